@@ -1,0 +1,101 @@
+"""What passes between an engine and whoever runs it. Importing this needs no torch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from mifi.spec import RunSpec, SimulatorName, StudySpec
+
+
+@dataclass(frozen=True)
+class RoundReport:
+    """One round of one run: an episode in each of its environments. Arrays are (n_envs,)."""
+
+    run_id: int
+    first_episode: int
+    """Episodes count from 0, by round and then environment."""
+    step: int
+    """The run's steps, over all its environments, at the end of this round."""
+    simulator: SimulatorName
+    reward: NDArray[np.float64]
+    intrusion_steps: NDArray[np.int64]
+    mean_drift_rad: NDArray[np.float64]
+    diagnostics: Mapping[str, float]
+    """From the latest update, if any: `actor_loss`, `critic_loss`, `ent_coef`, `action_std`."""
+
+
+@dataclass(frozen=True)
+class TrainedRun:
+    weights: bytes
+    """A safetensors file, which `mifi.learning.policy.load_policy` opens."""
+    model_zip: bytes
+    """Opens with `SAC.load` and its kin."""
+
+
+class Checkpoint(BaseModel):
+    """All that a resume needs, beside the files it names. Store it as JSON."""
+
+    episodes: dict[int, int]
+    """Episodes covered, by run id. A resume reports all later ones, and an absent run's, anew."""
+    files: dict[str, int]
+    """CRC-32 by file name. Buffer chunks are shared with earlier checkpoints."""
+
+
+class DamagedCheckpointError(Exception):
+    """A file of the checkpoint to resume is missing or altered. Raised before any report."""
+
+
+class CheckpointFiles(Protocol):
+    def write(self, name: str, data: bytes) -> str:
+        """Store `data` durably, and return a name that no other attempt uses."""
+
+    def read(self, name: str) -> bytes:
+        """Raises `FileNotFoundError` for a file that is gone."""
+
+
+@dataclass(frozen=True)
+class Directive:
+    """What the engine does at this episode boundary."""
+
+    checkpoint: bool = False
+    stop: bool = False
+    """Return, after the checkpoint if one is asked for."""
+    cancelled: frozenset[int] = frozenset()
+    """Ids of runs to train no further."""
+
+
+class Listener(Protocol):
+    """Called on the training thread. An exception raised here ends training and propagates."""
+
+    def on_round(self, reports: Sequence[RoundReport]) -> Directive:
+        """After a run's last round, `on_trained` follows whatever the directive says."""
+
+    def on_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """Its files are written. Commit it, after every episode reported so far."""
+
+    def on_checkpoint_failed(self, error: OSError) -> None:
+        """A file could not be written. Earlier checkpoints hold, and training goes on."""
+
+    def on_failed(self, run_id: int, reason: str) -> None:
+        """This run diverged. The others go on."""
+
+    def on_trained(self, runs: Mapping[int, TrainedRun]) -> None: ...
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    spec: StudySpec
+    runs: Mapping[int, RunSpec]
+    """By run id, all of one algorithm. On a resume, leave out those that have ended."""
+    files: CheckpointFiles
+    resume: Checkpoint | None = None
+    device: str = "cpu"
+
+
+class Engine(Protocol):
+    def __call__(self, job: TrainingJob, listener: Listener) -> None:
+        """Train until every run has ended or the listener says stop."""

@@ -1,0 +1,57 @@
+"""Refusals that name the field at fault."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+
+@dataclass(frozen=True)
+class Problem:
+    field: str
+    """Dotted path, such as `hyperparameters.SAC.batch_size`; empty for the spec as a whole."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.field else self.message
+
+
+class SpecError(ValueError):
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = problems
+
+
+def refuse(field: str, message: str) -> SpecError:
+    """The error for one field. In a validator, `field` is relative to that model."""
+    return SpecError(Problem(field, message))
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> SpecError:
+    return SpecError(*(problem for item in error.errors() for problem in _problems(item, model)))
+
+
+def _problems(item: ErrorDetails, model: type[BaseModel]) -> list[Problem]:
+    path = [part for part in item["loc"] if isinstance(part, str)]
+    cause = item.get("ctx", {}).get("error")
+    if isinstance(cause, SpecError):
+        return [Problem(".".join([*path, p.field]), p.message) for p in cause.problems]
+    if item["type"] == "extra_forbidden":
+        message = _unknown_key(path, model)
+    else:
+        message = str(cause or item["msg"].removeprefix("Input "))
+        if isinstance(item["input"], str | int | float):
+            message += f" (got {item['input']!r:.60})"
+    return [Problem(".".join(path), message)]
+
+
+def _unknown_key(path: list[str], model: type[BaseModel]) -> str:
+    for name in path[:-1]:
+        inner = model.model_fields[name].annotation
+        assert inner is not None
+        model = inner
+    known = list(model.model_fields)
+    if close := get_close_matches(path[-1][:100], known, n=1):
+        return f"unknown key; did you mean {close[0]}?"
+    return f"unknown key; the keys here are {', '.join(known)}"

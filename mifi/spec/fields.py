@@ -1,0 +1,77 @@
+"""Field types that take values as people type them: `3e6`, `sac`, `BlueSky`."""
+
+from collections.abc import Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+
+
+def _refuse_bool(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+def _read_count(value: object) -> object:
+    """YAML reads `3e6` as text, and pydantic takes no exponent in an integer."""
+    if isinstance(value, str):
+        try:
+            return float(Decimal(value))
+        except InvalidOperation:
+            raise ValueError("should be a whole number, such as 3000000 or 3e6") from None
+    return _refuse_bool(value)
+
+
+def lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def upper(value: object) -> object:
+    return value.strip().upper() if isinstance(value, str) else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def fold_keys(mapping: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Keys in lower case, but algorithm names in upper case."""
+    folded: dict[Any, Any] = {}
+    for key, value in mapping.items():
+        name = upper(key) if upper(key) in ALGORITHMS else lower(key)
+        if name in folded:
+            raise ValueError(f"{name} is given twice")
+        folded[name] = value
+    return folded
+
+
+COUNT = BeforeValidator(_read_count)
+NUMBER = BeforeValidator(_refuse_bool)
+ANY_CASE = BeforeValidator(lower)
+ONE_OR_MANY = BeforeValidator(_as_list)
+Count = Annotated[int, COUNT]
+Number = Annotated[float, NUMBER]
+
+Algorithm = Literal["A2C", "PPO", "DDPG", "SAC", "TD3"]
+ALGORITHMS: tuple[Algorithm, ...] = ("A2C", "PPO", "DDPG", "SAC", "TD3")
+ON_POLICY: tuple[Algorithm, ...] = ("A2C", "PPO")
+OFF_POLICY: tuple[Algorithm, ...] = ("DDPG", "SAC", "TD3")
+
+SimulatorName = Literal["lofi", "bluesky", "twin"]
+SIMULATORS: tuple[SimulatorName, ...] = ("lofi", "bluesky", "twin")
+
+
+class SpecModel(BaseModel):
+    """A part of a spec: immutable, finite, and without unknown keys."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, data: object) -> object:
+        if data is None:  # a YAML heading with nothing under it
+            return {}
+        return fold_keys(data) if isinstance(data, Mapping) else data

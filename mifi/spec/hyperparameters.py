@@ -1,0 +1,217 @@
+"""Hyperparameters under Stable-Baselines3's names and with its defaults.
+
+They are models of their own so that the API can check a spec without importing torch. A test
+holds them to SB3's signatures.
+"""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from mifi.spec.errors import refuse
+from mifi.spec.fields import ANY_CASE, Algorithm, Count, Number, SpecModel, lower
+
+MAX_LAYERS = 6
+MAX_LAYER_WIDTH = 2048
+MAX_BUFFER_SIZE = 50_000_000
+MAX_BATCH_SIZE = 262_144
+
+Activation = Annotated[Literal["relu", "tanh"], ANY_CASE]
+
+
+def _read_tagged(value: object, tag: str, low: float, high: float) -> float | str:
+    """A number within bounds, or such a number behind `tag`, as in `lin_3e-4`."""
+    text = str(lower(value))
+    try:
+        number = float(text.removeprefix(tag))
+    except ValueError:
+        number = float("nan")
+    if not low <= number <= high:
+        tagged = f", alone or after {tag}" if tag else ""
+        raise ValueError(f"should be a number from {low:g} to {high:g}{tagged}")
+    return text if tag and text.startswith(tag) else number
+
+
+LearningRate = Annotated[
+    float | str, BeforeValidator(lambda value: _read_tagged(value, "lin_", 1e-9, 1e3))
+]
+
+
+class Network(SpecModel):
+    net_arch: list[Annotated[Count, Field(ge=1, le=MAX_LAYER_WIDTH)]] = Field(
+        [256, 256], min_length=1, max_length=MAX_LAYERS
+    )
+    """Widths of the hidden layers, for every network."""
+    activation_fn: Activation = "relu"
+    """Activation of the hidden layers."""
+
+
+class OnPolicyNetwork(Network):
+    activation_fn: Activation = "tanh"
+    """Activation of the hidden layers."""
+    log_std_init: Number = Field(0, ge=-10, le=2)
+    """Logarithm of the actions' first standard deviation."""
+    ortho_init: bool = True
+    """Start from orthogonal weights."""
+
+
+class TwinCriticNetwork(Network):
+    n_critics: Count = Field(2, ge=1, le=10)
+    """Number of Q-networks."""
+
+
+class SingleCriticNetwork(TwinCriticNetwork):
+    n_critics: Count = Field(1, ge=1, le=10)
+    """Number of Q-networks."""
+
+
+class Common(SpecModel):
+    learning_rate: LearningRate = 3e-4
+    """Step size. `lin_3e-4` falls linearly from 3e-4 to zero over the budget."""
+    gamma: Number = Field(0.99, ge=0, le=1)
+    """Discount factor."""
+
+    def learning_rate_at(self, progress_remaining: float) -> float:
+        if isinstance(self.learning_rate, str):
+            return float(self.learning_rate.removeprefix("lin_")) * progress_remaining
+        return self.learning_rate
+
+
+class StateDependentExploration(SpecModel):
+    use_sde: bool = False
+    """Explore with state-dependent noise (`engine: sb3` only)."""
+    sde_sample_freq: Count = Field(-1, ge=-1, le=1_000_000)
+    """Steps between draws of that noise; -1 draws once per rollout (`engine: sb3` only)."""
+
+
+class OnPolicy(StateDependentExploration, Common):
+    n_steps: Count = Field(2048, ge=1, le=100_000)
+    """Steps per environment between updates."""
+    gae_lambda: Number = Field(0.95, ge=0, le=1)
+    """Bias-variance trade-off of the advantage estimate."""
+    ent_coef: Number = Field(0, ge=0, le=100)
+    """Weight of the entropy bonus."""
+    vf_coef: Number = Field(0.5, ge=0, le=100)
+    """Weight of the value loss."""
+    max_grad_norm: Number = Field(0.5, gt=0, le=1e9)
+    """Gradients are clipped to this norm."""
+    normalize_advantage: bool = True
+    """Standardise advantages within each batch."""
+    policy_kwargs: OnPolicyNetwork = OnPolicyNetwork()
+
+
+class A2C(OnPolicy):
+    learning_rate: LearningRate = 7e-4
+    """Step size. `lin_7e-4` falls linearly from 7e-4 to zero over the budget."""
+    n_steps: Count = Field(5, ge=1, le=100_000)
+    """Steps per environment between updates."""
+    gae_lambda: Number = Field(1, ge=0, le=1)
+    """Bias-variance trade-off of the advantage estimate."""
+    normalize_advantage: bool = False
+    """Standardise advantages within each batch."""
+    use_rms_prop: bool = True
+    """Optimise with RMSprop, or else with Adam."""
+    rms_prop_eps: Number = Field(1e-5, gt=0, le=1)
+    """RMSprop's stabiliser."""
+
+
+class PPO(OnPolicy):
+    batch_size: Count = Field(64, ge=2, le=MAX_BATCH_SIZE)
+    """Minibatch size."""
+    n_epochs: Count = Field(10, ge=1, le=1000)
+    """Passes over each rollout."""
+    clip_range: Number = Field(0.2, gt=0, le=100)
+    """Limit on the change of the probability ratio."""
+    clip_range_vf: Number | None = Field(None, gt=0, le=1e6)
+    """Limit on the change of the value estimate."""
+    target_kl: Number | None = Field(None, gt=0, le=1e3)
+    """Stop an update early past this divergence (`engine: sb3` only)."""
+
+
+class OffPolicy(Common):
+    buffer_size: Count = Field(1_000_000, ge=1, le=MAX_BUFFER_SIZE)
+    """Transitions kept for replay."""
+    learning_starts: Count = Field(100, ge=0, le=1_000_000_000)
+    """Steps of random actions before the first update."""
+    batch_size: Count = Field(256, ge=1, le=MAX_BATCH_SIZE)
+    """Transitions per update."""
+    tau: Number = Field(0.005, gt=0, le=1)
+    """Rate at which target networks follow."""
+    train_freq: Count = Field(1, ge=1, le=100_000)
+    """Steps per environment between updates."""
+    gradient_steps: Count = Field(1, ge=-1, le=100_000)
+    """Updates made each time; -1 makes one per transition collected."""
+    n_steps: Count = Field(1, ge=1, le=100)
+    """Length of the returns that the critic learns from."""
+    action_noise: Number | None = Field(None, gt=0, le=10)
+    """Standard deviation of Gaussian noise on training actions."""
+    policy_kwargs: TwinCriticNetwork = TwinCriticNetwork()
+
+    @model_validator(mode="after")
+    def _check_updates(self) -> Self:
+        if self.gradient_steps == 0:
+            raise refuse("gradient_steps", "0 would never learn; use -1, or 1 and up")
+        return self
+
+
+class DDPG(OffPolicy):
+    learning_rate: LearningRate = 1e-3
+    """Step size. `lin_1e-3` falls linearly from 1e-3 to zero over the budget."""
+    policy_kwargs: SingleCriticNetwork = SingleCriticNetwork()
+
+
+class TD3(OffPolicy):
+    learning_rate: LearningRate = 1e-3
+    """Step size. `lin_1e-3` falls linearly from 1e-3 to zero over the budget."""
+    policy_delay: Count = Field(2, ge=1, le=100)
+    """Critic updates per actor update."""
+    target_policy_noise: Number = Field(0.2, ge=0, le=10)
+    """Standard deviation of the noise on target actions."""
+    target_noise_clip: Number = Field(0.5, ge=0, le=10)
+    """Limit on that noise."""
+
+
+class SAC(StateDependentExploration, OffPolicy):
+    ent_coef: float | str = "auto"
+    """Entropy coefficient: a number, `auto` to learn it, or `auto_0.1` to learn it from 0.1."""
+    target_entropy: float | str = "auto"
+    """Entropy that a learnt coefficient aims at; `auto` is -2."""
+    target_update_interval: Count = Field(1, ge=1, le=100_000)
+    """Updates between moves of the target networks."""
+    use_sde_at_warmup: bool = False
+    """Use state-dependent noise before learning starts too (`engine: sb3` only)."""
+
+    @field_validator("ent_coef", mode="before")
+    @classmethod
+    def _read_ent_coef(cls, value: object) -> float | str:
+        if lower(value) == "auto":
+            return "auto"
+        return _read_tagged(value, "auto_", 1e-9 if "_" in str(value) else 0, 100)
+
+    @field_validator("target_entropy", mode="before")
+    @classmethod
+    def _read_target_entropy(cls, value: object) -> float | str:
+        return "auto" if lower(value) == "auto" else _read_tagged(value, "", -100, 100)
+
+
+AnyHyperparameters = A2C | PPO | DDPG | SAC | TD3
+SB3_ONLY = ("use_sde", "sde_sample_freq", "use_sde_at_warmup", "target_kl")
+
+# Inside the class below, each algorithm's name is a field.
+_A2C = A2C
+_PPO = PPO
+_DDPG = DDPG
+_SAC = SAC
+_TD3 = TD3
+
+
+class Hyperparameters(SpecModel):
+    A2C: _A2C = _A2C()
+    PPO: _PPO = _PPO()
+    DDPG: _DDPG = _DDPG()
+    SAC: _SAC = _SAC()
+    TD3: _TD3 = _TD3()
+
+    def of(self, algorithm: Algorithm) -> AnyHyperparameters:
+        chosen: AnyHyperparameters = getattr(self, algorithm)
+        return chosen

@@ -1,0 +1,23 @@
+"""Named specs to start from, one YAML file each."""
+
+from importlib.resources import files
+from typing import Any
+
+from mifi.spec.errors import refuse
+from mifi.spec.fields import lower
+from mifi.spec.text import read_text
+
+PRESETS = {
+    "demo": "A first look: two algorithms, three splits and two seeds, in minutes.",
+    "fast": "The paper's whole grid with five seeds, on a smaller budget and the BlueSky twin.",
+    "tuned": "One good policy in about ten minutes on one core.",
+    "paper": "The paper's protocol exactly: 210 runs of 3 million steps.",
+}
+
+
+def preset_values(name: object) -> dict[str, Any]:
+    key = lower(name)
+    if not isinstance(key, str) or key not in PRESETS:
+        raise refuse("preset", f"should be one of {', '.join(PRESETS)} (got {name!r:.60})")
+    values: dict[str, Any] = read_text((files(__name__) / f"{key}.yaml").read_bytes())
+    return values

@@ -1,0 +1,1 @@
+name: The paper's protocol

@@ -1,0 +1,73 @@
+"""Specs as YAML or JSON text, read within limits."""
+
+from typing import Any
+
+import yaml
+
+from mifi.spec.errors import refuse
+
+MAX_SPEC_BYTES = 256 * 1024
+MAX_NESTING = 12
+MAX_VALUES = 20_000
+
+
+class _SpecLoader(yaml.SafeLoader):
+    """Refuses a key given twice, and leaves plain numbers and dates to the field that takes them.
+
+    YAML 1.1 would read the seed 010 as 8, and a study named 2027-01-02 as a date.
+    """
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise refuse(key.value, f"is given twice (line {key.start_mark.line + 1})")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag in ("int", "float", "timestamp"):
+    _SpecLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _SpecLoader.construct_scalar)
+
+
+def read_text(text: str | bytes) -> Any:
+    """The value that YAML or JSON text holds. Numbers stay text until a spec validates them."""
+    if len(text) > MAX_SPEC_BYTES:
+        raise refuse("", f"the spec is over the limit of {MAX_SPEC_BYTES // 1024} KiB")
+    try:
+        _check_size(text)
+        return yaml.load(text, _SpecLoader)
+    except yaml.MarkedYAMLError as error:
+        where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise refuse("", f"not valid YAML or JSON{where}: {error.problem}") from None
+    except (yaml.YAMLError, KeyError) as error:  # PyYAML lets KeyError out of `!!bool maybe`
+        raise refuse("", f"not valid YAML or JSON in UTF-8: {error}") from None
+
+
+def write_text(values: dict[str, Any]) -> str:
+    return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
+def _check_size(text: str | bytes) -> None:
+    """Count values as they would be once aliases are expanded, without expanding them."""
+    total = 0
+    anchored: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, total))
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_collections.pop()
+            anchored[anchor] = total - before
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in open_collections):
+                raise refuse("", f"the alias *{event.anchor} refers to itself")
+            total += anchored.get(event.anchor, 1)
+        else:
+            total += 1
+        if len(open_collections) > MAX_NESTING:
+            raise refuse("", f"the spec is nested deeper than the limit of {MAX_NESTING} levels")
+        if total > MAX_VALUES:
+            raise refuse("", f"the spec is over the limit of {MAX_VALUES:,} values, with aliases")
