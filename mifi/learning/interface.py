@@ -74,6 +74,9 @@ class Listener(Protocol):
     def on_round(self, reports: Sequence[RoundReport]) -> Directive:
         """After a run's last round, `on_trained` follows whatever the directive says."""
 
+    def on_switched(self, weights: Mapping[int, bytes]) -> None:
+        """These runs' policies as they leave the low-fidelity simulator. A resume may repeat it."""
+
     def on_checkpoint(self, checkpoint: Checkpoint) -> None:
         """Its files are written. Commit it, after every episode reported so far."""
 
