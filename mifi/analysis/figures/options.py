@@ -1,0 +1,43 @@
+"""The choices a reader has about a figure. Each figure ignores those that do not concern it."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mifi.spec import Algorithm
+
+ThemeName = Literal["light", "dark"]
+CurveMetric = Literal["reward", "intrusions", "drift"]
+Measure = Literal["eval_reward", "gain", "transfer_penalty", "train_seconds", "conflict_free_share"]
+Position = Annotated[float, Field(ge=-1e15, le=1e15)]
+
+
+class FigureOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    theme: ThemeName = "light"
+    width: int = Field(1000, ge=100, le=10_000)
+    """Pixels that the figure will be drawn across. It decides how panels and text are laid out."""
+    algorithm: list[Algorithm] = []
+    """Show only these; all if empty."""
+    lofi_percent: list[float] = []
+    """Show only these splits; all if empty."""
+    metric: CurveMetric = "reward"
+    """What learning curves show."""
+    x: Literal["episodes", "steps", "time"] = "episodes"
+    """What learning curves are drawn against. Time is in minutes, if run alone."""
+    seeds: Literal["band", "single"] = "band"
+    """Mean and standard deviation across seeds, or a line for each."""
+    panels: Literal["algorithm", "split"] = "algorithm"
+    """What learning curves have a panel for; the other of the two gets the colours."""
+    smoothing: int | None = Field(None, ge=0, le=1_000_000_000)
+    """Episodes in the moving average: 0 for none, and chosen to suit the study if absent."""
+    x_min: Position | None = None
+    """Start of the zoomed range, in the axis's unit."""
+    x_max: Position | None = None
+    relative: bool = False
+    """Heatmaps show values relative to pure HiFi."""
+    cost: Literal["train_seconds", "hifi_steps"] = "train_seconds"
+    """What reward is set against in the Pareto figure."""
+    measure: Measure = "eval_reward"
+    """What studies are compared by."""

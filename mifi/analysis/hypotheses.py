@@ -1,0 +1,218 @@
+"""Verdicts on the paper's four hypotheses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from mifi.analysis import inference
+from mifi.analysis.inference import ALPHA, MIN_SEEDS
+from mifi.analysis.inputs import Floats, StudyResults
+from mifi.analysis.metrics import switch_episode
+from mifi.analysis.models import Finding, Outcome, RankRow, Ranks, Verdict
+from mifi.analysis.summary import by_seed
+from mifi.analysis.wording import count, decimals_for, number, p_value
+from mifi.spec import OFF_POLICY, Algorithm
+
+MIN_RHO = 0.6
+SLOPE_PERCENT_POINTS = 10
+SLOPE_TEST = (
+    "Two-sided t-test on per-seed slopes against LoFi share, Holm-corrected over algorithms"
+)
+
+
+@dataclass(frozen=True)
+class _Hypothesis:
+    name: Literal["H1", "H2", "H3", "H4"]
+    title: str
+    claim: str
+    test: str
+    effect_label: str
+    direction: int
+    """The sign of the effect that the claim predicts."""
+    needs: str
+
+
+H1 = _Hypothesis(
+    "H1",
+    "Performance degradation",
+    "Evaluation reward falls as the LoFi share grows.",
+    SLOPE_TEST,
+    "Reward per 10 points of LoFi share",
+    -1,
+    "evaluated runs at two or more splits",
+)
+H2 = _Hypothesis(
+    "H2",
+    "Transfer penalty",
+    "The dip at the switch grows with the LoFi share.",
+    SLOPE_TEST,
+    "Dip per 10 points of LoFi share",
+    1,
+    "runs past the switch at two or more splits between 0% and 100% LoFi",
+)
+H3 = _Hypothesis(
+    "H3",
+    "Algorithm robustness",
+    "Off-policy algorithms dip less at the switch than on-policy ones.",
+    "Two-sided t-test on each seed's mean off-policy dip minus its mean on-policy dip",
+    "Off-policy dip minus on-policy dip",
+    -1,
+    "on-policy and off-policy runs past the switch",
+)
+H4 = _Hypothesis(
+    "H4",
+    "Predictive validity",
+    "Algorithms rank alike after pure LoFi and pure HiFi training (ρ > 0.6).",
+    "Spearman's ρ of mean ranks, with an exact two-sided permutation test",
+    "Spearman's ρ",
+    1,
+    "two or more algorithms, all evaluated at both 0% and 100% LoFi",
+)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """An effect in each seed."""
+
+    effects: Floats
+    scale: float = 0
+    """Size of the numbers that the effects were computed from."""
+    complete: bool = True
+    """No split had to be left out."""
+
+
+def verdicts(study: StudyResults, ranks: Ranks | None) -> list[Verdict]:
+    splits = np.array(study.splits)
+    switching = np.array([switch_episode(study.spec, s) is not None for s in splits], dtype=bool)
+    rewards = by_seed(study, lambda run: run.eval_reward)
+    dips = by_seed(study, lambda run: -run.transfer.penalty if run.transfer else None)[:, switching]
+    off_policy = np.isin(study.algorithms, OFF_POLICY)
+    return [
+        _t_verdict(H1, study.algorithms, [_slopes(splits, values) for values in rewards]),
+        _t_verdict(H2, study.algorithms, [_slopes(splits[switching], values) for values in dips]),
+        _t_verdict(H3, [None], [_class_difference(dips, off_policy)]),
+        _verdict(H4, [_rank_finding(ranks)]),
+    ]
+
+
+def rank_table(study: StudyResults) -> Ranks | None:
+    """Over the seeds in which every algorithm is evaluated at both 0% and 100% LoFi."""
+    algorithms = study.algorithms
+    if len(algorithms) < 2 or not {0, 100} <= set(study.splits):
+        return None
+    rewards = by_seed(study, lambda run: run.eval_reward)[:, [-1, 0]]
+    rewards = rewards[..., np.isfinite(rewards).all(axis=(0, 1))]
+    if rewards.size == 0:
+        return None
+    lofi, hifi = inference.ranks(rewards).mean(axis=2).T
+    rho, p = inference.spearman(lofi, hifi) or (None, None)
+    rows = [
+        RankRow(algorithm=algorithm, lofi_rank=low, hifi_rank=high)
+        for algorithm, low, high in zip(algorithms, lofi, hifi, strict=True)
+    ]
+    note = (
+        "With five algorithms, p < 0.05 needs identical rankings, ties aside."
+        if len(algorithms) == 5
+        else f"With {len(algorithms)} algorithms no ranking can reach p < 0.05; that takes five."
+    )
+    rows.sort(key=lambda row: row.lofi_rank)
+    return Ranks(rows=rows, n=rewards.shape[2], rho=rho, p=p, note=note)
+
+
+def _balanced(values: Floats) -> tuple[Floats, list[int]]:
+    """The part of (algorithm, split, seed) that has no gaps, and the indices of its splits.
+
+    Every seed must be measured at the same splits, or their effects would mean different things.
+    A split that few seeds have reached is left out, so that it does not cost the others theirs.
+    """
+    present = np.isfinite(values).all(axis=0)
+    seeds = present.sum(axis=1)
+    kept = np.flatnonzero(seeds >= np.clip(seeds.max(initial=0), 1, MIN_SEEDS))
+    return values[:, kept][..., present[kept].all(axis=0)], kept.tolist()
+
+
+def _slopes(splits: Floats, values: Floats) -> _Sample:
+    (balanced,), kept = _balanced(values[None])
+    if len(kept) < 2 or balanced.size == 0:
+        return _Sample(np.empty(0))
+    effects = inference.slopes(splits[kept] / SLOPE_PERCENT_POINTS, balanced)
+    return _Sample(effects, np.abs(balanced).max(), len(kept) == len(splits))
+
+
+def _class_difference(dips: Floats, off_policy: np.typing.NDArray[np.bool_]) -> _Sample:
+    balanced, kept = _balanced(dips)
+    if balanced.size == 0 or off_policy.all() or not off_policy.any():
+        return _Sample(np.empty(0))
+    effects = balanced[off_policy].mean(axis=(0, 1)) - balanced[~off_policy].mean(axis=(0, 1))
+    return _Sample(effects, np.abs(balanced).max(), len(kept) == dips.shape[1])
+
+
+def _t_verdict(
+    hypothesis: _Hypothesis, algorithms: Sequence[Algorithm | None], samples: Sequence[_Sample]
+) -> Verdict:
+    p_values = inference.holm([inference.t_test(s.effects, s.scale) for s in samples])
+    findings = []
+    for algorithm, sample, p in zip(algorithms, samples, p_values, strict=True):
+        n = len(sample.effects)
+        effect = float(sample.effects.mean()) if n else None
+        caveat = "" if sample.complete else " Splits that lack results are left out."
+        findings.append(_finding(hypothesis, algorithm, effect, p, n, caveat))
+    return _verdict(hypothesis, findings)
+
+
+def _rank_finding(ranks: Ranks | None) -> Finding:
+    if ranks is None:
+        return _finding(H4, None, None, None, 0)
+    return _finding(H4, None, ranks.rho, ranks.p, ranks.n, f" {ranks.note}")
+
+
+def _finding(
+    hypothesis: _Hypothesis,
+    algorithm: Algorithm | None,
+    effect: float | None,
+    p: float | None,
+    n: int,
+    caveat: str = "",
+) -> Finding:
+    outcome: Outcome = "inconclusive"
+    if n == 0:
+        sentence = f"It needs {hypothesis.needs}."
+    elif n < MIN_SEEDS:
+        sentence = f"A verdict needs {MIN_SEEDS} seeds, and there {'is' if n == 1 else 'are'} {n}."
+    elif effect is None or p is None:
+        sentence = "The results do not vary, so there is nothing to test."
+    else:
+        if p < ALPHA and effect * hypothesis.direction < 0:
+            outcome = "contradicted"
+        elif p < ALPHA and (hypothesis is not H4 or effect > MIN_RHO):
+            outcome = "supported"
+        size = number(effect, decimals_for(effect), signed=True)
+        doubt = ", which chance could explain" if p >= ALPHA else ""
+        sentence = f"{hypothesis.effect_label} is {size} ({p_value(p)}, {count(n, 'seed')}){doubt}."
+    return Finding(
+        algorithm=algorithm, outcome=outcome, effect=effect, p=p, n=n, sentence=sentence + caveat
+    )
+
+
+def _verdict(hypothesis: _Hypothesis, findings: list[Finding]) -> Verdict:
+    groups: dict[Outcome, list[str]] = {}
+    for finding in sorted(findings, key=lambda finding: finding.outcome == "inconclusive"):
+        groups.setdefault(finding.outcome, []).append(finding.algorithm or "")
+    if len({finding.sentence for finding in findings}) == 1:
+        sentence = findings[0].sentence
+    else:
+        sentence = " ".join(
+            f"{outcome.capitalize()} for {', '.join(names)}." for outcome, names in groups.items()
+        )
+    return Verdict(
+        hypothesis=hypothesis.name,
+        title=hypothesis.title,
+        claim=hypothesis.claim,
+        test=hypothesis.test,
+        effect_label=hypothesis.effect_label,
+        outcome=findings[0].outcome if len(groups) == 1 else "inconclusive",
+        sentence=sentence,
+        findings=findings,
+    )

@@ -1,0 +1,102 @@
+"""Tests and intervals on arrays whose unit of evidence is the seed.
+
+Student's t comes from `scipy.special`: `scipy.stats` would add a second to every start.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import permutations
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from mifi.analysis.inputs import Floats
+
+ALPHA = 0.05
+MIN_SEEDS = 3
+BOOTSTRAP_MIN_SEEDS = 10
+BOOTSTRAP_RESAMPLES = 2000
+
+
+def varies(values: Floats, scale: float) -> bool:
+    """Whether values differ by more than the rounding of numbers as large as `scale`."""
+    return len(values) > 1 and bool(np.ptp(values) > 1e-9 * scale)
+
+
+def t_test(values: Floats, scale: float) -> float | None:
+    """Two-sided p of a zero mean, or None if the values are too few or do not vary."""
+    n = len(values)
+    if n < MIN_SEEDS or not varies(values, scale):
+        return None
+    t = values.mean() / values.std(ddof=1) * math.sqrt(n)
+    return float(2 * stdtr(n - 1, -abs(t)))
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's step-down correction. A test that could not be made still counts in the family."""
+    raw = np.array([1.0 if p is None else p for p in p_values])
+    order = np.argsort(raw)
+    adjusted = np.empty_like(raw)
+    adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1)).clip(max=1)
+    return [None if p is None else float(q) for p, q in zip(p_values, adjusted, strict=True)]
+
+
+def slopes(x: Floats, y: Floats) -> Floats:
+    """Least-squares slope of each column of y (len(x), seeds) against x."""
+    centred = x - x.mean()
+    return centred @ y / (centred @ centred)
+
+
+def ranks(values: Floats) -> Floats:
+    """Ranks along the first axis, 1 for the largest. Ties share their mean rank."""
+    above = (values[None] > values[:, None]).sum(axis=1)
+    level = (values[None] == values[:, None]).sum(axis=1)
+    return np.asarray(above + (level + 1) / 2, dtype=np.float64)
+
+
+def spearman(first: Floats, second: Floats) -> tuple[float, float] | None:
+    """Spearman's ρ and its exact two-sided permutation p, or None if one side is all ties."""
+    a, b = (ranks(values) - (len(values) + 1) / 2 for values in (first, second))
+    if not (a.any() and b.any()):
+        return None
+    # Centred ranks are multiples of a half, so these products and their comparison are exact.
+    as_extreme = np.abs(np.array(list(permutations(b))) @ a) >= abs(a @ b)
+    return float(a @ b / math.sqrt((a @ a) * (b @ b))), float(as_extreme.mean())
+
+
+def t_critical(n: int, comparisons: int) -> float:
+    """The two-sided quantile of Student's t for n seeds, with Bonferroni's correction."""
+    return float(stdtrit(n - 1, 1 - ALPHA / (2 * comparisons)))
+
+
+def bootstrap_critical(residuals: Floats) -> float:
+    """The bound that the largest |t| of all columns keeps in 95% of resamples of whole seeds.
+
+    `residuals` is (seed, column), each column with mean zero, and NaN where a seed is missing.
+    """
+    seeds = len(residuals)
+    rng = np.random.default_rng(0)
+    weights = rng.multinomial(seeds, np.full(seeds, 1 / seeds), BOOTSTRAP_RESAMPLES).astype(float)
+    values = np.nan_to_num(residuals)
+    n, total, squares = weights @ np.isfinite(residuals), weights @ values, weights @ values**2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = np.abs(total) * np.sqrt((n - 1) / np.maximum(n * squares - total**2, 0))
+    largest = np.where(np.isnan(t), np.inf, t).max(axis=1)
+    return float(np.quantile(largest, 1 - ALPHA, method="higher"))
+
+
+def ratio_interval(top: Floats, bottom: Floats, critical: float) -> tuple[float, float] | None:
+    """Fieller's interval for mean(top) / mean(bottom), from paired values.
+
+    It holds every g at which the t statistic of top − g × bottom is within ±critical. None if
+    that set is unbounded, as it is when mean(bottom) cannot be told from zero.
+    """
+    if not math.isfinite(critical):
+        return None
+    pairs = np.stack([top, bottom])
+    means = pairs.mean(axis=1)
+    (c, b), (_, a) = np.outer(means, means) - critical**2 * np.cov(pairs) / len(top)
+    if a <= 0:
+        return None
+    half_width = math.sqrt(max(b * b - a * c, 0))
+    return float((b - half_width) / a), float((b + half_width) / a)

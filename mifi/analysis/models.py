@@ -1,0 +1,179 @@
+"""What the analysis returns. Shares and gains are fractions, and no value is NaN."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from mifi.spec import Algorithm
+
+Outcome = Literal["supported", "contradicted", "inconclusive"]
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Spread(Result):
+    mean: float
+    std: float | None
+    """Sample standard deviation; null for one value."""
+    n: int
+
+
+class Transfer(Result):
+    """What the switch did to one run's training reward."""
+
+    penalty: float
+    """`after` minus `before`: negative is a dip."""
+    before: float
+    after: float
+    before_episodes: int
+    after_episodes: int
+    short: bool
+    """The run has less than a full window on one side of the switch."""
+    recovery: Literal["recovered", "not_recovered", "pending"]
+    """`not_recovered` needs the whole budget to have been trained."""
+    recovery_episodes: int | None
+    """From the switch to the end of the first window that is back at `before`."""
+    observed_episodes: int
+    """Episodes after the switch that the search for recovery has covered."""
+
+
+class Recovery(Result):
+    """Recovery across the seeds of a cell."""
+
+    episodes: Spread
+    """A run that has not recovered counts with all the episodes it has had since the switch."""
+    lower_bound: bool
+    """Some run has not recovered, so the true mean is larger."""
+    recovered: int
+    not_recovered: int
+    pending: int
+    """Runs that have not recovered so far, and have not trained their whole budget."""
+
+
+class Cell(Result):
+    """One algorithm at one split, across seeds."""
+
+    algorithm: Algorithm
+    lofi_percent: float
+    variant: str
+    run_ids: list[int]
+    partial: bool
+    """Some run has no evaluation: it is unfinished, failed or cancelled."""
+    eval_reward: Spread | None
+    eval_reward_iqm: float | None
+    conflict_free_share: Spread | None
+    transfer_penalty: Spread | None
+    short_window: bool
+    recovery: Recovery | None
+    train_seconds: Spread | None
+    """If run alone."""
+    hifi_steps: int
+
+
+class Gain(Result):
+    """A split against the same algorithm at 0% LoFi, over the seeds that have both."""
+
+    algorithm: Algorithm
+    lofi_percent: float
+    n: int
+    gain: float
+    low: float | None
+    """Null, like `high`, when the seeds are too few or too alike to bound the gain."""
+    high: float | None
+    method: Literal["t", "bootstrap"]
+    comparisons: int
+    """How many gains the interval is simultaneous over."""
+    significant: bool
+    """The interval excludes zero, with enough seeds to say so."""
+    probability_of_improvement: float
+    """Share of seeds in which the split beats pure HiFi; a tie counts half."""
+    eval_reward_iqm: float
+
+
+class Headline(Result):
+    """The cell with the best mean evaluation reward, against its algorithm's pure HiFi."""
+
+    algorithm: Algorithm
+    lofi_percent: float
+    eval_reward: Spread
+    gain: Gain | None
+    """Its interval is simultaneous over all algorithms and splits, as the best of all is picked."""
+    time_saved_seconds: float | None
+    time_saved_share: float | None
+    hifi_steps_saved: int
+    hifi_steps_saved_share: float
+    partial: bool
+    title: str
+    sentence: str
+
+
+class RankRow(Result):
+    algorithm: Algorithm
+    lofi_rank: float
+    """Mean over seeds at 100% LoFi; 1 is best."""
+    hifi_rank: float
+
+
+class Ranks(Result):
+    rows: list[RankRow]
+    n: int
+    rho: float | None
+    """Null, like `p`, when one ranking is all ties."""
+    p: float | None
+    """Exact and two-sided."""
+    note: str
+
+
+class Finding(Result):
+    algorithm: Algorithm | None
+    outcome: Outcome
+    effect: float | None
+    p: float | None
+    """Two-sided, and Holm-corrected where there is a finding per algorithm."""
+    n: int
+    sentence: str
+
+
+class Verdict(Result):
+    hypothesis: Literal["H1", "H2", "H3", "H4"]
+    title: str
+    claim: str
+    test: str
+    effect_label: str
+    outcome: Outcome
+    """Inconclusive unless all the findings agree."""
+    sentence: str
+    findings: list[Finding]
+
+
+class Statistics(Result):
+    partial: bool
+    runs: int
+    evaluated_runs: int
+    confidence: float
+    notes: list[str]
+    headline: Headline | None
+    gains: list[Gain]
+    ranks: Ranks | None
+    verdicts: list[Verdict]
+
+
+class ComparedStudy(Result):
+    id: int | str
+    name: str
+    statistics: Statistics
+
+
+class Difference(Result):
+    field: str
+    values: list[str]
+    """One for each study, in order."""
+    caution: str | None
+    """Which results this difference makes incomparable, if any."""
+
+
+class Comparison(Result):
+    studies: list[ComparedStudy]
+    differences: list[Difference]

@@ -1,0 +1,41 @@
+"""Numbers as they are written in sentences, figures and tables."""
+
+import math
+
+
+def number(value: float, decimals: int = 1, signed: bool = False) -> str:
+    """With thousands separators and a true minus sign, and never as negative zero."""
+    return format(value, f"{'+' if signed else ''}z,.{decimals}f").replace("-", "−")
+
+
+def percent(share: float, decimals: int = 1, signed: bool = False) -> str:
+    return number(100 * share, decimals, signed) + "%"
+
+
+def decimals_for(magnitude: float) -> int:
+    """Decimals that show three digits of a value this large."""
+    return min(4, max(0, 2 - math.floor(math.log10(abs(magnitude))))) if magnitude else 1
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """The unit that suits a duration, and its length in seconds."""
+    if abs(seconds) >= 7200:
+        return "h", 3600
+    return ("min", 60) if abs(seconds) >= 120 else ("s", 1)
+
+
+def duration(seconds: float) -> str:
+    unit, length = time_unit(seconds)
+    return f"{number(seconds / length)} {unit}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def split_name(lofi_percent: float) -> str:
+    return f"{lofi_percent:g}% LoFi"
