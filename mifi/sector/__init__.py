@@ -1,0 +1,1 @@
+"""The sector conflict resolution task. Importing this package loads no simulator."""

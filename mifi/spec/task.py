@@ -1,11 +1,19 @@
 """The figures of the sector task."""
 
+from math import ceil, floor, pi, sqrt
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from mifi.spec import aircraft
 from mifi.spec.errors import refuse
 from mifi.spec.fields import ANY_CASE, Count, Number, SpecModel
+
+MAX_AIRCRAFT = 500
+MAX_AREA_SHARE = 0.9
+"""A polygon needs ever more corners as it nears its circle's area."""
+DENSITY_SPREAD = 5
+"""Densities are cut off this many standard deviations above their mean."""
 
 
 class Task(SpecModel):
@@ -18,7 +26,7 @@ class Task(SpecModel):
     density_std_per_nm2: Number = Field(0.001, ge=0, le=0.01)
     """Standard deviation of the density between scenarios."""
     min_aircraft: Count = Field(5, ge=2, le=100)
-    """Fewest aircraft in a scenario, ownship included."""
+    """Fewest aircraft in a scenario, ownship included; at least observed_aircraft + 1 fly."""
     spawn: Annotated[Literal["boundary", "inside"], ANY_CASE] = "boundary"
     """Where aircraft start: along the sector's boundary, or anywhere inside it."""
     start_clearance_nm: Number = Field(5, ge=0, le=20)
@@ -29,7 +37,7 @@ class Task(SpecModel):
     """Lowest true airspeed, at the start and as a command."""
     max_speed_mps: Number = Field(250, ge=100, le=300)
     """Highest true airspeed that is drawn or commanded."""
-    flight_level: Count = Field(350, ge=100, le=400)
+    flight_level: Count = Field(350, ge=100, le=aircraft.CEILING_FLIGHT_LEVEL)
     """Altitude of all aircraft, in hundreds of feet."""
     episode_steps: Count = Field(150, ge=1, le=5000)
     """Actions per episode."""
@@ -52,11 +60,88 @@ class Task(SpecModel):
     def observation_size(self) -> int:
         return 3 + 7 * self.observed_aircraft
 
+    @property
+    def fewest_aircraft(self) -> int:
+        return max(self.min_aircraft, self.observed_aircraft + 1)
+
+    @property
+    def most_aircraft(self) -> int:
+        density_per_nm2 = self.density_per_nm2 + DENSITY_SPREAD * self.density_std_per_nm2
+        return max(ceil(self.circle_area_nm2 * density_per_nm2), self.fewest_aircraft)
+
+    @property
+    def circle_radius_nm(self) -> float:
+        return sqrt(self.circle_area_nm2 / pi)
+
+    @property
+    def range_nm(self) -> float:
+        """The farthest an aircraft can fly in an episode."""
+        return self.episode_steps * self.step_seconds * self.max_speed_mps / aircraft.NM_M
+
+    @property
+    def speed_cap_mps(self) -> float:
+        """The A320's highest true airspeed at this flight level."""
+        return aircraft.speed_limits_mps(self.flight_level)[1]
+
+    @property
+    def acceleration_is_constant(self) -> bool:
+        """Whether BlueSky changes speed at one rate, at every speed of this task."""
+        return (
+            self.flight_level >= aircraft.NO_SPARE_THRUST_FLIGHT_LEVEL
+            or self.min_speed_mps >= aircraft.NO_SPARE_THRUST_MPS
+        )
+
     @model_validator(mode="after")
-    def _check_together(self) -> Self:
+    def _check_sector(self) -> Self:
+        largest_nm2 = MAX_AREA_SHARE * self.circle_area_nm2
+        if self.min_area_nm2 > largest_nm2:
+            raise refuse(
+                "min_area_nm2",
+                f"can be at most {floor(largest_nm2)}, {MAX_AREA_SHARE:.0%} of circle_area_nm2",
+            )
+        # A disc of half the sector's area leaves over a quarter of its boundary free to start on.
+        widest_nm = sqrt(self.min_area_nm2 / 2 / pi)
+        if self.start_clearance_nm > widest_nm:
+            raise refuse(
+                "start_clearance_nm",
+                f"leaves too little room for traffic: at most {floor(10 * widest_nm) / 10} "
+                f"with a min_area_nm2 of {self.min_area_nm2:g}",
+            )
+        if self.most_aircraft > MAX_AIRCRAFT:
+            raise refuse(
+                "density_per_nm2",
+                f"gives up to {self.most_aircraft} aircraft with this circle_area_nm2 and "
+                f"density_std_per_nm2; the limit is {MAX_AIRCRAFT}",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_flight(self) -> Self:
         if self.min_speed_mps > self.max_speed_mps:
             raise refuse("min_speed_mps", "is above max_speed_mps")
+        slowest_mps, fastest_mps = aircraft.speed_limits_mps(self.flight_level)
+        if not slowest_mps <= self.min_speed_mps <= fastest_mps:
+            raise refuse(
+                "min_speed_mps",
+                f"should be within the A320's {ceil(slowest_mps)} to {floor(fastest_mps)} m/s "
+                f"at flight_level {self.flight_level}",
+            )
+        # Past its goal the ownship would be told to turn back. The goal's own limit then keeps
+        # every flight far from the poles.
+        if self.range_nm >= self.goal_distance_nm:
+            raise refuse(
+                "goal_distance_nm",
+                f"should be beyond the {self.range_nm:.1f} NM that the ownship can fly in an "
+                "episode: raise it, or lower episode_steps or step_seconds",
+            )
         return self
 
     def check_twin_matches(self) -> None:
         """Refuse a setting under which the twin would not fly as BlueSky does."""
+        if not self.acceleration_is_constant:
+            raise refuse(
+                "task.flight_level",
+                f"the twin needs flight_level {aircraft.NO_SPARE_THRUST_FLIGHT_LEVEL} or more, or "
+                f"min_speed_mps {aircraft.NO_SPARE_THRUST_MPS} or more: lower and slower, "
+                "BlueSky accelerates faster than it does. Use bluesky in place of twin",
+            )

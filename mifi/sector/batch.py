@@ -1,0 +1,164 @@
+"""Many environments of the sector task, in lockstep."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import radians
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mifi.sector import rules
+from mifi.sector.compiled import Floats, Ints, Singles
+from mifi.sector.scenarios import Scenarios
+from mifi.sector.simulators import load_simulator
+from mifi.sector.traffic import Traffic, place_traffic
+from mifi.spec import SimulatorName, Task
+from mifi.spec.aircraft import KNOT_MPS
+
+
+@dataclass(frozen=True)
+class EpisodeTotals:
+    """One entry per episode."""
+
+    reward: Floats
+    intrusion_steps: Ints
+    """Aircraft too close, summed over the steps: two at once count twice."""
+    mean_drift_rad: Floats
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The environments that one simulator flies, with the three parts of their step."""
+
+    rows: Ints
+    on_sphere: bool
+    traffic: Traffic
+    command: Callable[[], None]
+    fly: Callable[[], None]
+    observe_and_score: Callable[[], None]
+
+
+class SectorBatch:
+    """`size` environments that start and end their episodes together, each in any simulator.
+
+    An environment's results depend on its scenario, simulator and actions, and on nothing else in
+    the batch, to the last bit. `reset` and `step` reuse the arrays they return: copy what you keep.
+    """
+
+    def __init__(self, task: Task, size: int) -> None:
+        self.task = task
+        self.size = size
+        self.steps_flown = 0
+        self.neighbours = np.zeros((size, task.observed_aircraft), np.int64)
+        """Which aircraft each observation describes, nearest first."""
+        self._actions = np.zeros((size, 2), np.float32)
+        self.observations = np.zeros((size, task.observation_size), np.float32)
+        self._rewards = np.zeros(size, np.float32)
+        self._totals = np.zeros((size, 3))
+        self._groups: list[_Group] = []
+
+    def reset(
+        self, scenarios: Scenarios, simulators: SimulatorName | Sequence[SimulatorName]
+    ) -> Singles:
+        """Start an episode everywhere, in one simulator or in one for each environment."""
+        names = [simulators] * self.size if isinstance(simulators, str) else list(simulators)
+        if not len(scenarios) == len(names) == self.size:
+            raise ValueError(
+                f"a batch of {self.size} got {len(scenarios)} scenarios and {len(names)} simulators"
+            )
+        self._groups = [
+            self._start(name, np.flatnonzero([each == name for each in names]), scenarios)
+            for name in dict.fromkeys(names)
+        ]
+        for group in self._groups:
+            group.observe_and_score()
+        self._totals.fill(0)
+        self.steps_flown = 0
+        return self.observations
+
+    def step(self, actions: ArrayLike) -> tuple[Singles, Singles]:
+        """Observations and rewards after (size, 2) actions, clipped to ±1. NaN counts as 0."""
+        if not self._groups or self.steps_flown == self.task.episode_steps:
+            raise RuntimeError("no episode is under way: call reset first")
+        if np.shape(actions) != self._actions.shape:
+            raise ValueError(f"actions have shape {np.shape(actions)}, not {self._actions.shape}")
+        self._actions[:] = actions
+        for group in self._groups:
+            group.command()
+            group.fly()
+            group.observe_and_score()
+        self.steps_flown += 1
+        return self.observations, self._rewards
+
+    def totals(self) -> EpisodeTotals:
+        """The episodes so far."""
+        return EpisodeTotals(
+            reward=self._totals[:, rules.REWARD].copy(),
+            intrusion_steps=self._totals[:, rules.INTRUSIONS].astype(np.int64),
+            mean_drift_rad=self._totals[:, rules.DRIFT_RAD] / max(self.steps_flown, 1),
+        )
+
+    def aircraft(self, environment: int) -> Floats:
+        """A copy of one environment's `Traffic.state`. Column 0 is the ownship."""
+        group, columns = self._find(environment)
+        return group.traffic.state[:, columns].copy()
+
+    def distances_nm(self, environment: int) -> Floats:
+        """From one environment's ownship to each of its other aircraft."""
+        group, columns = self._find(environment)
+        distances_nm = np.empty(columns.stop - columns.start - 1)
+        rules.measure_distances(group.traffic.state, columns.start, group.on_sphere, distances_nm)
+        return distances_nm
+
+    def close(self) -> None:
+        self._groups = []
+
+    def _find(self, environment: int) -> tuple[_Group, slice]:
+        for group in self._groups:
+            for i in np.flatnonzero(group.rows == environment):
+                return group, slice(*group.traffic.first[i : i + 2])
+        raise IndexError(f"environment {environment} has no episode")
+
+    def _start(self, name: SimulatorName, rows: Ints, scenarios: Scenarios) -> _Group:
+        task, simulator = self.task, load_simulator(name)
+        traffic = place_traffic(scenarios, rows, task.goal_distance_nm, simulator.ON_SPHERE)
+        # float(): a field's default may be an int, for which Numba would compile once more.
+        command = partial(
+            rules.command,
+            self._actions,
+            rows,
+            traffic.state,
+            traffic.first,
+            radians(task.max_heading_change_deg),
+            task.max_speed_change_kt * KNOT_MPS,
+            float(task.min_speed_mps),
+            float(task.max_speed_mps),
+            traffic.commands,
+        )
+        observe_and_score = partial(
+            rules.observe_and_score,
+            rows,
+            traffic.state,
+            traffic.first,
+            traffic.goals_nm,
+            simulator.ON_SPHERE,
+            float(task.separation_nm),
+            float(task.drift_penalty),
+            float(task.intrusion_penalty),
+            self.neighbours,
+            np.empty(task.observed_aircraft),
+            self.observations,
+            self._rewards,
+            self._totals,
+        )
+        fly = simulator.start(traffic, task)
+        return _Group(rows, simulator.ON_SPHERE, traffic, command, fly, observe_and_score)
+
+
+def refuse_nan(actions: ArrayLike) -> Singles:
+    """The actions as an array. A broken policy must not pass for one that flies straight."""
+    array = np.asarray(actions, np.float32)
+    if np.isnan(array).any():
+        raise ValueError("an action is NaN")
+    return array

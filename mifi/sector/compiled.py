@@ -1,0 +1,28 @@
+"""How the task's loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Ints = NDArray[np.int64]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: it lets a loop's vector body and its scalar tail round differently, and an
+# environment's results would then depend on its place in the batch.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, once per installation."""
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call. Without a Python wrapper it compiles sooner."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -1,0 +1,34 @@
+"""The sphere on which BlueSky and its twin fly.
+
+The sector's centre is at 0° N, 0° E. A position is kept as x = R × longitude and y = R × latitude,
+in NM, so a scenario has the same coordinates on the sphere as on the plane.
+"""
+
+import numpy as np
+
+from mifi.sector.compiled import Floats, subroutine
+from mifi.spec.aircraft import NM_M
+
+RADIUS_NM = 6_371_000 / NM_M
+
+
+@subroutine
+def cos_latitude(y_nm: float) -> float:
+    """By its series, which vectorises. Within 2e-11 up to 37°, beyond any accepted task's reach."""
+    s = y_nm * y_nm * (1 / RADIUS_NM**2)
+    return 1 + s * (-1 / 2 + s * (1 / 24 + s * (-1 / 720 + s * (1 / 40_320 - s * (1 / 3_628_800)))))
+
+
+def mercator_y_nm(y_nm: Floats) -> Floats:
+    """y on the Mercator chart, where a flight of constant track is a straight line."""
+    return RADIUS_NM * np.arctanh(np.sin(y_nm / RADIUS_NM))
+
+
+compiled_mercator_y_nm = subroutine(mercator_y_nm)
+
+
+def rhumb_stretch(y_nm: Floats, north_nm: Floats) -> Floats:
+    """Length on the Mercator chart per NM flown, on a constant track that gains `north_nm`."""
+    # The quotient is 0 / 0 on a parallel, and hardly changes over a hundredth of a mile.
+    north_nm = np.where(np.abs(north_nm) < 0.01, 0.01, north_nm)
+    return (mercator_y_nm(y_nm + north_nm) - mercator_y_nm(y_nm)) / north_nm

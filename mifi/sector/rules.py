@@ -1,0 +1,162 @@
+"""Action, observation and reward: the rules of the task, the same in every simulator.
+
+The kernels work on one simulator's traffic. `rows[i]` is the place of its scenario i in the batch.
+"""
+
+from math import atan2, inf, sqrt
+
+import numpy as np
+
+from mifi.sector.compiled import Floats, Ints, Singles, kernel, subroutine
+from mifi.sector.earth import compiled_mercator_y_nm, cos_latitude
+from mifi.sector.traffic import (
+    COMMANDED_SPEED_MPS,
+    COMMANDED_TRACK_RAD,
+    EAST_MPS,
+    NORTH_MPS,
+    SPEED_MPS,
+    TRACK_RAD,
+    X_NM,
+    Y_NM,
+)
+from mifi.spec import Task
+
+MID_SPEED_MPS = 225.0
+SPEED_SCALE_MPS = 25.0
+DISTANCE_SCALE_NM = 30.0
+VELOCITY_SCALE_MPS = 400.0
+
+REWARD, INTRUSIONS, DRIFT_RAD = range(3)
+"""The columns of a batch's running totals."""
+
+
+def observation_bounds(task: Task) -> tuple[Singles, Singles]:
+    """Lowest and highest observation."""
+    # The quarter covers longitude's stretch away from the equator.
+    distance = 1.25 * 2 * (task.circle_radius_nm + task.range_nm) / DISTANCE_SCALE_NM
+    velocity = 2.01 * task.max_speed_mps / VELOCITY_SCALE_MPS
+    speeds_mps = np.array([task.min_speed_mps - 1, task.max_speed_mps + 1])
+    slowest, fastest = (speeds_mps - MID_SPEED_MPS) / SPEED_SCALE_MPS
+    reach = [distance, distance, velocity, velocity, 1, 1]
+    low = [-1, -1, slowest] + [*np.negative(reach), 0] * task.observed_aircraft
+    high = [1, 1, fastest] + [*reach, distance] * task.observed_aircraft
+    return np.array(low, np.float32), np.array(high, np.float32)
+
+
+@subroutine
+def _clip_action(value: float) -> float:
+    if value > 1:
+        return 1.0
+    if value < -1:
+        return -1.0
+    return value if value == value else 0.0
+
+
+@kernel
+def command(
+    actions: Singles,
+    rows: Ints,
+    state: Floats,
+    first: Ints,
+    max_turn_rad: float,
+    max_change_mps: float,
+    min_speed_mps: float,
+    max_speed_mps: float,
+    commands: Floats,
+) -> None:
+    """Turn actions, which are changes from the present track and speed, into commands."""
+    for i in range(len(rows)):
+        turn_rad = max_turn_rad * _clip_action(actions[rows[i], 0])
+        change_mps = max_change_mps * _clip_action(actions[rows[i], 1])
+        speed_mps = state[SPEED_MPS, first[i]] + change_mps
+        commands[COMMANDED_TRACK_RAD, i] = state[TRACK_RAD, first[i]] + turn_rad
+        commands[COMMANDED_SPEED_MPS, i] = min(max(speed_mps, min_speed_mps), max_speed_mps)
+
+
+@subroutine
+def _offset_nm(state: Floats, own: int, other: int, on_sphere: bool) -> tuple[float, float]:
+    """East and north from one aircraft to another; on the sphere, at their mean latitude."""
+    east_nm = state[X_NM, other] - state[X_NM, own]
+    if on_sphere:
+        east_nm *= cos_latitude(0.5 * (state[Y_NM, other] + state[Y_NM, own]))
+    return east_nm, state[Y_NM, other] - state[Y_NM, own]
+
+
+@kernel
+def measure_distances(state: Floats, own: int, on_sphere: bool, distances_nm: Floats) -> None:
+    """Fill `distances_nm` for the aircraft that follow `own`."""
+    for i in range(len(distances_nm)):
+        east_nm, north_nm = _offset_nm(state, own, own + 1 + i, on_sphere)
+        distances_nm[i] = sqrt(east_nm * east_nm + north_nm * north_nm)
+
+
+@kernel
+def observe_and_score(
+    rows: Ints,
+    state: Floats,
+    first: Ints,
+    goals_nm: Floats,
+    on_sphere: bool,
+    separation_nm: float,
+    drift_penalty: float,
+    intrusion_penalty: float,
+    neighbours: Ints,
+    squares_nm2: Floats,
+    observations: Singles,
+    rewards: Singles,
+    totals: Floats,
+) -> None:
+    """Fill `observations` and `rewards`, and add to `totals`.
+
+    reward = −drift_penalty × |drift| − intrusion_penalty × aircraft within separation_nm.
+    `neighbours` takes the observed aircraft, counted from the ownship; `squares_nm2` is scratch.
+    """
+    observed = neighbours.shape[1]
+    for i in range(len(rows)):
+        row, own = rows[i], first[i]
+        intrusions = 0
+        for rank in range(observed):
+            squares_nm2[rank] = inf
+        for other in range(own + 1, first[i + 1]):
+            east_nm, north_nm = _offset_nm(state, own, other, on_sphere)
+            square_nm2 = east_nm * east_nm + north_nm * north_nm
+            intrusions += square_nm2 < separation_nm * separation_nm
+            rank = observed - 1
+            if square_nm2 < squares_nm2[rank]:
+                while rank > 0 and square_nm2 < squares_nm2[rank - 1]:
+                    squares_nm2[rank] = squares_nm2[rank - 1]
+                    neighbours[row, rank] = neighbours[row, rank - 1]
+                    rank -= 1
+                squares_nm2[rank] = square_nm2
+                neighbours[row, rank] = other - own
+
+        # The ownship's frame: x ahead is (sin, cos) and y to the right is (cos, −sin).
+        speed_mps = state[SPEED_MPS, own]
+        sin, cos = state[EAST_MPS, own] / speed_mps, state[NORTH_MPS, own] / speed_mps
+        chart_y_nm = compiled_mercator_y_nm(state[Y_NM, own]) if on_sphere else state[Y_NM, own]
+        east_nm, north_nm = goals_nm[0, i] - state[X_NM, own], goals_nm[1, i] - chart_y_nm
+        ahead_nm, left_nm = east_nm * sin + north_nm * cos, north_nm * sin - east_nm * cos
+        goal_nm = sqrt(ahead_nm * ahead_nm + left_nm * left_nm)
+        observations[row, 0] = ahead_nm / goal_nm
+        observations[row, 1] = left_nm / goal_nm
+        observations[row, 2] = (speed_mps - MID_SPEED_MPS) * (1 / SPEED_SCALE_MPS)
+
+        for rank in range(observed):
+            other, at = own + neighbours[row, rank], 3 + 7 * rank
+            east_nm, north_nm = _offset_nm(state, own, other, on_sphere)
+            ahead_mps = state[EAST_MPS, other] * sin + state[NORTH_MPS, other] * cos
+            right_mps = state[EAST_MPS, other] * cos - state[NORTH_MPS, other] * sin
+            observations[row, at] = (east_nm * sin + north_nm * cos) * (1 / DISTANCE_SCALE_NM)
+            observations[row, at + 1] = (east_nm * cos - north_nm * sin) * (1 / DISTANCE_SCALE_NM)
+            observations[row, at + 2] = (ahead_mps - speed_mps) * (1 / VELOCITY_SCALE_MPS)
+            observations[row, at + 3] = right_mps * (1 / VELOCITY_SCALE_MPS)
+            observations[row, at + 4] = ahead_mps / state[SPEED_MPS, other]
+            observations[row, at + 5] = right_mps / state[SPEED_MPS, other]
+            observations[row, at + 6] = sqrt(squares_nm2[rank]) * (1 / DISTANCE_SCALE_NM)
+
+        drift_rad = abs(atan2(left_nm, ahead_nm))
+        reward = -drift_penalty * drift_rad - intrusion_penalty * intrusions
+        rewards[row] = reward
+        totals[row, REWARD] += reward
+        totals[row, INTRUSIONS] += intrusions
+        totals[row, DRIFT_RAD] += drift_rad

@@ -1,0 +1,121 @@
+"""Fleets of A320s for the process's one BlueSky.
+
+BlueSky keeps all aircraft in the arrays of one global traffic object. A fleet is a copy of that
+object with arrays of its own, which BlueSky's code sees only while it is `selected`. So several
+batches can live in a process and step at their own pace, and a new episode inherits nothing.
+
+`bluesky.init` is never called. It spends seconds on navigation data, plugins and a work folder,
+none of which moves an aircraft.
+"""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cache
+from threading import RLock
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from mifi.sector.compiled import Floats
+
+# BlueSky reports on its imports to stdout, which belongs to our caller.
+with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+    import bluesky
+    from bluesky.core.entity import getproxied
+    from bluesky.tools import aero
+    from bluesky.traffic import Traffic, Windfield
+    from bluesky.traffic.performance.openap import coeff
+
+__all__ = ["SECOND", "aero", "create_fleet", "selected"]
+
+SECOND = 1.0
+"""BlueSky's time step."""
+
+_PARTS = ("ap", "aporasas", "cr", "perf")
+"""The parts of the traffic object that a step reads."""
+_CLOCK = SimpleNamespace(simdt=SECOND, simt=0.0)
+_LOCK = RLock()
+
+
+@contextmanager
+def selected(fleet: Any) -> Iterator[None]:
+    """Make `fleet` BlueSky's traffic, then put back whatever the process had there."""
+    with _LOCK:
+        before = bluesky.traf, bluesky.sim
+        bluesky.traf, bluesky.sim = fleet, _CLOCK
+        try:
+            yield
+        finally:
+            bluesky.traf, bluesky.sim = before
+
+
+def create_fleet(
+    latitude_deg: Floats,
+    longitude_deg: Floats,
+    heading_deg: Floats,
+    true_airspeed_mps: Floats,
+    altitude_m: float,
+) -> Any:
+    """A320s in level flight that hold their heading and speed.
+
+    BlueSky creates aircraft slowly, so it creates one and the rest are copies. The arrays left
+    as they were copied, such as ground speed and Mach number, are outputs of every step.
+    """
+    with _LOCK:
+        fleet = _repeat_last_aircraft(_one_aircraft(altitude_m), len(latitude_deg))
+    fleet.lat[:], fleet.lon[:] = latitude_deg, longitude_deg
+    fleet.hdg[:] = fleet.ap.trk[:] = heading_deg
+    fleet.selspd[:] = aero.vtas2cas(true_airspeed_mps, altitude_m)
+    fleet.tas[:] = fleet.ap.tas[:] = aero.vcas2tas(fleet.selspd, altitude_m)
+    return fleet
+
+
+@cache
+def _one_aircraft(altitude_m: float) -> Any:
+    # Creating an aircraft draws from NumPy's global generator, as Stable-Baselines3 does.
+    random_state = np.random.get_state()
+    # OpenAP's other aircraft types would take seconds to read, and it silences all warnings.
+    only_a320 = patch.object(coeff.prop, "available_aircraft", return_value=["a320"])
+    with only_a320, warnings.catch_warnings(), selected(None):
+        traffic = bluesky.traf = Traffic()
+        with patch.object(getproxied(traffic.perf), "coeff", coeff.Coefficient()):
+            traffic.cre(["MIFI"], "A320", 0.0, 0.0, 0.0, altitude_m, 130.0)
+        fleet = _repeat_last_aircraft(traffic, 1)
+        traffic.delete(traffic.ntraf - 1)
+    np.random.set_state(random_state)
+    if bluesky.traf is None:
+        traffic.perf.coeff = _EveryAircraftType()
+
+    fleet.wind = Windfield()
+    # The autopilot sets this on each update; it has no effect at the selected altitude.
+    fleet.ap.vs[:] = fleet.ap.vsdef
+    return fleet
+
+
+class _EveryAircraftType:
+    """OpenAP's whole database, read only if other code in the process goes on to use BlueSky."""
+
+    _read = staticmethod(cache(coeff.Coefficient))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._read(), name)
+
+
+def _repeat_last_aircraft(traffic: Any, count: int) -> Any:
+    fleet = _repeat_last_row(traffic, count)
+    fleet.ntraf = count
+    for name in _PARTS:
+        setattr(fleet, name, _repeat_last_row(getproxied(getattr(traffic, name)), count))
+    return fleet
+
+
+def _repeat_last_row(entity: Any, count: int) -> Any:
+    copy = object.__new__(type(entity))  # calling the class would return its one instance
+    vars(copy).update(vars(entity))
+    for name in entity._ArrVars:
+        setattr(copy, name, getattr(entity, name)[-1:].repeat(count))
+    return copy
