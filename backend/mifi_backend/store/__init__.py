@@ -1,0 +1,5 @@
+"""Everything that is kept: rows in SQLite or Postgres, and files on any fsspec URL."""
+
+from mifi_backend.store.database import Store
+
+__all__ = ["Store"]

@@ -1,0 +1,168 @@
+"""What a user can do to a study. Each call is one transaction, and safe to repeat."""
+
+from collections.abc import Iterable, Sequence
+from uuid import uuid4
+
+from sqlalchemy import delete
+from sqlmodel import Session, col, select
+
+from mifi.spec import RunSpec, StudySpec, parse_spec
+from mifi.spec.cohorts import plan_cohorts
+from mifi.spec.errors import refuse
+from mifi_backend.jobs.folders import checkpoint_folder
+from mifi_backend.jobs.planning import largest_worker
+from mifi_backend.jobs.wakeups import wake
+from mifi_backend.store import Store, trash
+from mifi_backend.store.database import now
+from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.studies import MAX_ID, jobs_of, lock_study, runs_of, settle
+from mifi_backend.store.tables import ENDED, Job, Kind, Queue, Run, State, Study, Trash
+
+STRAIGHT_FLIGHT = "straight"
+MAX_SHORT_BASELINE_STEPS = 300_000
+"""A longer baseline goes to the training queue, where it holds up no replay."""
+
+
+def launch_study(store: Store, spec: StudySpec, local_workers: int | None = None) -> int:
+    """Raises `SpecError` if a run fits no worker, counting the `local_workers` about to start."""
+    with store.engine.connect() as connection:
+        largest = largest_worker(connection, store.settings, local_workers)
+    plan_cohorts(spec, spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
+    is_short = spec.eval_episodes * spec.task.episode_steps <= MAX_SHORT_BASELINE_STEPS
+    with store.write() as session:
+        study = Study(
+            name=spec.name,
+            spec=spec.model_dump(mode="json"),
+            folder=f"studies/{uuid4().hex}",
+            created_at=now(session.connection()),
+        )
+        session.add(study)
+        session.flush()
+        _add_runs(session, study, spec.runs())
+        queue = Queue.SHORT if is_short else Queue.TRAIN
+        session.add(Job(study_id=study.id, kind=Kind.BASELINE, queue=queue, key=STRAIGHT_FLIGHT))
+    _wake_all(store)
+    return study.id
+
+
+def pause_study(store: Store, study_id: int) -> None:
+    """Running jobs checkpoint at their next episode boundary; then the study is paused."""
+    with store.write() as session:
+        study = _lock_unless(session, study_id, ENDED, "paused")
+        study.pause_requested = True
+        settle(session, study)
+
+
+def resume_study(store: Store, study_id: int) -> None:
+    with store.write() as session:
+        study = _lock_unless(session, study_id, ENDED, "resumed")
+        study.pause_requested = False
+        settle(session, study)
+    _wake_all(store)
+
+
+def cancel_study(store: Store, study_id: int) -> None:
+    """Episodes and finished runs stay; checkpoints go."""
+    with store.write() as session:
+        study = _lock_unless(session, study_id, (State.FINISHED, State.FAILED), "cancelled")
+        discarded = _cancel(store, session, study, runs_of(session, study_id))
+    for item in discarded:
+        trash.empty(store, item)
+
+
+def cancel_run(store: Store, run_id: int) -> None:
+    """The other runs of its cohort go on."""
+    with store.write() as session:
+        owner = select(Run.study_id).where(Run.id == run_id)
+        study_id = session.exec(owner).first() if 0 < run_id <= MAX_ID else None
+        if study_id is None:
+            raise NotFoundError(f"There is no run {run_id}.")
+        study = lock_study(session, study_id)
+        run = session.get_one(Run, run_id)
+        if run.state in (State.FINISHED, State.FAILED):
+            raise ConflictError(f"Run {run_id} has {run.state}, so it cannot be cancelled.")
+        discarded = _cancel(store, session, study, [run])
+    for item in discarded:
+        trash.empty(store, item)
+
+
+def retry_study(store: Store, study_id: int) -> None:
+    """A job that crashed goes on from its checkpoint; a run that diverged starts again."""
+    with store.write() as session:
+        study = _lock_unless(session, study_id, (State.CANCELLED,), "retried")
+        jobs = {job.id: job for job in jobs_of(session, study_id) if job.state == State.FAILED}
+        runs = [run for run in runs_of(session, study_id) if run.state == State.FAILED]
+        if not jobs and not runs:
+            raise ConflictError(f"Nothing in study {study_id} has failed.")
+        for run in runs:
+            if run.job_id not in jobs or run.failure != jobs[run.job_id].failure:
+                run.job_id = run.switch_weights_path = run.weights_path = run.model_path = None
+            run.state, run.failure = State.QUEUED, None
+        for job in jobs.values():
+            job.state, job.failure, job.crashes, job.lost_workers = State.QUEUED, None, 0, 0
+        settle(session, study)
+    _wake_all(store)
+
+
+def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
+    """Raises `SpecError` for a seed that the study has, or one too many."""
+    if not (added := list(seeds)):
+        raise refuse("seeds", "give at least one")
+    with store.write() as session:
+        study = _lock_unless(session, study_id, (State.CANCELLED,), "extended")
+        old = study.spec["seeds"]
+        spec = parse_spec({**study.spec, "seeds": [*old, *added]})
+        study.spec = spec.model_dump(mode="json")
+        new = set(spec.seeds) - set(old)
+        _add_runs(session, study, (run for run in spec.runs() if run.seed in new))
+        settle(session, study)
+    _wake_all(store)
+
+
+def delete_study(store: Store, study_id: int) -> None:
+    """With its episodes and files. A worker that is on it finds its lease gone, and stops."""
+    with store.write() as session:
+        study = lock_study(session, study_id)
+        run_ids = [run.id for run in runs_of(session, study_id)]
+        discarded = trash.discard(session, store, study.folder, run_ids)
+        session.exec(delete(Study).where(col(Study.id) == study_id))
+    trash.empty(store, discarded)
+
+
+def _lock_unless(session: Session, study_id: int, states: Sequence[State], done: str) -> Study:
+    study = lock_study(session, study_id)
+    if study.state in states:
+        verb = "was" if study.state == State.CANCELLED else "has"
+        raise ConflictError(f"Study {study_id} {verb} {study.state}, so it cannot be {done}.")
+    return study
+
+
+def _add_runs(session: Session, study: Study, runs: Iterable[RunSpec]) -> None:
+    session.add_all(Run(study_id=study.id, **vars(run)) for run in runs)
+
+
+def _cancel(store: Store, session: Session, study: Study, runs: Sequence[Run]) -> list[Trash]:
+    """Cancel the open ones among `runs`, and each job that then has nothing left to do."""
+    for run in runs:
+        if run.state not in ENDED:
+            run.state = State.CANCELLED
+    every_run = runs_of(session, study.id)
+    if len(runs) == len(every_run) or all(run.state == State.CANCELLED for run in every_run):
+        study.state, study.pause_requested = State.CANCELLED, False
+    needed = {run.job_id for run in every_run if run.state not in ENDED}
+    discarded = []
+    for job in jobs_of(session, study.id):
+        is_idle = job.kind == Kind.TRAIN and job.id not in needed and job.state not in ENDED
+        if is_idle or (study.state == State.CANCELLED and job.state != State.FINISHED):
+            job.state, job.worker_id, job.leased_until = State.CANCELLED, None, None
+            job.checkpoints = []
+            discarded.append(trash.discard(session, store, checkpoint_folder(study, job)))
+    settle(session, study)
+    return discarded
+
+
+def _wake_all(store: Store) -> None:
+    with store.engine.connect() as connection:
+        workers = largest_worker(connection, store.settings).workers
+    wake(store.settings, Queue.TRAIN, workers)
+    wake(store.settings, Queue.SHORT)

@@ -1,0 +1,88 @@
+"""Which workers there are, and why a study waits if none of them can take it."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, delete, func
+from sqlmodel import Session, col, select
+
+from mifi.spec import StudySpec
+from mifi.spec.cohorts import cohort_memory_bytes
+from mifi_backend.jobs.machine import GIB
+from mifi_backend.store import Store
+from mifi_backend.store.database import now
+from mifi_backend.store.tables import Job, Queue, Run, State, Study, Worker
+
+OFFLINE_WORKERS_SHOWN_FOR = timedelta(days=1)
+
+
+def beat(store: Store, worker: Worker) -> None:
+    with store.write() as session:
+        worker.heartbeat_at = now(session.connection())
+        worker.online_until = worker.heartbeat_at + timedelta(seconds=store.settings.lease_seconds)
+        session.merge(Worker(**worker.model_dump()))
+
+
+def forget(store: Store, worker_id: str) -> None:
+    with store.write() as session:
+        session.exec(delete(Worker).where(col(Worker.id) == worker_id))
+
+
+def is_online(worker: Worker, time: datetime) -> bool:
+    return worker.online_until > time
+
+
+def list_workers(connection: Connection) -> list[Worker]:
+    order = (col(Worker.host), col(Worker.queue).desc(), col(Worker.id))
+    with Session(connection) as session:
+        return list(session.exec(select(Worker).order_by(*order)))
+
+
+def online_workers(
+    connection: Connection, queue: Queue, study_id: int | None = None
+) -> list[Worker]:
+    """Those that take any study, and those that were started for this one."""
+    time = now(connection)
+    return [
+        worker
+        for worker in list_workers(connection)
+        if is_online(worker, time) and worker.queue == queue and worker.study_id in (None, study_id)
+    ]
+
+
+def waiting_reason(connection: Connection, study_id: int) -> str | None:
+    """Why no worker will take what is left of a queued or running study; None if one will."""
+    workers = online_workers(connection, Queue.TRAIN, study_id)
+    if not workers:
+        return "No worker is online. Start one with `mifi worker`."
+    largest = max(worker.memory_bytes for worker in workers)
+    needed = _memory_needed(connection, study_id)
+    if needed <= largest:
+        return None
+    return (
+        f"A job needs {needed / GIB:.1f} GiB and the largest worker has {largest / GIB:.1f} GiB. "
+        "Start a larger one, or fewer on one machine: `mifi worker --workers 1`."
+    )
+
+
+def replay_waiting_reason(connection: Connection) -> str | None:
+    if online_workers(connection, Queue.SHORT):
+        return None
+    return "No worker for replays is online. Start one with `mifi worker --queue short`."
+
+
+def _memory_needed(connection: Connection, study_id: int) -> int:
+    """By the largest waiting job. One that has not begun can be planned anew, run by run."""
+    with Session(connection) as session:
+        begun = select(func.max(Job.memory_bytes)).where(
+            Job.study_id == study_id, Job.state == State.QUEUED, Job.attempt > 0
+        )
+        one_per_algorithm = (
+            select(func.min(Run.id))
+            .where(Run.study_id == study_id, col(Run.job_id).is_(None), Run.state == State.QUEUED)
+            .group_by(Run.algorithm)
+        )
+        needs = [session.exec(begun).one() or 0]
+        if runs := session.exec(select(Run).where(col(Run.id).in_(one_per_algorithm))).all():
+            spec = StudySpec.model_validate(session.get_one(Study, study_id).spec)
+            needs += [cohort_memory_bytes(spec, [run.as_spec()]) for run in runs]
+    return max(needs)

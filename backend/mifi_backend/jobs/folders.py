@@ -1,0 +1,15 @@
+"""Where a job's files go. Each attempt writes under names of its own."""
+
+from mifi_backend.store.tables import Job, Study
+
+
+def checkpoint_folder(study: Study, job: Job) -> str:
+    return f"{study.folder}/checkpoints/{job.id}"
+
+
+def run_path(study: Study, job: Job, run_id: int, name: str) -> str:
+    return f"{study.folder}/runs/{run_id}/{job.id}-{job.attempt}-{name}"
+
+
+def replay_path(study: Study, job: Job) -> str:
+    return f"{study.folder}/replays/{job.id}-{job.attempt}.json"

@@ -1,0 +1,190 @@
+"""Claiming a job, writing under its lease, and giving it up."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from sqlalchemy import and_, or_, update
+from sqlmodel import Session, col, select
+
+from mifi_backend.jobs.planning import plan_for
+from mifi_backend.store import Store
+from mifi_backend.store.database import now
+from mifi_backend.store.errors import STORE_DOWN, NotFoundError
+from mifi_backend.store.studies import lock_study, settle
+from mifi_backend.store.tables import ENDED, Job, Kind, Queue, Run, State, Study, Worker
+
+MAX_CRASHES = 3
+MAX_LOST_WORKERS = 10
+MAX_LOG_CHARACTERS = 50_000
+
+T = TypeVar("T")
+_log = logging.getLogger(__name__)
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, deleted or given to another worker."""
+
+
+@dataclass(frozen=True)
+class Locked:
+    """A job inside a transaction that holds its study's lock."""
+
+    session: Session
+    study: Study
+    job: Job
+
+    def open_runs(self) -> dict[int, Run]:
+        runs = select(Run).where(Run.job_id == self.job.id, col(Run.state).not_in(ENDED))
+        return {run.id: run for run in self.session.exec(runs.order_by(col(Run.id)))}
+
+    def log(self, text: str) -> None:
+        if text:
+            text = text.rstrip().replace("\0", "")  # Postgres refuses NUL
+            self.job.log = f"{self.job.log}{text}\n"[-MAX_LOG_CHARACTERS:]
+
+    def end_attempt(self, state: State, failure: str | None = None) -> None:
+        """If the job ends here, so do its open runs."""
+        self.job.state, self.job.failure = state, failure
+        self.job.worker_id = self.job.leased_until = None
+        if state in ENDED:
+            for run in self.open_runs().values():
+                run.state, run.failure = state, failure
+        settle(self.session, self.study)
+
+    def crash(self, reason: str, rest: timedelta) -> None:
+        """The first crash is tried again at once, and later ones after a rest."""
+        self.job.crashes += 1
+        self.log(f"Attempt {self.job.attempt} crashed: {reason}")
+        if self.job.crashes >= MAX_CRASHES:
+            self.end_attempt(State.FAILED, f"Crashed {MAX_CRASHES} times in a row: {reason}")
+            return
+        self.end_attempt(State.QUEUED)
+        if self.job.crashes > 1:
+            self.job.leased_until = now(self.session.connection()) + rest
+
+    def lose_worker(self) -> None:
+        self.job.lost_workers += 1
+        self.log(f"Attempt {self.job.attempt} lost its worker, {self.job.worker_id}.")
+        if self.job.lost_workers < MAX_LOST_WORKERS:
+            self.end_attempt(State.QUEUED)
+        else:
+            failure = f"{MAX_LOST_WORKERS} workers in a row died during this job."
+            self.end_attempt(State.FAILED, f"{failure} Is the machine out of memory?")
+
+
+@dataclass(frozen=True)
+class Lease:
+    store: Store
+    study: Study
+    job: Job
+    """Both as they were at the claim."""
+
+    def write(self, change: Callable[[Locked], T], *, changing: bool = True) -> T:
+        """Run `change` and renew the lease, in one transaction; or raise `LeaseLostError`.
+
+        This waits for a store that is down, so `change` must be safe to repeat.
+        """
+        while True:
+            try:
+                with self.store.write() as session:
+                    return change(self._lock(session, changing))
+            except NotFoundError:
+                raise LeaseLostError from None
+            except STORE_DOWN as error:
+                _log.warning("Waiting for the store: %s", getattr(error, "orig", error))
+                time.sleep(self.store.settings.heartbeat_seconds)
+
+    def forgive(self) -> None:
+        """A worker that was only asleep gives back the try that its silence cost the job."""
+        with suppress(NotFoundError), self.store.write() as session:
+            lock_study(session, self.study.id, changing=False)
+            job = session.get_one(Job, self.job.id)
+            job.lost_workers = max(job.lost_workers - 1, 0)
+
+    def _lock(self, session: Session, changing: bool) -> Locked:
+        study = lock_study(session, self.study.id, changing=changing)
+        job = session.get_one(Job, self.job.id)
+        if (job.state, job.attempt) != (State.RUNNING, self.job.attempt):
+            raise LeaseLostError
+        moment, lease = now(session.connection()), _lease(self.store)
+        job.leased_until = moment + lease
+        if job.kind != Kind.REPLAY:
+            _count_wall_time(study, moment, lease)
+        return Locked(session, study, job)
+
+
+def claim(store: Store, worker: Worker) -> Lease | None:
+    """Take the next job that this worker can do, if there is one."""
+    if worker.queue == Queue.TRAIN:
+        plan_for(store, worker)
+    while candidate := _next_job(store, worker):
+        with suppress(NotFoundError), store.write() as session:
+            if lease := _take(store, session, worker, *candidate):
+                return lease
+    return None
+
+
+def _next_job(store: Store, worker: Worker) -> tuple[int, int] | None:
+    is_replay = col(Job.kind) == Kind.REPLAY
+    mine = col(Job.queue) == worker.queue
+    # A training worker that is free flies the baseline, so that it can finish a study alone.
+    helps = and_(col(Job.kind) == Kind.BASELINE, col(Job.queue) == Queue.SHORT)
+    with store.read() as session:
+        query = (
+            select(Job.study_id, Job.id)
+            .join(Study)
+            .where(
+                Job.state == State.QUEUED,
+                Job.memory_bytes <= worker.memory_bytes,
+                or_(mine, helps),
+                or_(is_replay, ~col(Study.pause_requested)),
+                or_(
+                    col(Job.leased_until).is_(None),
+                    col(Job.leased_until) <= now(session.connection()),
+                ),
+            )
+            .order_by(~is_replay, col(Job.study_id), ~mine, col(Job.id))
+        )
+        if worker.study_id is not None:
+            query = query.where(Job.study_id == worker.study_id)
+        return session.exec(query.limit(1)).first()
+
+
+def _take(
+    store: Store, session: Session, worker: Worker, study_id: int, job_id: int
+) -> Lease | None:
+    study = lock_study(session, study_id)
+    moment = now(session.connection())
+    free = update(Job).where(col(Job.id) == job_id, col(Job.state) == State.QUEUED)
+    if study.pause_requested:
+        free = free.where(col(Job.kind) == Kind.REPLAY)
+    job = session.scalar(
+        free.values(
+            state=State.RUNNING,
+            attempt=Job.attempt + 1,
+            worker_id=worker.id,
+            leased_until=moment + _lease(store),
+        ).returning(Job)
+    )
+    if job is None:
+        return None
+    if job.kind != Kind.REPLAY:
+        _count_wall_time(study, moment, _lease(store))
+        settle(session, study)
+    return Lease(store, study, job)
+
+
+def _lease(store: Store) -> timedelta:
+    return timedelta(seconds=store.settings.lease_seconds)
+
+
+def _count_wall_time(study: Study, moment: datetime, lease: timedelta) -> None:
+    """A silence longer than a lease was no work: the machine slept, or the workers were dead."""
+    if study.clocked_at and timedelta() < (gap := moment - study.clocked_at) < lease:
+        study.wall_seconds += gap.total_seconds()
+    study.clocked_at = moment

@@ -1,0 +1,102 @@
+"""Repairs what a dead worker leaves behind. Every worker and API server runs one."""
+
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from sqlmodel import select
+
+from mifi_backend.jobs.fleet import OFFLINE_WORKERS_SHOWN_FOR, forget, list_workers
+from mifi_backend.jobs.leases import Locked
+from mifi_backend.jobs.wakeups import wake
+from mifi_backend.settings import Settings
+from mifi_backend.store import Store, trash
+from mifi_backend.store.database import now
+from mifi_backend.store.errors import STORE_DOWN, NotFoundError
+from mifi_backend.store.studies import lock_study
+from mifi_backend.store.tables import Job, State, Worker
+
+_log = logging.getLogger(__name__)
+
+
+def life_lock(settings: Settings, worker_id: str) -> FileLock:
+    """A worker holds this while it lives, so its own machine need not wait out its lease."""
+    return FileLock(settings.home / "workers" / f"{worker_id}.lock", timeout=0)
+
+
+class Reconciler:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lease = timedelta(seconds=store.settings.lease_seconds)
+        self._looked_at: datetime | None = None
+        self._watching_since: datetime | None = None
+
+    def reconcile(self) -> None:
+        with self._store.read() as session:
+            time = now(session.connection())
+            workers = list_workers(session.connection())
+            running = session.exec(select(Job).where(Job.state == State.RUNNING)).all()
+        may_expire = self._has_watched_a_lease(time)
+        dead = {worker.id for worker in workers if self._is_dead(worker)}
+        for job in running:
+            expired = may_expire and job.leased_until and job.leased_until < time
+            if expired or job.worker_id in dead:
+                self._take_back(job)
+        for worker in workers:
+            if worker.id in dead or time - worker.online_until > OFFLINE_WORKERS_SHOWN_FOR:
+                forget(self._store, worker.id)
+                Path(life_lock(self._store.settings, worker.id).lock_file).unlink(missing_ok=True)
+        trash.empty_due(self._store)
+
+    def _has_watched_a_lease(self, time: datetime) -> bool:
+        """After a laptop's sleep or a database's restart, the others get time to renew too."""
+        if not (self._watching_since and self._looked_at and time - self._looked_at < self._lease):
+            self._watching_since = time
+        self._looked_at = time
+        return time - self._watching_since >= self._lease
+
+    def _is_dead(self, worker: Worker) -> bool:
+        lock = life_lock(self._store.settings, worker.id)
+        if worker.host != socket.gethostname() or not Path(lock.lock_file).exists():
+            return False
+        with suppress(Timeout, PermissionError), lock:
+            return True
+        return False
+
+    def _take_back(self, seen: Job) -> None:
+        with suppress(NotFoundError), self._store.write() as session:
+            study = lock_study(session, seen.study_id)
+            job = session.get_one(Job, seen.id)
+            if (job.state, job.leased_until) != (State.RUNNING, seen.leased_until):
+                return
+            _log.warning("Job %d lost its worker, %s.", job.id, job.worker_id)
+            Locked(session, study, job).lose_worker()
+        wake(self._store.settings, seen.queue)
+
+
+@contextmanager
+def reconciling(store: Store) -> Iterator[None]:
+    """Reconcile on a thread, now and at every heartbeat."""
+    stop = threading.Event()
+
+    def loop() -> None:
+        reconciler = Reconciler(store)
+        while not stop.is_set():
+            try:
+                reconciler.reconcile()
+            except STORE_DOWN:
+                pass  # whoever has work to store reports it
+            except Exception:
+                _log.exception("Reconciling failed.")
+            stop.wait(store.settings.heartbeat_seconds)
+
+    threading.Thread(target=loop, name="reconciler", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()

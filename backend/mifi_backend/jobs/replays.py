@@ -1,0 +1,72 @@
+"""Replays: one evaluation scenario, flown again by a short job and kept as a file."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from sqlmodel import Session, select
+
+from mifi.spec import SimulatorName, StudySpec
+from mifi.spec.errors import refuse
+from mifi_backend.jobs.wakeups import wake
+from mifi_backend.store import Store
+from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.studies import MAX_ID, lock_study
+from mifi_backend.store.tables import Job, Kind, Queue, Run, State
+
+
+class ReplayRequest(BaseModel):
+    """Give either `run_id` or `baseline`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    run_id: int | None = Field(None, ge=1, le=MAX_ID)
+    baseline: Literal["straight"] | None = None
+    scenario: int = Field(0, ge=0, le=MAX_ID)
+    """Index among the study's evaluation scenarios."""
+    simulator: SimulatorName = "bluesky"
+    stage: Literal["final", "switch"] = "final"
+    """The run's policy at the end of training, or as it left the low-fidelity simulator."""
+
+    @model_validator(mode="after")
+    def _check_pilot(self) -> Self:
+        if (self.run_id is None) == (self.baseline is None):
+            raise ValueError("give either run_id or baseline")
+        return self
+
+
+def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
+    """The id of the job that makes this replay, or has made it. One that failed is tried again."""
+    with store.write() as session:
+        spec = StudySpec.model_validate(lock_study(session, study_id, changing=False).spec)
+        if request.scenario >= spec.eval_episodes:
+            raise refuse("scenario", f"should be below {spec.eval_episodes}, the study's count")
+        if request.simulator == "twin":
+            spec.task.check_twin_matches()
+        pilot = request.baseline or weights_path(session, study_id, request)
+        key = f"{request.simulator}:{request.scenario}:{pilot}"
+        job = session.exec(select(Job).where(Job.study_id == study_id, Job.key == key)).first()
+        if job is None:
+            job = Job(study_id=study_id, kind=Kind.REPLAY, queue=Queue.SHORT, key=key)
+            job.request = request.model_dump()
+            session.add(job)
+        elif job.state == State.FAILED:
+            job.state, job.failure, job.crashes, job.lost_workers = State.QUEUED, None, 0, 0
+        else:
+            return job.id
+    wake(store.settings, Queue.SHORT)
+    return job.id
+
+
+def weights_path(session: Session, study_id: int, request: ReplayRequest) -> str:
+    run = session.get(Run, request.run_id)
+    if run is None or run.study_id != study_id:
+        raise NotFoundError(f"Study {study_id} has no run {request.run_id}.")
+    if request.stage == "final" or run.lofi_percent == 100:
+        path, missing = run.weights_path, "has not finished training"
+    else:
+        never = run.lofi_percent == 0
+        path = run.switch_weights_path
+        missing = "has no switch" if never else "has not reached its switch"
+    if path is None:
+        raise ConflictError(f"Run {run.id} {missing}.")
+    return path

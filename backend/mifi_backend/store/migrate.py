@@ -1,0 +1,44 @@
+"""Bring a store's schema up to date, or refuse one that is not."""
+
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, func, select
+
+from mifi_backend.store.database import Store
+from mifi_backend.store.errors import ConflictError
+
+_MIGRATION_LOCK = int.from_bytes(b"mifi")
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "mifi_migrations:.")
+    return config
+
+
+def migrate(store: Store) -> None:
+    """All or nothing, and safe to call from several processes at once."""
+    with store.engine.connect() as connection:
+        if _is_current(connection):
+            return
+    with store.write() as session:
+        connection = session.connection()
+        if connection.dialect.name == "postgresql":
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        command.upgrade(alembic_config(connection), "head")
+
+
+def check_schema(store: Store) -> None:
+    with store.engine.connect() as connection:
+        if not _is_current(connection):
+            raise ConflictError("The database is not set up for this version: run `mifi migrate`.")
+
+
+def _is_current(connection: Connection) -> bool:
+    scripts = ScriptDirectory.from_config(alembic_config(connection))
+    stored = MigrationContext.configure(connection).get_current_revision()
+    if stored and stored not in {script.revision for script in scripts.walk_revisions()}:
+        raise ConflictError("A newer version of MiFi Lab wrote this store: upgrade to open it.")
+    return stored == scripts.get_current_head()

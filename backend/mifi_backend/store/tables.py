@@ -1,0 +1,268 @@
+"""The tables. Any change here needs a migration."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, cast
+
+from sqlalchemy import JSON, BigInteger, Enum, Index, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from mifi.spec import Algorithm, RunSpec
+
+SQLModel.metadata.naming_convention = {
+    "pk": "pk_%(table_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+}
+_IDS_NEVER_REUSED = {"sqlite_autoincrement": True}
+_STORED_IN_KEY_ORDER = {"sqlite_with_rowid": False}
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    EVALUATING = "evaluating"
+    """Of runs only."""
+    PAUSED = "paused"
+    FINISHED = "finished"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ENDED = (State.FINISHED, State.FAILED, State.CANCELLED)
+
+
+class Kind(StrEnum):
+    TRAIN = "train"
+    BASELINE = "baseline"
+    REPLAY = "replay"
+
+
+class Queue(StrEnum):
+    TRAIN = "train"
+    SHORT = "short"
+
+
+def _text_of(choices: type[StrEnum], **options: Any) -> Any:
+    """Stored as plain text, so that a new choice needs no migration."""
+    column: Any = Enum(choices, native_enum=False, length=16, values_callable=_values)
+    return Field(sa_type=column, **options)
+
+
+def _values(choices: type[StrEnum]) -> list[str]:
+    return [choice.value for choice in choices]
+
+
+def _owner(table: str, **options: Any) -> Any:
+    return Field(foreign_key=f"{table}.id", ondelete="CASCADE", **options)
+
+
+class Study(SQLModel, table=True):
+    __table_args__ = _IDS_NEVER_REUSED
+
+    id: int = Field(default=None, primary_key=True)
+    name: str
+    spec: dict[str, Any] = Field(sa_type=JSON)
+    """Fully resolved; `StudySpec.model_validate` opens it."""
+    folder: str
+    """Of its artifacts. It is random, so that stores may share a bucket."""
+    state: State = _text_of(State, default=State.QUEUED)
+    pause_requested: bool = False
+    failure: str | None = None
+    revision: int = Field(0, sa_type=BigInteger)
+    """Rises with every change that a page shows."""
+    rewinds: int = 0
+    """Rises whenever stored episodes are discarded."""
+    created_at: datetime
+    wall_seconds: float = 0.0
+    """Time during which at least one of its jobs ran, replays aside."""
+    clocked_at: datetime | None = None
+    """Up to when `wall_seconds` is counted; null while nothing runs."""
+
+
+class Job(SQLModel, table=True):
+    __table_args__ = (
+        UniqueConstraint("study_id", "key"),
+        Index(None, "state", "queue"),
+        _IDS_NEVER_REUSED,
+    )
+
+    id: int = Field(default=None, primary_key=True)
+    study_id: int = _owner("study")
+    kind: Kind = _text_of(Kind)
+    queue: Queue = _text_of(Queue)
+    state: State = _text_of(State, default=State.QUEUED)
+    key: str | None = None
+    """Names what a short job makes, so that it is made once."""
+    request: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    result_path: str | None = None
+    memory_bytes: int = Field(0, sa_type=BigInteger)
+
+    attempt: int = 0
+    """Rises with each claim. A write for any other attempt is refused."""
+    worker_id: str | None = None
+    leased_until: datetime | None = None
+    """While it is queued, the end of its rest after a crash."""
+    crashes: int = 0
+    """Attempts that crashed since the job last made lasting progress."""
+    lost_workers: int = 0
+    """Likewise, attempts whose worker fell silent and never came back."""
+    failure: str | None = None
+    log: str = ""
+    provenance: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    checkpoints: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    """The last two, newest first."""
+
+    algorithm: str | None = None
+    runs: int = 0
+    steps: int = Field(0, sa_type=BigInteger)
+    """Steps that it really simulates: a trunk that runs share counts once."""
+    progress: float = 0.0
+    """The share of its runs' episodes that is stored."""
+    steps_per_second: float | None = None
+    evaluation_seconds: float | None = None
+    """Of one run."""
+
+
+class Run(SQLModel, table=True):
+    __table_args__ = (
+        UniqueConstraint("study_id", "algorithm", "lofi_percent", "seed", "variant"),
+        _IDS_NEVER_REUSED,
+    )
+
+    id: int = Field(default=None, primary_key=True)
+    study_id: int = _owner("study")
+    job_id: int | None = Field(None, foreign_key="job.id", ondelete="SET NULL", index=True)
+    """Null until a worker plans the study."""
+    algorithm: str
+    lofi_percent: float
+    seed: int
+    variant: str
+    state: State = _text_of(State, default=State.QUEUED)
+    failure: str | None = None
+    episodes: int = 0
+    """Stored so far."""
+    switch_weights_path: str | None = None
+    weights_path: str | None = None
+    model_path: str | None = None
+    eval_reward: float | None = None
+    conflict_free: float | None = None
+    step_seconds: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
+    """Cost of a step in each simulator, for this run alone. Empty until it is evaluated."""
+    train_seconds: float | None = None
+
+    def as_spec(self) -> RunSpec:
+        return RunSpec(cast(Algorithm, self.algorithm), self.lofi_percent, self.seed, self.variant)
+
+
+class Episode(SQLModel, table=True):
+    """No foreign key: checking one slows ingest, and a cascade would hold the write lock long."""
+
+    __table_args__ = _STORED_IN_KEY_ORDER
+
+    run_id: int = Field(primary_key=True)
+    episode: int = Field(primary_key=True)
+    reward: float
+    mean_drift_rad: float
+    step: int
+    intrusion_steps: int
+    simulator: str
+
+
+class Diagnostic(SQLModel, table=True):
+    """The learner's state at evenly spaced rounds. What an algorithm lacks is null."""
+
+    __table_args__ = _STORED_IN_KEY_ORDER
+
+    run_id: int = _owner("run", primary_key=True)
+    episode: int = Field(primary_key=True)
+    """The last of its round."""
+    step: int
+    actor_loss: float | None = None
+    critic_loss: float | None = None
+    ent_coef: float | None = None
+    action_std: float | None = None
+    steps_per_second: float | None = None
+    """Of this run, in its cohort."""
+
+
+class CurveTile(SQLModel, table=True):
+    """A metric over consecutive buckets of `width` episodes; see `tiles`."""
+
+    __tablename__ = "curve_tile"
+
+    run_id: int = _owner("run", primary_key=True)
+    width: int = Field(primary_key=True)
+    metric: str = Field(primary_key=True)
+    tile: int = Field(primary_key=True)
+    means: bytes
+    worst: bytes
+    """Empty where a bucket is one episode."""
+
+
+class Transfer(SQLModel, table=True):
+    """Mean rewards on both sides of a run's switch; see `rollups`."""
+
+    run_id: int = _owner("run", primary_key=True)
+    before_mean: float
+    after_mean: float
+    before_episodes: int
+    after_episodes: int
+    short: bool
+    recovery: str
+    observed_episodes: int
+
+
+class Evaluation(SQLModel, table=True):
+    run_id: int = _owner("run", primary_key=True)
+    scenarios: bytes
+    """`scenarios.unpack` opens it."""
+
+
+class Baseline(SQLModel, table=True):
+    study_id: int = _owner("study", primary_key=True)
+    name: str = Field(primary_key=True)
+    eval_reward: float
+    conflict_free: float
+    scenarios: bytes
+
+
+class StepCost(SQLModel, table=True):
+    """Timed once and reused, so that timing noise is no difference between splits."""
+
+    __tablename__ = "step_cost"
+
+    study_id: int = _owner("study", primary_key=True)
+    algorithm: str = Field(primary_key=True)
+    device: str = Field(primary_key=True)
+    step_seconds: dict[str, float] = Field(sa_type=JSON)
+
+
+class Worker(SQLModel, table=True):
+    id: str = Field(primary_key=True)
+    host: str
+    pid: int
+    queue: Queue = _text_of(Queue)
+    study_id: int | None = None
+    """The one study that it works on, if `mifi run` started it."""
+    siblings: int = 1
+    """Workers of its queue that were started together, itself included."""
+    device: str
+    gpu: bool = False
+    memory_bytes: int = Field(sa_type=BigInteger)
+    job_id: int | None = None
+    steps_per_second: float | None = None
+    heartbeat_at: datetime
+    online_until: datetime
+
+
+class Trash(SQLModel, table=True):
+    """Files and episodes to delete. The row outlives a crash during their deletion."""
+
+    __table_args__ = _IDS_NEVER_REUSED
+
+    id: int = Field(default=None, primary_key=True)
+    folder: str
+    run_ids: list[int] = Field(default_factory=list, sa_type=JSON)
+    due_at: datetime

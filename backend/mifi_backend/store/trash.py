@@ -1,0 +1,43 @@
+"""Deletion of what is too large or too far away to delete inside a transaction."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from sqlalchemy import delete
+from sqlmodel import Session, col, select
+
+from mifi_backend.store.database import Store, now
+from mifi_backend.store.tables import Episode, Trash
+
+
+def discard(session: Session, store: Store, folder: str, run_ids: Iterable[int] = ()) -> Trash:
+    """Call `empty` after the commit.
+
+    The reconciler empties it again a lease later: that finishes an interrupted deletion, and
+    catches the files of a worker that had not yet heard.
+    """
+    due_at = now(session.connection()) + timedelta(seconds=store.settings.lease_seconds)
+    trash = Trash(folder=folder, run_ids=list(run_ids), due_at=due_at)
+    session.add(trash)
+    return trash
+
+
+def empty(store: Store, trash: Trash) -> bool:
+    """False if files are left, because their file system did not answer."""
+    for run_id in trash.run_ids:
+        with store.write() as session:
+            session.exec(delete(Episode).where(col(Episode.run_id) == run_id))
+    try:
+        store.artifacts.remove_folder(trash.folder)
+    except OSError:
+        return False
+    return True
+
+
+def empty_due(store: Store) -> None:
+    with store.read() as session:
+        due = session.exec(select(Trash).where(Trash.due_at <= now(session.connection()))).all()
+    for trash in due:
+        if empty(store, trash):
+            with store.write() as session:
+                session.exec(delete(Trash).where(col(Trash.id) == trash.id))

@@ -1,0 +1,47 @@
+from contextlib import closing
+
+import pytest
+
+from mifi_backend.store import Store
+from mifi_backend.store.migrate import migrate
+from tests.support.servers import Postgres, Redis, cluster_settings, local_settings
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis():
+    server = Redis()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def blank_settings(request, tmp_path):
+    """Of each deployment, with a database that has no tables yet."""
+    if request.param == "sqlite":
+        return local_settings(tmp_path)
+    return cluster_settings(tmp_path, *map(request.getfixturevalue, ("postgres", "redis")))
+
+
+@pytest.fixture
+def store(blank_settings):
+    with closing(Store(blank_settings)) as opened:
+        migrate(opened)
+        yield opened
+
+
+@pytest.fixture
+def settings(store):
+    return store.settings
+
+
+@pytest.fixture
+def sqlite_store(tmp_path):
+    with closing(Store(local_settings(tmp_path))) as opened:
+        migrate(opened)
+        yield opened

@@ -1,0 +1,117 @@
+"""The `mifi` command, run as a user runs it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+import httpx
+import psutil
+
+from tests.support.servers import free_port, wait_for
+
+__all__ = ["TINY", "Command", "environment", "mifi", "running_lab", "started", "wait_for"]
+
+MIFI = [sys.executable, "-m", "mifi_backend.cli"]
+TINY = {
+    "name": "Tiny",
+    "algorithms": ["SAC"],
+    "lofi_percent": [0, 50],
+    "seeds": [1, 2],
+    "total_steps": 1600,
+    "n_envs": 2,
+    "eval_episodes": 4,
+    "high_fidelity": "twin",
+    "task": {"episode_steps": 20},
+    "hyperparameters": {"SAC": {"batch_size": 16, "policy_kwargs": {"net_arch": [16]}}},
+}
+
+
+def environment(settings):
+    values = settings.model_dump(exclude_none=True)
+    if settings.token:
+        values["token"] = settings.token.get_secret_value()
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("MIFI_")}
+    return inherited | {f"MIFI_{name.upper()}": str(value) for name, value in values.items()}
+
+
+def mifi(settings, *arguments):
+    return subprocess.run(
+        [*MIFI, *map(str, arguments)], env=environment(settings), capture_output=True, text=True
+    )
+
+
+class Command:
+    """A running `mifi`, in a process group of its own as under a shell."""
+
+    url = None
+
+    def __init__(self, settings, arguments, log):
+        self._log = log
+        self._mark = uuid4().hex
+        self.process = subprocess.Popen(
+            [*MIFI, *map(str, arguments)],
+            env=environment(settings) | {"STARTED_BY_TEST": self._mark},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+    def output(self):
+        return Path(self._log.name).read_text()
+
+    def processes(self):
+        """All that it has started and that still run, orphans included."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("STARTED_BY_TEST") == self._mark:
+                    found.append(process)
+        return found
+
+    def signal_group(self, number):
+        """What a terminal does on Ctrl-C."""
+        os.killpg(self.process.pid, number)
+
+    def wait_until_gone(self):
+        wait_for(lambda: self.process.poll() is not None, "the command to exit")
+        wait_for(lambda: not self.processes(), "its processes to exit")
+        return self.process.returncode
+
+    def kill(self):
+        while processes := self.processes():
+            for process in processes:
+                with suppress(psutil.Error):
+                    process.kill()
+        self.process.wait()
+
+
+@contextmanager
+def started(settings, *arguments):
+    with tempfile.NamedTemporaryFile(mode="ab") as log:
+        command = Command(settings, arguments, log)
+        try:
+            yield command
+        finally:
+            command.kill()
+            print(command.output())  # pytest shows it for a test that fails
+
+
+@contextmanager
+def running_lab(settings, *arguments, command="up"):
+    """`mifi up` or `mifi serve`, once it answers at its `url`."""
+    port = free_port()
+    with started(settings, command, "--port", port, *arguments) as lab:
+        lab.url = f"http://127.0.0.1:{port}"
+
+        def answers():
+            assert lab.process.poll() is None, lab.output()
+            with suppress(httpx.TransportError):
+                return httpx.get(f"{lab.url}/api/health", trust_env=False).is_success
+
+        wait_for(answers, f"mifi {command}")
+        yield lab

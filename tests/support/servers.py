@@ -1,0 +1,131 @@
+"""Postgres and Redis of the tests' own, on free loopback ports, and settings that use them."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg
+import pytest
+import redis
+
+from mifi_backend.settings import Settings
+
+PASSWORD = "hunter2-of-the-tests"
+
+
+def wait_for(condition, what, seconds=180):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def require(program, package, path=None):
+    found = shutil.which(program) or shutil.which(program, path=path)
+    if not found:
+        message = f"{program} is missing: install the {package} package"
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(message)
+    return found
+
+
+class Postgres:
+    def __init__(self):
+        debian = os.pathsep.join(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
+        initdb = Path(require("initdb", "postgresql", debian)).resolve()
+        self._postgres = initdb.with_name("postgres")
+        self.port = free_port()
+        # Postgres refuses to run as root, and pytest's folders are closed to other users.
+        self._folder = Path(tempfile.mkdtemp(prefix="mifi-postgres-"))
+        self._as_owner = {"cwd": self._folder, "stdout": subprocess.DEVNULL}
+        if os.geteuid() == 0:
+            shutil.chown(self._folder, "nobody")
+            self._as_owner["user"] = "nobody"
+        (self._folder / "password").write_text(PASSWORD)
+        (self._folder / "password").chmod(0o644)
+        options = "-D data -U mifi -A password --pwfile password -E UTF8 --no-locale --no-sync"
+        subprocess.run([initdb, *options.split()], check=True, **self._as_owner)
+        self.start()
+
+    def start(self):
+        options = f"-D data -h 127.0.0.1 -p {self.port} -c unix_socket_directories= -F"
+        self._process = subprocess.Popen(
+            [self._postgres, *options.split()], stderr=subprocess.DEVNULL, **self._as_owner
+        )
+        wait_for(self._answers, "Postgres")
+
+    def stop(self):
+        """As in a crash: connections drop, and the next start recovers from the log."""
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait()
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        name = f"test_{uuid4().hex}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def url(self, database):
+        return f"postgresql://mifi:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def _answers(self):
+        assert self._process.poll() is None, "Postgres exited"
+        try:
+            psycopg.connect(self.url("postgres")).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+
+class Redis:
+    def __init__(self):
+        self._program = require("redis-server", "redis-server")
+        self.port = free_port()
+        self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url)
+        self.start()
+
+    def start(self):
+        """Always empty."""
+        options = f"--bind 127.0.0.1 --port {self.port} --requirepass {PASSWORD} --save".split()
+        self._process = subprocess.Popen([self._program, *options, ""], stdout=subprocess.DEVNULL)
+        wait_for(self._answers, "Redis")
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+    def _answers(self):
+        assert self._process.poll() is None, "Redis exited"
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
+
+
+def local_settings(folder, **changes):
+    """SQLite and files under `folder`, whatever the environment says."""
+    unset = {"database_url": "", "broker_url": "", "artifacts_url": "", "token": None}
+    return Settings(**{"home": folder / "home", **unset, **changes})
+
+
+def cluster_settings(folder, postgres, redis, **changes):
+    redis.client.flushall()
+    urls = {"database_url": postgres.new_database(), "broker_url": redis.url}
+    return local_settings(folder, **urls, **changes)
