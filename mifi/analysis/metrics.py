@@ -96,7 +96,7 @@ def window_rounds(spec: StudySpec, lofi_percent: float) -> tuple[int, int]:
 def first_round_needed(
     spec: StudySpec, lofi_percent: float, earlier: Transfer | None = None
 ) -> int | None:
-    """Where the rewards for `measure_transfer` start, or None if no reward can change its result."""
+    """Where the rewards for `measure_transfer` start, or None if it needs no more."""
     if switch_episode(spec, lofi_percent) is None or (earlier and earlier.recovery != "pending"):
         return None
     switch = spec.lofi_rounds(lofi_percent)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mifi.analysis.inputs import Floats, RunResult, StudyResults
 from mifi.analysis.metrics import hifi_steps, train_seconds
-from mifi.analysis.models import Cell, Recovery, Spread, Transfer
+from mifi.analysis.models import Cell, Recovery, Spread
 from mifi.spec import StudySpec
 
 
@@ -32,6 +32,22 @@ def interquartile_mean(values: Sequence[float]) -> float:
     cut = len(values) // 4
     middle = sorted(values)[cut : len(values) - cut]
     return math.fsum(middle) / len(middle)
+
+
+def run_metric(spec: StudySpec, name: str) -> Callable[[RunResult], float | None]:
+    """How to read a metric from a run. A run that has not recovered gives its episodes so far."""
+    readers: dict[str, Callable[[RunResult], float | None]] = {
+        "eval_reward": lambda run: run.eval_reward,
+        "conflict_free_share": lambda run: run.conflict_free_share,
+        "transfer_penalty": lambda run: run.transfer.penalty if run.transfer else None,
+        "recovery": lambda run: run.transfer.observed_episodes if run.transfer else None,
+        "train_seconds": lambda run: (
+            train_seconds(spec, run.lofi_percent, run.step_seconds)
+            if run.trained and run.step_seconds
+            else None
+        ),
+    }
+    return readers[name]
 
 
 def by_seed(study: StudyResults, value: Callable[[RunResult], float | None]) -> Floats:
@@ -67,17 +83,14 @@ def _cell(spec: StudySpec, runs: Sequence[RunResult]) -> Cell:
         conflict_free_share=spread(run.conflict_free_share for run in runs),
         transfer_penalty=spread(transfer.penalty for transfer in transfers),
         short_window=any(transfer.short for transfer in transfers),
-        recovery=_recovery(transfers),
-        train_seconds=spread(
-            train_seconds(spec, percent, run.step_seconds)
-            for run in runs
-            if run.trained and run.step_seconds
-        ),
+        recovery=recovery_of(runs),
+        train_seconds=spread(map(run_metric(spec, "train_seconds"), runs)),
         hifi_steps=hifi_steps(spec, percent),
     )
 
 
-def _recovery(transfers: Sequence[Transfer]) -> Recovery | None:
+def recovery_of(runs: Sequence[RunResult]) -> Recovery | None:
+    transfers = [run.transfer for run in runs if run.transfer]
     episodes = spread(transfer.observed_episodes for transfer in transfers)
     if episodes is None:
         return None

@@ -95,7 +95,8 @@ def results_latex(study: StudyResults) -> str:
     caption = (
         f"{study.spec.name.translate(_LATEX_ESCAPES)}. Evaluation reward, transfer penalty and "
         r"training time if run alone, as mean $\pm$ standard deviation over $n$ seeds. Gains over "
-        rf"pure HiFi have {100 * (1 - ALPHA):g}\% intervals, simultaneous over an algorithm's splits."
+        rf"pure HiFi have {100 * (1 - ALPHA):g}\% intervals, simultaneous over each "
+        "algorithm's splits."
     )
     if any(cell.partial for cell in cells):
         caption += r" $^\dagger$Partial: some runs have no evaluation."

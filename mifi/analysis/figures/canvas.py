@@ -1,0 +1,257 @@
+"""What all figures share. They are plain dicts: Plotly's own classes take longer to check a
+figure than it takes to compute one, so that check is left to the tests."""
+
+import base64
+import html
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic_core import to_json
+
+from mifi.analysis.figures.options import FigureOptions
+from mifi.analysis.figures.style import FONT, THEMES, Theme
+from mifi.analysis.inputs import StudyResults
+from mifi.analysis.metrics import METRICS
+from mifi.analysis.tables import Value, to_csv
+
+Json = dict[str, Any]
+
+NARROW_PX = 560
+MIN_PANEL_PX = 340
+NO_MATCH = "No run matches this choice.<br>Choose other algorithms or splits."
+NO_SWITCH = "No run here switches simulator.<br>That takes a split between 0% and 100% LoFi."
+NO_EVALUATION = "No run is evaluated yet.<br>This fills in as runs finish training."
+
+
+@dataclass(frozen=True)
+class FigureInfo:
+    title: str
+    explanation: str
+
+
+HEATMAPS = ("eval_reward", "transfer_penalty", "train_seconds", "recovery", "conflict_free_share")
+FIGURES = {
+    "curves": FigureInfo(
+        "Learning curves",
+        "Training episodes, in the simulator in use at the time. A dotted line marks each switch.",
+    ),
+    "transfer": FigureInfo(
+        "Transfer at the switch",
+        "The penalty is the step between the means of the two shaded windows. A diamond marks "
+        "recovery: the end of the first window that is back at the earlier level.",
+    ),
+    **{name: FigureInfo(METRICS[name].label, METRICS[name].explanation) for name in HEATMAPS},
+    "pareto": FigureInfo(
+        "Reward against cost",
+        "No other setting is both better and cheaper than one on the Pareto front. "
+        "Bars are standard deviations across seeds; hollow marks are pure HiFi.",
+    ),
+    "gains": FigureInfo(
+        METRICS["gain"].label,
+        "Bars are 95% intervals, paired by seed and simultaneous over an algorithm's splits. "
+        "A filled mark differs from pure HiFi by more than chance explains.",
+    ),
+    "run_curve": FigureInfo(
+        "Learning curve", "This run's training episodes, and their moving average."
+    ),
+    "diagnostics": FigureInfo("Diagnostics", "The learner's losses, exploration and speed."),
+    "comparison": FigureInfo(
+        "Studies compared",
+        "Bars are standard deviations across seeds, or 95% intervals for a gain.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Callable[[], Iterable[Sequence[Value]]] = tuple
+    """Called only for an export."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    data: list[Json]
+    layout: Json
+    table: Table
+
+    def plotly(self) -> Json:
+        return {"data": self.data, "layout": self.layout}
+
+    def json(self) -> str:
+        return to_json(self.plotly()).decode()
+
+    def csv(self) -> str:
+        return to_csv(self.table.columns, self.table.rows())
+
+
+def typed(values: ArrayLike, dtype: str = "f4") -> Json:
+    """An array in Plotly's binary form, which unlike JSON can hold NaN for a gap in a line."""
+    array = np.ascontiguousarray(values, dtype=f"<{dtype}")
+    shape = {"shape": ",".join(map(str, array.shape))} if array.ndim > 1 else {}
+    return {"dtype": dtype, "bdata": base64.b64encode(array.tobytes()).decode(), **shape}
+
+
+def plain(text: str, limit: int = 36) -> str:
+    """A user's text, shortened, and safe from Plotly's tags, templates and TeX."""
+    short = text if len(text) <= limit else text[: limit - 1] + "…"
+    return html.escape(short, quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def uid(*parts: object) -> str:
+    """A trace's lasting identity. Plotly puts it in CSS selectors, where a dot would not do."""
+    words = (repr(float(part)) if isinstance(part, float | int) else str(part) for part in parts)
+    return "-".join(words).replace(".", "p")
+
+
+def filtered(study: StudyResults, options: FigureOptions) -> StudyResults:
+    runs = [
+        run
+        for run in study.runs
+        if (not options.algorithm or run.algorithm in options.algorithm)
+        and (not options.lofi_percent or run.lofi_percent in options.lofi_percent)
+    ]
+    return replace(study, runs=runs)
+
+
+class Canvas:
+    """A figure in the making. Its name and its traces' uids let a live update keep the view."""
+
+    def __init__(self, name: str, options: FigureOptions) -> None:
+        self.name = name
+        self.width = options.width
+        self.narrow = options.width < NARROW_PX
+        self.theme: Theme = THEMES[options.theme]
+        self.data: list[Json] = []
+        self.notes: list[str] = []
+        self.layout: Json = {
+            "uirevision": name,
+            "height": 380 if self.narrow else 440,
+            "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+            "font": self.font(12 if self.narrow else 13, self.theme.text) | {"family": FONT},
+            "paper_bgcolor": "rgba(0,0,0,0)",
+            "plot_bgcolor": "rgba(0,0,0,0)",
+            "hovermode": "closest",
+            "hoverlabel": {
+                "bgcolor": self.theme.surface,
+                "bordercolor": self.theme.axis,
+                "font": self.font(12, self.theme.text) | {"family": FONT},
+            },
+            "showlegend": True,
+            "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"}
+            | {"tracegroupgap": 0, "font": {"size": 12}},
+            "annotations": [],
+            "shapes": [],
+        }
+
+    def font(self, size: int, colour: str | None = None) -> Json:
+        return {"size": size, "color": colour or self.theme.muted}
+
+    def axis(self, title: str, **settings: Any) -> Json:
+        return {
+            "type": "linear",
+            "title": {"text": title, "standoff": 8, "font": self.font(12, self.theme.text)},
+            "tickfont": self.font(11),
+            "automargin": True,
+            "gridcolor": self.theme.grid,
+            "zeroline": False,
+            "showline": True,
+            "linecolor": self.theme.axis,
+            "ticks": "outside",
+            "ticklen": 3,
+            "tickcolor": self.theme.axis,
+            **settings,
+        }
+
+    def scatter(self, trace_uid: str, panel: str = "", **settings: Any) -> None:
+        axes = {"xaxis": f"x{panel}", "yaxis": f"y{panel}"}
+        self.data.append(
+            {"type": "scatter", "uid": trace_uid, "showlegend": False, **axes, **settings}
+        )
+
+    def legend_entry(self, group: str, name: str, **look: Any) -> None:
+        """An entry of its own, which stays in place whichever of the group's traces have data."""
+        key = {"x": [None], "y": [None], "showlegend": True}
+        self.scatter(f"key-{group}", legendgroup=group, name=name, **key, **look)
+
+    def label(self, text: str, panel: str = "", **settings: Any) -> None:
+        """Text placed in fractions of a panel, unless `xref` or `yref` says otherwise."""
+        place = {"xref": f"x{panel} domain", "yref": f"y{panel} domain", "showarrow": False}
+        self.layout["annotations"].append({"text": text, **place, **settings})
+
+    def upright(self, x: float, panel: str, colour: str) -> None:
+        self.layout["shapes"].append(
+            {"type": "line", "xref": f"x{panel}", "yref": f"y{panel} domain", "layer": "below"}
+            | {"x0": x, "x1": x, "y0": 0, "y1": 1}
+            | {"line": {"color": colour, "width": 1.2, "dash": "dot"}}
+        )
+
+    def baselines(self, rewards: Mapping[str, float]) -> None:
+        """Reference levels of evaluation reward, across the first panel."""
+        for name, reward in rewards.items():
+            self.layout["shapes"].append(
+                {"type": "line", "xref": "x domain", "yref": "y", "layer": "below"}
+                | {"x0": 0, "x1": 1, "y0": reward, "y1": reward}
+                | {"line": {"color": self.theme.axis, "width": 1, "dash": "dash"}}
+            )
+            place = {"x": 1, "xanchor": "right", "y": reward, "yref": "y", "yanchor": "bottom"}
+            self.label(f"{plain(name)} baseline", font=self.font(11), **place)
+
+    def columns(self, panels: int) -> int:
+        """As few as fill the rows that the width calls for."""
+        rows = math.ceil(panels / max(1, self.width // MIN_PANEL_PX))
+        return math.ceil(panels / rows)
+
+    def panels(
+        self, titles: Sequence[str], x_axis: Json, y_axes: Json | Sequence[Json]
+    ) -> list[str]:
+        """Lay out a grid that shares its x axis, and its y axis if only one is given.
+
+        Returns each panel's suffix, as in `xaxis2`.
+        """
+        columns = self.columns(len(titles))
+        rows = math.ceil(len(titles) / columns)
+        shared = isinstance(y_axes, dict)
+        plot_px = 200 if self.narrow else 230 if rows > 1 else 330
+        title_px, below_px = 24 if any(titles) else 0, 46
+        height = rows * (title_px + plot_px + below_px) - below_px
+        gap = (28 if shared else 76) / self.width
+        suffixes = ["", *map(str, range(2, len(titles) + 1))]
+        for index, (title, panel) in enumerate(zip(titles, suffixes, strict=True)):
+            row, column = divmod(index, columns)
+            left = column * (1 + gap) / columns
+            bottom = (rows - 1 - row) * (title_px + plot_px + below_px) / height
+            x = x_axis | {"domain": [left, min(1, left + (1 + gap) / columns - gap)]}
+            y = y_axes if isinstance(y_axes, dict) else y_axes[index]
+            y = y | {"domain": [bottom, min(1, bottom + plot_px / height)]}
+            if index:
+                x["matches"] = "x"
+            if index and shared:
+                y["matches"] = "y"
+            if column and shared:
+                y |= {"title": {"text": ""}, "showticklabels": False}
+            if index + columns < len(titles):
+                x["title"] = {"text": ""}
+            self.layout[f"xaxis{panel}"] = x | {"anchor": f"y{panel}"}
+            self.layout[f"yaxis{panel}"] = y | {"anchor": f"x{panel}"}
+            if title:
+                self.label(f"<b>{title}</b>", panel, x=0, xanchor="left", y=1, yanchor="bottom")
+        self.layout["height"] = height + (110 if self.narrow else 90)
+        return suffixes
+
+    def figure(self, table: Table) -> Figure:
+        info = FIGURES[self.name]
+        meta = {"title": info.title, "explanation": info.explanation}
+        meta |= {"note": " ".join(self.notes)}
+        return Figure(self.data, self.layout | {"meta": meta | {"empty": not self.data}}, table)
+
+    def empty(self, message: str, columns: Sequence[str]) -> Figure:
+        """A figure without traces, which says why."""
+        self.notes = [message.replace("<br>", " ")]
+        self.layout |= {"height": 160, "xaxis": {"visible": False}, "yaxis": {"visible": False}}
+        self.label(message, x=0.5, y=0.5, font=self.font(13))
+        return self.figure(Table(columns))

@@ -1,0 +1,97 @@
+"""Colours. All are told apart by colour-blind readers, and all scales are ordered in lightness."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mifi.analysis.figures.options import ThemeName
+from mifi.spec import Algorithm
+
+FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
+
+# Okabe and Ito's palette, warm for on-policy algorithms.
+ALGORITHM_COLOURS: Mapping[Algorithm, str] = {
+    "A2C": "#E69F00",
+    "PPO": "#D55E00",
+    "DDPG": "#CC79A7",
+    "SAC": "#0072B2",
+    "TD3": "#009E73",
+}
+ALGORITHM_SYMBOLS: Mapping[Algorithm, str] = {
+    "A2C": "triangle-up",
+    "PPO": "triangle-down",
+    "DDPG": "square",
+    "SAC": "circle",
+    "TD3": "diamond",
+}
+
+
+@dataclass(frozen=True)
+class Theme:
+    text: str
+    muted: str
+    axis: str
+    grid: str
+    surface: str
+    """The background that the colours are chosen for."""
+    algorithms: Mapping[Algorithm, str]
+    lofi_scale: Sequence[str]
+    sequential: Sequence[str]
+    diverging: Sequence[str]
+    """From worse to better."""
+    studies: Sequence[str]
+
+    def lofi(self, lofi_percent: float) -> str:
+        return on_scale(self.lofi_scale, lofi_percent / 100)
+
+
+THEMES: Mapping[ThemeName, Theme] = {
+    "light": Theme(
+        text="#1f2630",
+        muted="#5a6472",
+        axis="#8a93a0",
+        grid="#e9ecf0",
+        surface="#ffffff",
+        algorithms=ALGORITHM_COLOURS,
+        lofi_scale=("#101a63", "#5b2bb5", "#a82a9c", "#dc4f6b", "#f2823a", "#e8b10c"),
+        sequential=("#f2f8f6", "#bfe3dc", "#6bbcc4", "#2b7fae", "#173f78"),
+        diverging=("#a8430b", "#f0a868", "#f4f4f2", "#86b8d9", "#17568f"),
+        studies=("#332288", "#44aa99", "#cc6677", "#999933", "#882255", "#4a9fd0"),
+    ),
+    "dark": Theme(
+        text="#e4e9f0",
+        muted="#9aa5b3",
+        axis="#667180",
+        grid="#272e38",
+        surface="#161b22",
+        algorithms={**ALGORITHM_COLOURS, "SAC": "#56B4E9"},
+        lofi_scale=("#4f74f5", "#a56cf0", "#e86bbd", "#ff8f7d", "#ffbc4f", "#f2f05a"),
+        sequential=("#1d2836", "#1f4a6e", "#2a7b9b", "#5fb4bb", "#c2e8dd"),
+        diverging=("#f5a55f", "#96552a", "#272d36", "#2d6591", "#86c5f0"),
+        studies=("#9d8df1", "#44bb99", "#ee8866", "#eedd88", "#ffaabb", "#99ddff"),
+    ),
+}
+
+
+def _channels(colour: str) -> bytes:
+    return bytes.fromhex(colour.removeprefix("#"))
+
+
+def on_scale(scale: Sequence[str], position: float) -> str:
+    """The colour at a position from 0 to 1, mixed as Plotly mixes it."""
+    place = position * (len(scale) - 1)
+    index = min(int(place), len(scale) - 2)
+    pairs = zip(_channels(scale[index]), _channels(scale[index + 1]), strict=True)
+    return "#" + bytes(round(a + (b - a) * (place - index)) for a, b in pairs).hex()
+
+
+def translucent(colour: str, opacity: float) -> str:
+    return "rgba({},{},{},{})".format(*_channels(colour), opacity)
+
+
+def ink_on(colour: str) -> str:
+    """Black or white, whichever has more contrast by WCAG's measure. That is always over 4.5."""
+    red, green, blue = (
+        c / 255 / 12.92 if c <= 10 else ((c / 255 + 0.055) / 1.055) ** 2.4
+        for c in _channels(colour)
+    )
+    return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 else "#ffffff"

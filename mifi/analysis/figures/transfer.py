@@ -1,0 +1,148 @@
+"""Curves aligned on the switch, with the penalty and the recovery marked."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mifi.analysis.answer import SHORT_WINDOW_NOTE
+from mifi.analysis.figures.canvas import NO_SWITCH, Canvas, Figure, Table, filtered
+from mifi.analysis.figures.lines import CurvePlot
+from mifi.analysis.figures.options import FigureOptions
+from mifi.analysis.figures.style import translucent
+from mifi.analysis.figures.views import CellView, Scale, x_axis
+from mifi.analysis.inputs import Buckets, CellKey, StudyResults
+from mifi.analysis.metrics import full_window_rounds, switch_episode, window_rounds
+from mifi.analysis.models import Recovery
+from mifi.analysis.summary import recovery_of
+from mifi.analysis.tables import Value
+from mifi.analysis.wording import decimals_for, number
+
+NOT_YET = "No run is near its switch yet.<br>This fills in as runs reach it."
+
+
+def transfer_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, CellView]:
+    spec = study.spec
+    low, high = _span(study, options)
+    low = low if options.x_min is None else options.x_min
+    high = high if options.x_max is None else options.x_max
+    automatic = int(min(abs(high - low), spec.episodes) / 25)
+    smoothing = min(automatic, 50) if options.smoothing is None else options.smoothing
+    views = {}
+    for key, runs in filtered(study, options).by_cell().items():
+        if (switch := switch_episode(spec, key[1])) is not None:
+            scale = Scale([0, spec.episodes], [-switch, spec.episodes - switch])
+            views[key] = CellView(runs, scale, *scale.visible(low, high), smoothing)
+    return views
+
+
+def _span(study: StudyResults, options: FigureOptions) -> tuple[float, float]:
+    """Episodes around the switch: enough for the recoveries, unless that dwarfs the windows."""
+    spec, shown = study.spec, filtered(study, options)
+    window = full_window_rounds(spec) * spec.n_envs
+    switches = [e for split in shown.splits if (e := switch_episode(spec, split))] or [0]
+    recoveries = [recovery_of(runs) for runs in shown.by_cell().values()]
+    longest = max((r.episodes.mean for r in recoveries if r and r.recovered), default=0)
+    after = window * min(max(4, longest // window + 2), 10)
+    return -min(2 * window, max(switches)), min(after, spec.episodes - min(switches))
+
+
+def transfer(study: StudyResults, options: FigureOptions, curves: Mapping[int, Buckets]) -> Figure:
+    options = options.model_copy(update={"metric": "reward"})
+    canvas, views = Canvas("transfer", options), transfer_views(study, options)
+    plot = CurvePlot(canvas, study, options, views, "episodes")
+    columns = ["part", *plot.columns]
+    if not plot.has_something(curves):
+        return canvas.empty(NOT_YET if views else NO_SWITCH, columns)
+    span = _span(study, options)
+    x = x_axis(canvas, "From the switch (episodes)", options, span)
+    plot.draw(curves, x)
+
+    panels: dict[str, list[CellKey]] = {}
+    for key in views:
+        panels.setdefault(plot.panel(key), []).append(key)
+    marks: list[Sequence[Value]] = []
+    for panel, keys in panels.items():
+        before, after = np.max([window_rounds(study.spec, key[1]) for key in keys], axis=0).tolist()
+        _shade(canvas, panel, -before * study.spec.n_envs, 0.1)
+        _shade(canvas, panel, after * study.spec.n_envs, 0.2)
+        readings = [_mark(plot, key, max(x.get("range", span)), marks) for key in keys]
+        if 0 < sum(map(bool, readings)) <= 6:
+            corner = {"x": 1, "xanchor": "right", "y": 0, "yanchor": "bottom", "align": "left"}
+            look = {"font": canvas.font(11, canvas.theme.text), "borderpad": 3}
+            backing = translucent(canvas.theme.surface, 0.8)
+            canvas.label(
+                "<br>".join(filter(None, readings)), panel, bgcolor=backing, **corner, **look
+            )
+    if any(run.transfer and run.transfer.short for view in views.values() for run in view.runs):
+        canvas.notes.append(SHORT_WINDOW_NOTE)
+
+    def rows() -> Iterator[Sequence[Value]]:
+        yield from marks
+        yield from (("curve", *row) for row in plot.rows())
+
+    return canvas.figure(Table(columns, rows))
+
+
+def _shade(canvas: Canvas, panel: str, end: int, opacity: float) -> None:
+    canvas.layout["shapes"].append(
+        {"type": "rect", "xref": f"x{panel}", "yref": f"y{panel} domain", "layer": "below"}
+        | {"x0": 0, "x1": end, "y0": 0, "y1": 1, "line": {"width": 0}}
+        | {"fillcolor": translucent(canvas.theme.axis, opacity)}
+    )
+
+
+def _mark(plot: CurvePlot, key: CellKey, right_edge: float, rows: list[Sequence[Value]]) -> str:
+    """Draw a cell's penalty and recovery, add them to `rows`, and return them in words."""
+    runs, colour = plot.views[key].runs, plot.colour(key)
+    transfers, recovery = [run.transfer for run in runs if run.transfer], recovery_of(runs)
+    if recovery is None:
+        for part in ("penalty", "recovery"):
+            plot.trace(part, key, x=[None], y=[None])
+        return ""
+    before, after = np.mean([(t.before, t.after) for t in transfers], axis=0).tolist()
+    start, end, n = -transfers[0].before_episodes, transfers[0].after_episodes, len(transfers)
+    penalty = number(after - before, min(2, decimals_for(before)), signed=True)
+    reading = f"penalty {penalty}, {_recovery_words(recovery)}"
+    hover = f"<b>%{{fullData.name}}</b><br>{reading}<extra></extra>"
+    plot.trace(
+        "penalty",
+        key,
+        x=[start, 0, 0, end],
+        y=[before, before, after, after],
+        mode="lines",
+        line={"color": colour, "width": 3},
+        hovertemplate=hover,
+    )
+    episodes = recovery.episodes.mean
+    symbol = "triangle-right" if episodes > right_edge else "diamond"
+    plot.trace(
+        "recovery",
+        key,
+        x=[min(episodes, right_edge) if recovery.recovered else None],
+        y=[before],
+        mode="markers",
+        cliponaxis=False,
+        marker={
+            "symbol": symbol,
+            "size": 10,
+            "color": plot.canvas.theme.surface if recovery.lower_bound else colour,
+            "line": {"color": plot.canvas.theme.text, "width": 1}
+            | ({"color": colour, "width": 2} if recovery.lower_bound else {}),
+        },
+        hovertemplate=hover,
+    )
+    part = "recovery_at_least" if recovery.lower_bound else "recovery"
+    for name, x, y in (
+        ("window_before", start, before),
+        ("window_after", end, after),
+        (part, episodes, before),
+    ):
+        rows.append((name, *key, None, x, y, None, n))
+    return f'<span style="color:{colour}">■</span> {reading}'
+
+
+def _recovery_words(recovery: Recovery) -> str:
+    if not recovery.recovered:
+        return "not recovered" + (" yet" if recovery.pending else "")
+    bound = "≥ " if recovery.lower_bound else ""
+    return f"recovery {bound}{number(recovery.episodes.mean, 0)}"
