@@ -1,0 +1,1 @@
+"""Training: schedules, the two engines, checkpoints and trained policies."""

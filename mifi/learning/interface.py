@@ -43,6 +43,8 @@ class Checkpoint(BaseModel):
     """Episodes covered, by run id. A resume reports all later ones, and an absent run's, anew."""
     files: dict[str, int]
     """CRC-32 by file name. Buffer chunks are shared with earlier checkpoints."""
+    index: str
+    """The one of `files` that says what the others hold."""
 
 
 class DamagedCheckpointError(Exception):
@@ -97,8 +99,3 @@ class TrainingJob:
     files: CheckpointFiles
     resume: Checkpoint | None = None
     device: str = "cpu"
-
-
-class Engine(Protocol):
-    def __call__(self, job: TrainingJob, listener: Listener) -> None:
-        """Train until every run has ended or the listener says stop."""

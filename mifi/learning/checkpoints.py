@@ -1,0 +1,108 @@
+"""Checkpoints of either engine: a JSON index, one file of state, and append-only buffer chunks."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Literal, Protocol
+
+import safetensors.torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from mifi.learning.interface import Checkpoint, CheckpointFiles, DamagedCheckpointError
+from mifi.learning.schedule import Member
+
+
+class Experience(Protocol):
+    """The members' replay buffers, by round."""
+
+    def oldest_round(self, rounds_done: int) -> int:
+        """The first round of which a transition can still be sampled."""
+
+    def read(self, member: int, first_round: int, end_round: int) -> Tensor: ...
+
+    def write(self, member: int, end_round: int, rows: Tensor) -> None: ...
+
+
+class Chunk(BaseModel):
+    file: str
+    run_ids: Member
+    end_round: int
+
+
+class Index(BaseModel):
+    version: Literal[1] = 1
+    rounds_done: int = 0
+    """With the seeds, this also places every random stream."""
+    members: list[Member] = []
+    state_file: str = ""
+    chunks: list[Chunk] = []
+
+
+class Checkpoints:
+    """The series of checkpoints of one cohort, continued from `resume` if there is one."""
+
+    def __init__(self, files: CheckpointFiles, resume: Checkpoint | None) -> None:
+        self._files = files
+        self._checksums = dict(resume.files) if resume else {}
+        self.latest = Index.model_validate_json(self._read(resume.index)) if resume else Index()
+
+    def save(
+        self,
+        rounds_done: int,
+        members: Sequence[Member],
+        state: Mapping[str, Tensor],
+        experience: Experience | None,
+        episodes: dict[int, int],
+    ) -> Checkpoint:
+        """Write the state, and only such experience as earlier checkpoints lack."""
+        prefix = f"run{members[0][0]}-round{rounds_done}"
+        chunks = []
+        if experience:
+            oldest = experience.oldest_round(rounds_done)
+            chunks = [chunk for chunk in self.latest.chunks if chunk.end_round > oldest]
+            for position, member in enumerate(members):
+                rows = experience.read(position, max(self.latest.rounds_done, oldest), rounds_done)
+                file = self._write_tensors(f"{prefix}-buffer{position}", {"rows": rows})
+                chunks.append(Chunk(file=file, run_ids=member, end_round=rounds_done))
+        index = Index(
+            rounds_done=rounds_done,
+            members=list(members),
+            state_file=self._write_tensors(f"{prefix}-state", state),
+            chunks=chunks,
+        )
+        index_file = self._write(f"{prefix}-index.json", index.model_dump_json().encode())
+        needed = [index_file, index.state_file, *(chunk.file for chunk in chunks)]
+        self._checksums = {name: self._checksums[name] for name in needed}
+        self.latest = index
+        return Checkpoint(episodes=episodes, files=self._checksums, index=index_file)
+
+    def load_state(self) -> dict[str, Tensor]:
+        return safetensors.torch.load(self._read(self.latest.state_file))
+
+    def load_experience(self, members: Sequence[Member], experience: Experience) -> None:
+        """Chunks from a trunk go to every member that has since branched from it."""
+        for chunk in self.latest.chunks:
+            heirs = [at for at, member in enumerate(members) if member[0] in chunk.run_ids]
+            if heirs:
+                rows = safetensors.torch.load(self._read(chunk.file))["rows"]
+                for position in heirs:
+                    experience.write(position, chunk.end_round, rows)
+
+    def _write_tensors(self, name: str, tensors: Mapping[str, Tensor]) -> str:
+        copies = {key: value.detach().to("cpu", copy=True) for key, value in tensors.items()}
+        data = safetensors.torch.save({key: value.contiguous() for key, value in copies.items()})
+        return self._write(f"{name}.safetensors", data)
+
+    def _write(self, name: str, data: bytes) -> str:
+        stored = self._files.write(name, data)
+        self._checksums[stored] = zlib.crc32(data)
+        return stored
+
+    def _read(self, name: str) -> bytes:
+        try:
+            data = self._files.read(name)
+        except FileNotFoundError:
+            raise DamagedCheckpointError(f"{name} is missing") from None
+        if zlib.crc32(data) != self._checksums[name]:
+            raise DamagedCheckpointError(f"{name} fails its checksum")
+        return data

@@ -1,0 +1,64 @@
+"""Moves one member's weights between an SB3 model and the cohort's tensors."""
+
+from collections.abc import Iterator, Mapping
+
+import torch
+from stable_baselines3 import SAC, TD3
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import ActorCriticPolicy
+from torch import Tensor, nn
+
+from mifi.learning.cohort.parameters import Tensors
+
+Entry = tuple[str, list[Tensor], tuple[int, ...]]
+"""A cohort tensor's name, the SB3 parameters it joins (twin critics, SAC's heads), its shape."""
+
+
+def read_weights(model: BaseAlgorithm) -> Tensors:
+    """Without the member dimension."""
+    return {name: torch.cat(parts).view(shape) for name, parts, shape in _layout(model)}
+
+
+def write_weights(model: BaseAlgorithm, weights: Mapping[str, Tensor]) -> None:
+    for name, parts, _ in _layout(model):
+        pieces = weights[name].flatten().split([part.numel() for part in parts])
+        for part, piece in zip(parts, pieces, strict=True):
+            part.copy_(piece.view_as(part))
+
+
+def _layout(model: BaseAlgorithm) -> Iterator[Entry]:
+    if isinstance(model, SAC | TD3):
+        yield from _network("critic/net", *model.critic.q_networks)
+        yield from _network("critic_target/net", *model.critic_target.q_networks)
+    if isinstance(model, SAC):
+        yield from _network("actor/net", model.actor.latent_pi)
+        depth = len(_linear_layers(model.actor.latent_pi))
+        heads = [*_linear_layers(model.actor.mu), *_linear_layers(model.actor.log_std)]
+        yield from _layer(f"actor/net.{depth}", heads, copies=1)
+        if model.log_ent_coef is not None:
+            yield "entropy/log_ent_coef", [model.log_ent_coef.data], (1,)
+    elif isinstance(model, TD3):
+        yield from _network("actor/net", model.actor.mu)
+        yield from _network("actor_target/net", model.actor_target.mu)
+    else:
+        policy = model.policy
+        assert isinstance(policy, ActorCriticPolicy)
+        body = policy.mlp_extractor
+        yield from _network("policy/actor", nn.Sequential(body.policy_net, policy.action_net))
+        yield from _network("policy/critic", nn.Sequential(body.value_net, policy.value_net))
+        yield "policy/log_std", [policy.log_std.data], (-1,)
+
+
+def _network(name: str, *copies: nn.Module) -> Iterator[Entry]:
+    for depth, layers in enumerate(zip(*map(_linear_layers, copies), strict=True)):
+        yield from _layer(f"{name}.{depth}", list(layers), len(copies))
+
+
+def _layer(name: str, layers: list[nn.Linear], copies: int) -> Iterator[Entry]:
+    inputs = layers[0].in_features
+    yield f"{name}.weight", [layer.weight.data for layer in layers], (copies, -1, inputs)
+    yield f"{name}.bias", [layer.bias.data for layer in layers], (copies, -1)
+
+
+def _linear_layers(module: nn.Module) -> list[nn.Linear]:
+    return [layer for layer in module.modules() if isinstance(layer, nn.Linear)]

@@ -1,0 +1,144 @@
+"""Which runs train together, and what that costs in work and memory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from math import ceil
+
+from mifi.spec.errors import refuse
+from mifi.spec.fields import Algorithm, SimulatorName
+from mifi.spec.hyperparameters import PPO, SAC, TD3, OffPolicy, OnPolicy
+from mifi.spec.study import RunSpec, StudySpec
+
+PROCESS_BYTES = 700 * 2**20
+"""A training process before it holds a run: Python, torch, Numba and BlueSky."""
+ENVIRONMENT_BYTES = 32 * 2**10
+CPU_COHORT_FLOPS = 3e9
+"""Past this work per step of all its runs, a larger cohort on a CPU only overflows the cache."""
+MAX_COHORT_RUNS = 64
+
+
+def plan_cohorts(
+    spec: StudySpec, runs: Sequence[RunSpec], workers: int, memory_bytes: int, gpu: bool
+) -> list[list[RunSpec]]:
+    """Split `runs` into jobs, longest first, that each fit in one worker's `memory_bytes`.
+
+    The splits of an algorithm and seed stay together, to share their trunk, unless that would
+    exceed the memory or leave a worker idle.
+    """
+    families: dict[tuple[Algorithm, int], list[RunSpec]] = defaultdict(list)
+    for run in runs:
+        if (needed := cohort_memory_bytes(spec, [run])) > memory_bytes:
+            raise refuse(
+                f"hyperparameters.{run.algorithm}",
+                f"one run needs about {needed / 2**30:.1f} GiB and a worker has "
+                f"{memory_bytes / 2**30:.1f} GiB; lower the buffer, batch, rollout or network size",
+            )
+        families[run.algorithm, run.seed].append(run)
+
+    if spec.engine == "sb3":
+        cohorts = [[run] for run in runs]
+    else:
+        parts = [part for family in families.values() for part in _fit(spec, family, memory_bytes)]
+        cohorts = _pack(spec, parts, max(workers, 1), memory_bytes, gpu)
+    while len(cohorts) < min(workers, len(runs)):
+        longest = max((c for c in cohorts if len(c) > 1), key=lambda c: _work(spec, c))
+        cohorts.remove(longest)
+        cohorts += _halve(spec, longest)
+    return sorted(cohorts, key=lambda cohort: -_work(spec, cohort))
+
+
+def trained_steps(spec: StudySpec, runs: Sequence[RunSpec]) -> dict[SimulatorName, int]:
+    """Steps simulated when `runs` train together: a shared trunk counts once."""
+    rounds: Counter[SimulatorName] = Counter()
+    switches: dict[object, set[int]] = defaultdict(set)
+    for run in runs:
+        family = run if spec.engine == "sb3" else (run.algorithm, run.seed)
+        switches[family].add(spec.lofi_rounds(run.lofi_percent))
+    for family_switches in switches.values():
+        rounds[spec.low_fidelity] += max(family_switches)
+        rounds[spec.high_fidelity] += sum(spec.rounds - switch for switch in family_switches)
+    return {simulator: count * spec.round_steps for simulator, count in rounds.items() if count}
+
+
+def step_flops(spec: StudySpec, algorithm: Algorithm) -> float:
+    """The learner's arithmetic per environment step of one run."""
+    chosen = spec.hyperparameters.of(algorithm)
+    # Forward passes per sample. A backward pass costs one for inputs and one for weights.
+    if isinstance(chosen, OnPolicy):
+        passes: float = 2 + 6 * (chosen.n_epochs if isinstance(chosen, PPO) else 1)
+    else:
+        critics = chosen.policy_kwargs.n_critics
+        actor_update = 3 + 2 * (critics if isinstance(chosen, SAC) else 1)
+        delay = chosen.policy_delay if isinstance(chosen, TD3) else 1
+        per_step = chosen.gradient_steps / (chosen.train_freq * spec.n_envs)
+        updates = per_step if chosen.gradient_steps > 0 else 1
+        passes = 1 + updates * chosen.batch_size * (1 + 4 * critics + actor_update / delay)
+    return 2 * _network_weights(spec, algorithm) * passes
+
+
+def cohort_memory_bytes(spec: StudySpec, runs: Sequence[RunSpec]) -> int:
+    """An upper estimate for a job of `runs`, once all have branched and their buffers are full."""
+    each = [_run_bytes(spec, run.algorithm) for run in runs]
+    return PROCESS_BYTES + (max(each, default=0) if spec.engine == "sb3" else sum(each))
+
+
+def _network_weights(spec: StudySpec, algorithm: Algorithm) -> int:
+    hidden = spec.hyperparameters.of(algorithm).policy_kwargs.net_arch
+    return sum((a + 1) * b for a, b in pairwise([spec.task.observation_size, *hidden, 2]))
+
+
+def _run_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
+    chosen = spec.hyperparameters.of(algorithm)
+    row = spec.task.observation_size * (2 if spec.engine == "sb3" else 1) + 6
+    if isinstance(chosen, OffPolicy):
+        networks, batch = 1 + chosen.policy_kwargs.n_critics, 2 * chosen.batch_size
+        rows = min(chosen.buffer_size, spec.budget_steps) + 2 * spec.round_steps
+    else:
+        rollout = chosen.n_steps * spec.n_envs
+        networks = 2
+        batch = min(chosen.batch_size, rollout) if isinstance(chosen, PPO) else rollout
+        rows = 3 * rollout  # copied at a branch and at a checkpoint
+    # Weights, gradients, two moments and a target, likewise copied.
+    weights = 15 * networks * _network_weights(spec, algorithm)
+    activations = 3 * networks * max(batch, spec.n_envs) * sum(chosen.policy_kwargs.net_arch)
+    return 4 * (rows * row + weights + activations) + spec.n_envs * ENVIRONMENT_BYTES
+
+
+def _work(spec: StudySpec, runs: Sequence[RunSpec]) -> float:
+    return step_flops(spec, runs[0].algorithm) * sum(trained_steps(spec, runs).values())
+
+
+def _halve(spec: StudySpec, runs: list[RunSpec]) -> list[list[RunSpec]]:
+    """The cut that finishes soonest. Runs with the longest trunks end up together."""
+    ordered = sorted(runs, key=lambda run: (run.seed, run.lofi_percent))
+    cuts = ([ordered[:at], ordered[at:]] for at in range(1, len(ordered)))
+    return min(cuts, key=lambda halves: max(_work(spec, half) for half in halves))
+
+
+def _fit(spec: StudySpec, runs: list[RunSpec], memory_bytes: int) -> list[list[RunSpec]]:
+    if cohort_memory_bytes(spec, runs) <= memory_bytes:
+        return [runs]
+    return [part for half in _halve(spec, runs) for part in _fit(spec, half, memory_bytes)]
+
+
+def _pack(
+    spec: StudySpec, parts: list[list[RunSpec]], workers: int, memory_bytes: int, gpu: bool
+) -> list[list[RunSpec]]:
+    """Deal each algorithm's parts evenly over the fewest cohorts that fit and share out the work."""
+    fair_share = sum(_work(spec, part) for part in parts) / workers
+    cohorts = []
+    for algorithm in dict.fromkeys(part[0].algorithm for part in parts):
+        own = [part for part in parts if part[0].algorithm == algorithm]
+        largest = max(own, key=len)
+        limits = [
+            MAX_COHORT_RUNS / len(largest),
+            (memory_bytes - PROCESS_BYTES) / (cohort_memory_bytes(spec, largest) - PROCESS_BYTES),
+            fair_share / _work(spec, largest) + 1e-9,
+        ]
+        if not gpu:
+            run_flops = step_flops(spec, algorithm) * spec.n_envs
+            limits.append(CPU_COHORT_FLOPS / (run_flops * len(largest)))
+        count = ceil(len(own) / max(int(min(limits)), 1))
+        cohorts += [[run for part in own[i::count] for run in part] for i in range(count)]
+    return cohorts

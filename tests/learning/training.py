@@ -1,0 +1,56 @@
+"""Small studies trained in memory."""
+
+import numpy as np
+import torch
+
+from mifi.learning.engines import train
+from mifi.learning.interface import Directive, TrainingJob
+from mifi.learning.memory import MemoryFiles, Recorder
+from mifi.spec import ALGORITHMS, parse_spec
+
+torch.set_num_threads(1)
+
+_NETWORK = {"policy_kwargs": {"net_arch": [16, 16]}}
+_OFF_POLICY = _NETWORK | {"batch_size": 16, "learning_starts": 10, "buffer_size": 70}
+# Six rounds of ten steps. The buffer wraps, and rollouts straddle episodes and the switch.
+TINY = {
+    "lofi_percent": [0, 50, 100],
+    "seeds": [1, 2],
+    "total_steps": 120,
+    "n_envs": 2,
+    "high_fidelity": "twin",
+    "task": {"episode_steps": 10},
+    "hyperparameters": {
+        "A2C": _NETWORK | {"n_steps": 4},
+        "PPO": _NETWORK | {"n_steps": 12, "batch_size": 10, "n_epochs": 2},
+        **dict.fromkeys(ALGORITHMS[2:], _OFF_POLICY),
+    },
+}
+
+
+def tiny(algorithm, *settings):
+    return parse_spec(TINY | {"algorithms": [algorithm]}, settings)
+
+
+class Scripted(Recorder):
+    """Gives `directives[n]` after round n, counted from 1."""
+
+    def __init__(self, directives=None):
+        super().__init__()
+        self.directives = directives or {}
+
+    def on_round(self, reports):
+        super().on_round(reports)
+        done = reports[0].first_episode // len(reports[0].reward) + 1
+        return self.directives.get(done, Directive())
+
+    def rewards(self, run_id):
+        return np.array([report.reward for report in self.rounds[run_id]])
+
+
+def run(spec, only=None, directives=None, files=None, resume=None, device="cpu", listener=None):
+    """Train the spec's runs, whose ids are their places in `spec.runs()`."""
+    runs = {i: each for i, each in enumerate(spec.runs()) if only is None or i in only}
+    listener = listener or Scripted(directives)
+    train(TrainingJob(spec, runs, files or MemoryFiles(), resume, device), listener)
+    return listener
