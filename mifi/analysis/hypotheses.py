@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mifi.analysis import inference
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
@@ -127,10 +128,10 @@ def _balanced(values: Floats) -> tuple[Floats, list[int]]:
     Every seed must be measured at the same splits, or their effects would mean different things.
     A split that few seeds have reached is left out, so that it does not cost the others theirs.
     """
-    present = np.isfinite(values).all(axis=0)
-    seeds = present.sum(axis=1)
+    seeds = np.isfinite(values.sum(axis=0)).sum(axis=1)
     kept = np.flatnonzero(seeds >= np.clip(seeds.max(initial=0), 1, MIN_SEEDS))
-    return values[:, kept][..., present[kept].all(axis=0)], kept.tolist()
+    values = values[:, kept]
+    return values[:, :, np.isfinite(values.sum(axis=(0, 1)))], kept.tolist()
 
 
 def _slopes(splits: Floats, values: Floats) -> _Sample:
@@ -141,7 +142,7 @@ def _slopes(splits: Floats, values: Floats) -> _Sample:
     return _Sample(effects, np.abs(balanced).max(), len(kept) == len(splits))
 
 
-def _class_difference(dips: Floats, off_policy: np.typing.NDArray[np.bool_]) -> _Sample:
+def _class_difference(dips: Floats, off_policy: NDArray[np.bool_]) -> _Sample:
     balanced, kept = _balanced(dips)
     if balanced.size == 0 or off_policy.all() or not off_policy.any():
         return _Sample(np.empty(0))

@@ -44,7 +44,7 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 def slopes(x: Floats, y: Floats) -> Floats:
     """Least-squares slope of each column of y (len(x), seeds) against x."""
     centred = x - x.mean()
-    return centred @ y / (centred @ centred)
+    return np.asarray(centred @ y / (centred @ centred))
 
 
 def ranks(values: Floats) -> Floats:

@@ -8,7 +8,7 @@ from mifi.analysis.figures.curves import diagnostics, learning_curves, run_curve
 from mifi.analysis.figures.heatmaps import heatmap
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.outcomes import comparison, gain_intervals, pareto
-from mifi.analysis.figures.transfer import transfer, transfer_views
+from mifi.analysis.figures.transfer import aligned_views, transfer_view
 from mifi.analysis.figures.views import curve_views
 from mifi.analysis.inputs import Buckets, StudyResults
 
@@ -44,7 +44,7 @@ def wanted_episodes(
     """By run id, the episodes that `study_figure` needs as buckets."""
     if name not in ("curves", "transfer"):
         return {}
-    views = (curve_views if name == "curves" else transfer_views)(study, options)
+    views = (curve_views if name == "curves" else aligned_views)(study, options)
     return {run.run_id: view.episodes() for view in views.values() for run in view.runs}
 
 
@@ -59,7 +59,7 @@ def study_figure(
         case "curves":
             return learning_curves(study, options, curves or {})
         case "transfer":
-            return transfer(study, options, curves or {})
+            return transfer_view(study, options, curves or {})
         case "pareto":
             return pareto(study, options)
         case "gains":

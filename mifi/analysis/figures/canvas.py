@@ -130,8 +130,9 @@ class Canvas:
         self.notes: list[str] = []
         self.layout: Json = {
             "uirevision": name,
-            "height": 380 if self.narrow else 440,
-            "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+            "height": 360 if self.narrow else 420,
+            # Room for the axes: Plotly draws everything again each time it has to make some.
+            "margin": {"l": 62, "r": 16, "t": 8, "b": 52},
             "font": self.font(12 if self.narrow else 13, self.theme.text) | {"family": FONT},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",
@@ -167,7 +168,7 @@ class Canvas:
             **settings,
         }
 
-    def scatter(self, trace_uid: str, panel: str = "", **settings: Any) -> None:
+    def scatter(self, trace_uid: str, panel: str = "", /, **settings: Any) -> None:
         axes = {"xaxis": f"x{panel}", "yaxis": f"y{panel}"}
         self.data.append(
             {"type": "scatter", "uid": trace_uid, "showlegend": False, **axes, **settings}
@@ -178,7 +179,7 @@ class Canvas:
         key = {"x": [None], "y": [None], "showlegend": True}
         self.scatter(f"key-{group}", legendgroup=group, name=name, **key, **look)
 
-    def label(self, text: str, panel: str = "", **settings: Any) -> None:
+    def label(self, text: str, panel: str = "", /, **settings: Any) -> None:
         """Text placed in fractions of a panel, unless `xref` or `yref` says otherwise."""
         place = {"xref": f"x{panel} domain", "yref": f"y{panel} domain", "showarrow": False}
         self.layout["annotations"].append({"text": text, **place, **settings})
@@ -240,10 +241,16 @@ class Canvas:
             self.layout[f"yaxis{panel}"] = y | {"anchor": f"x{panel}"}
             if title:
                 self.label(f"<b>{title}</b>", panel, x=0, xanchor="left", y=1, yanchor="bottom")
-        self.layout["height"] = height + (110 if self.narrow else 90)
+        self.layout["height"] = height + 70
         return suffixes
 
     def figure(self, table: Table) -> Figure:
+        entries = [trace["name"] for trace in self.data if trace.get("showlegend")]
+        if entries and self.layout["showlegend"]:
+            entry_px = 48 + 7 * max(map(len, entries))
+            rows = math.ceil(len(entries) / max(1, (self.width - 78) // entry_px))
+            self.layout["margin"]["t"] = 24 + 20 * rows
+            self.layout["height"] += 20 * rows
         info = FIGURES[self.name]
         meta = {"title": info.title, "explanation": info.explanation}
         meta |= {"note": " ".join(self.notes)}
@@ -253,5 +260,6 @@ class Canvas:
         """A figure without traces, which says why."""
         self.notes = [message.replace("<br>", " ")]
         self.layout |= {"height": 160, "xaxis": {"visible": False}, "yaxis": {"visible": False}}
+        self.layout["margin"] = dict.fromkeys("lrtb", 8)
         self.label(message, x=0.5, y=0.5, font=self.font(13))
         return self.figure(Table(columns))

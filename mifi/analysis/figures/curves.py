@@ -5,12 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from mifi.analysis.figures import series
-from mifi.analysis.figures.canvas import NO_MATCH, Canvas, Figure, Table, filtered, plain, typed
-from mifi.analysis.figures.lines import CurvePlot
+from mifi.analysis.figures.canvas import (
+    NO_MATCH,
+    Canvas,
+    Figure,
+    Table,
+    filtered,
+    plain,
+    typed,
+    uid,
+)
+from mifi.analysis.figures.lines import WORST_NOTE, CurvePlot
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.views import X_TITLES, X_UNITS, curve_views, x_axis
 from mifi.analysis.inputs import Buckets, Diagnostics, StudyResults
-from mifi.analysis.metrics import switch_episode
+from mifi.analysis.metrics import hifi_steps, switch_episode
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import count
 from mifi.spec import StudySpec
@@ -37,9 +46,13 @@ def learning_curves(
         )
     end = max(view.scale.x[-1] for view in views.values())
     plot.draw(curves, x_axis(canvas, X_TITLES[options.x], options, [0, end]))
+    switches: dict[tuple[float, str], str] = {}
     for key, view in views.items():
         if switch_episode(study.spec, key[1]) is not None:
-            canvas.upright(view.scale.x[1], plot.panel(key), plot.colour(key))
+            place = view.scale.x[1], plot.panel(key)
+            switches[place] = canvas.theme.muted if place in switches else plot.colour(key)
+    for place, colour in switches.items():
+        canvas.upright(*place, colour)
     return canvas.figure(Table(plot.columns, plot.rows))
 
 
@@ -56,13 +69,17 @@ def run_curve(study: StudyResults, options: FigureOptions, buckets: Buckets) -> 
         return canvas.empty(NO_EPISODES, plot.columns)
     ((key, view),) = views.items()
     plot.draw(curves, x_axis(canvas, X_TITLES[options.x], options, [0, view.scale.x[-1]]))
-    switch = switch_episode(study.spec, run.lofi_percent)
-    sides = series.smooth([buckets], switch, 0) if len(buckets.mean) else []
-    raw = series.mean_line(sides, 2 * options.width)
     canvas.data[-1] |= {"opacity": 1, "line": {"color": plot.colour(key), "width": 2}}
-    plot.line("raw", key, raw, 1, opacity=0.25, hoverinfo="skip", zorder=-1)
     canvas.layout |= {"showlegend": False, "annotations": []}
-    canvas.notes = [f"Averaged over {count(view.smoothing, 'episode')}."] * (view.smoothing > 1)
+    switch = switch_episode(study.spec, run.lofi_percent)
+    if view.smoothing and len(buckets.mean):
+        episodes = series.worst_line([buckets], switch, options.metric == "reward", options.width)
+        plot.line("episodes", key, episodes, 1, opacity=0.22, hoverinfo="skip")
+        canvas.notes = [f"Averaged over {count(view.smoothing, 'episode')}."]
+        if buckets.count.max() > 1:
+            canvas.notes.append(WORST_NOTE)
+    else:
+        del canvas.notes[0]
     if switch is not None:
         _mark_switch(canvas, study.spec, view.scale.x[1], [""])
     return canvas.figure(Table(plot.columns, plot.rows))
@@ -72,39 +89,43 @@ def diagnostics(study: StudyResults, options: FigureOptions, recorded: Diagnosti
     """A panel for each quantity that the one run in `study` has recorded."""
     (run,) = study.runs
     canvas, columns = Canvas("diagnostics", options), ["quantity", "step", "value"]
-    lines = {}
+    quantities = {}
     for name in dict.fromkeys([*DIAGNOSTICS, *recorded.values]):
         values = np.asarray(recorded.values.get(name, ()), dtype=np.float64)
-        known = np.flatnonzero(np.isfinite(values))
-        if len(known):
-            kept = known[series.extremes(values[known], 500)]
-            lines[name] = np.asarray(recorded.step)[kept], values[kept]
-    if not lines:
+        if (known := np.flatnonzero(np.isfinite(values))).size:
+            quantities[name] = np.asarray(recorded.step)[known], values[known]
+    if not quantities:
         return canvas.empty("Nothing is recorded yet.<br>This starts with training.", columns)
 
-    titles = [DIAGNOSTICS.get(name, (plain(name), "Value")) for name in lines]
+    titles = [DIAGNOSTICS.get(name, (plain(name), "Value")) for name in quantities]
     x = x_axis(canvas, X_TITLES["steps"], FigureOptions(), [0, study.spec.budget_steps])
     y_axes = [canvas.axis(unit, exponentformat="power") for _, unit in titles]
     panels = canvas.panels([title for title, _ in titles], x, y_axes)
-    for panel, (name, (steps, values)) in zip(panels, lines.items(), strict=True):
-        canvas.scatter(
-            name,
-            panel,
-            x=typed(steps, "f8"),
-            y=typed(values),
-            mode="lines" if len(steps) > 1 else "markers",
-            line={"color": canvas.theme.algorithms[run.algorithm], "width": 1.4},
-            hovertemplate="%{y:.4~g}<br>%{x:,.0f} steps<extra></extra>",
-        )
+    switch_step = study.spec.budget_steps - hifi_steps(study.spec, run.lofi_percent)
+    for panel, (name, (steps, values)) in zip(panels, quantities.items(), strict=True):
+        index = np.arange(len(steps))
+        records = Buckets(index, np.ones_like(index), values)
+        switch = int(np.searchsorted(steps, switch_step, "right"))
+        for part, window, opacity in ("recorded", 0, 0.25), ("average", len(steps) // 40, 1):
+            line = series.mean_line(series.smooth([records], switch, window), 400)
+            canvas.scatter(
+                uid(name, part),
+                panel,
+                x=typed(np.interp(line.episode, index + 0.5, steps), "f8"),
+                y=typed(line.value),
+                mode="lines" if len(steps) > 10 else "lines+markers",
+                opacity=opacity,
+                line={"color": canvas.theme.algorithms[run.algorithm], "width": 1.5},
+                hovertemplate=f"%{{y:.4~g}} ({part})<br>%{{x:,.0f}} steps<extra></extra>",
+            )
     canvas.layout["showlegend"] = False
-    if (switch := switch_episode(study.spec, run.lofi_percent)) is not None:
-        _mark_switch(canvas, study.spec, switch * study.spec.task.episode_steps, panels)
+    if switch_episode(study.spec, run.lofi_percent) is not None:
+        _mark_switch(canvas, study.spec, switch_step, panels)
 
     def rows() -> Iterator[Sequence[Value]]:
-        for name, (steps, values) in lines.items():
-            yield from (
-                (name, *point) for point in zip(steps.tolist(), values.tolist(), strict=True)
-            )
+        for name, (steps, values) in quantities.items():
+            for step, value in zip(steps.tolist(), values.tolist(), strict=True):
+                yield name, step, value
 
     return canvas.figure(Table(columns, rows))
 

@@ -20,6 +20,7 @@ Y_TITLES: Mapping[CurveMetric, str] = {
     "intrusions": "Intrusion steps per episode",
     "drift": "Mean drift (rad)",
 }
+WORST_NOTE = "Faint lines follow the worst single episodes; zoom in to see every episode."
 MAX_POINTS = 30_000
 """Of a whole figure, so that a browser draws it at once."""
 
@@ -69,23 +70,30 @@ class CurvePlot:
         panels = canvas.panels(titles, x, canvas.axis(y_title, uirevision=y_title))
         self._panels = dict(zip(titles, panels, strict=True))
         for group, key in {self.group(key): key for key in self.views}.items():
-            line = {"color": self.colour(key), "width": 3}
-            canvas.legend_entry(group, self.names(key)[1], mode="lines", line=line)
+            stroke = {"color": self.colour(key), "width": 3}
+            canvas.legend_entry(group, self.names(key)[1], mode="lines", line=stroke)
 
         single = self.options.seeds == "single"
         lines = sum(len(view.runs) if single else 3 for view in self.views.values())
         points = min(canvas.width // canvas.columns(len(titles)), max(20, MAX_POINTS // lines))
+        worst = {}
         for key, view in self.views.items():
             runs = [run for run in view.runs if _has_episodes(curves, run)]
             switch = switch_episode(self.spec, key[1])
             buckets = [curves[run.run_id] for run in runs]
-            sides = series.smooth(buckets, switch, view.smoothing) if runs else []
+            sides = series.smooth(buckets, switch, view.smoothing)
+            if view.smoothing == 0 and any(run.count.max() > 1 for run in buckets):
+                lowest = self.options.metric == "reward"
+                worst[key] = series.worst_line(buckets, switch, lowest, points)
             if single:
                 self._lines[key] = series.seed_lines(sides, [run.seed for run in runs], points)
             else:
                 self._lines[key] = series.mean_line(sides, points)
         # All bands go under all lines. A cell without episodes has its traces too, so that it
         # starts hidden if the reader has hidden its group.
+        for key, line in worst.items():
+            hover = self._hover(" (worst episode)")
+            self.line("worst", key, line, 0.8, opacity=0.35, hovertemplate=hover)
         for key, drawn in self._lines.items():
             if isinstance(drawn, Line):
                 self._band(key, drawn)
@@ -96,9 +104,11 @@ class CurvePlot:
                 self._seeds(key, drawn)
 
         smoothing = next(iter(self.views.values())).smoothing
-        shown = "Each seed" if single else "Mean ± standard deviation of the seeds that far"
+        shown = "Each seed" if single else "Mean ± standard deviation across seeds"
         average = f", averaged over {count(smoothing, 'episode')}" if smoothing > 1 else ""
         canvas.notes.append(f"{shown}{average}.")
+        if worst:
+            canvas.notes.append(WORST_NOTE)
 
     def trace(self, part: str, key: CellKey, **settings: object) -> None:
         name = f"{key[0]}, {split_name(key[1])}"
@@ -133,9 +143,8 @@ class CurvePlot:
         self.line("mean", key, line, 1.6, customdata=typed(line.n, "u2"), hovertemplate=hover)
 
     def _seeds(self, key: CellKey, lines: Mapping[int, Line]) -> None:
-        parts = list(lines.values()) or [series.mean_line([], 0)]
-        joined = Line(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
-        seeds = np.repeat(list(lines) or [0], [len(part.value) for part in parts])
+        joined = series.chain(list(lines.values()))
+        seeds = np.repeat(list(lines), [len(line.value) for line in lines.values()])
         hover = self._hover(" (seed %{customdata})")
         look = {"opacity": 0.75, "customdata": typed(seeds, "i4"), "hovertemplate": hover}
         self.line("seeds", key, joined, 1, **look)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, pairwise
 
 from mifi.analysis.comparison import differences
 from mifi.analysis.figures.canvas import (
@@ -75,7 +75,10 @@ def pareto(study: StudyResults, options: FigureOptions) -> Figure:
     front = pareto_front(costs, [point.value for point in points])
 
     title = Y_TITLES["train_seconds"].format(unit=unit) if by_time else "HiFi training (steps)"
-    canvas.layout["xaxis"] = canvas.axis(title, uirevision=title, rangemode="tozero")
+    label_room = min(x) - (max(x) - min(x)) * 60 / options.width
+    canvas.layout["xaxis"] = canvas.axis(
+        title, uirevision=title, autorangeoptions={"include": label_room}
+    )
     canvas.layout["yaxis"] = canvas.axis(Y_TITLES["eval_reward"])
     canvas.baselines(study.baselines)
     canvas.scatter(
@@ -210,15 +213,17 @@ def _row(point: _Point) -> list[Value]:
     return [point.algorithm, point.lofi_percent, point.value, point.low, point.high, point.n]
 
 
+def _spacing(splits: Sequence[float]) -> float:
+    return min((high - low for low, high in pairwise(splits)), default=20)
+
+
 def _split_axis(canvas: Canvas, splits: Sequence[float]) -> Json:
-    """Splits at even distances, whatever their shares."""
-    every = len(splits) // 12 + 1
+    room = _spacing(splits) / 2
     return canvas.axis(
         "LoFi share of training (%)",
-        tickvals=list(range(0, len(splits), every)),
-        ticktext=[f"{split:g}" for split in splits[::every]],
-        range=[-0.5, len(splits) - 0.5],
+        range=[splits[0] - room, splits[-1] + room],
         showgrid=False,
+        tickvals=list(splits[:: len(splits) // 12 + 1]),
     )
 
 
@@ -231,8 +236,8 @@ def _value_axis(canvas: Canvas, measure: Measure, unit: str) -> Json:
 def _side_by_side(
     points: Sequence[_Point], splits: Sequence[float], index: int, among: int
 ) -> list[float]:
-    shift = (index - (among - 1) / 2) * min(0.14, 0.7 / among)
-    return [splits.index(point.lofi_percent) + shift for point in points]
+    shift = (index - (among - 1) / 2) * min(0.14, 0.7 / among) * _spacing(splits)
+    return [point.lofi_percent + shift for point in points]
 
 
 def _marker(canvas: Canvas, colour: str, symbol: str) -> Json:

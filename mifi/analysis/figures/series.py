@@ -5,7 +5,7 @@ Each works on one side of the switch at a time, so nothing blurs across it.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,8 @@ def smooth(
     Positions are those of the run that has come furthest; a run is NaN where it has not been. A
     window narrows at the switch and at the ends of a run, and covers at least its own bucket.
     """
+    if not runs:
+        return []
     edges = [np.append(run.first_episode, run.first_episode[-1] + run.count[-1]) for run in runs]
     grid = max(edges, key=lambda run_edges: run_edges[-1]).astype(np.float64)
     middle = (grid[:-1] + grid[1:]) / 2
@@ -87,6 +89,14 @@ def mean_line(sides: Sequence[tuple[Floats, Floats]], points: int) -> Line:
     return _join(parts)
 
 
+def worst_line(runs: Sequence[Buckets], switch: int | None, lowest: bool, points: int) -> Line:
+    """The worst single episode of any run in each bucket, which no bucket's mean would show."""
+    worst = [run if run.worst is None else replace(run, mean=run.worst) for run in runs]
+    pick = np.fmin if lowest else np.fmax
+    sides = smooth(worst, switch, 0)
+    return mean_line([(at, pick.reduce(values, keepdims=True)) for at, values in sides], points)
+
+
 def seed_lines(
     sides: Sequence[tuple[Floats, Floats]], seeds: Sequence[int], points: int
 ) -> Mapping[int, Line]:
@@ -102,6 +112,12 @@ def seed_lines(
                 parts.append(np.array([positions[kept], values[row, kept], *alone]))
         lines[seed] = _join(parts)
     return lines
+
+
+def chain(lines: Sequence[Line]) -> Line:
+    """Several lines as one, for a single trace. Each already ends in a gap."""
+    parts = [np.stack([line.episode, line.value, line.std, line.n])[:, :-1] for line in lines]
+    return _join(parts)
 
 
 def _join(parts: Sequence[Floats]) -> Line:

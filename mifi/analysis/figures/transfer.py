@@ -17,10 +17,11 @@ from mifi.analysis.summary import recovery_of
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import decimals_for, number
 
+MAX_READINGS = 6
 NOT_YET = "No run is near its switch yet.<br>This fills in as runs reach it."
 
 
-def transfer_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, CellView]:
+def aligned_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, CellView]:
     spec = study.spec
     low, high = _span(study, options)
     low = low if options.x_min is None else options.x_min
@@ -46,9 +47,11 @@ def _span(study: StudyResults, options: FigureOptions) -> tuple[float, float]:
     return -min(2 * window, max(switches)), min(after, spec.episodes - min(switches))
 
 
-def transfer(study: StudyResults, options: FigureOptions, curves: Mapping[int, Buckets]) -> Figure:
+def transfer_view(
+    study: StudyResults, options: FigureOptions, curves: Mapping[int, Buckets]
+) -> Figure:
     options = options.model_copy(update={"metric": "reward"})
-    canvas, views = Canvas("transfer", options), transfer_views(study, options)
+    canvas, views = Canvas("transfer", options), aligned_views(study, options)
     plot = CurvePlot(canvas, study, options, views, "episodes")
     columns = ["part", *plot.columns]
     if not plot.has_something(curves):
@@ -60,20 +63,35 @@ def transfer(study: StudyResults, options: FigureOptions, curves: Mapping[int, B
     panels: dict[str, list[CellKey]] = {}
     for key in views:
         panels.setdefault(plot.panel(key), []).append(key)
+    # A panel's readings go in the corner that its curves leave free.
+    transfers = [(key, run.transfer) for key in views for run in views[key].runs if run.transfer]
+    levels = {key: transfer.before for key, transfer in transfers}
+    lowest = min((transfer.after for _, transfer in transfers), default=0)
+    middle = (lowest + max(levels.values(), default=0)) / 2
+    decimals = decimals_for(lowest)
     marks: list[Sequence[Value]] = []
     for panel, keys in panels.items():
         before, after = np.max([window_rounds(study.spec, key[1]) for key in keys], axis=0).tolist()
         _shade(canvas, panel, -before * study.spec.n_envs, 0.1)
         _shade(canvas, panel, after * study.spec.n_envs, 0.2)
-        readings = [_mark(plot, key, max(x.get("range", span)), marks) for key in keys]
-        if 0 < sum(map(bool, readings)) <= 6:
-            corner = {"x": 1, "xanchor": "right", "y": 0, "yanchor": "bottom", "align": "left"}
-            look = {"font": canvas.font(11, canvas.theme.text), "borderpad": 3}
-            backing = translucent(canvas.theme.surface, 0.8)
+        readings = [_mark(plot, key, max(x.get("range", span)), decimals, marks) for key in keys]
+        if 0 < sum(map(bool, readings)) <= MAX_READINGS:
+            high_up = np.mean([levels[key] for key in keys if key in levels]) >= middle
             canvas.label(
-                "<br>".join(filter(None, readings)), panel, bgcolor=backing, **corner, **look
+                "<br>".join(filter(None, readings)),
+                panel,
+                x=1,
+                xanchor="right",
+                y=0 if high_up else 1,
+                yanchor="bottom" if high_up else "top",
+                align="left",
+                font=canvas.font(11, canvas.theme.text),
+                bgcolor=translucent(canvas.theme.surface, 0.8),
+                borderpad=3,
             )
-    if any(run.transfer and run.transfer.short for view in views.values() for run in view.runs):
+    if any(transfer.recovery != "recovered" for _, transfer in transfers):
+        canvas.notes.append("A hollow mark, or ≥, is a lower bound: some runs have not recovered.")
+    if any(transfer.short for _, transfer in transfers):
         canvas.notes.append(SHORT_WINDOW_NOTE)
 
     def rows() -> Iterator[Sequence[Value]]:
@@ -91,7 +109,9 @@ def _shade(canvas: Canvas, panel: str, end: int, opacity: float) -> None:
     )
 
 
-def _mark(plot: CurvePlot, key: CellKey, right_edge: float, rows: list[Sequence[Value]]) -> str:
+def _mark(
+    plot: CurvePlot, key: CellKey, right_edge: float, decimals: int, rows: list[Sequence[Value]]
+) -> str:
     """Draw a cell's penalty and recovery, add them to `rows`, and return them in words."""
     runs, colour = plot.views[key].runs, plot.colour(key)
     transfers, recovery = [run.transfer for run in runs if run.transfer], recovery_of(runs)
@@ -101,7 +121,7 @@ def _mark(plot: CurvePlot, key: CellKey, right_edge: float, rows: list[Sequence[
         return ""
     before, after = np.mean([(t.before, t.after) for t in transfers], axis=0).tolist()
     start, end, n = -transfers[0].before_episodes, transfers[0].after_episodes, len(transfers)
-    penalty = number(after - before, min(2, decimals_for(before)), signed=True)
+    penalty = number(after - before, decimals, signed=True)
     reading = f"penalty {penalty}, {_recovery_words(recovery)}"
     hover = f"<b>%{{fullData.name}}</b><br>{reading}<extra></extra>"
     plot.trace(
@@ -121,7 +141,6 @@ def _mark(plot: CurvePlot, key: CellKey, right_edge: float, rows: list[Sequence[
         x=[min(episodes, right_edge) if recovery.recovered else None],
         y=[before],
         mode="markers",
-        cliponaxis=False,
         marker={
             "symbol": symbol,
             "size": 10,
