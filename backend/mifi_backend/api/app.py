@@ -1,0 +1,69 @@
+"""The application: routes, guards and pages over one store."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from mifi_backend.api import (
+    comparison,
+    events,
+    replays,
+    results,
+    runs,
+    session,
+    specs,
+    studies,
+    workers,
+)
+from mifi_backend.api.access import Access, Guard, is_loopback, stored_token
+from mifi_backend.api.bodies import BodyLimit
+from mifi_backend.api.cache import ResultCache
+from mifi_backend.api.dependencies import MAX_READERS
+from mifi_backend.api.errors import ERROR_RESPONSES, handle_errors
+from mifi_backend.api.feed import Feed
+from mifi_backend.api.openapi import describe
+from mifi_backend.pages import mount_pages
+from mifi_backend.settings import Settings
+from mifi_backend.store import Store
+
+
+def create_app(settings: Settings, host: str = "127.0.0.1") -> FastAPI:
+    """`host` is the address that it will listen on. Any but loopback calls for a token."""
+    store = Store(settings)
+    token = settings.token.get_secret_value() if settings.token else None
+    if token is None and not is_loopback(host):
+        token = stored_token(settings.home)
+
+    app = FastAPI(
+        title="MiFi Lab",
+        summary="Launch, follow and analyse mixed-fidelity reinforcement learning studies.",
+        version=version("mifi-lab"),
+        docs_url=None,  # FastAPI's viewers load their scripts from another host
+        redoc_url=None,
+        separate_input_output_schemas=False,
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=_lifespan,
+    )
+    app.state.store = store
+    app.state.access = Access(is_loopback(host), token)
+    app.state.readers = asyncio.Semaphore(MAX_READERS)
+    app.state.cache = ResultCache(store.engine)
+    app.state.feed = Feed(store)
+    for resource in (session, specs, studies, results, runs, replays, comparison, workers, events):
+        app.include_router(resource.router, prefix="/api", responses=ERROR_RESPONSES)
+    mount_pages(app)
+    describe(app)
+    handle_errors(app, settings)
+    app.add_middleware(BodyLimit)
+    app.add_middleware(Guard, access=app.state.access)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    app.state.feed.close()
+    app.state.store.close()

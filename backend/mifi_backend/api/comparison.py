@@ -1,0 +1,45 @@
+"""Several studies side by side."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from mifi.analysis import Comparison
+from mifi.analysis.figures import FigureOptions
+from mifi_backend.api.dependencies import Reader
+from mifi_backend.api.downloads import CSV, download
+from mifi_backend.api.openapi import gives
+from mifi_backend.api.results import PlotlyFigure
+from mifi_backend.results.figures import build_comparison_figure
+from mifi_backend.results.statistics import read_comparison
+
+MAX_STUDIES = 12
+router = APIRouter(prefix="/comparison", tags=["comparison"])
+
+
+class ComparisonOptions(FigureOptions):
+    study: list[int] = Field(min_length=1, max_length=MAX_STUDIES)
+
+
+Options = Annotated[ComparisonOptions, Query()]
+
+
+@router.get("")
+def get_comparison(
+    connection: Reader, study: Annotated[list[int], Query(min_length=1, max_length=MAX_STUDIES)]
+) -> Comparison:
+    """Each study's statistics, and the settings in which the studies differ."""
+    return read_comparison(connection, study)
+
+
+@router.get("/figures/comparison.csv", response_class=Response, responses=gives(CSV, "Its data"))
+def download_comparison_figure(connection: Reader, options: Options) -> Response:
+    figure = build_comparison_figure(connection, options.study, options)
+    return download(figure.csv(), CSV, f"comparison-{options.measure}.csv")
+
+
+@router.get("/figures/comparison", response_model=PlotlyFigure)
+def get_comparison_figure(connection: Reader, options: Options) -> Response:
+    figure = build_comparison_figure(connection, options.study, options)
+    return Response(figure.json(), media_type="application/json")

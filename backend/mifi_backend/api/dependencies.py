@@ -1,0 +1,42 @@
+"""What handlers are given."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from anyio import CancelScope
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import Connection
+
+from mifi_backend.api.cache import ResultCache
+from mifi_backend.store import Store
+
+MAX_READERS = 12
+"""Well under the pool's size. If readers could take all of it, a busy server would deadlock:
+each would wait for a thread to run its handler, and every thread for a connection."""
+
+
+async def _store(request: Request) -> Store:
+    store: Store = request.app.state.store
+    return store
+
+
+async def _cache(request: Request) -> ResultCache:
+    cache: ResultCache = request.app.state.cache
+    return cache
+
+
+async def _reader(request: Request) -> AsyncIterator[Connection]:
+    async with request.app.state.readers:
+        connection = await run_in_threadpool(request.app.state.store.engine.connect)
+        try:
+            yield connection
+        finally:
+            with CancelScope(shield=True):
+                await run_in_threadpool(connection.close)
+
+
+TheStore = Annotated[Store, Depends(_store)]
+Cache = Annotated[ResultCache, Depends(_cache)]
+Reader = Annotated[Connection, Depends(_reader, scope="function")]
+"""One consistent view of the store, as it is at the handler's first query."""

@@ -1,0 +1,94 @@
+"""Every refusal in one shape, and never with a traceback or a password."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from mifi.spec import Problem, SpecError
+from mifi_backend.pages import error_page
+from mifi_backend.settings import Settings
+from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
+
+DATABASE_DOWN = "The database is not answering. Try again shortly."
+_log = logging.getLogger(__name__)
+
+
+class Error(BaseModel):
+    detail: str
+    problems: list[Problem] = []
+
+
+ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
+    422: {"model": Error, "description": "Bad input; `problems` names each field at fault."},
+    "4XX": {"model": Error, "description": "Refused; `detail` says why."},
+    503: {"model": Error, "description": "The database or the artifact store is down."},
+}
+
+
+def is_page(request: Request) -> bool:
+    path: str = request.scope["path"]
+    return request.method == "GET" and not path.startswith(("/api/", "/openapi.json"))
+
+
+def error_response(
+    status: int,
+    detail: str,
+    problems: Sequence[Problem] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    error = Error(
+        detail=_encodable(detail),
+        problems=[Problem(_encodable(p.field), _encodable(p.message)) for p in problems],
+    )
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else headers
+    return Response(
+        error.model_dump_json(exclude_defaults=True), status, headers, "application/json"
+    )
+
+
+def handle_errors(app: FastAPI, settings: Settings) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        if isinstance(error, RequestValidationError):
+            error = SpecError(*map(_problem, error.errors()))
+        status, detail = _explain(error)
+        if status == 503:
+            _log.warning("%s (%s)", detail, settings.redact(str(getattr(error, "orig", error))))
+        if is_page(request):
+            return error_page(request, status, _encodable(detail))
+        problems = error.problems if isinstance(error, SpecError) else ()
+        return error_response(status, detail, problems, getattr(error, "headers", None))
+
+    refusals = (HTTPException, RequestValidationError, SpecError, NotFoundError, ConflictError)
+    for kind in (*refusals, *STORE_DOWN, Exception):
+        app.add_exception_handler(kind, handle)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    match error:
+        case HTTPException():
+            return error.status_code, error.detail
+        case SpecError():
+            return 422, str(error)
+        case NotFoundError():
+            return 404, str(error)
+        case ConflictError():
+            return 409, str(error)
+    if isinstance(error, STORE_DOWN):
+        return 503, DATABASE_DOWN
+    return 500, "The server failed; its log has the cause."
+
+
+def _problem(item: Mapping[str, Any]) -> Problem:
+    """Without the value that was given, which may be a token."""
+    field = ".".join(part for part in item["loc"][1:] if isinstance(part, str))
+    return Problem(field, item["msg"].removeprefix("Value error, ").removeprefix("Input "))
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,32 @@
+"""Replays: ask for one, wait for a worker to fly it, and fetch the flight."""
+
+from fastapi import APIRouter, Response
+
+from mifi.sector.replay import Replay
+from mifi_backend.api.dependencies import Reader, TheStore
+from mifi_backend.api.downloads import read_artifact
+from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.results import replays
+from mifi_backend.results.models import ReplayJob
+
+router = APIRouter(tags=["replays"])
+
+
+@router.post("/studies/{study_id}/replays")
+def ask_for_replay(
+    store: TheStore, connection: Reader, study_id: int, request: ReplayRequest
+) -> ReplayJob:
+    """Asking again gives the same replay, and tries again one that has failed."""
+    return get_replay(connection, request_replay(store, study_id, request))
+
+
+@router.get("/replays/{replay_id}")
+def get_replay(connection: Reader, replay_id: int) -> ReplayJob:
+    return replays.read_replay(connection, replay_id)
+
+
+@router.get("/replays/{replay_id}/flight", response_model=Replay)
+def get_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
+    """409 until the replay is `finished`."""
+    flight = read_artifact(store, replays.flight_path(connection, replay_id))
+    return Response(flight, media_type="application/json")

@@ -1,0 +1,87 @@
+"""A study's results: numbers, figures and files."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from mifi.analysis import Statistics, results_csv, results_latex
+from mifi.analysis.figures import FigureName, FigureOptions
+from mifi_backend.api.dependencies import Cache, Reader, TheStore
+from mifi_backend.api.downloads import CSV, attachment, download
+from mifi_backend.api.openapi import gives
+from mifi_backend.results.export import episodes_csv
+from mifi_backend.results.figures import build_figure
+from mifi_backend.results.models import Summary
+from mifi_backend.results.statistics import read_statistics
+from mifi_backend.results.summary import load_results, read_summary
+
+router = APIRouter(prefix="/studies/{study_id}", tags=["results"])
+
+_REVISION = (
+    "The study's revision in the event that prompts this request. Any result as new as that will "
+    "do, so open pages share one computation. Without it, the result is up to date."
+)
+Revision = Annotated[int | None, Query(ge=0, description=_REVISION)]
+
+
+class LiveFigureOptions(FigureOptions):
+    revision: int | None = Field(None, ge=0, description=_REVISION)
+
+
+class PlotlyFigure(BaseModel):
+    data: list[dict[str, Any]]
+    layout: dict[str, Any]
+
+
+@router.get("/summary")
+def get_summary(cache: Cache, study_id: int, revision: Revision = None) -> Summary:
+    """Every metric of every algorithm and split, across seeds, and the baselines."""
+    return cache.get(read_summary, study_id, revision)
+
+
+@router.get("/statistics")
+def get_statistics(cache: Cache, study_id: int, revision: Revision = None) -> Statistics:
+    """The headline answer, gains with intervals, ranks, and the verdicts on H1 to H4."""
+    return cache.get(read_statistics, study_id, revision)
+
+
+@router.get("/figures/{name}.csv", response_class=Response, responses=gives(CSV, "Its data"))
+def download_figure(
+    connection: Reader, study_id: int, name: FigureName, options: Annotated[FigureOptions, Query()]
+) -> Response:
+    figure = build_figure(connection, study_id, name, options)
+    return download(figure.csv(), CSV, f"study-{study_id}-{name}.csv")
+
+
+@router.get("/figures/{name}", response_model=PlotlyFigure)
+def get_figure(
+    cache: Cache, study_id: int, name: FigureName, options: Annotated[LiveFigureOptions, Query()]
+) -> Response:
+    def draw(connection: Connection, study_id: int) -> str:
+        return build_figure(connection, study_id, name, options).json()
+
+    key = name, options.model_dump_json(exclude={"revision"})
+    return Response(cache.get(draw, study_id, options.revision, key), media_type="application/json")
+
+
+@router.get("/table.tex", response_class=Response, responses=gives("text/x-tex", "A LaTeX table"))
+def download_latex_table(connection: Reader, study_id: int) -> Response:
+    table = results_latex(load_results(connection, study_id))
+    return download(table, "text/x-tex", f"study-{study_id}-table.tex")
+
+
+@router.get("/table.csv", response_class=Response, responses=gives(CSV, "A row for each cell"))
+def download_table(connection: Reader, study_id: int) -> Response:
+    return download(
+        results_csv(load_results(connection, study_id)), CSV, f"study-{study_id}-table.csv"
+    )
+
+
+@router.get("/episodes.csv", response_class=Response, responses=gives(CSV, "Every episode"))
+def download_episodes(store: TheStore, study_id: int) -> Response:
+    """Every training episode, by run and episode."""
+    headers = attachment(f"study-{study_id}-episodes.csv")
+    return StreamingResponse(episodes_csv(store.engine, study_id), headers=headers, media_type=CSV)

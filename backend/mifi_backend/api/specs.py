@@ -1,0 +1,31 @@
+"""Specs before launch."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+from mifi.spec import StudySpec
+from mifi_backend.api.bodies import SpecBody
+from mifi_backend.api.dependencies import Reader, TheStore
+from mifi_backend.api.openapi import SPEC_BODY, with_preset
+from mifi_backend.results import specs
+from mifi_backend.results.models import Preset, Preview
+
+router = APIRouter(tags=["specs"])
+
+
+@router.get("/presets")
+def get_presets() -> list[Preset]:
+    return specs.list_presets()
+
+
+@router.get("/spec-schema")
+def get_spec_schema() -> dict[str, Any]:
+    """The JSON Schema of a spec, which an editor can use to complete and check one."""
+    return with_preset(StudySpec.model_json_schema())
+
+
+@router.post("/studies/preview", openapi_extra=SPEC_BODY)
+def preview_study(store: TheStore, connection: Reader, spec: SpecBody) -> Preview:
+    """Check a spec, and say what it would run and cost. Nothing is queued."""
+    return specs.preview(connection, store.settings, spec)

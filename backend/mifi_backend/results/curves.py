@@ -1,0 +1,76 @@
+"""Learning curves at the finest resolution that a figure can use."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, Row
+
+from mifi.analysis import Buckets
+from mifi.spec import StudySpec
+from mifi_backend.store import tiles
+from mifi_backend.store.rollups import lofi_episodes
+
+RUN_BUCKETS = 4000
+FIGURE_BUCKETS = 250_000
+NEAR_SWITCH_EPISODES = 300
+"""This close to the switch, buckets stay narrow enough to show a dip at its full depth."""
+
+
+def load_curves(
+    connection: Connection,
+    spec: StudySpec,
+    runs: Sequence[Row[Any]],
+    metric: str,
+    wanted: Mapping[int, range],
+) -> dict[int, Buckets]:
+    """Buckets that cover each run's `wanted` episodes, for the runs that have any of them."""
+    ranges = {run.id: _within(wanted.get(run.id, range(0)), 0, run.episodes) for run in runs}
+    runs = [run for run in runs if ranges[run.id]]
+    if not runs:
+        return {}
+    longest = max(map(len, ranges.values()))
+    allowed = min(RUN_BUCKETS, FIGURE_BUCKETS / len(runs))
+    stored = tiles.widths(spec.episodes)
+    width = next((width for width in stored if longest <= width * allowed), stored[-1])
+
+    stretches = []
+    for run in runs:
+        switch = lofi_episodes(spec, run.lofi_percent)
+        grid, episodes = tiles.Grid(switch, width), ranges[run.id]
+        while episodes:
+            stretches.append(tiles.Stretch(run.id, grid, episodes, run.episodes))
+            if grid.width <= tiles.FANOUT or not 0 < switch < spec.episodes:
+                break
+            grid, episodes = _nearer(grid, episodes, run.episodes)
+
+    layers = defaultdict(list)
+    for stretch, buckets in zip(stretches, tiles.read(connection, metric, stretches), strict=True):
+        layers[stretch.run_id].append(buckets)
+    return {run_id: _inlaid(buckets) for run_id, buckets in layers.items()}
+
+
+def _within(episodes: range, start: int, stop: int) -> range:
+    return range(max(episodes.start, start), min(episodes.stop, stop))
+
+
+def _nearer(grid: tiles.Grid, episodes: range, stored: int) -> tuple[tiles.Grid, range]:
+    """The next finer grid, and the episodes of those of `grid`'s buckets that it replaces."""
+    reach = -(-NEAR_SWITCH_EPISODES // grid.width)
+    first = max(grid.bucket_of(episodes[0]), -reach)
+    stop = min(grid.bucket_of(episodes[-1]) + 1, reach)
+    near = range(grid.switch + first * grid.width, grid.switch + stop * grid.width)
+    return tiles.Grid(grid.switch, grid.width // tiles.FANOUT), _within(near, 0, stored)
+
+
+def _inlaid(layers: Sequence[Buckets]) -> Buckets:
+    """Each layer set into the coarser one before it."""
+    *coarser, inner = layers
+    for outer in reversed(coarser):
+        ends = inner.first_episode[0], inner.first_episode[-1] + inner.count[-1]
+        start, stop = np.searchsorted(outer.first_episode, ends)
+        pairs = [(getattr(outer, f.name), getattr(inner, f.name)) for f in fields(Buckets)]
+        inner = Buckets(*(np.concatenate([a[:start], b, a[stop:]]) for a, b in pairs))
+    return inner

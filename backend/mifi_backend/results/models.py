@@ -1,0 +1,209 @@
+"""What readers of the store are given. These are also the API's response bodies."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from mifi.analysis import Cell, Spread
+from mifi.spec import Algorithm, SimulatorName, StudySpec
+from mifi_backend.store.tables import Kind, Queue, State
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Progress(View):
+    fraction: float
+    """Of the training episodes. While the study goes on, those of abandoned runs are left out."""
+    runs: int
+    runs_by_state: dict[State, int]
+    episodes: int
+    total_episodes: int
+    wall_seconds: float
+    """Time during which some job of the study ran."""
+    seconds_left: float | None
+    """Null unless the study is running and its speed has been measured."""
+
+
+class Study(View):
+    id: int
+    name: str
+    state: State
+    pausing: bool
+    """A pause was asked for, and the running jobs have yet to checkpoint."""
+    failure: str | None
+    waiting_for_worker: bool
+    waiting_reason: str | None
+    created_at: datetime
+    revision: int
+    """Rises with every change to the study."""
+    budget_steps: int
+    """Each run's budget, rounded to whole episodes of all its environments."""
+    progress: Progress
+    spec: StudySpec
+
+
+class Run(View):
+    id: int
+    study_id: int
+    algorithm: Algorithm
+    lofi_percent: float
+    seed: int
+    variant: str
+    state: State
+    error: str | None
+    episodes: int
+    total_episodes: int
+    switch_episode: int | None
+    """The first HiFi episode; null for a run that never switches."""
+    eval_reward: float | None
+    conflict_free_share: float | None
+    transfer_penalty: float | None
+    short_window: bool
+    """The penalty rests on less than a full window on one side of the switch."""
+    recovery: Literal["recovered", "not_recovered", "pending"] | None
+    recovery_episodes: int | None
+    train_seconds: float | None
+    """If run alone."""
+    hifi_steps: int
+    has_model: bool
+    has_switch_policy: bool
+    """Its policy from just before the switch is kept, and can be replayed."""
+
+
+class Attempt(View):
+    """Where and with what a run trained, from this attempt of its job on."""
+
+    model_config = ConfigDict(extra="allow")
+
+    attempt: int
+    host: str
+    device: str
+    packages: dict[str, str]
+
+
+class Provenance(View):
+    spec: StudySpec
+    cohort: list[int]
+    """The runs that trained in one process with it, itself included."""
+    attempts: list[Attempt]
+
+
+class RunDetail(Run):
+    step_seconds: dict[SimulatorName, float]
+    """Cost of a step in each simulator, for the run alone."""
+    provenance: Provenance
+
+
+class Diagnostic(View):
+    episode: int
+    step: int
+    actor_loss: float | None
+    critic_loss: float | None
+    ent_coef: float | None
+    action_std: float | None
+    steps_per_second: float | None
+
+
+class Scenario(View):
+    scenario: int
+    reward: float
+    intrusion_steps: int
+    mean_drift_rad: float
+    baseline_reward: float | None
+    """Of straight flight."""
+
+
+class Scenarios(View):
+    total: int
+    scenarios: list[Scenario]
+
+
+class ReplayJob(View):
+    id: int
+    study_id: int
+    state: State
+    error: str | None
+    waiting_for_worker: bool
+    waiting_reason: str | None
+    run_id: int | None
+    baseline: str | None
+    scenario: int
+    simulator: SimulatorName
+    stage: str
+
+
+class Baseline(View):
+    eval_reward: Spread
+    """Across scenarios: a baseline has no seeds."""
+    conflict_free_share: float
+
+
+class Summary(View):
+    id: int
+    name: str
+    state: State
+    partial: bool
+    """Some run has no evaluation."""
+    wall_seconds: float
+    cells: list[Cell]
+    baselines: dict[str, Baseline]
+
+
+class WorkerJob(View):
+    id: int
+    kind: Kind
+    study_id: int
+    study_name: str
+    algorithm: str | None
+    runs: int
+    progress: float
+
+
+class Worker(View):
+    id: str
+    host: str
+    queue: Queue
+    device: str
+    memory_bytes: int
+    online: bool
+    heartbeat_at: datetime
+    heartbeat_age_seconds: float
+    steps_per_second: float | None
+    job: WorkerJob | None
+
+
+class Estimate(View):
+    seconds: float | None
+    """Until the study ends, if it has the workers to itself. Null until a speed is measured."""
+    memory_bytes: int
+    """Of its largest job, in one worker."""
+    workers: int
+    basis: str
+    """What the time rests on, as a sentence."""
+
+
+class Split(View):
+    lofi_percent: float
+    lofi_steps: int
+    hifi_steps: int
+
+
+class Preview(View):
+    spec: StudySpec
+    yaml: str
+    """The spec without the values that are defaults."""
+    runs: int
+    budget_steps: int
+    episodes: int
+    """Of each run."""
+    splits: list[Split]
+    estimate: Estimate
+
+
+class Preset(View):
+    name: str
+    description: str
+    spec: StudySpec

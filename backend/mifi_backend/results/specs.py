@@ -1,0 +1,32 @@
+"""Specs before they are launched."""
+
+from sqlalchemy import Connection
+
+from mifi.analysis import hifi_steps
+from mifi.spec import PRESETS, StudySpec, parse_spec, write_text
+from mifi_backend.results.estimates import estimate
+from mifi_backend.results.models import Preset, Preview, Split
+from mifi_backend.settings import Settings
+
+
+def list_presets() -> list[Preset]:
+    return [
+        Preset(name=name, description=description, spec=parse_spec({"preset": name}))
+        for name, description in PRESETS.items()
+    ]
+
+
+def preview(connection: Connection, settings: Settings, spec: StudySpec) -> Preview:
+    high = {percent: hifi_steps(spec, percent) for percent in spec.lofi_percent}
+    return Preview(
+        spec=spec,
+        yaml=write_text(spec.model_dump(mode="json", exclude_defaults=True)),
+        runs=len(spec.runs()),
+        budget_steps=spec.budget_steps,
+        episodes=spec.episodes,
+        splits=[
+            Split(lofi_percent=percent, lofi_steps=spec.budget_steps - steps, hifi_steps=steps)
+            for percent, steps in high.items()
+        ],
+        estimate=estimate(connection, settings, spec),
+    )

@@ -1,0 +1,20 @@
+"""A study's answer, gains and verdicts, alone or beside those of others."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from mifi import analysis
+from mifi_backend.results.summary import load_results
+
+
+def read_statistics(connection: Connection, study_id: int) -> analysis.Statistics:
+    return analysis.analyse(load_results(connection, study_id))
+
+
+def read_comparison(connection: Connection, study_ids: Sequence[int]) -> analysis.Comparison:
+    return analysis.compare_studies(load_several(connection, study_ids))
+
+
+def load_several(connection: Connection, study_ids: Sequence[int]) -> list[analysis.StudyResults]:
+    return [load_results(connection, study_id) for study_id in dict.fromkeys(study_ids)]

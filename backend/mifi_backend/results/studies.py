@@ -1,0 +1,70 @@
+"""Studies with their progress."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlmodel import col
+
+from mifi_backend.jobs.fleet import waiting_reason
+from mifi_backend.results.estimates import seconds_left
+from mifi_backend.results.models import Progress, Study
+from mifi_backend.results.rows import row_of, spec_of
+from mifi_backend.store import tables
+from mifi_backend.store.tables import ENDED, Run, State
+
+
+def list_studies(connection: Connection) -> list[Study]:
+    """Newest first."""
+    rows = connection.execute(select(tables.Study).order_by(col(tables.Study.id).desc())).all()
+    tallies = _tallies(connection)
+    return [_study(connection, row, tallies[row.id]) for row in rows]
+
+
+def read_study(connection: Connection, study_id: int) -> Study:
+    row = row_of(connection, tables.Study, study_id)
+    return _study(connection, row, _tallies(connection, col(Run.study_id) == study_id)[study_id])
+
+
+def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, list[Row[Any]]]:
+    """By study, the runs and episodes in each state."""
+    keys = col(Run.study_id), col(Run.state)
+    sums = func.count().label("runs"), func.sum(Run.episodes).label("episodes")
+    tallies: dict[int, list[Row[Any]]] = defaultdict(list)
+    for row in connection.execute(select(*keys, *sums).where(*where).group_by(*keys)):
+        tallies[row.study_id].append(row)
+    return tallies
+
+
+def _study(connection: Connection, row: Row[Any], tally: Sequence[Row[Any]]) -> Study:
+    spec = spec_of(row)
+    runs, episodes = sum(t.runs for t in tally), sum(t.episodes for t in tally)
+    expected = runs * spec.episodes
+    if row.state not in ENDED:
+        expected -= sum(t.runs * spec.episodes - t.episodes for t in tally if t.state in ENDED)
+    active = row.state in (State.QUEUED, State.RUNNING)
+    reason = waiting_reason(connection, row.id) if active else None
+    timed = row.state == State.RUNNING and reason is None
+    return Study(
+        id=row.id,
+        name=row.name,
+        state=row.state,
+        pausing=row.pause_requested and active,
+        failure=row.failure,
+        waiting_for_worker=reason is not None,
+        waiting_reason=reason,
+        created_at=row.created_at,
+        revision=row.revision,
+        budget_steps=spec.budget_steps,
+        progress=Progress(
+            fraction=episodes / max(expected, 1),
+            runs=runs,
+            runs_by_state={t.state: t.runs for t in tally},
+            episodes=episodes,
+            total_episodes=expected,
+            wall_seconds=row.wall_seconds,
+            seconds_left=seconds_left(connection, row.id) if timed else None,
+        ),
+        spec=spec,
+    )

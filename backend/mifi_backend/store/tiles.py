@@ -1,0 +1,220 @@
+"""Learning curves at several resolutions, so that drawing one never scans its episodes.
+
+A run's episodes fall into buckets of 1, 8, 64... episodes. Bucket 0 starts at the switch at every
+width, so no bucket spans it and the LoFi phase has negative indices. A tile is a row with up to
+`TILE_BUCKETS` consecutive buckets as little-endian float32. The constants below are part of the
+stored format: changing one needs a migration that rebuilds the tiles from the episodes.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, bindparam, delete, select
+from sqlmodel import col
+
+from mifi.analysis import Buckets
+from mifi_backend.store.tables import CurveTile
+from mifi_backend.store.upsert import upsert
+
+METRICS = ("reward", "intrusion_steps", "mean_drift_rad")
+FANOUT = 8
+TILE_BUCKETS = 240  # a multiple of FANOUT, and a row that Postgres does not move out of line
+COARSEST_BUCKETS = 512
+_STORED = np.dtype("<f4")
+_WORSE = np.array([[-1.0], [1.0], [1.0]])  # the direction in which each metric is bad
+
+Values = NDArray[np.floating[Any]]
+_Stored = dict[tuple[int, int, str], tuple[bytes, bytes]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A run's buckets of one width."""
+
+    switch: int
+    """The run's LoFi episodes."""
+    width: int
+
+    def bucket_of(self, episode: int) -> int:
+        return (episode - self.switch) // self.width
+
+    def tile_of(self, episode: int) -> int:
+        return self.bucket_of(episode) // TILE_BUCKETS
+
+    def first_bucket(self, tile: int) -> int:
+        return max(tile * TILE_BUCKETS, self.bucket_of(0))
+
+    def edges(self, first: int, buckets: int, episodes: int) -> NDArray[np.int64]:
+        """Of `buckets` buckets from the one numbered `first`, in a run with `episodes` so far."""
+        edges = np.arange(first, first + buckets + 1) * self.width + self.switch
+        edges[0], edges[-1] = max(edges[0], 0), min(edges[-1], episodes)
+        return edges
+
+
+@dataclass(frozen=True)
+class Tail:
+    """All of a run's episodes from `first_episode` on."""
+
+    switch: int
+    first_episode: int
+    values: Values
+    """(metric, episode)"""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The whole buckets of a run that cover some episodes."""
+
+    run_id: int
+    grid: Grid
+    episodes: range
+    stored_episodes: int
+
+
+def widths(total_episodes: int) -> list[int]:
+    found = [1]
+    while total_episodes > found[-1] * COARSEST_BUCKETS:
+        found.append(found[-1] * FANOUT)
+    return found
+
+
+def read(connection: Connection, metric: str, stretches: Sequence[Stretch]) -> list[Buckets]:
+    """At most one stretch for each run and width; none may be empty."""
+    spans = [
+        (s.run_id, s.grid.width, s.grid.tile_of(s.episodes[0]), s.grid.tile_of(s.episodes[-1]))
+        for s in stretches
+    ]
+    stored = _fetch(connection, [metric], spans)
+    return [_buckets(s, *stored[s.run_id, s.grid.width, metric]) for s in stretches]
+
+
+def write(connection: Connection, total_episodes: int, tails: Mapping[int, Tail]) -> None:
+    """Bring these runs' tiles up to date with their newest episodes."""
+    stored = _open_tiles(connection, total_episodes, tails)
+    _store_tails(connection, total_episodes, tails, stored)
+
+
+def truncate(connection: Connection, total_episodes: int, tails: Mapping[int, Tail]) -> None:
+    """As `write`, for tails that end before what is stored does."""
+    stored = _open_tiles(connection, total_episodes, tails)
+    for run_id, width, tile, _ in _open_spans(total_episodes, tails):
+        later = col(CurveTile.run_id) == run_id, col(CurveTile.width) == width
+        connection.execute(delete(CurveTile).where(*later, col(CurveTile.tile) >= tile))
+    _store_tails(connection, total_episodes, tails, stored)
+
+
+def _open_spans(total_episodes: int, tails: Mapping[int, Tail]) -> list[tuple[int, int, int, int]]:
+    return [
+        (run_id, width, tile := Grid(tail.switch, width).tile_of(tail.first_episode), tile)
+        for run_id, tail in tails.items()
+        for width in widths(total_episodes)
+    ]
+
+
+def _open_tiles(connection: Connection, total_episodes: int, tails: Mapping[int, Tail]) -> _Stored:
+    return _fetch(connection, METRICS, _open_spans(total_episodes, tails))
+
+
+_TILES = (
+    select(*map(col, (CurveTile.run_id, CurveTile.metric, CurveTile.means, CurveTile.worst)))
+    .where(
+        col(CurveTile.run_id).in_(bindparam("run_ids", expanding=True)),
+        col(CurveTile.width) == bindparam("width"),
+        col(CurveTile.metric).in_(bindparam("metrics", expanding=True)),
+        col(CurveTile.tile).between(bindparam("first"), bindparam("last")),
+    )
+    .order_by(col(CurveTile.run_id), col(CurveTile.metric), col(CurveTile.tile))
+)
+
+
+def _fetch(
+    connection: Connection, metrics: Sequence[str], spans: Sequence[tuple[int, int, int, int]]
+) -> _Stored:
+    """Spans (run, width, first tile, last tile) joined end to end, by (run, width, metric)."""
+    alike = defaultdict(list)
+    for run_id, width, first, last in spans:
+        alike[width, first, last].append(run_id)
+    parts = defaultdict(list)
+    for (width, first, last), run_ids in alike.items():
+        wanted = {"run_ids": run_ids, "metrics": metrics, "width": width}
+        rows = connection.execute(_TILES, wanted | {"first": first, "last": last}).all()
+        for run_id, metric, means, worst in rows:
+            parts[run_id, width, metric].append((means, worst))
+    return {
+        key: (b"".join(means for means, _ in tiles), b"".join(worst for _, worst in tiles))
+        for key, tiles in parts.items()
+    }
+
+
+def _buckets(stretch: Stretch, means: bytes, worst: bytes) -> Buckets:
+    grid, episodes = stretch.grid, stretch.episodes
+    first, stop = grid.bucket_of(episodes[0]), grid.bucket_of(episodes[-1]) + 1
+    start = grid.first_bucket(grid.tile_of(episodes[0]))
+    wanted = slice(first - start, stop - start)
+    edges = grid.edges(first, stop - first, stretch.stored_episodes)
+    return Buckets(
+        first_episode=edges[:-1],
+        count=edges[1:] - edges[:-1],
+        mean=np.frombuffer(means, _STORED)[wanted].astype(np.float64),
+        worst=np.frombuffer(worst or means, _STORED)[wanted].astype(np.float64),
+    )
+
+
+def _store_tails(
+    connection: Connection, total_episodes: int, tails: Mapping[int, Tail], stored: _Stored
+) -> None:
+    levels = widths(total_episodes)
+    rows = [row for id_, tail in tails.items() for row in _spliced(id_, tail, levels, stored)]
+    upsert(connection, CurveTile, rows)
+
+
+def _spliced(
+    run_id: int, tail: Tail, levels: Sequence[int], stored: _Stored
+) -> Iterator[dict[str, Any]]:
+    """The tiles that a tail changes. Those of each width are merged into the next one's."""
+    episodes = tail.first_episode + tail.values.shape[1]
+    changed = tail.first_episode - tail.switch
+    means = worst = tail.values.astype(_STORED)
+    for width in levels:
+        grid = Grid(tail.switch, width)
+        start = grid.first_bucket(changed // TILE_BUCKETS)
+        if changed > start:
+            old = [stored[run_id, width, metric] for metric in METRICS]
+            means = _after([m for m, _ in old], changed - start, means)
+            worst = _after([w or m for m, w in old], changed - start, worst)
+        yield from _rows(run_id, width, start, means, worst)
+        changed = start // FANOUT
+        if buckets := means.shape[1]:
+            counts = np.diff(grid.edges(start, buckets, episodes))
+            cuts = np.arange(changed * FANOUT - start, buckets, FANOUT).clip(0)
+            sums = np.add.reduceat(means * counts, cuts, axis=1)
+            means = (sums / np.add.reduceat(counts, cuts)).astype(_STORED)
+            worst = (np.maximum.reduceat(worst * _WORSE, cuts, axis=1) * _WORSE).astype(_STORED)
+
+
+def _after(tiles: Sequence[bytes], kept: int, values: Values) -> Values:
+    head = np.frombuffer(b"".join(tiles), _STORED).reshape(len(METRICS), -1)[:, :kept]
+    return np.concatenate([head, values], axis=1)
+
+
+def _rows(
+    run_id: int, width: int, start: int, means: Values, worst: Values
+) -> Iterator[dict[str, Any]]:
+    stop = start + means.shape[1]
+    for tile in (
+        range(start // TILE_BUCKETS, (stop - 1) // TILE_BUCKETS + 1) if stop > start else ()
+    ):
+        part = slice(max(tile * TILE_BUCKETS - start, 0), (tile + 1) * TILE_BUCKETS - start)
+        for index, metric in enumerate(METRICS):
+            yield {
+                "run_id": run_id,
+                "width": width,
+                "metric": metric,
+                "tile": tile,
+                "means": means[index, part].tobytes(),
+                "worst": worst[index, part].tobytes() if width > 1 else b"",
+            }

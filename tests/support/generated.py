@@ -1,0 +1,187 @@
+"""Synthetic studies of any size and state, stored as workers would store them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlmodel import Session, col, select
+
+from mifi.learning.interface import RoundReport
+from mifi.spec import ALGORITHMS, ON_POLICY, RunSpec, StudySpec, parse_spec
+from mifi.spec.cohorts import trained_steps
+from mifi_backend.jobs.control import STRAIGHT_FLIGHT, launch_study
+from mifi_backend.store import Store, scenarios
+from mifi_backend.store.database import now
+from mifi_backend.store.episodes import write_rounds
+from mifi_backend.store.studies import jobs_of, lock_study, runs_of, settle
+from mifi_backend.store.tables import Baseline, Evaluation, Job, Kind, Queue, Run, State
+
+STEP_SECONDS = {"lofi": 0.004, "twin": 0.004, "bluesky": 0.007}
+STEPS_PER_SECOND = 2000.0
+FINAL_REWARD = dict(zip(ALGORITHMS, (-19.0, -13.0, -11.0, -7.0, -9.0), strict=True))
+PROVENANCE = {"attempt": 1, "host": "generated", "device": "cpu", "packages": {"mifi-lab": "0"}}
+
+Floats = NDArray[np.float64]
+
+
+def generate_study(store: Store, values: Mapping[str, Any], progress: float = 1.0) -> int:
+    """A study with this share of its episodes: finished at 1, and else running."""
+    feed = Feed(store, values)
+    feed.advance(round(progress * feed.spec.rounds))
+    if progress == 1:
+        feed.finish()
+    return feed.study_id
+
+
+def episodes_of(spec: StudySpec, run: RunSpec) -> Floats:
+    """Reward, intrusions and drift of every episode: a noisy climb, with a dip at the switch."""
+    switch = spec.lofi_rounds(run.lofi_percent) * spec.n_envs
+    return _episodes(spec.episodes, switch, run)
+
+
+@lru_cache(maxsize=256)
+def _episodes(total: int, switch: int, run: RunSpec) -> Floats:
+    episode = np.arange(total)
+    level = _level(run) - 22 * np.exp(-6 * episode / total)
+    if switch:
+        depth = (9 if run.algorithm in ON_POLICY else 4) * (0.5 + run.lofi_percent / 100)
+        level[switch:] -= depth * np.exp(-episode[: total - switch] / min(250, total / 12))
+    return _outcomes(_random(run), level)
+
+
+def _level(run: RunSpec) -> float:
+    share = run.lofi_percent / 100
+    effect = -4 * share if run.algorithm in ON_POLICY else 7 * share * (1 - share) - 2 * share**6
+    return FINAL_REWARD[run.algorithm] + effect + _random(run).normal(0, 0.5)
+
+
+def _random(run: RunSpec) -> np.random.Generator:
+    return np.random.default_rng([ALGORITHMS.index(run.algorithm), int(run.lofi_percent), run.seed])
+
+
+def _outcomes(random: np.random.Generator, level: Floats) -> Floats:
+    drift = random.uniform(0.02, 0.2, len(level))
+    conflict = random.random(len(level)) < (share := np.minimum(-level / 30, 0.9))
+    intrusions = conflict * random.poisson((-level - 1.65) / share)
+    return np.array([-15 * drift - intrusions, intrusions, drift])
+
+
+class Feed:
+    """Plays the workers of one new study, with a running job for each algorithm."""
+
+    def __init__(self, store: Store, values: Mapping[str, Any]) -> None:
+        self.store = store
+        self.spec = parse_spec(values)
+        self.study_id = launch_study(store, self.spec)
+        with store.write() as session:
+            study = lock_study(session, self.study_id)
+            for algorithm in self.spec.algorithms:
+                self._add_job(session, algorithm)
+            settle(session, study)
+
+    def advance(self, rounds: int, algorithms: Sequence[str] = ALGORITHMS) -> None:
+        """Store the next rounds of these algorithms' runs, in a transaction for each job."""
+        for algorithm in set(algorithms) & set(self.spec.algorithms):
+            with self.store.write() as session:
+                study = lock_study(session, self.study_id)
+                study.wall_seconds += rounds * self.spec.round_steps / STEPS_PER_SECOND
+                runs = self._runs(session, algorithm)
+                reports = [report for run in runs for report in self.reports(run, rounds)]
+                write_rounds(session, self.spec, {run.id: run for run in runs}, reports)
+                job = session.get_one(Job, runs[0].job_id)
+                job.progress = runs[0].episodes / self.spec.episodes
+                job.steps_per_second = STEPS_PER_SECOND
+
+    def finish(self, algorithms: Sequence[str] = ALGORITHMS) -> None:
+        """Train these algorithms' runs to the end and evaluate them, and the baseline too."""
+        self.advance(self.spec.rounds, algorithms)
+        with self.store.write() as session:
+            study = lock_study(session, self.study_id)
+            for job in jobs_of(session, self.study_id):
+                if job.state == State.FINISHED or job.algorithm not in (None, *algorithms):
+                    continue
+                job.state = State.FINISHED
+                if job.algorithm is None:
+                    session.add(self._baseline())
+                for run in self._runs(session, job.algorithm) if job.algorithm else ():
+                    self._evaluate(session, run)
+            settle(session, study)
+
+    def fail(self, algorithm: str, reason: str) -> None:
+        with self.store.write() as session:
+            study = lock_study(session, self.study_id)
+            runs = self._runs(session, algorithm)
+            parts: list[Job | Run] = [session.get_one(Job, runs[0].job_id), *runs]
+            for part in parts:
+                part.state, part.failure = State.FAILED, reason
+            settle(session, study)
+
+    def reports(self, run: Run, rounds: int) -> Iterator[RoundReport]:
+        spec, width = self.spec, self.spec.n_envs
+        reward, intrusions, drift = episodes_of(spec, run.as_spec())
+        switch = spec.lofi_rounds(run.lofi_percent)
+        start = run.episodes // width
+        for number in range(start, min(start + rounds, spec.rounds)):
+            part = slice(number * width, (number + 1) * width)
+            fading = 1 / (1 + 20 * number / spec.rounds)
+            yield RoundReport(
+                run_id=run.id,
+                first_episode=part.start,
+                step=(number + 1) * spec.round_steps,
+                simulator=spec.low_fidelity if number < switch else spec.high_fidelity,
+                reward=reward[part],
+                intrusion_steps=intrusions[part].astype(np.int64),
+                mean_drift_rad=drift[part],
+                diagnostics={
+                    "actor_loss": 5 * fading,
+                    "critic_loss": fading + drift[part.start],
+                    "steps_per_second": STEPS_PER_SECOND,
+                }
+                | ({"ent_coef": fading} if run.algorithm == "SAC" else {}),
+            )
+
+    def _runs(self, session: Session, algorithm: str) -> Sequence[Run]:
+        own = select(Run).where(Run.study_id == self.study_id, Run.algorithm == algorithm)
+        return session.exec(own.order_by(col(Run.id))).all()
+
+    def _add_job(self, session: Session, algorithm: str) -> None:
+        runs = [run for run in runs_of(session, self.study_id) if run.algorithm == algorithm]
+        job = Job(
+            study_id=self.study_id,
+            kind=Kind.TRAIN,
+            queue=Queue.TRAIN,
+            state=State.RUNNING,
+            attempt=1,
+            leased_until=now(session.connection()).replace(year=9000, day=1),
+            algorithm=algorithm,
+            runs=len(runs),
+            steps=sum(trained_steps(self.spec, [run.as_spec() for run in runs]).values()),
+            provenance=[PROVENANCE | {"precision": "float32", "threads": 1}],
+            log="These results are generated, not trained.\n",
+        )
+        session.add(job)
+        session.flush()
+        for run in runs:
+            run.job_id = job.id
+
+    def _scenarios(self, random: np.random.Generator, level: float) -> bytes:
+        return scenarios.pack(*_outcomes(random, np.full(self.spec.eval_episodes, level)))
+
+    def _evaluate(self, session: Session, run: Run) -> None:
+        packed = self._scenarios(_random(run.as_spec()), _level(run.as_spec()))
+        session.add(Evaluation(run_id=run.id, scenarios=packed))
+        run.eval_reward, run.conflict_free = scenarios.summarise(packed)
+        run.state, run.step_seconds = State.FINISHED, dict(STEP_SECONDS)
+
+    def _baseline(self) -> Baseline:
+        packed = self._scenarios(np.random.default_rng(0), -26.7)
+        reward, conflict_free = scenarios.summarise(packed)
+        return Baseline(
+            study_id=self.study_id,
+            name=STRAIGHT_FLIGHT,
+            eval_reward=reward,
+            conflict_free=conflict_free,
+            scenarios=packed,
+        )
