@@ -84,6 +84,7 @@ def upgrade() -> None:
         sa.Column("state", sa.String(16), nullable=False),
         sa.Column("key", sa.String(), nullable=True),
         sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("weights_path", sa.String(), nullable=True),
         sa.Column("result_path", sa.String(), nullable=True),
         sa.Column("memory_bytes", sa.BigInteger(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),

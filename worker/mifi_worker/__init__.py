@@ -1,0 +1,1 @@
+"""A worker claims jobs and keeps their books. A child process of its own does the computing."""

@@ -1,18 +1,26 @@
 """Which workers there are, and why a study waits if none of them can take it."""
 
 from datetime import datetime, timedelta
+from pathlib import Path
 
+from filelock import FileLock
 from sqlalchemy import Connection, delete, func
 from sqlmodel import Session, col, select
 
 from mifi.spec import StudySpec
 from mifi.spec.cohorts import cohort_memory_bytes
 from mifi_backend.jobs.machine import GIB
+from mifi_backend.settings import Settings
 from mifi_backend.store import Store
 from mifi_backend.store.database import now
 from mifi_backend.store.tables import Job, Queue, Run, State, Study, Worker
 
 OFFLINE_WORKERS_SHOWN_FOR = timedelta(days=1)
+
+
+def life_lock(settings: Settings, worker_id: str) -> FileLock:
+    """A worker holds this while it lives, so its own machine need not wait out its lease."""
+    return FileLock(settings.home / "workers" / f"{worker_id}.lock", timeout=0)
 
 
 def beat(store: Store, worker: Worker) -> None:
@@ -25,6 +33,7 @@ def beat(store: Store, worker: Worker) -> None:
 def forget(store: Store, worker_id: str) -> None:
     with store.write() as session:
         session.exec(delete(Worker).where(col(Worker.id) == worker_id))
+    Path(life_lock(store.settings, worker_id).lock_file).unlink(missing_ok=True)
 
 
 def is_online(worker: Worker, time: datetime) -> bool:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from sqlalchemy import and_, or_, update
+from sqlalchemy import and_, exists, or_, update
 from sqlmodel import Session, col, select
 
-from mifi_backend.jobs.planning import plan_for
+from mifi_backend.jobs.planning import UNPLANNED, plan_for
 from mifi_backend.store import Store
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, NotFoundError
@@ -38,6 +38,10 @@ class Locked:
     study: Study
     job: Job
 
+    @property
+    def is_paused(self) -> bool:
+        return self.study.pause_requested and self.job.kind != Kind.REPLAY
+
     def open_runs(self) -> dict[int, Run]:
         runs = select(Run).where(Run.job_id == self.job.id, col(Run.state).not_in(ENDED))
         return {run.id: run for run in self.session.exec(runs.order_by(col(Run.id)))}
@@ -47,6 +51,10 @@ class Locked:
             text = text.rstrip().replace("\0", "")  # Postgres refuses NUL
             self.job.log = f"{self.job.log}{text}\n"[-MAX_LOG_CHARACTERS:]
 
+    def forget_crashes(self) -> None:
+        """The job has made progress that no crash can undo."""
+        self.job.crashes = self.job.lost_workers = 0
+
     def end_attempt(self, state: State, failure: str | None = None) -> None:
         """If the job ends here, so do its open runs."""
         self.job.state, self.job.failure = state, failure
@@ -54,7 +62,8 @@ class Locked:
         if state in ENDED:
             for run in self.open_runs().values():
                 run.state, run.failure = state, failure
-        settle(self.session, self.study)
+        if self.job.kind != Kind.REPLAY:
+            settle(self.session, self.study)
 
     def crash(self, reason: str, rest: timedelta) -> None:
         """The first crash is tried again at once, and later ones after a rest."""
@@ -133,7 +142,8 @@ def _next_job(store: Store, worker: Worker) -> tuple[int, int] | None:
     is_replay = col(Job.kind) == Kind.REPLAY
     mine = col(Job.queue) == worker.queue
     # A training worker that is free flies the baseline, so that it can finish a study alone.
-    helps = and_(col(Job.kind) == Kind.BASELINE, col(Job.queue) == Queue.SHORT)
+    unplanned = exists().where(col(Run.study_id) == Job.study_id, *UNPLANNED)
+    helps = and_(col(Job.kind) == Kind.BASELINE, col(Job.queue) == Queue.SHORT, ~unplanned)
     with store.read() as session:
         query = (
             select(Job.study_id, Job.id)

@@ -30,8 +30,9 @@ def worker_memory_bytes(settings: Settings, workers: int) -> int:
     return int(memory_bytes() * _SHARE_FOR_WORKERS / workers)
 
 
-def default_workers(settings: Settings) -> int:
-    """One per core, while each has 2 GiB."""
+def default_workers(settings: Settings, needed_bytes: int = 0) -> int:
+    """One per core, while each has 2 GiB and `needed_bytes`."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    fitting = memory_bytes() // int((settings.worker_memory_gb or 2) * GIB)
+    each = max((settings.worker_memory_gb or 2) * GIB, needed_bytes)
+    fitting = int(memory_bytes() * _SHARE_FOR_WORKERS / each)
     return max(1, min((cores or 1) // settings.worker_threads, fitting, MAX_DEFAULT_WORKERS))

@@ -22,7 +22,7 @@ from mifi_backend.store.errors import NotFoundError
 from mifi_backend.store.studies import lock_study
 from mifi_backend.store.tables import Job, Kind, Queue, Run, State, Worker
 
-_UNPLANNED = (col(Run.job_id).is_(None), col(Run.state) == State.QUEUED)
+UNPLANNED = (col(Run.job_id).is_(None), col(Run.state) == State.QUEUED)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def plan_for(store: Store, worker: Worker) -> None:
     """Plan every study that waits for a plan and that this worker can take."""
     _dissolve_oversized(store, worker)
     with store.read() as session:
-        study_ids = session.exec(select(Run.study_id).where(*_UNPLANNED).distinct()).all()
+        study_ids = session.exec(select(Run.study_id).where(*UNPLANNED).distinct()).all()
     for study_id in sorted(study_ids):
         if worker.study_id not in (None, study_id):
             continue
@@ -63,7 +63,7 @@ def plan_for(store: Store, worker: Worker) -> None:
 def _plan(session: Session, study_id: int, worker: Worker) -> int:
     """Returns how many other workers now have a job to take."""
     spec = StudySpec.model_validate(lock_study(session, study_id).spec)
-    unplanned = select(Run).where(Run.study_id == study_id, *_UNPLANNED).order_by(col(Run.id))
+    unplanned = select(Run).where(Run.study_id == study_id, *UNPLANNED).order_by(col(Run.id))
     runs = {run.as_spec(): run for run in session.exec(unplanned)}
     if not runs:
         return 0

@@ -8,13 +8,12 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from sqlmodel import select
 
-from mifi_backend.jobs.fleet import OFFLINE_WORKERS_SHOWN_FOR, forget, list_workers
+from mifi_backend.jobs.fleet import OFFLINE_WORKERS_SHOWN_FOR, forget, life_lock, list_workers
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.wakeups import wake
-from mifi_backend.settings import Settings
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, NotFoundError
@@ -22,11 +21,6 @@ from mifi_backend.store.studies import lock_study
 from mifi_backend.store.tables import Job, State, Worker
 
 _log = logging.getLogger(__name__)
-
-
-def life_lock(settings: Settings, worker_id: str) -> FileLock:
-    """A worker holds this while it lives, so its own machine need not wait out its lease."""
-    return FileLock(settings.home / "workers" / f"{worker_id}.lock", timeout=0)
 
 
 class Reconciler:
@@ -50,7 +44,6 @@ class Reconciler:
         for worker in workers:
             if worker.id in dead or time - worker.online_until > OFFLINE_WORKERS_SHOWN_FOR:
                 forget(self._store, worker.id)
-                Path(life_lock(self._store.settings, worker.id).lock_file).unlink(missing_ok=True)
         trash.empty_due(self._store)
 
     def _has_watched_a_lease(self, time: datetime) -> bool:

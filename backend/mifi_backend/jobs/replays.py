@@ -42,12 +42,12 @@ def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
             raise refuse("scenario", f"should be below {spec.eval_episodes}, the study's count")
         if request.simulator == "twin":
             spec.task.check_twin_matches()
-        pilot = request.baseline or weights_path(session, study_id, request)
-        key = f"{request.simulator}:{request.scenario}:{pilot}"
+        weights = None if request.baseline else _weights_path(session, study_id, request)
+        key = f"{request.simulator}:{request.scenario}:{request.baseline or weights}"
         job = session.exec(select(Job).where(Job.study_id == study_id, Job.key == key)).first()
         if job is None:
             job = Job(study_id=study_id, kind=Kind.REPLAY, queue=Queue.SHORT, key=key)
-            job.request = request.model_dump()
+            job.request, job.weights_path = request.model_dump(), weights
             session.add(job)
         elif job.state == State.FAILED:
             job.state, job.failure, job.crashes, job.lost_workers = State.QUEUED, None, 0, 0
@@ -57,7 +57,7 @@ def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
     return job.id
 
 
-def weights_path(session: Session, study_id: int, request: ReplayRequest) -> str:
+def _weights_path(session: Session, study_id: int, request: ReplayRequest) -> str:
     run = session.get(Run, request.run_id)
     if run is None or run.study_id != study_id:
         raise NotFoundError(f"Study {study_id} has no run {request.run_id}.")

@@ -10,8 +10,8 @@ from filelock import FileLock
 from sqlalchemy import Connection, Engine, create_engine, event, func, make_url, select
 from sqlmodel import Session
 
+from mifi_backend.artifacts import Artifacts
 from mifi_backend.settings import Settings
-from mifi_backend.store.artifacts import Artifacts
 
 SQLITE_LOCK_SECONDS = 30
 

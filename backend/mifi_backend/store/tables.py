@@ -96,6 +96,8 @@ class Job(SQLModel, table=True):
     key: str | None = None
     """Names what a short job makes, so that it is made once."""
     request: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    weights_path: str | None = None
+    """Of the policy that a replay flies."""
     result_path: str | None = None
     memory_bytes: int = Field(0, sa_type=BigInteger)
 
@@ -119,7 +121,7 @@ class Job(SQLModel, table=True):
     steps: int = Field(0, sa_type=BigInteger)
     """Steps that it really simulates: a trunk that runs share counts once."""
     progress: float = 0.0
-    """The share of its runs' episodes that is stored."""
+    """The share of `steps` that is done."""
     steps_per_second: float | None = None
     evaluation_seconds: float | None = None
     """Of one run."""

@@ -1,0 +1,3 @@
+from mifi_backend.cli import main
+
+main()

@@ -1,0 +1,175 @@
+"""The commands and their options."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Train and compare mixed-fidelity policies for aircraft conflict resolution.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Queues(StrEnum):
+    ALL = "all"
+    TRAIN = "train"
+    SHORT = "short"
+
+
+StudyId = Annotated[int, typer.Argument(metavar="STUDY", help="Its id; `mifi status` lists them.")]
+AnyStudy = Annotated[int | None, typer.Argument(metavar="[STUDY]", help="A study's id.")]
+Host = Annotated[str, typer.Option(help="Any address but loopback requires a token.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
+Workers = Annotated[
+    int | None,
+    typer.Option(min=0, max=256, help="Training workers to start. Default: one per core, up to 8."),
+]
+ExtraWorkers = Annotated[
+    int | None,
+    typer.Option(min=0, max=256, help="Training workers to start. Default: none if any is online."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, to stdout.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Only queue it, for other workers.")]
+
+
+@app.command()
+def up(
+    port: Port = 8000,
+    workers: Workers = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Queue `demo` if there is no study.")
+    ] = False,
+    host: Host = "127.0.0.1",
+) -> None:
+    """Run the dashboard, the API and workers together."""
+    from mifi_backend.cli import services
+
+    services.up(host, port, workers, demo)
+
+
+@app.command()
+def run(
+    spec: Annotated[str, typer.Argument(help="A preset's name, or a YAML or JSON file.")],
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Such as total_steps=3e5. Repeatable."),
+    ] = None,
+    workers: Workers = None,
+    json: Json = False,
+    detach: Detach = False,
+) -> None:
+    """Run a study to its end, and print its summary."""
+    from mifi_backend.cli import studies
+
+    studies.run(spec, changes or [], studies.Following(workers, json, detach))
+
+
+@app.command()
+def status(study: AnyStudy = None, json: Json = False) -> None:
+    """List studies and workers, or show one study's results and failures."""
+    from mifi_backend.cli import studies
+
+    studies.status(study, json)
+
+
+@app.command()
+def pause(study: StudyId) -> None:
+    """Checkpoint a study at its next episode boundary, and hold it."""
+    from mifi_backend.cli import studies
+
+    studies.pause(study)
+
+
+@app.command()
+def resume(
+    study: AnyStudy = None, workers: ExtraWorkers = None, json: Json = False, detach: Detach = False
+) -> None:
+    """Run a paused or interrupted study to its end; without STUDY, each such study."""
+    from mifi_backend.cli import studies
+
+    studies.resume(study, studies.Following(workers, json, detach))
+
+
+@app.command()
+def cancel(
+    study: AnyStudy = None,
+    run: Annotated[int | None, typer.Option(help="Cancel the run with this id alone.")] = None,
+) -> None:
+    """End a study, or one run, for good. Its episodes so far are kept."""
+    if (study is None) == (run is None):
+        raise typer.BadParameter("give either STUDY or --run")
+    from mifi_backend.cli import studies
+
+    studies.cancel(study, run)
+
+
+@app.command()
+def retry(
+    study: StudyId, workers: ExtraWorkers = None, json: Json = False, detach: Detach = False
+) -> None:
+    """Train a study's failed runs again."""
+    from mifi_backend.cli import studies
+
+    studies.retry(study, studies.Following(workers, json, detach))
+
+
+@app.command()
+def add_seeds(
+    study: StudyId,
+    seeds: Annotated[list[str], typer.Argument(help="Such as 49 50, or 49,50.")],
+    workers: ExtraWorkers = None,
+    json: Json = False,
+    detach: Detach = False,
+) -> None:
+    """Train every algorithm and split of a study with more seeds."""
+    from mifi_backend.cli import studies
+
+    listed = " ".join(seeds).replace(",", " ").split()
+    studies.add_seeds(study, listed, studies.Following(workers, json, detach))
+
+
+@app.command()
+def delete(
+    study: StudyId, yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False
+) -> None:
+    """Delete a study with its episodes and files."""
+    from mifi_backend.cli import studies
+
+    studies.delete(study, yes)
+
+
+@app.command()
+def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the dashboard and the API, without workers."""
+    from mifi_backend.cli import services
+
+    services.serve(host, port)
+
+
+@app.command()
+def worker(
+    workers: Workers = None,
+    queue: Annotated[
+        Queues, typer.Option(help="`short` is replays. `all` adds one such worker to the others.")
+    ] = Queues.ALL,
+    until_idle: Annotated[
+        bool, typer.Option("--until-idle", help="Exit once no study is queued or running.")
+    ] = False,
+) -> None:
+    """Run workers, without the dashboard."""
+    from mifi_backend.cli import services
+
+    services.work(workers, queue != Queues.SHORT, queue != Queues.TRAIN, until_idle)
+
+
+@app.command()
+def migrate() -> None:
+    """Create the database's tables, or bring them up to date."""
+    from mifi_backend.cli import services
+
+    services.migrate()

@@ -1,0 +1,63 @@
+"""What every command starts with: an open store, and errors that read as one sentence."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import NoReturn
+
+import typer
+from pydantic import ValidationError
+from sqlalchemy.exc import DBAPIError
+
+from mifi.spec import SpecError
+from mifi_backend import logs
+from mifi_backend.jobs.reconciler import Reconciler
+from mifi_backend.settings import Settings
+from mifi_backend.store import Store
+from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.migrate import check_schema, migrate
+
+BAD_INPUT = 2
+
+
+def say(text: str) -> None:
+    """To stderr, which keeps stdout for results."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def fail(message: str, code: int = 1) -> NoReturn:
+    say(f"Error: {message}")
+    raise typer.Exit(code)
+
+
+@contextmanager
+def open_store(*, upgrade: bool = False) -> Iterator[Store]:
+    """A shared database is upgraded only on purpose: other machines may run an older version."""
+    settings = _read_settings()
+    logs.configure(settings)
+    try:
+        with closing(Store(settings)) as store:
+            if upgrade or store.engine.dialect.name == "sqlite":
+                migrate(store)
+            else:
+                check_schema(store)
+            Reconciler(store).reconcile()
+            yield store
+    except SpecError as error:
+        fail(str(error), BAD_INPUT)
+    except (NotFoundError, ConflictError, OSError) as error:
+        fail(settings.redact(str(error)))
+    except DBAPIError as error:
+        fail(settings.redact(f"cannot use the database {settings.database_url}: {error.orig}"))
+
+
+def _read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        problems = [
+            "".join(f"MIFI_{name}: ".upper() for name in item["loc"])
+            + item["msg"].removeprefix("Value error, ")
+            for item in error.errors()
+        ]
+        fail("\n".join(problems), BAD_INPUT)

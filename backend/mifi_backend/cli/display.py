@@ -1,0 +1,110 @@
+"""Studies, workers and results as text."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+from sqlalchemy import Connection, or_, select
+from sqlmodel import col
+
+from mifi.analysis import Spread
+from mifi_backend.results.models import Study, Summary, Worker
+from mifi_backend.results.runs import list_runs
+from mifi_backend.store.tables import Job, Kind, Run, State
+
+_LOG_LINES = 40
+
+
+def describe(study: Study) -> str:
+    progress = study.progress
+    finished = progress.runs_by_state.get(State.FINISHED, 0)
+    parts = [
+        "pausing" if study.pausing else study.state.value,
+        f"{int(progress.fraction * 100)}% trained",
+        f"{finished}/{progress.runs} runs finished",
+    ]
+    if progress.seconds_left is not None:
+        parts.append(f"about {_duration(progress.seconds_left)} left")
+    return ", ".join(parts) + (f". {study.waiting_reason}" if study.waiting_reason else "")
+
+
+def print_overview(studies: Sequence[Study], workers: Sequence[Worker]) -> None:
+    if studies:
+        _print_table(["Study", "Name", "State"], [(s.id, s.name, describe(s)) for s in studies])
+    else:
+        print("There is no study yet. Try: mifi run demo")
+    if workers:
+        header = ["Worker", "Queue", "Device", "Job", "Steps/s", "Heartbeat"]
+        _print_table(header, map(_worker_row, workers))
+    else:
+        print("No worker is online.")
+
+
+def print_summary(study: Study, summary: Summary) -> None:
+    print(f"{study.name} (study {study.id}): {describe(study)}")
+    header = ["Algorithm", "LoFi %", "n", "Eval. reward", "Transfer penalty", "Train s*"]
+    rows = [
+        (
+            cell.algorithm,
+            f"{cell.lofi_percent:g}",
+            cell.eval_reward.n if cell.eval_reward else 0,
+            *map(_spread, (cell.eval_reward, cell.transfer_penalty, cell.train_seconds)),
+        )
+        for cell in summary.cells
+    ]
+    _print_table(header, rows)
+    for name, baseline in summary.baselines.items():
+        print(f"Baseline `{name}`: evaluation reward {baseline.eval_reward.mean:.2f}.")
+    print("Mean ± standard deviation over n seeds. *If run alone.")
+    print(f"The study's wall time: {_duration(summary.wall_seconds)}.")
+
+
+def print_runs(connection: Connection, study_id: int) -> None:
+    """Those that have not finished, and the log of whatever failed."""
+    rows = [
+        (run.id, run.algorithm, f"{run.lofi_percent:g}", run.seed, run.state, run.error or "")
+        for run in list_runs(connection, study_id)
+        if run.state != State.FINISHED
+    ]
+    if rows:
+        _print_table(["Run", "Algorithm", "LoFi %", "Seed", "State", "Failure"], rows)
+    of_failed_runs = select(col(Run.job_id)).where(col(Run.state) == State.FAILED)
+    failed = select(col(Job.id), col(Job.log)).where(
+        col(Job.study_id) == study_id,
+        col(Job.kind) != Kind.REPLAY,
+        or_(col(Job.state) == State.FAILED, col(Job.id).in_(of_failed_runs)),
+    )
+    for job_id, log in connection.execute(failed):
+        print(f"Log of job {job_id}:", *log.splitlines()[-_LOG_LINES:], sep="\n  ")
+
+
+def _worker_row(worker: Worker) -> Sequence[object]:
+    job = worker.job
+    return (
+        worker.id,
+        worker.queue,
+        worker.device,
+        f"{job.algorithm or job.kind} of study {job.study_id}" if job else "",
+        f"{worker.steps_per_second:,.0f}" if worker.steps_per_second else "",
+        f"{worker.heartbeat_age_seconds:.0f} s ago" + ("" if worker.online else ", offline"),
+    )
+
+
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(str(value)) for value in row))  # a name is never markup
+    Console().print(table)
+
+
+def _spread(spread: Spread | None) -> str:
+    if spread is None:
+        return "–"
+    return f"{spread.mean:.2f}" + ("" if spread.std is None else f" ± {spread.std:.2f}")
+
+
+def _duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

@@ -1,0 +1,45 @@
+"""A progress bar on a terminal, and now and then a line anywhere else."""
+
+import math
+import time
+from contextlib import suppress
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from mifi_backend.cli.context import say
+from mifi_backend.cli.display import describe
+from mifi_backend.cli.supervisor import Supervisor
+from mifi_backend.results.studies import read_study
+from mifi_backend.store import Store
+from mifi_backend.store.errors import STORE_DOWN
+from mifi_backend.store.tables import State
+
+_POLL_SECONDS = 0.3
+_LINE_SECONDS = 30
+
+
+def watch(store: Store, study_id: int, supervisor: Supervisor) -> None:
+    """Until the study is neither queued nor running, or the supervisor has to stop."""
+    console = Console(stderr=True)
+    columns = (BarColumn(bar_width=30), TextColumn("{task.description}", markup=False))
+    line_due_at = -math.inf
+    bar = Progress(*columns, console=console, auto_refresh=False, disable=not console.is_terminal)
+    with bar:
+        task = bar.add_task("", total=1)
+        while not (supervisor.signalled or supervisor.failed):
+            text = "waiting for the database"
+            with suppress(*STORE_DOWN), store.engine.connect() as connection:
+                study = read_study(connection, study_id)
+                text = describe(study)
+                if study.waiting_for_worker and supervisor.is_starting:
+                    text = "starting workers"
+                bar.update(task, completed=study.progress.fraction)
+                if study.state not in (State.QUEUED, State.RUNNING):
+                    bar.update(task, description=text, refresh=True)
+                    return
+            bar.update(task, description=text, refresh=True)
+            if not console.is_terminal and time.monotonic() >= line_due_at:
+                say(text)
+                line_due_at = time.monotonic() + _LINE_SECONDS
+            time.sleep(_POLL_SECONDS)

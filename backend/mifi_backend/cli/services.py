@@ -1,0 +1,79 @@
+"""The commands that stay up: the server and the workers."""
+
+import time
+from contextlib import suppress
+
+from sqlmodel import col, select
+
+from mifi.spec import parse_spec
+from mifi_backend.cli.context import fail, open_store, say
+from mifi_backend.cli.supervisor import Supervisor, training_slots
+from mifi_backend.jobs.control import launch_study
+from mifi_backend.jobs.machine import default_workers
+from mifi_backend.jobs.reconciler import reconciling
+from mifi_backend.jobs.slots import Slot
+from mifi_backend.store import Store
+from mifi_backend.store.errors import STORE_DOWN
+from mifi_backend.store.tables import Queue, State, Study
+
+
+def up(host: str, port: int, workers: int | None, demo: bool) -> None:
+    with open_store(upgrade=True) as store:
+        count = default_workers(store.settings) if workers is None else workers
+        slots = [*training_slots(count), Slot(queue=Queue.SHORT)] if count else []
+        with Supervisor(store.settings, slots) as supervisor:
+            if demo and not _has_study(store, *State):
+                launch_study(store, parse_spec({"preset": "demo"}), count)
+                say("Queued the demo study.")
+            _serve(store, host, port, supervisor)
+
+
+def serve(host: str, port: int) -> None:
+    with open_store() as store, Supervisor(store.settings, []) as supervisor:
+        _serve(store, host, port, supervisor)
+
+
+def work(workers: int | None, train: bool, short: bool, until_idle: bool) -> None:
+    with open_store() as store:
+        if train:
+            slots = training_slots(default_workers(store.settings) if workers is None else workers)
+            slots += [Slot(queue=Queue.SHORT)] * short
+        else:
+            slots = [Slot(queue=Queue.SHORT)] * (1 if workers is None else workers)
+        if not slots:
+            fail("that leaves no worker to start; raise --workers.")
+        with Supervisor(store.settings, slots) as supervisor:
+            say(f"Started {len(slots)} worker{'s' * (len(slots) > 1)}.")
+            while not (supervisor.signalled or supervisor.failed):
+                time.sleep(0.25)
+                with suppress(*STORE_DOWN):
+                    if until_idle and not _has_study(store, State.QUEUED, State.RUNNING):
+                        break
+        if supervisor.failed:
+            fail("a worker cannot start.")
+
+
+def migrate() -> None:
+    with open_store(upgrade=True):
+        say("The database is up to date.")
+
+
+def _serve(store: Store, host: str, port: int, supervisor: Supervisor) -> None:
+    from mifi_backend import api  # slow to import, so the workers start first
+
+    if supervisor.signalled:
+        return
+    try:
+        with reconciling(store):
+            api.serve(store.settings, host, port)
+    except OSError as error:
+        if error.filename:
+            raise
+        fail(f"cannot listen on {host}, port {port}: {error.strerror}. Try another --port.")
+
+
+def _has_study(store: Store, *states: State) -> bool:
+    with store.read() as session:
+        return (
+            session.exec(select(Study.id).where(col(Study.state).in_(states))).first() is not None
+        )

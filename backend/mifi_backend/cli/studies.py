@@ -1,0 +1,171 @@
+"""The commands that launch, manage and show studies."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import typer
+from sqlmodel import col, select
+
+from mifi.spec import PRESETS, StudySpec, parse_spec, read_text
+from mifi.spec.cohorts import cohort_memory_bytes
+from mifi.spec.errors import refuse
+from mifi.spec.text import MAX_SPEC_BYTES
+from mifi_backend.cli import display
+from mifi_backend.cli.context import fail, open_store, say
+from mifi_backend.cli.progress import watch
+from mifi_backend.cli.supervisor import Supervisor, training_slots
+from mifi_backend.jobs import control
+from mifi_backend.jobs.fleet import online_workers
+from mifi_backend.jobs.machine import default_workers
+from mifi_backend.results import models
+from mifi_backend.results.studies import list_studies, read_study
+from mifi_backend.results.summary import read_summary
+from mifi_backend.results.workers import list_workers
+from mifi_backend.store import Store
+from mifi_backend.store.tables import ENDED, Queue, State, Study
+
+
+@dataclass(frozen=True)
+class Following:
+    """How a command sees a queued study through."""
+
+    workers: int | None
+    json: bool
+    detach: bool
+
+
+def run(source: str, changes: list[str], following: Following) -> None:
+    with open_store(upgrade=True) as store:
+        spec = parse_spec(_read_source(source), changes)
+        workers = 0 if following.detach else _local_workers(store, spec, following.workers)
+        study_id = control.launch_study(store, spec, workers)
+        _follow(store, study_id, following, workers)
+
+
+def resume(study_id: int | None, following: Following) -> None:
+    with open_store() as store:
+        with store.read() as session:
+            unfinished = select(Study.id).where(col(Study.state).not_in(ENDED))
+            ids = sorted(session.exec(unfinished)) if study_id is None else [study_id]
+        if not ids:
+            say("No study is left to resume.")
+        for id_ in ids:
+            # Other workers may have finished it since the interruption.
+            if _read(store, id_).state != State.FINISHED:
+                control.resume_study(store, id_)
+            _follow(store, id_, following)
+
+
+def retry(study_id: int, following: Following) -> None:
+    with open_store() as store:
+        control.retry_study(store, study_id)
+        _follow(store, study_id, following)
+
+
+def add_seeds(study_id: int, seeds: list[str], following: Following) -> None:
+    with open_store() as store:
+        control.add_seeds(store, study_id, seeds)
+        _follow(store, study_id, following)
+
+
+def pause(study_id: int) -> None:
+    with open_store() as store:
+        control.pause_study(store, study_id)
+        pausing = _read(store, study_id).pausing
+        say(
+            f"Study {study_id} {'pauses at its next episode boundary' if pausing else 'is paused'}."
+        )
+
+
+def cancel(study_id: int | None, run_id: int | None) -> None:
+    with open_store() as store:
+        if study_id is not None:
+            control.cancel_study(store, study_id)
+            say(f"Cancelled study {study_id}.")
+        if run_id is not None:
+            control.cancel_run(store, run_id)
+            say(f"Cancelled run {run_id}.")
+
+
+def delete(study_id: int, confirmed: bool) -> None:
+    with open_store() as store:
+        question = f'Delete study {study_id}, "{_read(store, study_id).name}", and all its results?'
+        if confirmed or typer.confirm(question, abort=True, err=True):
+            control.delete_study(store, study_id)
+            say(f"Deleted study {study_id}.")
+
+
+def status(study_id: int | None, as_json: bool) -> None:
+    with open_store() as store, store.engine.connect() as connection:
+        if study_id is not None:
+            _print_summary(store, study_id, as_json)
+            if not as_json:
+                display.print_runs(connection, study_id)
+            return
+        studies, workers = list_studies(connection), list_workers(connection)
+        if as_json:
+            views = {"studies": studies, "workers": workers}
+            print(json.dumps(views, default=lambda view: view.model_dump(mode="json")))
+        else:
+            display.print_overview(studies, workers)
+
+
+def _read_source(source: str) -> object:
+    if source.lower() in PRESETS:
+        return {"preset": source}
+    try:
+        with Path(source).expanduser().open("rb") as file:
+            return read_text(file.read(MAX_SPEC_BYTES + 1))
+    except OSError as error:
+        presets = ", ".join(PRESETS)
+        raise refuse("", f"{source}: {error.strerror}. The presets are {presets}.") from None
+
+
+def _local_workers(store: Store, spec: StudySpec, asked: int | None) -> int:
+    runs = spec.runs()
+    if asked is None:
+        largest = max(cohort_memory_bytes(spec, [run]) for run in runs)
+        asked = default_workers(store.settings, largest)
+    return min(asked, len(runs))
+
+
+def _follow(store: Store, study_id: int, following: Following, workers: int | None = None) -> None:
+    study = _read(store, study_id)
+    if following.detach:
+        say(f"Study {study_id} is {study.state}. {study.waiting_reason or ''}".strip())
+        if following.json:
+            _print_summary(store, study_id, as_json=True)
+        return
+    if workers is None:
+        with store.engine.connect() as connection:
+            others = online_workers(connection, Queue.TRAIN)
+        needless = study.state in ENDED or (others and following.workers is None)
+        workers = 0 if needless else _local_workers(store, study.spec, following.workers)
+    say(f"Study {study_id}: {study.name}")
+    with Supervisor(store.settings, training_slots(workers, study_id)) as supervisor:
+        watch(store, study_id, supervisor)
+    study = _read(store, study_id)
+    if study.state not in ENDED:
+        say(f"Study {study_id} is {study.state}. To go on with it: mifi resume {study_id}")
+        raise typer.Exit(128 + supervisor.signalled if supervisor.signalled else 1)
+    _print_summary(store, study_id, following.json)
+    if study.state == State.FAILED:
+        hint = f"For the log: mifi status {study_id}. To try again: mifi retry {study_id}."
+        fail(f"study {study_id} failed. {study.failure}\n{hint}")
+    if study.state == State.CANCELLED:
+        fail(f"study {study_id} was cancelled.")
+
+
+def _read(store: Store, study_id: int) -> models.Study:
+    with store.engine.connect() as connection:
+        return read_study(connection, study_id)
+
+
+def _print_summary(store: Store, study_id: int, as_json: bool) -> None:
+    with store.engine.connect() as connection:
+        summary = read_summary(connection, study_id)
+        if as_json:
+            print(summary.model_dump_json())
+        else:
+            display.print_summary(read_study(connection, study_id), summary)

@@ -1,0 +1,23 @@
+"""One worker, as `mifi worker` starts it. It stops at the end of its standard input."""
+
+import logging
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C during these imports is no error
+    from mifi_backend import logs
+    from mifi_backend.jobs.slots import Slot
+    from mifi_backend.settings import Settings
+    from mifi_worker.worker import run_worker
+
+    settings, slot = Settings(), Slot.model_validate_json(sys.argv[1])
+    logs.configure(settings, logging.WARNING if slot.quiet else logging.INFO)
+    run_worker(settings, slot)
+    os._exit(0)  # Celery's thread may be waiting for a broker
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""One try at a job: calls in the child, with the lease kept and every write made under it."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar, TypeVarTuple
+
+from mifi.spec import StudySpec
+from mifi_backend.jobs.leases import Lease, Locked
+from mifi_worker.link import Link
+from mifi_worker.process import Child
+
+ARTIFACT_PATIENCE_LEASES = 5
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+_log = logging.getLogger(__name__)
+
+
+class StopError(Exception):
+    """The worker is stopping or the study is being paused: the job goes back to the queue."""
+
+
+class Attempt:
+    def __init__(self, lease: Lease, child: Child, worker_stopping: Callable[[], bool]) -> None:
+        self.lease, self.child = lease, child
+        self.spec = StudySpec.model_validate(lease.study.spec)
+        self.settings, self.artifacts = lease.store.settings, lease.store.artifacts
+        self.steps_per_second: float | None = None
+        self._worker_stopping = worker_stopping
+        self._paused = False
+        self._renewed_at = time.monotonic()
+
+    @property
+    def should_stop(self) -> bool:
+        return self._paused or self._worker_stopping()
+
+    @property
+    def renewal_due(self) -> bool:
+        return time.monotonic() - self._renewed_at >= self.settings.heartbeat_seconds
+
+    def write(self, change: Callable[[Locked], T], *, changing: bool = True) -> T:
+        """As `Lease.write`. It also stores what the child has printed, and hears of a pause."""
+        if printed := self.child.take_log():
+            _log.info("Job %d: %s", self.lease.job.id, printed.rstrip())
+
+        def change_and_listen(locked: Locked) -> T:
+            locked.log(printed)
+            self._paused |= locked.is_paused
+            return change(locked)
+
+        result = self.lease.write(change_and_listen, changing=changing)
+        self._renewed_at = time.monotonic()
+        return result
+
+    def keep_lease(self) -> None:
+        if self.renewal_due:
+            self.write(lambda locked: None, changing=False)
+
+    def call(self, function: Callable[[Link, *Arguments], T], *arguments: *Arguments) -> T:
+        """For work that leaves no checkpoint: a stop cuts it short."""
+
+        def tend(_: object) -> None:
+            self.keep_lease()
+            self._stop_if_asked()
+
+        self._stop_if_asked()
+        return self.child.call(tend, function, *arguments)
+
+    def save(self, path: str, data: bytes) -> str:
+        """These bytes may have taken hours, so wait a while for a file system that is down."""
+        deadline = time.monotonic() + ARTIFACT_PATIENCE_LEASES * self.settings.lease_seconds
+        while True:
+            self.keep_lease()
+            try:
+                self.artifacts.write(path, data)
+                return path
+            except OSError as error:
+                if time.monotonic() > deadline:
+                    raise
+                _log.warning("Waiting to store a file: %s", error)
+            self._stop_if_asked()
+            time.sleep(self.settings.heartbeat_seconds)
+
+    def _stop_if_asked(self) -> None:
+        if self.should_stop:
+            raise StopError

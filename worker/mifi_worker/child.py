@@ -1,0 +1,26 @@
+"""The process that computes. It leaves the database to its worker."""
+
+import faulthandler
+import signal
+import traceback
+
+
+def main() -> None:
+    # A terminal or scheduler signals every process at once, and the worker decides what follows.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    faulthandler.enable()
+    from mifi_worker.link import Link, Raised, Returned
+
+    link = Link()
+    while True:
+        call = link.calls.get()
+        try:
+            link.send(Returned(call.function(link, *call.arguments)))
+        except Exception as error:
+            traceback.print_exc()
+            link.send(Raised(f"{type(error).__name__}: {error}"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""What a worker calls in its child. Imports are inside, so that only the child loads them."""
+
+import gc
+import os
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from mifi.learning.interface import DamagedCheckpointError, TrainingJob
+from mifi.spec import Algorithm, SimulatorName, StudySpec, Task
+from mifi_worker.link import Link
+from mifi_worker.relay import AttemptFiles, Relay
+
+if TYPE_CHECKING:
+    from mifi.sector.flights import Policy
+
+EVALUATION_SEED = 0
+_PACKAGES = (
+    "mifi-lab",
+    "bluesky-simulator",
+    "gymnasium",
+    "numba",
+    "numpy",
+    "openap",
+    "stable-baselines3",
+    "torch",
+)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str = "cpu"
+    description: str = "CPU"
+    gpu_memory_bytes: int | None = None
+    """This worker's share."""
+
+
+def prepare_training(link: Link, index: int, siblings: int, threads: int) -> Hardware:
+    """Workers that were started together are dealt out over the machine's GPUs."""
+    import torch
+
+    import mifi.learning.engines  # noqa: F401  (loaded while there may be no job yet)
+    from mifi.learning.devices import find_device, prepare_process
+
+    gpus = max(torch.cuda.device_count(), 1)
+    if gpus > 1:  # counting them has not started CUDA, so it can still be narrowed
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(gpus)))
+        os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[index % gpus]
+    prepare_process(threads)
+    device = find_device()
+    gc.freeze()  # collections need not walk these libraries again
+    if device.name == "cpu":
+        return Hardware(device.name, device.description)
+    sharing = len(range(index % gpus, siblings, gpus))
+    return Hardware(device.name, device.description, device.memory_bytes // sharing)
+
+
+def describe(link: Link, spec: StudySpec, hardware: Hardware) -> dict[str, Any]:
+    import torch
+
+    from mifi.learning.devices import resolve_precision
+
+    return {
+        "host": platform.node(),
+        "device": hardware.description,
+        "precision": resolve_precision(spec, hardware.device),
+        "threads": torch.get_num_threads(),
+        "packages": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+    }
+
+
+def train(link: Link, job: TrainingJob, checkpoint_seconds: float) -> str | None:
+    """Returns what is wrong with the checkpoint to resume, if anything."""
+    from mifi.learning import engines
+
+    assert isinstance(job.files, AttemptFiles)
+    gc.collect()  # the last job's buffers
+    try:
+        engines.train(job, Relay(link, job.files, checkpoint_seconds))
+    except DamagedCheckpointError as error:
+        return str(error)
+    return None
+
+
+def time_steps(link: Link, spec: StudySpec, algorithm: Algorithm, device: str) -> dict[str, float]:
+    from mifi.learning.timing import step_seconds
+
+    return {name: float(cost) for name, cost in step_seconds(spec, algorithm, device).items()}
+
+
+def evaluate(
+    link: Link, spec: StudySpec, weights: bytes | None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Reward, intrusion steps and drift by scenario. Without weights, of straight flight."""
+    from mifi.sector.flights import fly
+    from mifi.sector.scenarios import Stream
+
+    scenarios = (Stream.EVALUATION, EVALUATION_SEED, spec.eval_episodes)
+    totals = fly(_policy(weights), spec.task, "bluesky", *scenarios)
+    return totals.reward, totals.intrusion_steps, totals.mean_drift_rad
+
+
+def replay(
+    link: Link, task: Task, weights: bytes | None, simulator: SimulatorName, scenario: int
+) -> bytes:
+    from mifi.sector.flights import record
+    from mifi.sector.scenarios import Stream
+
+    flight = record(_policy(weights), task, simulator, Stream.EVALUATION, EVALUATION_SEED, scenario)
+    return flight.model_dump_json().encode()
+
+
+def _policy(weights: bytes | None) -> "Policy":
+    from mifi.learning.policy import load_policy
+    from mifi.sector.flights import straight
+
+    return straight if weights is None else load_policy(weights)

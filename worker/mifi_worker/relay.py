@@ -1,0 +1,101 @@
+"""The engine's listener and files in the child. What it hears goes on to the worker."""
+
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainedRun
+from mifi_backend.artifacts import Artifacts
+from mifi_worker.link import Link
+
+
+@dataclass(frozen=True)
+class Round:
+    reports: Sequence[RoundReport]
+    ended_at: float
+    """By the child's clock."""
+
+
+@dataclass(frozen=True)
+class Switched:
+    weights: Mapping[int, bytes]
+
+
+@dataclass(frozen=True)
+class Diverged:
+    run_id: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Trained:
+    runs: Mapping[int, TrainedRun]
+
+
+@dataclass
+class AttemptFiles:
+    artifacts: Artifacts
+    folder: str
+    attempt: int
+    unclaimed: list[str] = field(default_factory=list)
+    """Paths written since the last checkpoint."""
+
+    def write(self, name: str, data: bytes) -> str:
+        stored = f"{self.attempt}-{name}"
+        self.unclaimed.append(f"{self.folder}/{stored}")
+        self.artifacts.write(self.unclaimed[-1], data)
+        return stored
+
+    def read(self, name: str) -> bytes:
+        return self.artifacts.read(f"{self.folder}/{name}")
+
+    def remove_unless_needed(self, checkpoints: Sequence[Checkpoint]) -> None:
+        """Of earlier attempts' files. A later attempt may be writing its own."""
+        needed = {name for checkpoint in checkpoints for name in checkpoint.files}
+        self.remove(
+            {name for name in self.artifacts.names(self.folder) if self._is_earlier(name)} - needed
+        )
+
+    def remove(self, names: set[str]) -> None:
+        self.artifacts.remove_files(f"{self.folder}/{name}" for name in names)
+
+    def _is_earlier(self, name: str) -> bool:
+        attempt = name.partition("-")[0]
+        return attempt.isdecimal() and int(attempt) < self.attempt
+
+
+class Relay:
+    def __init__(self, link: Link, files: AttemptFiles, checkpoint_seconds: float) -> None:
+        self._link, self._files, self._checkpoint_seconds = link, files, checkpoint_seconds
+        self._checkpointed_at = time.monotonic()
+
+    def on_round(self, reports: Sequence[RoundReport]) -> Directive:
+        self._link.send(Round(reports, time.monotonic()))
+        orders = self._link.orders
+        is_due = time.monotonic() - self._checkpointed_at >= self._checkpoint_seconds
+        return replace(orders, checkpoint=is_due or orders.stop)
+
+    def on_switched(self, weights: Mapping[int, bytes]) -> None:
+        self._link.send(Switched(weights))
+
+    def on_checkpoint(self, checkpoint: Checkpoint) -> None:
+        self._link.send(checkpoint)
+        self._begin_interval()
+
+    def on_checkpoint_failed(self, error: OSError) -> None:
+        print(f"A checkpoint could not be written, and training goes on: {error}", file=sys.stderr)
+        with suppress(OSError):  # on a full disk, its remains would make the next one fail too
+            self._files.artifacts.remove_files(self._files.unclaimed)
+        self._begin_interval()
+
+    def on_failed(self, run_id: int, reason: str) -> None:
+        self._link.send(Diverged(run_id, reason))
+
+    def on_trained(self, runs: Mapping[int, TrainedRun]) -> None:
+        self._link.send(Trained(runs))
+
+    def _begin_interval(self) -> None:
+        self._files.unclaimed.clear()
+        self._checkpointed_at = time.monotonic()

@@ -1,0 +1,96 @@
+"""A claimed job, from its first call to the state it ends in."""
+
+import logging
+import traceback
+from contextlib import suppress
+from datetime import timedelta
+
+from mifi_backend.jobs.folders import checkpoint_folder
+from mifi_backend.jobs.leases import Lease, LeaseLostError, Locked
+from mifi_backend.jobs.wakeups import wake
+from mifi_backend.store import trash
+from mifi_backend.store.errors import STORE_DOWN
+from mifi_backend.store.tables import Job, Kind, State, Trash
+from mifi_worker.attempt import Attempt, StopError
+from mifi_worker.compute import Hardware
+from mifi_worker.flying import evaluate_baseline, evaluate_runs, record_replay
+from mifi_worker.process import CrashError
+from mifi_worker.training import Training
+
+_REST_HEARTBEATS = 5
+_log = logging.getLogger(__name__)
+
+
+def run_job(attempt: Attempt, hardware: Hardware) -> None:
+    job = attempt.lease.job
+    name = f"Study {job.study_id}, {job.algorithm or job.kind} job {job.id}"
+    _log.info("%s: attempt %d begins.", name, job.attempt)
+    try:
+        _log.info("%s: %s.", name, _run_to_an_end(attempt, hardware))
+    except LeaseLostError:
+        _log.info("%s: cancelled, deleted or given to another worker.", name)
+        with suppress(OSError, *STORE_DOWN):
+            _tidy_after_losing(attempt.lease)
+
+
+def _run_to_an_end(attempt: Attempt, hardware: Hardware) -> str:
+    lease = attempt.lease
+    try:
+        _work(attempt, hardware)
+    except StopError:
+        attempt.write(lambda locked: locked.end_attempt(State.QUEUED))
+        wake(attempt.settings, lease.job.queue)
+        return "released"
+    except LeaseLostError:
+        raise
+    except CrashError as error:
+        return _crash(attempt, str(error))
+    except Exception as error:
+        return _crash(attempt, f"{type(error).__name__}: {error}", traceback.format_exc())
+
+    def finish(locked: Locked) -> Trash | None:
+        locked.end_attempt(State.FINISHED)
+        if locked.job.kind != Kind.TRAIN:
+            return None
+        locked.job.checkpoints = []
+        return trash.discard(locked.session, lease.store, checkpoint_folder(lease.study, lease.job))
+
+    if discarded := attempt.write(finish):
+        trash.empty(lease.store, discarded)
+    return "finished"
+
+
+def _work(attempt: Attempt, hardware: Hardware) -> None:
+    match attempt.lease.job.kind:
+        case Kind.TRAIN:
+            Training(attempt, hardware).run()
+            evaluate_runs(attempt, hardware)
+        case Kind.BASELINE:
+            evaluate_baseline(attempt)
+        case Kind.REPLAY:
+            record_replay(attempt)
+
+
+def _crash(attempt: Attempt, reason: str, trace: str = "") -> str:
+    redact = attempt.settings.redact
+    rest = timedelta(seconds=_REST_HEARTBEATS * attempt.settings.heartbeat_seconds)
+
+    def change(locked: Locked) -> None:
+        locked.log(redact(trace))
+        locked.crash(redact(reason), rest)
+
+    attempt.write(change)
+    _log.warning("Job %d crashed: %s", attempt.lease.job.id, reason)
+    return "crashed"
+
+
+def _tidy_after_losing(lease: Lease) -> None:
+    """This attempt may have written files after the job's were deleted."""
+    with lease.store.read() as session:
+        job = session.get(Job, lease.job.id)
+    if job is None:
+        lease.store.artifacts.remove_folder(lease.study.folder)
+    elif job.state in (State.FINISHED, State.CANCELLED):
+        lease.store.artifacts.remove_folder(checkpoint_folder(lease.study, job))
+    else:
+        lease.forgive()

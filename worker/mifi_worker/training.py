@@ -1,0 +1,190 @@
+"""The books of a training job: episodes, checkpoints and weights, as the child reports them."""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainingJob
+from mifi.spec import RunSpec
+from mifi.spec.cohorts import trained_steps
+from mifi_backend.jobs.folders import checkpoint_folder, run_path
+from mifi_backend.jobs.leases import Locked
+from mifi_backend.store.episodes import rewind, write_rounds
+from mifi_backend.store.studies import settle
+from mifi_backend.store.tables import State
+from mifi_worker import compute
+from mifi_worker.attempt import Attempt, StopError
+from mifi_worker.pace import Pace, steps_done
+from mifi_worker.relay import AttemptFiles, Diverged, Round, Switched, Trained
+
+FLUSH_SECONDS = 0.5
+CHECKPOINTS_KEPT = 2
+
+
+class Training:
+    def __init__(self, attempt: Attempt, hardware: compute.Hardware) -> None:
+        self._attempt, self._hardware, self._spec = attempt, hardware, attempt.spec
+        study, job = attempt.lease.study, attempt.lease.job
+        self._path = partial(run_path, study, job)
+        self._files = AttemptFiles(attempt.artifacts, checkpoint_folder(study, job), job.attempt)
+        self._checkpoints = [Checkpoint.model_validate(stored) for stored in job.checkpoints]
+        self._runs: dict[int, RunSpec] = {}
+        self._cancelled: frozenset[int] = frozenset()
+        self._orders = Directive()
+        self._pending: list[RoundReport] = []
+        self._round_ended_at: float | None = None
+        self._flushed_at = -math.inf
+        self._pace = Pace()
+
+    def run(self) -> None:
+        """Train the job's untrained runs from the newest sound checkpoint, or raise `StopError`."""
+        attempt = self._attempt
+        with suppress(OSError):  # whatever is left goes with the job's folder
+            self._files.remove_unless_needed(self._checkpoints)
+        while runs := attempt.write(self._go_back_to_checkpoint):
+            self._runs = runs
+            provenance = attempt.call(compute.describe, self._spec, self._hardware)
+            attempt.write(partial(_note_provenance, provenance))
+            resume = next(iter(self._checkpoints), None)
+            job = TrainingJob(self._spec, runs, self._files, resume, self._hardware.device)
+            seconds = attempt.settings.checkpoint_seconds
+            damage = attempt.child.call(self._tend, compute.train, job, seconds)
+            if damage is None:
+                break
+            self._commit(self._checkpoints[1:], f"Passed over a damaged checkpoint: {damage}.")
+        self._flush()
+        attempt.steps_per_second = None
+        if self._orders.stop:
+            raise StopError
+
+    def _go_back_to_checkpoint(self, locked: Locked) -> dict[int, RunSpec]:
+        runs = {id_: run for id_, run in locked.open_runs().items() if not run.weights_path}
+        if runs:
+            covered = self._checkpoints[0].episodes if self._checkpoints else {}
+            locked.study.rewinds += rewind(locked.session, self._spec, runs, covered)
+            self._note_progress(locked)
+        return {run_id: run.as_spec() for run_id, run in runs.items()}
+
+    def _tend(self, message: object) -> None:
+        match message:
+            case Round():
+                self._on_round(message)
+            case Checkpoint():
+                self._flush()
+                self._commit([message, *self._checkpoints][:CHECKPOINTS_KEPT])
+            case Switched():
+                self._on_switched(message)
+            case Diverged():
+                self._flush()
+                self._attempt.write(partial(_fail_run, message))
+            case Trained():
+                self._flush()
+                self._on_trained(message)
+        if self._pending and time.monotonic() - self._flushed_at >= FLUSH_SECONDS:
+            self._flush()
+        self._attempt.keep_lease()
+        orders = Directive(stop=self._attempt.should_stop, cancelled=self._cancelled)
+        if orders.stop and self._round_ended_at is None:
+            raise StopError  # nothing is lost yet
+        if orders != self._orders:
+            self._attempt.child.send(orders)
+            self._orders = orders
+
+    def _on_round(self, message: Round) -> None:
+        pace = {}
+        if self._round_ended_at is not None:
+            seconds = message.ended_at - self._round_ended_at
+            pace["steps_per_second"] = self._spec.round_steps / seconds
+        self._round_ended_at = message.ended_at
+        self._pending += [
+            replace(report, diagnostics={**report.diagnostics, **pace})
+            for report in message.reports
+        ]
+
+    def _flush(self) -> None:
+        if self._pending:
+            self._attempt.write(self._store_pending)
+            self._pending, self._flushed_at = [], time.monotonic()
+
+    def _store_pending(self, locked: Locked) -> None:
+        runs = locked.open_runs()
+        if (cancelled := frozenset(self._runs.keys() - runs.keys())) != self._cancelled:
+            self._cancelled, self._pace = cancelled, Pace()
+        reports = [report for report in self._pending if report.run_id in runs]
+        write_rounds(locked.session, self._spec, runs, reports)
+        self._pace.mark(self._round_ended_at or 0, self._note_progress(locked))
+        locked.job.steps_per_second = self._pace.overall or locked.job.steps_per_second
+        self._attempt.steps_per_second = self._pace.recent
+
+    def _note_progress(self, locked: Locked) -> int:
+        runs, job = locked.open_runs().values(), locked.job
+        done = steps_done(self._spec, runs)
+        if runs:
+            job.steps = sum(trained_steps(self._spec, [run.as_spec() for run in runs]).values())
+            job.progress = done / job.steps
+        return done
+
+    def _commit(self, checkpoints: list[Checkpoint], remark: str = "") -> None:
+        """Make these the job's checkpoints, and then delete the files that none of them needs."""
+
+        def change(locked: Locked) -> None:
+            locked.log(remark)
+            locked.job.checkpoints = [kept.model_dump(mode="json") for kept in checkpoints]
+            if not remark:
+                locked.forget_crashes()
+
+        self._attempt.write(change, changing=False)
+        dropped = _files_of(self._checkpoints) - _files_of(checkpoints)
+        self._checkpoints = checkpoints
+        with suppress(OSError):
+            self._files.remove(dropped)
+
+    def _on_switched(self, message: Switched) -> None:
+        paths = {
+            run_id: self._attempt.save(self._path(run_id, "switch.safetensors"), weights)
+            for run_id, weights in message.weights.items()
+        }
+
+        def change(locked: Locked) -> None:
+            for run_id, run in locked.open_runs().items():
+                run.switch_weights_path = paths.get(run_id, run.switch_weights_path)
+
+        self._attempt.write(change)
+
+    def _on_trained(self, message: Trained) -> None:
+        paths = {
+            run_id: (
+                self._attempt.save(self._path(run_id, "final.safetensors"), trained.weights),
+                self._attempt.save(self._path(run_id, "model.zip"), trained.model_zip),
+            )
+            for run_id, trained in message.runs.items()
+        }
+
+        def change(locked: Locked) -> None:
+            for run_id, run in locked.open_runs().items():
+                if run_id in paths:
+                    run.weights_path, run.model_path = paths[run_id]
+            locked.forget_crashes()
+            settle(locked.session, locked.study)
+
+        self._attempt.write(change)
+
+
+def _files_of(checkpoints: list[Checkpoint]) -> set[str]:
+    return {name for checkpoint in checkpoints for name in checkpoint.files}
+
+
+def _note_provenance(provenance: dict[str, Any], locked: Locked) -> None:
+    job = locked.job
+    if not job.provenance or job.provenance[-1] | provenance != job.provenance[-1]:
+        job.provenance = [*job.provenance, {"attempt": job.attempt, **provenance}]
+
+
+def _fail_run(message: Diverged, locked: Locked) -> None:
+    if run := locked.open_runs().get(message.run_id):
+        run.state, run.failure = State.FAILED, message.reason
+        locked.log(f"Run {run.id} failed: {message.reason}")
+        settle(locked.session, locked.study)
