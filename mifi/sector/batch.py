@@ -67,6 +67,8 @@ class SectorBatch:
             raise ValueError(
                 f"a batch of {self.size} got {len(scenarios)} scenarios and {len(names)} simulators"
             )
+        if scenarios.aircraft.min() <= self.task.observed_aircraft:
+            raise ValueError("a scenario has fewer aircraft than this task observes")
         self._groups = [
             self._start(name, np.flatnonzero([each == name for each in names]), scenarios)
             for name in dict.fromkeys(names)

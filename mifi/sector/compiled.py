@@ -1,4 +1,8 @@
-"""How the task's loops are compiled."""
+"""How the task's loops are compiled.
+
+Numba renews a kernel's cache only when the kernel's own file changes. After editing a constant or
+subroutine that another file's kernel uses, delete the `__pycache__` folders of this package.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -15,7 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: it lets a loop's vector body and its scalar tail round differently, and an
 # environment's results would then depend on its place in the batch.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Kernels allocate nothing, so they do without Numba's reference counting (`_nrt`).
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_INTERNAL_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -25,4 +31,4 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. Without a Python wrapper it compiles sooner."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_INTERNAL_OPTIONS)(function))

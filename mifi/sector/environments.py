@@ -26,12 +26,12 @@ Flags = NDArray[np.bool_]
 _RENDERING = {"render_modes": ["rgb_array"], "render_fps": 15}
 
 
-def observation_space(task: Task) -> Box:
+def observation_space(task: Task) -> Box[np.float32]:
     return Box(*observation_bounds(task), dtype=np.float32)
 
 
-def action_space() -> Box:
-    return Box(-1, 1, (2,), np.float32)
+def action_space() -> Box[np.float32]:
+    return Box(-1, 1, (2,), dtype=np.float32)
 
 
 class _Episodes:
@@ -172,7 +172,7 @@ class SectorVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
             reused, single_rewards = self._episodes.batch.step(refuse_nan(actions))
             observations, rewards = reused.copy(), single_rewards.astype(np.float64)
         truncated = np.full(self.num_envs, self._episodes.over)
-        info = {}
+        info: Info = {}
         if self._episodes.over:
             for name, values in self._episodes.final_info().items():
                 info |= {name: values, f"_{name}": truncated.copy()}

@@ -61,7 +61,7 @@ def generate(task: Task, stream: Stream, seeds: ArrayLike, indices: ArrayLike) -
     """One scenario for each seed and index, which broadcast against each other."""
     keys = np.array([stream], np.uint64)
     for part in (seeds, indices):
-        keys = _scramble_all(keys + _GOLDEN_GAMMA) ^ np.asarray(part).astype(np.uint64)
+        keys = _scramble_all(keys + _GOLDEN_GAMMA) ^ np.asarray(part, np.uint64)
     keys = _scramble_all(keys)
 
     size = len(keys)

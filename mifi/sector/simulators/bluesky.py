@@ -5,13 +5,13 @@ following, conflict detection, ADS-B, turbulence, conditional commands and trail
 """
 
 from collections.abc import Callable
+from functools import partial
 from math import degrees
-from typing import Any
 
 import numpy as np
 
 from mifi.sector.earth import RADIUS_NM
-from mifi.sector.simulators.bluesky_fleet import SECOND, aero, create_fleet, selected
+from mifi.sector.simulators.bluesky_fleet import SECOND, Fleet, aero, create_fleet, selected
 from mifi.sector.traffic import (
     COMMANDED_SPEED_MPS,
     COMMANDED_TRACK_RAD,
@@ -32,43 +32,42 @@ _DEG_PER_NM = degrees(1 / RADIUS_NM)
 
 
 def start(traffic: Traffic, task: Task) -> Callable[[], None]:
-    state, commands, own = traffic.state, traffic.commands, traffic.first[:-1]
-    altitude_m = task.flight_level * FLIGHT_LEVEL_M
     fleet = create_fleet(
-        latitude_deg=state[Y_NM] * _DEG_PER_NM,
-        longitude_deg=state[X_NM] * _DEG_PER_NM,
-        heading_deg=np.degrees(state[TRACK_RAD]) % 360,
-        true_airspeed_mps=state[SPEED_MPS],
-        altitude_m=altitude_m,
+        latitude_deg=traffic.state[Y_NM] * _DEG_PER_NM,
+        longitude_deg=traffic.state[X_NM] * _DEG_PER_NM,
+        heading_deg=np.degrees(traffic.state[TRACK_RAD]) % 360,
+        true_airspeed_mps=traffic.state[SPEED_MPS],
+        altitude_m=task.flight_level * FLIGHT_LEVEL_M,
     )
-    # Of all that OpenAP recomputes, only the acceleration limit can change in level flight.
-    limits_vary = not task.acceleration_is_constant
-
-    def fly() -> None:
-        # What the HDG and SPD commands set, and what the autopilot makes of them.
-        fleet.ap.trk[own] = np.degrees(commands[COMMANDED_TRACK_RAD])
-        fleet.selspd[own] = selected_mps = aero.vtas2cas(commands[COMMANDED_SPEED_MPS], altitude_m)
-        fleet.ap.tas[own] = aero.vcas2tas(selected_mps, altitude_m)
-        with selected(fleet):
-            for second in range(task.step_seconds):
-                if second == 0 or limits_vary:
-                    _limit_commands(fleet)
-                fleet.update_airspeed()
-                fleet.update_groundspeed()
-                fleet.update_pos()
-        np.divide(fleet.lon, _DEG_PER_NM, out=state[X_NM])
-        np.divide(fleet.lat, _DEG_PER_NM, out=state[Y_NM])
-        np.radians(fleet.trk, out=state[TRACK_RAD])
-        state[EAST_MPS], state[NORTH_MPS], state[SPEED_MPS] = fleet.gseast, fleet.gsnorth, fleet.tas
-
-    return fly
+    with selected(fleet):
+        fleet.perf.update(SECOND)
+    return partial(_fly, fleet, traffic, task)
 
 
-def _limit_commands(fleet: Any) -> None:
-    """Let OpenAP bound the commanded speed, and the acceleration towards it."""
-    wanted = fleet.aporasas
-    fleet.perf.update(SECOND)
-    wanted.update()
-    wanted.tas, wanted.vs, wanted.alt = fleet.perf.limits(
-        wanted.tas, wanted.vs, wanted.alt, fleet.ax
-    )
+def _fly(fleet: Fleet, traffic: Traffic, task: Task) -> None:
+    # What the HDG and SPD commands set, and what the autopilot makes of them.
+    own, altitude_m = traffic.first[:-1], task.flight_level * FLIGHT_LEVEL_M
+    fleet.ap.trk[own] = np.degrees(traffic.commands[COMMANDED_TRACK_RAD])
+    fleet.selspd[own] = aero.vtas2cas(traffic.commands[COMMANDED_SPEED_MPS], altitude_m)
+    fleet.ap.tas[own] = aero.vcas2tas(fleet.selspd[own], altitude_m)
+
+    with selected(fleet):
+        wanted = fleet.aporasas
+        wanted.update()
+        wanted.tas, wanted.vs, wanted.alt = fleet.perf.limits(
+            wanted.tas, wanted.vs, wanted.alt, fleet.ax
+        )
+        for _ in range(task.step_seconds):
+            # Of OpenAP's limits only acceleration can change in level flight. Where it does not,
+            # the limits computed at the start are those of every second.
+            if not task.acceleration_is_constant:
+                fleet.perf.update(SECOND)
+            fleet.update_airspeed()
+            fleet.update_groundspeed()
+            fleet.update_pos()
+
+    state = traffic.state
+    np.divide(fleet.lon, _DEG_PER_NM, out=state[X_NM])
+    np.divide(fleet.lat, _DEG_PER_NM, out=state[Y_NM])
+    np.radians(fleet.trk, out=state[TRACK_RAD])
+    state[EAST_MPS], state[NORTH_MPS], state[SPEED_MPS] = fleet.gseast, fleet.gsnorth, fleet.tas

@@ -30,7 +30,10 @@ with redirect_stdout(io.StringIO()), warnings.catch_warnings():
     from bluesky.traffic import Traffic, Windfield
     from bluesky.traffic.performance.openap import coeff
 
-__all__ = ["SECOND", "aero", "create_fleet", "selected"]
+__all__ = ["SECOND", "Fleet", "aero", "create_fleet", "selected"]
+
+Fleet = Any
+"""A `bluesky.traffic.Traffic`, which has no type annotations."""
 
 SECOND = 1.0
 """BlueSky's time step."""
@@ -42,7 +45,7 @@ _LOCK = RLock()
 
 
 @contextmanager
-def selected(fleet: Any) -> Iterator[None]:
+def selected(fleet: Fleet) -> Iterator[None]:
     """Make `fleet` BlueSky's traffic, then put back whatever the process had there."""
     with _LOCK:
         before = bluesky.traf, bluesky.sim
@@ -59,7 +62,7 @@ def create_fleet(
     heading_deg: Floats,
     true_airspeed_mps: Floats,
     altitude_m: float,
-) -> Any:
+) -> Fleet:
     """A320s in level flight that hold their heading and speed.
 
     BlueSky creates aircraft slowly, so it creates one and the rest are copies. The arrays left
@@ -75,7 +78,7 @@ def create_fleet(
 
 
 @cache
-def _one_aircraft(altitude_m: float) -> Any:
+def _one_aircraft(altitude_m: float) -> Fleet:
     # Creating an aircraft draws from NumPy's global generator, as Stable-Baselines3 does.
     random_state = np.random.get_state()
     # OpenAP's other aircraft types would take seconds to read, and it silences all warnings.
@@ -90,7 +93,6 @@ def _one_aircraft(altitude_m: float) -> Any:
     if bluesky.traf is None:
         traffic.perf.coeff = _EveryAircraftType()
 
-    fleet.wind = Windfield()
     # The autopilot sets this on each update; it has no effect at the selected altitude.
     fleet.ap.vs[:] = fleet.ap.vsdef
     return fleet
@@ -105,17 +107,18 @@ class _EveryAircraftType:
         return getattr(self._read(), name)
 
 
-def _repeat_last_aircraft(traffic: Any, count: int) -> Any:
+def _repeat_last_aircraft(traffic: Fleet, count: int) -> Fleet:
     fleet = _repeat_last_row(traffic, count)
-    fleet.ntraf = count
+    fleet.ntraf, fleet.wind = count, Windfield()
     for name in _PARTS:
         setattr(fleet, name, _repeat_last_row(getproxied(getattr(traffic, name)), count))
     return fleet
 
 
 def _repeat_last_row(entity: Any, count: int) -> Any:
+    """An object of the entity's class that has only its per-aircraft arrays."""
     copy = object.__new__(type(entity))  # calling the class would return its one instance
-    vars(copy).update(vars(entity))
+    copy._ArrVars = entity._ArrVars
     for name in entity._ArrVars:
         setattr(copy, name, getattr(entity, name)[-1:].repeat(count))
     return copy

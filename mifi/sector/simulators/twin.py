@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import cos, radians, sin, tan
+from math import radians, tan
 
-from mifi.sector.compiled import Floats, Ints, kernel
+from mifi.sector.compiled import Floats, Ints, kernel, subroutine
 from mifi.sector.earth import cos_latitude
 from mifi.sector.traffic import (
     COMMANDED_SPEED_MPS,
@@ -32,6 +32,16 @@ def start(traffic: Traffic, task: Task) -> Callable[[], None]:
     )
 
 
+@subroutine
+def _sin_cos(turn_rad: float) -> tuple[float, float]:
+    """By their series: exact to rounding for one second's turn, and much faster than `math`."""
+    s = turn_rad * turn_rad
+    return (
+        turn_rad * (1 + s * (-1 / 6 + s * (1 / 120 - s * (1 / 5040)))),
+        1 + s * (-1 / 2 + s * (1 / 24 + s * (-1 / 720 + s * (1 / 40_320)))),
+    )
+
+
 @kernel
 def _fly(state: Floats, first: Ints, commands: Floats, seconds: int, cap_mps: float) -> None:
     """Each second, in BlueSky's order: speed, track, latitude, longitude."""
@@ -40,14 +50,18 @@ def _fly(state: Floats, first: Ints, commands: Floats, seconds: int, cap_mps: fl
             own = first[i]
             change_mps = min(commands[COMMANDED_SPEED_MPS, i], cap_mps) - state[SPEED_MPS, own]
             change_mps = min(max(change_mps, -FLOOR_ACCELERATION_MPS2), FLOOR_ACCELERATION_MPS2)
-            speed_mps = state[SPEED_MPS, own] = state[SPEED_MPS, own] + change_mps
+            growth = 1 + change_mps / state[SPEED_MPS, own]
+            state[SPEED_MPS, own] += change_mps
 
-            most_rad = _TURN_ACCELERATION_MPS2 / speed_mps
+            most_rad = _TURN_ACCELERATION_MPS2 / state[SPEED_MPS, own]
             turn_rad = commands[COMMANDED_TRACK_RAD, i] - state[TRACK_RAD, own]
-            state[TRACK_RAD, own] += min(max(turn_rad, -most_rad), most_rad)
-            track_rad = state[TRACK_RAD, own]
-            state[EAST_MPS, own] = speed_mps * sin(track_rad)
-            state[NORTH_MPS, own] = speed_mps * cos(track_rad)
+            turn_rad = min(max(turn_rad, -most_rad), most_rad)
+            state[TRACK_RAD, own] += turn_rad
+
+            sin, cos = _sin_cos(turn_rad)
+            east_mps, north_mps = state[EAST_MPS, own], state[NORTH_MPS, own]
+            state[EAST_MPS, own] = growth * (east_mps * cos + north_mps * sin)
+            state[NORTH_MPS, own] = growth * (north_mps * cos - east_mps * sin)
         for aircraft in range(state.shape[1]):
             y_nm = state[Y_NM, aircraft] + state[NORTH_MPS, aircraft] * (1 / NM_M)
             state[Y_NM, aircraft] = y_nm
