@@ -1,0 +1,25 @@
+"""The dashboard: pages rendered from the same results as the API gives."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse
+
+from mifi_backend.pages.rendering import page
+
+
+def mount_pages(app: FastAPI) -> None:
+    # Imported here because the routes use the API's dependencies, and its guard the pages below.
+    from mifi_backend.pages import assets, lab, launch, replays, report, study
+
+    for module in (assets, lab, launch, study, replays, report):
+        app.include_router(module.router, include_in_schema=False)
+
+
+def sign_in_page(request: Request, refused: bool = False) -> HTMLResponse:
+    return page(request, "sign_in.html", HTTPStatus.UNAUTHORIZED, refused=refused)
+
+
+def error_page(request: Request, status: int, message: str) -> HTMLResponse:
+    heading = HTTPStatus(status).phrase.capitalize()
+    return page(request, "error.html", status, heading=heading, message=message)

@@ -1,0 +1,57 @@
+"""Scripts and styles, at addresses that change with their content so that browsers keep them."""
+
+import gzip
+import hashlib
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException, Request, Response
+
+FRONTEND = Path(str(files("mifi_frontend")))
+MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+PLOTLY = "plotly.min.js"
+
+router = APIRouter()
+
+
+@cache
+def _own_files() -> dict[str, bytes]:
+    root = FRONTEND / "static"
+    paths = sorted(path for path in root.rglob("*") if path.suffix in MEDIA_TYPES)
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+
+@cache
+def _digest() -> str:
+    content = b"".join([*_own_files().values(), version("plotly").encode()])
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def asset_url(name: str) -> str:
+    return f"/static/{_digest()}/{name}"
+
+
+@cache
+def read_asset(name: str) -> bytes:
+    if name == PLOTLY:
+        return (files("plotly") / "package_data" / PLOTLY).read_bytes()
+    return _own_files()[name]
+
+
+@cache
+def _compressed(name: str) -> bytes:
+    return gzip.compress(read_asset(name), compresslevel=4)
+
+
+@router.get("/static/{digest}/{name:path}")
+def get_asset(request: Request, digest: str, name: str) -> Response:
+    if digest != _digest() or (name != PLOTLY and name not in _own_files()):
+        raise HTTPException(404, "There is no such file.")
+    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    media_type = MEDIA_TYPES[Path(name).suffix]
+    if "gzip" in request.headers.get("Accept-Encoding", ""):
+        headers["Content-Encoding"] = "gzip"
+        return Response(_compressed(name), headers=headers, media_type=media_type)
+    return Response(read_asset(name), headers=headers, media_type=media_type)

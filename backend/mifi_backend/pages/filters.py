@@ -1,0 +1,98 @@
+"""Values as the templates print them. A value that is not known yet is a dash."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from markupsafe import Markup
+
+from mifi.analysis import Spread, wording
+from mifi.spec import StudySpec, write_text
+from mifi_backend.pages.form import as_text
+from mifi_backend.results.models import Run, Study
+
+UNKNOWN = "–"
+
+
+def spread(
+    value: Spread, kind: Literal["reward", "percent", "count", "duration"] = "reward"
+) -> str:
+    unit, length = wording.time_unit(value.mean)
+    scale, decimals, suffix = {
+        "reward": (1, 2, ""),
+        "percent": (100, 1, "%"),
+        "count": (1, 0, ""),
+        "duration": (1 / length, 1, f" {unit}"),
+    }[kind]
+    parts = (part for part in (value.mean, value.std) if part is not None)
+    return " ± ".join(wording.number(part * scale, decimals) for part in parts) + suffix
+
+
+def rough(seconds: float) -> str:
+    """A duration with no more precision than an estimate or a glance deserves."""
+    unit, length = ("days", 86_400) if seconds >= 3 * 86_400 else wording.time_unit(seconds)
+    return f"{wording.number(seconds / length, int(unit == 'h'))} {unit}"
+
+
+def recovery(run: Run) -> str:
+    if run.recovery_episodes is not None:
+        return wording.count(run.recovery_episodes, "episode")
+    return {"not_recovered": "not recovered", "pending": "not yet"}.get(run.recovery or "", UNKNOWN)
+
+
+def grid(study: Study) -> str:
+    spec = study.spec
+    splits, seeds = len(spec.lofi_percent), len(spec.seeds)
+    return (
+        f"{', '.join(spec.algorithms)} × {wording.count(splits, 'split')} × "
+        f"{wording.count(seeds, 'seed')}, {study.budget_steps:,} steps each"
+    )
+
+
+def progress(study: Study) -> str:
+    done = study.progress
+    finished = sum(runs for state, runs in done.runs_by_state.items() if state == "finished")
+    parts = [f"{finished:,} of {wording.count(done.runs, 'run')} finished"]
+    if study.state in ("queued", "running", "paused"):
+        parts.append(f"{int(100 * done.fraction)}% trained")
+    if done.seconds_left is not None:
+        parts.append(f"about {rough(done.seconds_left)} left")
+    elif done.wall_seconds:
+        parts.append(f"{rough(done.wall_seconds)} of wall time")
+    return " · ".join(parts)
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def ticks(text: str) -> Markup:
+    """Sets what stands between backticks as code."""
+    parts = enumerate(text.split("`"))
+    return Markup().join(Markup("<code>%s</code>") % part if i % 2 else part for i, part in parts)
+
+
+def yaml(spec: StudySpec) -> str:
+    return write_text(spec.model_dump(mode="json"))
+
+
+def _or_unknown(show: Callable[..., str]) -> Callable[..., str]:
+    def show_known(value: Any, *arguments: Any) -> str:
+        return UNKNOWN if value is None else show(value, *arguments)
+
+    return show_known
+
+
+_FILTERS: dict[str, Callable[..., str]] = {
+    "count": lambda amount: wording.number(amount, 0),
+    "counted": wording.count,
+    "duration": wording.duration,
+    "gain": lambda share: wording.percent(share, signed=True),
+    "number": wording.number,
+    "p_value": lambda p: wording.p_value(p).removeprefix("p ").removeprefix("= "),
+    "percent": wording.percent,
+    "split": wording.split_name,
+    "text": as_text,
+    **{f.__name__: f for f in (grid, moment, progress, recovery, rough, spread, ticks, yaml)},
+}
+FILTERS = {name: _or_unknown(show) for name, show in _FILTERS.items()}

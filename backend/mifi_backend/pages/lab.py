@@ -1,0 +1,45 @@
+"""Pages about the whole lab: its studies, a comparison of them, and its workers."""
+
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse
+
+from mifi.analysis import METRICS
+from mifi.analysis.figures.options import Measure
+from mifi_backend.api.comparison import MAX_STUDIES
+from mifi_backend.api.dependencies import Reader
+from mifi_backend.pages.rendering import page
+from mifi_backend.results.statistics import read_comparison
+from mifi_backend.results.studies import list_studies
+from mifi_backend.results.workers import list_workers
+
+router = APIRouter()
+
+
+@router.get("/")
+def studies_page(request: Request, connection: Reader) -> HTMLResponse:
+    return page(request, "studies.html", studies=list_studies(connection))
+
+
+@router.get("/compare")
+def compare_page(
+    request: Request,
+    connection: Reader,
+    study: Annotated[tuple[int, ...], Query(max_length=MAX_STUDIES)] = (),
+) -> HTMLResponse:
+    studies = list_studies(connection)
+    comparison = read_comparison(connection, study) if len(set(study)) > 1 else None
+    return page(
+        request,
+        "compare.html",
+        studies=studies,
+        chosen=[listed for listed in studies if listed.id in study],
+        comparison=comparison,
+        measures={name: METRICS[name].label for name in get_args(Measure)},
+    )
+
+
+@router.get("/workers")
+def workers_page(request: Request, connection: Reader) -> HTMLResponse:
+    return page(request, "workers.html", workers=list_workers(connection))

@@ -1,0 +1,58 @@
+"""The template environment, and the response that every page is."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from mifi.analysis import METRICS
+from mifi.analysis.figures import FIGURES
+from mifi.analysis.figures.canvas import HEATMAPS
+from mifi.analysis.figures.style import THEMES
+from mifi.spec import Algorithm
+from mifi_backend.pages.assets import FRONTEND, asset_url
+from mifi_backend.pages.filters import FILTERS
+
+# Plotly styles its figures inline, and draws heatmaps and exports through data and blob URLs.
+CONTENT_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def _with_query(request: Request, **changes: object) -> str:
+    """This page's address with some keys changed, or removed by `None`."""
+    kept = {key: value for key, value in changes.items() if value is not None}
+    url = request.url.remove_query_params([*changes, "revision"])
+    return f"{url.path}?{'&'.join(filter(None, (url.query, urlencode(kept))))}"
+
+
+def _algorithm_colour(algorithm: Algorithm) -> str:
+    light, dark = THEMES["light"].algorithms, THEMES["dark"].algorithms
+    return f"light-dark({light[algorithm]}, {dark[algorithm]})"
+
+
+templates = Environment(
+    loader=FileSystemLoader(FRONTEND / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.filters |= FILTERS
+templates.globals |= {
+    "FIGURES": FIGURES,
+    "HEATMAPS": HEATMAPS,
+    "METRICS": METRICS,
+    "algorithm_colour": _algorithm_colour,
+    "asset": asset_url,
+    "with_query": _with_query,
+}
+
+
+def page(request: Request, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+    html = templates.get_template(template).render(request=request, status=status, **context)
+    headers = {"Content-Security-Policy": CONTENT_POLICY, "Cache-Control": "no-store"}
+    return HTMLResponse(html, status, headers)

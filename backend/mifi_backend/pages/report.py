@@ -1,0 +1,55 @@
+"""A study as one HTML file that needs no server and no network."""
+
+import hashlib
+from base64 import b64encode
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import get_args
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+from markupsafe import Markup
+from sqlalchemy import Connection
+
+from mifi.analysis.figures import FigureName, FigureOptions
+from mifi_backend.api.dependencies import Reader
+from mifi_backend.pages.assets import PLOTLY, read_asset
+from mifi_backend.pages.rendering import templates
+from mifi_backend.results.figures import build_figure
+from mifi_backend.results.statistics import read_statistics
+from mifi_backend.results.studies import read_study
+from mifi_backend.results.summary import read_summary
+
+FIGURE_WIDTH_PX = 1100
+
+router = APIRouter()
+
+
+def render_report(connection: Connection, study_id: int) -> str:
+    options = FigureOptions(width=FIGURE_WIDTH_PX)
+    scripts = [read_asset(name) for name in (PLOTLY, "js/report.js")]
+    hashes = (f"'sha256-{b64encode(hashlib.sha256(s).digest()).decode()}'" for s in scripts)
+    return templates.get_template("report.html").render(
+        study=read_study(connection, study_id),
+        summary=read_summary(connection, study_id),
+        statistics=read_statistics(connection, study_id),
+        figures={
+            name: build_figure(connection, study_id, name, options).plotly()
+            for name in get_args(FigureName)
+        },
+        figure_width_px=FIGURE_WIDTH_PX,
+        styles=Markup((read_asset("css/base.css") + read_asset("css/parts.css")).decode()),
+        scripts=[Markup(script.decode()) for script in scripts],
+        policy="default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:; "
+        f"script-src {' '.join(hashes)}",
+        now=datetime.now(UTC),
+        version=version("mifi-lab"),
+    )
+
+
+@router.get("/studies/{study_id}/report.html")
+def download_report(connection: Reader, study_id: int) -> HTMLResponse:
+    disposition = f'attachment; filename="study-{study_id}-report.html"'
+    return HTMLResponse(
+        render_report(connection, study_id), headers={"Content-Disposition": disposition}
+    )

@@ -1,0 +1,90 @@
+/**
+ * Behaviour that templates ask for by attribute. Listeners sit on the document, because live
+ * updates add and remove the elements.
+ */
+import { post, request } from "./api.js";
+import { one, reason, remember, toast } from "./dom.js";
+import { refresh, stopFollowing } from "./live.js";
+
+/** @param {string} question */
+function confirmed(question) {
+  const dialog = one("#confirm", HTMLDialogElement);
+  one("p", HTMLElement, dialog).textContent = question;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+/** @param {HTMLElement} button */
+async function act(button) {
+  const { confirm, post: postUrl, delete: deleteUrl, opens, selectAll } = button.dataset;
+  if (confirm && !(await confirmed(confirm))) return;
+  if (postUrl) {
+    await request(postUrl, { method: "POST" });
+    await refresh();
+  } else if (deleteUrl) {
+    stopFollowing();
+    await request(deleteUrl, { method: "DELETE" });
+    location.assign("/");
+  } else if (opens) {
+    one(opens, HTMLDialogElement).showModal();
+  } else if (selectAll) {
+    // The clipboard API exists only on HTTPS and localhost; a lab's server is often neither.
+    getSelection()?.selectAllChildren(one(selectAll, HTMLElement));
+    document.execCommand("copy");
+  }
+}
+
+/** @param {HTMLFormElement} form */
+async function addSeeds(form) {
+  const seeds = one("input", HTMLInputElement, form).value.match(/[^\s,]+/g) ?? [];
+  const error = one(".error", HTMLElement, form);
+  try {
+    await post(form.action, { seeds });
+    error.textContent = "";
+    form.reset();
+    form.closest("dialog")?.close();
+    await refresh();
+  } catch (refusal) {
+    error.textContent = reason(refusal);
+  }
+}
+
+/**
+ * Every control of a form by name, unticked boxes included.
+ * @param {HTMLFormElement} form
+ */
+function choicesOf(form) {
+  const data = new FormData(form);
+  const names = [...form.elements].flatMap((control) => control.getAttribute("name") ?? []);
+  return Object.fromEntries(names.map((name) => [name, data.getAll(name).map(String)]));
+}
+
+export function enableActions() {
+  document.addEventListener("click", (event) => {
+    const target = event.target instanceof Element && event.target.closest("button, [data-stay]");
+    if (target instanceof HTMLButtonElement) act(target).catch(toast);
+    else if (target instanceof HTMLAnchorElement && !event.ctrlKey && !event.metaKey) {
+      // Sorting or paging a table patches the page, so that focus and scrolling stay.
+      event.preventDefault();
+      history.replaceState(null, "", target.href);
+      refresh();
+    }
+  });
+  document.addEventListener("submit", (event) => {
+    const form = event.target;
+    if (!(form instanceof HTMLFormElement)) return;
+    if (form.id === "add-seeds" && !event.submitter?.hasAttribute("formmethod")) {
+      event.preventDefault();
+      addSeeds(form);
+    } else if (form.matches("[data-view]")) event.preventDefault();
+  });
+  // A view's controls live in its address; the server then renders what they choose.
+  document.addEventListener("change", ({ target }) => {
+    const form = target instanceof Element && target.closest("form[data-view]");
+    if (!(form instanceof HTMLFormElement)) return;
+    remember({ ...choicesOf(form), page: "" });
+    dispatchEvent(new Event("chosen"));
+    refresh();
+  });
+}

@@ -1,0 +1,76 @@
+/**
+ * The element that a page must have.
+ * @template {Element} T
+ * @param {string} selector
+ * @param {new () => T} type
+ * @param {ParentNode} root
+ * @returns {T}
+ */
+export function one(selector, type, root = document) {
+  const found = root.querySelector(selector);
+  if (!(found instanceof type)) throw new Error(`The page lacks ${selector}`);
+  return found;
+}
+
+/**
+ * @template {Element} T
+ * @param {string} selector
+ * @param {new () => T} type
+ * @param {ParentNode} root
+ * @returns {T[]}
+ */
+export function all(selector, type, root = document) {
+  return [...root.querySelectorAll(selector)].flatMap((found) => (found instanceof type ? found : []));
+}
+
+/**
+ * Tell the user of an action that failed, until their next click or key.
+ * @param {unknown} error
+ */
+export function toast(error) {
+  const box = one("#toast", HTMLElement);
+  box.textContent = reason(error);
+  box.hidden = false;
+  for (const type of ["pointerdown", "keydown"]) {
+    addEventListener(type, () => (box.hidden = true), { once: true });
+  }
+}
+
+/** @param {unknown} error */
+export function reason(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * Put choices in the address, so that it names this view. An empty value removes its key.
+ * @param {Record<string, string | string[]>} choices
+ */
+export function remember(choices) {
+  const url = new URL(location.href);
+  for (const [key, value] of Object.entries(choices)) {
+    url.searchParams.delete(key);
+    for (const item of [value].flat()) if (item) url.searchParams.append(key, item);
+  }
+  history.replaceState(null, "", url);
+}
+
+/**
+ * Wrap `work` so that it never overlaps itself: calls made meanwhile become one more run.
+ * @param {() => Promise<void>} work
+ * @returns {() => Promise<void>}
+ */
+export function inTurn(work) {
+  let running = Promise.resolve();
+  let waiting = false;
+  return () => {
+    if (!waiting) {
+      waiting = true;
+      const next = () => {
+        waiting = false;
+        return work();
+      };
+      running = running.then(next, next);
+    }
+    return running;
+  };
+}

@@ -1,0 +1,206 @@
+/**
+ * Draws the figures that the server builds. Only those in view are fetched; the others catch up
+ * as they scroll in.
+ *
+ * @import {PlotlyHTMLElement, PlotMouseEvent, PlotRelayoutEvent} from "plotly.js"
+ * @import {FigureJson} from "./plotly.js"
+ */
+import { get, request } from "./api.js";
+import { all, inTurn, one, reason, remember, toast } from "./dom.js";
+import { loadPlotly } from "./plotly.js";
+
+const WIDTH_STEP_PX = 50;
+const EXPORT_WIDTH_PX = 1000;
+const ZOOM_KEYS = ["x_min", "x_max"];
+const dark = matchMedia("(prefers-color-scheme: dark)");
+
+class Figure {
+  /** @param {HTMLElement} root */
+  constructor(root) {
+    this.root = root;
+    this.plot = /** @type {PlotlyHTMLElement} */ (one(".plot", HTMLElement, root));
+    this.resetButton = one(".reset", HTMLButtonElement, root);
+    const inAddress = new URLSearchParams(this.followsView ? location.search : "");
+    /** @type {Record<string, string>} The range for which full detail is fetched. */
+    this.zoom = Object.fromEntries([...inAddress].filter(([key]) => ZOOM_KEYS.includes(key)));
+    this.zoomResets = 0;
+    this.axes = this.chosenAxes();
+    this.fetchedUrl = "";
+    this.drawn = "";
+    this.widthPx = 0;
+    this.update = inTurn(() => this.#update());
+
+    this.resetButton.onclick = () => this.resetZoom();
+    for (const button of all("[data-format]", HTMLElement, root)) {
+      button.onclick = () => this.download(button.dataset.format ?? "").catch(toast);
+    }
+  }
+
+  /** Whether the choices in the page's address apply to this figure. */
+  get followsView() {
+    return this.root.dataset.options !== undefined;
+  }
+
+  chosenAxes() {
+    const { searchParams } = this.url();
+    return ["x", "metric", "cost", "relative", "measure"].map((key) => searchParams.get(key)).join();
+  }
+
+  /** @param {Record<string, string>} extra */
+  url(extra = {}) {
+    const url = new URL(this.root.dataset.figure ?? "", location.href);
+    const chosen = new URLSearchParams(location.search);
+    for (const key of this.root.dataset.options?.split(" ") ?? []) {
+      for (const value of chosen.getAll(key)) url.searchParams.append(key, value);
+    }
+    for (const [key, value] of Object.entries({ ...this.zoom, ...extra })) {
+      url.searchParams.set(key, value);
+    }
+    return url;
+  }
+
+  async #update() {
+    const { top, bottom } = this.root.getBoundingClientRect();
+    if (top > innerHeight || bottom < 0) return;
+    if (this.axes !== this.chosenAxes()) {
+      this.axes = this.chosenAxes();
+      this.setZoom({});
+      this.zoomResets += 1;
+    }
+    const { revision } = document.body.dataset;
+    const url = this.url({
+      theme: dark.matches ? "dark" : "light",
+      width: String(Math.max(2, Math.floor(this.plot.clientWidth / WIDTH_STEP_PX)) * WIDTH_STEP_PX),
+    });
+    if (revision) url.searchParams.set("revision", revision);
+    try {
+      if (url.href !== this.fetchedUrl) {
+        const json = request(url).then((response) => response.text());
+        await this.draw((await Promise.all([json, loadPlotly()]))[0]);
+        this.fetchedUrl = url.href;
+      }
+      if (this.widthPx && this.widthPx !== this.plot.clientWidth) {
+        this.widthPx = this.plot.clientWidth;
+        await (await loadPlotly()).Plots.resize(this.plot);
+      }
+    } catch (error) {
+      // With the connection lost, the last figure is worth more than an error.
+      if (this.drawn && Reflect.get(Object(error), "status") === 0) return;
+      this.drawn = this.fetchedUrl = "";
+      this.show("failed", `${reason(error)} Reload the page to try again.`);
+    }
+  }
+
+  /** @param {string} json */
+  async draw(json) {
+    if (json + this.zoomResets === this.drawn) return;
+    this.drawn = json + this.zoomResets;
+    const plotly = await loadPlotly();
+    /** @type {FigureJson} */
+    const { data, layout } = JSON.parse(json);
+    const { note } = Reflect.get(layout, "meta");
+    one(".note", HTMLElement, this.root).textContent = data.length ? note : "";
+    if (data.length === 0) {
+      plotly.purge(this.plot);
+      this.widthPx = 0;
+      this.plot.style.height = "";
+      this.show("empty", note);
+      return;
+    }
+    layout.uirevision = String(this.zoomResets);
+    layout.legend = Object.assign({ uirevision: "kept" }, layout.legend);
+    // A finger on a figure should scroll the page.
+    if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
+    this.plot.style.height = `${layout.height}px`;
+    await plotly.react(this.plot, data, layout, {
+      displayModeBar: false,
+      doubleClick: "autosize",
+      showTips: false,
+    });
+    if (!this.widthPx) {
+      this.plot.on("plotly_relayout", (change) => this.zoomed(change));
+      this.plot.on("plotly_click", (click) => this.openRuns(click));
+    }
+    this.widthPx = this.plot.clientWidth;
+    this.resetButton.hidden &&= !this.zoom.x_min;
+    this.show("drawn", "");
+  }
+
+  /**
+   * @param {"drawn" | "empty" | "failed"} state
+   * @param {string} message
+   */
+  show(state, message) {
+    this.root.dataset.state = state;
+    one(".status", HTMLElement, this.root).textContent = message;
+  }
+
+  /** @param {PlotRelayoutEvent} change */
+  zoomed(change) {
+    const keys = Object.keys(change);
+    if (keys.some((key) => /^xaxis\d*\.autorange$/.test(key))) return this.resetZoom();
+    if (keys.some((key) => key.includes(".range["))) this.resetButton.hidden = false;
+    const low = keys.find((key) => /^xaxis\d*\.range\[0]$/.test(key));
+    if (!low || this.root.dataset.detail === undefined) return;
+    const [x_min, x_max] = [low, low.replace("[0]", "[1]")].map((key) => Reflect.get(change, key));
+    if (x_max === undefined) return;
+    this.setZoom({ x_min: String(x_min), x_max: String(x_max) });
+    this.update();
+  }
+
+  /** @param {Record<string, string>} zoom */
+  setZoom(zoom) {
+    this.zoom = zoom;
+    this.resetButton.hidden = !zoom.x_min;
+    if (this.followsView) remember({ x_min: "", x_max: "", ...zoom });
+  }
+
+  resetZoom() {
+    this.setZoom({});
+    this.zoomResets += 1;
+    this.fetchedUrl = "";
+    this.update();
+  }
+
+  /** @param {PlotMouseEvent} click */
+  openRuns({ points }) {
+    const cell = /** @type {unknown} */ (points[0]?.customdata);
+    if (!this.root.dataset.runs || !Array.isArray(cell)) return;
+    const query = new URLSearchParams({ algorithm: cell[0], lofi_percent: cell[1] });
+    location.assign(`${this.root.dataset.runs}?${query}`);
+  }
+
+  /**
+   * Images are for papers: light whatever the theme, with the zoom and traces now shown.
+   * @param {string} format
+   */
+  async download(format) {
+    const url = this.url({ theme: "light", width: String(EXPORT_WIDTH_PX) });
+    if (format !== "svg" && format !== "png") {
+      url.pathname += ".csv";
+      Object.assign(document.createElement("a"), { href: url.href, download: "" }).click();
+      return;
+    }
+    /** @type {FigureJson} */
+    const figure = await get(url);
+    const hidden = this.plot.data.filter((trace) => Reflect.get(trace, "visible") === "legendonly");
+    const uids = hidden.map((trace) => Reflect.get(trace, "uid"));
+    figure.data = figure.data.filter((trace) => !uids.includes(Reflect.get(trace, "uid") ?? ""));
+    Object.assign(figure.layout, { paper_bgcolor: "#fff", plot_bgcolor: "#fff" });
+    const size = { width: EXPORT_WIDTH_PX, height: figure.layout.height ?? null };
+    const options = { ...size, format, scale: format === "png" ? 3 : 1, filename: this.root.id };
+    await (await loadPlotly()).downloadImage(figure, /** @type {any} */ (options));
+  }
+}
+
+/** Resolves when the figures of the first screen are drawn. */
+export async function showFigures() {
+  const figures = all("[data-figure]", HTMLElement).map((root) => new Figure(root));
+  const updateAll = () => Promise.all(figures.map((figure) => figure.update()));
+  await updateAll();
+  for (const figure of figures) {
+    new IntersectionObserver(figure.update, { threshold: [0, 0.1] }).observe(figure.root);
+  }
+  for (const type of ["refreshed", "chosen", "resize"]) addEventListener(type, updateAll);
+  dark.addEventListener("change", updateAll);
+}

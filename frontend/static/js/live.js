@@ -1,0 +1,69 @@
+/**
+ * Keeps a page current. An event is only a wake-up: the page then asks for its own address again
+ * and patches its `data-live` regions, so it is right however many events it missed.
+ *
+ * @import {Notice} from "./stream-worker.js"
+ */
+import { RequestError, request } from "./api.js";
+import { all, inTurn, one } from "./dom.js";
+import { morph } from "./morph.js";
+
+const RETRY_MS = 3000;
+const { dataset } = document.body;
+let stale = false;
+/** @type {number | undefined} Naming the revision that woke us lets all open pages share a result. */
+let announced;
+
+/** Patch the page now. Afterwards, a `refreshed` event tells figures to follow. */
+export const refresh = inTurn(async () => {
+  stale = document.hidden;
+  if (stale || dataset.follows === undefined) return;
+  try {
+    const url = new URL(location.href);
+    if (announced !== undefined) url.searchParams.set("revision", String(announced));
+    announced = undefined;
+    const html = await (await request(url)).text();
+    const fresh = new DOMParser().parseFromString(html, "text/html");
+    for (const region of all("[data-live]", HTMLElement)) {
+      const counterpart = fresh.getElementById(region.id);
+      if (!counterpart) return location.reload();
+      morph(region, counterpart);
+    }
+    document.title = fresh.title;
+    dataset.revision = fresh.body.dataset.revision;
+    dispatchEvent(new Event("refreshed"));
+  } catch (error) {
+    if (!(error instanceof RequestError)) throw error;
+    // Signed out, or deleted elsewhere: the server has a page for each.
+    if (error.status === 401 || error.status === 404) location.reload();
+    else if (dataset.connection === "live") setTimeout(refresh, RETRY_MS);
+  }
+});
+
+/** For a page that is about to be left because its subject is going. */
+export function stopFollowing() {
+  delete dataset.follows;
+}
+
+/** @param {MessageEvent<Notice>} event */
+function receive({ data: notice }) {
+  if (notice.type === "live" || notice.type === "lost") {
+    dataset.connection = notice.type;
+    one("#connection", HTMLElement).textContent = notice.type === "live" ? "Live" : "Offline";
+    one("#offline", HTMLElement).hidden = notice.type === "live";
+    if (notice.type === "lost") one("#offline strong", HTMLElement).textContent = notice.reason;
+    refresh();
+    return;
+  }
+  const topics = notice.type === "study" ? ["studies", String(notice.id)] : ["workers"];
+  if (!dataset.follows?.split(" ").some((topic) => topics.includes(topic))) return;
+  if (notice.type === "study") announced = notice.revision;
+  refresh();
+}
+
+export function connect() {
+  new BroadcastChannel("mifi-events").onmessage = receive;
+  new SharedWorker(new URL("stream-worker.js", import.meta.url)).port.onmessage = receive;
+  document.addEventListener("visibilitychange", () => stale && refresh());
+  addEventListener("pageshow", (event) => event.persisted && refresh());
+}

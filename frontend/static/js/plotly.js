@@ -1,0 +1,19 @@
+/** @typedef {{data: import("plotly.js").Data[], layout: Partial<import("plotly.js").Layout>}} FigureJson */
+
+/** @type {Promise<typeof import("plotly.js")> | undefined} */
+let loading;
+
+/** plotly.js is large, so only a page with a figure loads it. */
+export function loadPlotly() {
+  loading ??= new Promise((resolve, reject) => {
+    const script = document.createElement("script");
+    script.src = new URL("../plotly.min.js", import.meta.url).href;
+    script.onload = () => resolve(Reflect.get(window, "Plotly"));
+    script.onerror = () => {
+      loading = undefined;
+      reject(new Error("The plotting library could not be loaded."));
+    };
+    document.head.append(script);
+  });
+  return loading;
+}

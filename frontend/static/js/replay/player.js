@@ -1,0 +1,190 @@
+/**
+ * The replay page: one clock that drives one or two scopes and their plots.
+ *
+ * @import {Flight} from "./flight.js"
+ * @import {View} from "./scope.js"
+ */
+import { all, one, reason, remember } from "../dom.js";
+import { fetchFlight, figure } from "./flight.js";
+import { drawScope, overview } from "./scope.js";
+import { drawStrips } from "./strips.js";
+
+const OWNSHIP_COLOURS = ["#5cc8ff", "#ffb14e"];
+const LONG_STEP = 10;
+
+const player = one("#player", HTMLElement);
+const status = one("#player-status", HTMLElement);
+const sides = all(".scope", HTMLElement);
+const playButton = one("#play", HTMLButtonElement);
+const scrubber = one("#scrub", HTMLInputElement);
+const speed = one("#speed", HTMLSelectElement);
+const follow = one("#follow", HTMLInputElement);
+
+/** @type {{flights: Flight[], view: View, steps: number, moveStrips: (time: number) => void} | null} */
+let loaded = null;
+let wanted = "";
+let loading = new AbortController();
+let time = 0;
+let animation = 0;
+
+/** @param {number} to in steps */
+function show(to) {
+  if (!loaded) return;
+  const { flights, view, steps, moveStrips } = loaded;
+  time = Math.min(Math.max(to, 0), steps);
+  flights.forEach((flight, side) => {
+    const canvas = one("canvas", HTMLCanvasElement, sides[side]);
+    drawScope(canvas, flight, time, follow.checked ? null : view, OWNSHIP_COLOURS[side]);
+  });
+  moveStrips(time);
+  const step = Math.floor(time);
+  scrubber.value = String(step);
+  scrubber.ariaValueText = `Step ${step} of ${steps} · ${step * flights[0].step_seconds} s`;
+  one("#clock", HTMLElement).textContent = scrubber.ariaValueText;
+}
+
+function stop() {
+  cancelAnimationFrame(animation);
+  animation = 0;
+  playButton.textContent = "Play";
+}
+
+/** @param {number} step */
+function pauseAt(step) {
+  stop();
+  show(Math.floor(step));
+}
+
+/** Only once a gesture ends: browsers limit how often the address may change. */
+function rememberStep() {
+  remember({ step: animation ? "" : String(Math.floor(time)) });
+}
+
+function play() {
+  if (!loaded) return;
+  const { flights, steps } = loaded;
+  if (time >= steps) time = 0;
+  playButton.textContent = "Pause";
+  let before = 0;
+  /** @param {number} now */
+  const tick = (now) => {
+    // A hidden tab gets no frames; it goes on from where it was.
+    const seconds = before ? Math.min(now - before, 250) / 1000 : 0;
+    before = now;
+    show(time + (seconds * Number(speed.value)) / flights[0].step_seconds);
+    if (time < steps) animation = requestAnimationFrame(tick);
+    else stop();
+  };
+  animation = requestAnimationFrame(tick);
+}
+
+function toggle() {
+  if (animation) pauseAt(time);
+  else play();
+}
+
+/**
+ * @param {"loading" | "ready" | "failed"} state
+ * @param {string} message
+ */
+function report(state, message) {
+  player.dataset.state = state;
+  status.textContent = message;
+}
+
+/** Load the flights that the server's rendering of this address names. */
+async function load() {
+  const { flights: choice = "", run = "", scenario = "" } = one("#wanted", HTMLElement).dataset;
+  if (choice === wanted) return;
+  // Pin the server's defaults, or a better run finishing would replace the one being watched.
+  remember(wanted ? { step: "" } : { run, scenario });
+  wanted = choice;
+  loading.abort();
+  const { signal } = (loading = new AbortController());
+  stop();
+  loaded = null;
+  report("loading", "Loading the replay…");
+  /** @type {{label: string, request: object}[]} */
+  const choices = JSON.parse(choice);
+  /** @param {string} message */
+  const waiting = (message) => signal.aborted || report("loading", message);
+  try {
+    const flights = await Promise.all(
+      choices.map(({ request }) => fetchFlight(player.dataset.url ?? "", request, waiting, signal)),
+    );
+    if (!signal.aborted) begin(flights, choices);
+  } catch (error) {
+    if (signal.aborted) return;
+    loading.abort();
+    report("failed", `${reason(error)} Reload the page to try again.`);
+  }
+}
+
+/**
+ * @param {Flight[]} flights
+ * @param {{label: string}[]} choices
+ */
+function begin(flights, choices) {
+  sides.forEach((side, i) => {
+    side.hidden = i >= flights.length;
+    if (side.hidden) return;
+    const { reward, intrusion_steps } = flights[i];
+    one("strong", HTMLElement, side).textContent = choices[i].label;
+    one(".help", HTMLElement, side).textContent =
+      `Reward ${figure(reward, 2)} · intrusion steps ${intrusion_steps}`;
+  });
+  const steps = flights[0].frames.length - 1;
+  scrubber.max = String(steps);
+  loaded = { flights, view: overview(flights), steps, moveStrips: drawStrips(flights) };
+  report("ready", "");
+  const step = new URLSearchParams(location.search).get("step");
+  pauseAt(Number(step) || 0);
+  if (step === null && !matchMedia("(prefers-reduced-motion: reduce)").matches) play();
+}
+
+/** @param {number} change */
+function shiftSpeed(change) {
+  speed.selectedIndex = Math.min(Math.max(speed.selectedIndex + change, 0), speed.length - 1);
+}
+
+/** @type {Record<string, (stride: number) => void>} */
+const KEYS = {
+  " ": toggle,
+  ArrowLeft: (stride) => pauseAt(time - stride),
+  ArrowRight: (stride) => pauseAt(time + stride),
+  Home: () => pauseAt(0),
+  End: () => pauseAt(Infinity),
+  "+": () => shiftSpeed(1),
+  "-": () => shiftSpeed(-1),
+};
+
+/** @param {KeyboardEvent} event */
+function isOurs({ target, key, altKey, ctrlKey, metaKey }) {
+  if (!loaded || !Object.hasOwn(KEYS, key) || altKey || ctrlKey || metaKey) return false;
+  const takers = key === " " ? "input, select, button, summary" : "input, select";
+  return target === scrubber || !(target instanceof Element && target.matches(takers));
+}
+
+addEventListener("keydown", (event) => {
+  if (!isOurs(event)) return;
+  event.preventDefault();
+  KEYS[event.key](event.shiftKey ? LONG_STEP : 1);
+});
+addEventListener("keyup", (event) => isOurs(event) && rememberStep());
+playButton.onclick = () => {
+  toggle();
+  rememberStep();
+};
+scrubber.oninput = () => pauseAt(scrubber.valueAsNumber);
+scrubber.onchange = rememberStep;
+follow.onchange = () => show(time);
+for (const plot of all(".strip svg", SVGElement)) {
+  plot.onpointerdown = plot.onpointermove = ({ buttons, clientX }) => {
+    const { left, width } = plot.getBoundingClientRect();
+    if (buttons === 1 && loaded) pauseAt(((clientX - left) / width) * loaded.steps + 0.5);
+  };
+  plot.onpointerup = rememberStep;
+}
+addEventListener("resize", () => show(time));
+addEventListener("refreshed", load);
+load();

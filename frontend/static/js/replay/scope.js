@@ -1,0 +1,177 @@
+/**
+ * Draws one moment of a flight as a radar scope, which is dark in either theme.
+ *
+ * @import {Flight} from "./flight.js"
+ * @typedef {{x_nm: number, y_nm: number, span_nm: number}} View
+ * @typedef {[number, number]} Point
+ */
+
+const INK = {
+  screen: "#071019",
+  grid: "#13222f",
+  sector: "#0d2029",
+  boundary: "#3d7683",
+  route: "#6f8798",
+  traffic: "#7fa596",
+  observed: "#f4ecc2",
+  alarm: "#ff5147",
+  text: "#9db3c2",
+};
+const GRID_NM = 10;
+const TRAIL_STEPS = 18;
+const VECTOR_SECONDS = 60;
+const METRES_PER_NM = 1852;
+const FOLLOW_SPAN_NM = 50;
+
+/**
+ * One view that holds the sector and every ownship's whole path, so that scopes compare.
+ * @param {Flight[]} flights
+ * @returns {View}
+ */
+export function overview(flights) {
+  const points = flights.flatMap((flight) => [
+    ...flight.sector_nm,
+    ...flight.frames.map((frame) => [frame.x_nm[0], frame.y_nm[0]]),
+  ]);
+  const [[west, east], [south, north]] = [0, 1].map((axis) => {
+    const values = points.map((point) => point[axis]);
+    return [Math.min(...values), Math.max(...values)];
+  });
+  const span_nm = Math.max(east - west, north - south) + 3 * flights[0].separation_nm;
+  return { x_nm: (west + east) / 2, y_nm: (south + north) / 2, span_nm };
+}
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Flight} flight
+ * @param {number} time in steps, with a fraction between two of them
+ * @param {View | null} fixedView null to follow the ownship
+ * @param {string} ownColour
+ */
+export function drawScope(canvas, flight, time, fixedView, ownColour) {
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  const size = canvas.clientWidth;
+  const pixels = Math.round(size * devicePixelRatio);
+  if (canvas.width !== pixels || canvas.height !== pixels) canvas.width = canvas.height = pixels;
+  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  pen.font = "11px ui-monospace, Menlo, Consolas, monospace";
+
+  const step = Math.floor(time);
+  const frame = flight.frames[step];
+  const next = flight.frames[step + 1] ?? frame;
+  const positions = frame.x_nm.map((x, i) => [
+    x + (next.x_nm[i] - x) * (time - step),
+    frame.y_nm[i] + (next.y_nm[i] - frame.y_nm[i]) * (time - step),
+  ]);
+  const [x_nm, y_nm] = positions[0];
+  const view = fixedView ?? { x_nm, y_nm, span_nm: FOLLOW_SPAN_NM };
+  const scale = size / view.span_nm;
+  /** @type {(point: number[]) => Point} */
+  const place = ([x, y]) => [size / 2 + (x - view.x_nm) * scale, size / 2 - (y - view.y_nm) * scale];
+  /** @type {(at: number, aircraft: number) => Point} */
+  const past = (at, i) => place([flight.frames[at].x_nm[i], flight.frames[at].y_nm[i]]);
+
+  pen.fillStyle = INK.screen;
+  pen.fillRect(0, 0, size, size);
+  const boundary = [...flight.sector_nm, flight.sector_nm[0]].map(place);
+  stroke(pen, boundary, INK.boundary);
+  pen.fillStyle = INK.sector;
+  pen.fill();
+  drawGrid(pen, size, place([0, 0]), GRID_NM * scale);
+  stroke(pen, boundary, INK.boundary, 1.5);
+  stroke(pen, [past(0, 0), place(flight.goal_nm)], INK.route, 1, [5, 5]);
+
+  const own = place(positions[0]);
+  for (let at = 0; at <= step; at += 1) {
+    const end = at === step ? own : past(at + 1, 0);
+    const intruded = flight.frames[at].intruders.length > 0;
+    stroke(pen, [past(at, 0), end], intruded ? INK.alarm : ownColour, intruded ? 3 : 1.5);
+  }
+
+  for (let i = positions.length - 1; i >= 0; i -= 1) {
+    const [x, y] = place(positions[i]);
+    const rank = frame.observed.indexOf(i);
+    const alarmed = i === 0 ? frame.intruders.length > 0 : frame.intruders.includes(i);
+    const calm = i === 0 ? ownColour : rank >= 0 ? INK.observed : INK.traffic;
+    const colour = alarmed ? INK.alarm : calm;
+    pen.fillStyle = colour;
+    for (let age = 2; i > 0 && age <= Math.min(TRAIL_STEPS, step); age += 2) {
+      const [trailX, trailY] = past(step - age + (step % 2), i);
+      pen.globalAlpha = 0.7 * (1 - age / (TRAIL_STEPS + 2));
+      pen.fillRect(trailX - 1, trailY - 1, 2, 2);
+    }
+    if (i === 0 || rank >= 0 || alarmed) {
+      pen.beginPath();
+      pen.arc(x, y, flight.separation_nm * scale, 0, 2 * Math.PI);
+      pen.globalAlpha = alarmed ? 0.14 : 0;
+      pen.fill();
+      pen.globalAlpha = i === 0 || alarmed ? 1 : 0.25;
+      Object.assign(pen, { strokeStyle: colour, lineWidth: alarmed ? 2 : 1 }).stroke();
+    }
+    pen.globalAlpha = 1;
+    const reach = ((frame.speed_mps[i] * VECTOR_SECONDS) / METRES_PER_NM) * scale;
+    drawAircraft(pen, [x, y], frame.track_deg[i], reach, i === 0, colour);
+    if (rank >= 0) {
+      pen.strokeRect(x - 6, y - 6, 12, 12);
+      pen.fillText(String(rank + 1), x + 9, y - 7);
+    }
+  }
+
+  const baseline = size - 12;
+  const barEnd = 12 + GRID_NM * scale;
+  stroke(pen, [[12, baseline], [barEnd, baseline]], INK.text, 2);
+  pen.fillStyle = INK.text;
+  pen.fillText(`${GRID_NM} NM`, barEnd + 6, baseline + 4);
+  pen.fillText("N ↑", size - 32, 20);
+  pen.fillStyle = INK.alarm;
+  if (frame.intruders.length > 0) pen.fillText("INTRUSION", 12, 20);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Point[]} points
+ * @param {string} colour
+ * @param {number[]} dashes
+ */
+function stroke(pen, points, colour, width = 1, dashes = []) {
+  pen.beginPath();
+  for (const point of points) pen.lineTo(...point);
+  pen.strokeStyle = colour;
+  pen.lineWidth = width;
+  pen.setLineDash(dashes);
+  pen.stroke();
+  pen.setLineDash([]);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} size
+ * @param {Point} origin
+ * @param {number} spacing
+ */
+function drawGrid(pen, size, [x0, y0], spacing) {
+  pen.fillStyle = INK.grid;
+  for (let x = x0 % spacing; x < size; x += spacing) pen.fillRect(x, 0, 1, size);
+  for (let y = y0 % spacing; y < size; y += spacing) pen.fillRect(0, y, size, 1);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Point} position
+ * @param {number} track_deg
+ * @param {number} reach length of the speed vector, in pixels
+ * @param {boolean} isOwnship
+ * @param {string} colour
+ */
+function drawAircraft(pen, position, track_deg, reach, isOwnship, colour) {
+  pen.save();
+  pen.translate(...position);
+  pen.rotate((track_deg * Math.PI) / 180);
+  stroke(pen, [[0, 0], [0, -reach]], colour);
+  if (isOwnship) {
+    stroke(pen, [[0, -8], [6, 6], [0, 3], [-6, 6], [0, -8]], colour);
+    pen.fill();
+  } else pen.fillRect(-2.5, -2.5, 5, 5);
+  pen.restore();
+  Object.assign(pen, { strokeStyle: colour, lineWidth: 1 });
+}

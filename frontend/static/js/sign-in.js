@@ -1,0 +1,15 @@
+import { post } from "./api.js";
+import { one, reason } from "./dom.js";
+
+one("#sign-in", HTMLFormElement).addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const input = one("#token", HTMLInputElement);
+  try {
+    await post("/api/login", { token: input.value.trim() });
+    if (location.pathname.startsWith("/api/")) location.replace("/");
+    else location.reload();
+  } catch (error) {
+    input.ariaInvalid = "true";
+    one("#token-error", HTMLElement).textContent = reason(error);
+  }
+});

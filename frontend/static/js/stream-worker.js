@@ -1,0 +1,56 @@
+/**
+ * A shared worker that holds one event stream for all of a browser's tabs. Browsers allow six
+ * connections to a host, so a stream in each tab would starve the seventh.
+ *
+ * @typedef {{type: "live"} | {type: "lost", reason: string} | {type: "workers"}
+ *   | {type: "study", id: number, revision?: number}} Notice
+ */
+
+const RETRY_MS = 1500;
+const SILENCE_MS = 15_000; // three missed pings
+
+const tabs = new BroadcastChannel("mifi-events");
+/** @type {Notice | undefined} */
+let connection;
+
+/** @param {Notice} notice */
+function announce(notice) {
+  connection = notice;
+  tabs.postMessage(notice);
+}
+
+function listen() {
+  const stream = new EventSource("/api/events");
+  let watchdog = setTimeout(drop, SILENCE_MS);
+
+  function drop() {
+    stream.close();
+    clearTimeout(watchdog);
+    announce({ type: "lost", reason: "The connection to the server is lost." });
+    setTimeout(listen, RETRY_MS);
+  }
+
+  /**
+   * @param {string} type
+   * @param {(data: any) => void} handle
+   */
+  function on(type, handle) {
+    stream.addEventListener(type, (event) => {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(drop, SILENCE_MS);
+      handle(JSON.parse(event.data));
+    });
+  }
+
+  stream.onerror = drop;
+  on("ping", () => connection?.type === "live" || announce({ type: "live" }));
+  on("unavailable", () => announce({ type: "lost", reason: "The database does not answer." }));
+  on("study", ({ study }) => tabs.postMessage({ type: "study", id: study.id, revision: study.revision }));
+  on("deleted", ({ id }) => tabs.postMessage({ type: "study", id }));
+  on("workers", () => tabs.postMessage({ type: "workers" }));
+}
+
+addEventListener("connect", (event) => {
+  if (connection && event instanceof MessageEvent) event.ports[0].postMessage(connection);
+});
+listen();
