@@ -127,6 +127,8 @@ def measure_transfer(
     window_means = sliding_window_view(hifi_rewards, after_rounds).mean(axis=1)
     before = earlier.before if earlier else float(lofi_rewards.mean())
     after = earlier.after if earlier else float(window_means[0])
+    if not math.isfinite(after - before):
+        return None
     # Rounding must not make a window that equals the earlier level fall short of it.
     back = np.flatnonzero(window_means >= before - 1e-12 * abs(before))
     last_window = int(back[0]) if len(back) else len(window_means) - 1

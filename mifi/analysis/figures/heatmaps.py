@@ -23,11 +23,11 @@ from mifi.analysis.wording import time_unit
 
 AT_SWITCH = ("transfer_penalty", "recovery")
 UNITS = {
-    "eval_reward": ("Reward per episode", "Gain over pure HiFi (%)"),
-    "transfer_penalty": ("Change in reward per episode", "Penalty (% of pure HiFi's reward)"),
-    "train_seconds": ("Time, if run alone ({unit})", "Change in time, if run alone (%)"),
-    "recovery": ("Episodes to recover", "Recovery (% of pure HiFi's episodes)"),
-    "conflict_free_share": ("Conflict-free episodes (%)", "Change from pure HiFi (% points)"),
+    "eval_reward": ("Evaluation reward", "Gain over pure HiFi (%)"),
+    "transfer_penalty": ("Transfer penalty (reward)", "Penalty (% of HiFi reward)"),
+    "train_seconds": ("Time, if run alone ({unit})", "Change in time if run alone (%)"),
+    "recovery": ("Episodes to recover", "Recovery (% of training)"),
+    "conflict_free_share": ("Conflict-free episodes (%)", "Conflict-free (change, % points)"),
 }
 """Absolute, and relative to pure HiFi."""
 

@@ -21,7 +21,7 @@ Y_TITLES: Mapping[CurveMetric, str] = {
     "drift": "Mean drift (rad)",
 }
 WORST_NOTE = "Faint lines follow the worst single episodes; zoom in to see every episode."
-MAX_POINTS = 30_000
+MAX_POINTS = 18_000
 """Of a whole figure, so that a browser draws it at once."""
 
 
@@ -74,6 +74,8 @@ class CurvePlot:
             canvas.legend_entry(group, self.names(key)[1], mode="lines", line=stroke)
 
         single = self.options.seeds == "single"
+        # These options bring other traces, which would not be hidden with the rest of their group.
+        canvas.layout["legend"]["uirevision"] = f"{single}-{self.options.smoothing == 0}"
         lines = sum(len(view.runs) if single else 3 for view in self.views.values())
         points = min(canvas.width // canvas.columns(len(titles)), max(20, MAX_POINTS // lines))
         worst = {}
@@ -82,9 +84,10 @@ class CurvePlot:
             switch = switch_episode(self.spec, key[1])
             buckets = [curves[run.run_id] for run in runs]
             sides = series.smooth(buckets, switch, view.smoothing)
-            if view.smoothing == 0 and any(run.count.max() > 1 for run in buckets):
+            if self.options.smoothing == 0:
+                merged = buckets if any(run.count.max() > 1 for run in buckets) else []
                 lowest = self.options.metric == "reward"
-                worst[key] = series.worst_line(buckets, switch, lowest, points)
+                worst[key] = series.worst_line(merged, switch, lowest, points)
             if single:
                 self._lines[key] = series.seed_lines(sides, [run.seed for run in runs], points)
             else:
@@ -107,7 +110,7 @@ class CurvePlot:
         shown = "Each seed" if single else "Mean ± standard deviation across seeds"
         average = f", averaged over {count(smoothing, 'episode')}" if smoothing > 1 else ""
         canvas.notes.append(f"{shown}{average}.")
-        if worst:
+        if any(line.n.any() for line in worst.values()):
             canvas.notes.append(WORST_NOTE)
 
     def trace(self, part: str, key: CellKey, **settings: object) -> None:

@@ -1,4 +1,4 @@
-"""Colours. All are told apart by colour-blind readers, and all scales are ordered in lightness."""
+"""Colours. For colour-blind readers, scales are ordered in lightness and marks differ in shape."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -132,7 +132,9 @@ def _lay_out(
             tickcolor="rgba(0,0,0,0)",
         )
     rows = len(splits if turned else places)
-    canvas.layout["height"] = max(50 * rows, 190) + (130 if canvas.narrow else 70)
+    canvas.layout["height"] = max(50 * rows, 100 if canvas.narrow else 210) + (
+        130 if canvas.narrow else 70
+    )
     margin = {"l": 56, "r": 8, "t": 70} if canvas.narrow else {"l": 70, "r": 90}
     canvas.layout["margin"] |= margin
     canvas.layout["showlegend"] = False

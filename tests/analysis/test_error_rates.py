@@ -1,0 +1,64 @@
+"""On simulated studies, verdicts and intervals are wrong no more often than their level."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from mifi.analysis import analyse
+from mifi.analysis.gains import gains
+from mifi.spec import ALGORITHMS
+from tests.analysis.studies import study_of
+
+SPLITS = [0, 20, 40, 60, 80, 100]
+
+
+def most_errors(trials):
+    """More than this would refute an error rate of 5%, at one chance in a hundred."""
+    return stats.binom.ppf(0.99, trials, 0.05)
+
+
+def null_values(rng, seeds, missing):
+    """No effect of anything. A seed's runs are alike in their scenarios, and all of an
+    algorithm's splits but pure HiFi in their trunk."""
+    shape = len(ALGORITHMS), len(SPLITS), seeds
+    values = rng.normal(-20, 2, seeds) + rng.normal(size=shape)
+    values[:, 1:] += rng.normal(0, 2, (shape[0], 1, seeds))
+    values = np.where(rng.random(shape) < missing, None, values)
+    return {
+        (algorithm, percent): values[row, column].tolist()
+        for row, algorithm in enumerate(ALGORITHMS)
+        for column, percent in enumerate(SPLITS)
+    }
+
+
+@pytest.mark.parametrize(("seeds", "missing"), [(3, 0), (7, 0.02)])
+def test_false_verdicts(seeds, missing):
+    rng, trials, errors = np.random.default_rng(0), 400, Counter()
+    for _ in range(trials):
+        study = study_of(null_values(rng, seeds, missing), null_values(rng, seeds, missing))
+        statistics = analyse(study)
+        for verdict in statistics.verdicts:
+            errors[verdict.hypothesis] += any(f.outcome != "inconclusive" for f in verdict.findings)
+        errors["headline"] += bool(
+            statistics.headline.gain and statistics.headline.gain.significant
+        )
+    assert max(errors.values()) <= most_errors(trials), errors
+    assert min(errors[name] for name in ("H1", "H2", "H3", "H4")) > 0, "a test that never rejects"
+
+
+@pytest.mark.parametrize(("seeds", "method"), [(3, "t"), (7, "t"), (12, "bootstrap")])
+@pytest.mark.parametrize("gain", [0, 0.4])
+def test_intervals_hold_together_although_pure_hifi_is_random(seeds, method, gain):
+    rng, trials, misses, bounded = np.random.default_rng(1), 600, 0, 0
+    means = np.array([-10] + [-10 * (1 - gain)] * 5)[:, None]
+    for _ in range(trials):
+        # Most of the noise is a seed's own, and cancels in a difference but not in a ratio.
+        rewards = means + rng.normal(0, 1, seeds) + rng.normal(0, 0.2, (6, seeds))
+        found = gains(study_of({("SAC", p): row for p, row in zip(SPLITS, rewards, strict=True)}))
+        misses += any(g.low is not None and not g.low <= gain <= g.high for g in found)
+        bounded += found[0].low is not None
+    assert found[0].method == method
+    assert 0 < misses <= most_errors(trials)
+    assert bounded > 0.9 * trials

@@ -1,0 +1,280 @@
+import base64
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import plotly.graph_objects as go
+import pytest
+
+from mifi.analysis import Buckets, Diagnostics, RunResult, StudyResults, analyse, figures
+from mifi.analysis.figures import FigureName, FigureOptions, style
+from mifi.analysis.figures.outcomes import pareto_front
+from mifi.spec import StudySpec
+from tests.analysis.studies import PAPER, buckets_of, load, study_of, trained_study
+
+SMALL = {
+    "algorithms": ("PPO", "SAC"),
+    "lofi_percent": (0, 12.5, 50, 100),
+    "seeds": (1, 2, 3),
+    "total_steps": 150_000,
+    "n_envs": 4,
+}
+
+
+def build(name, progress=1.0, **options):
+    (study, rewards), options = trained_study(progress, **SMALL), FigureOptions(**options)
+    curves = load(study, rewards, figures.wanted_episodes(name, study, options))
+    return figures.study_figure(name, study, options, curves)
+
+
+def trace(figure, uid):
+    return next(trace for trace in figure.data if trace["uid"] == uid)
+
+
+def points(figure, uid):
+    x, y = (trace(figure, uid)[axis] for axis in "xy")
+    return (np.frombuffer(base64.b64decode(a["bdata"]), a["dtype"]) for a in (x, y))
+
+
+def table(figure):
+    return list(csv.DictReader(io.StringIO(figure.csv())))
+
+
+def check(figure):
+    go.Figure(json.loads(json.dumps(figure.plotly(), allow_nan=False)))
+    assert json.loads(figure.json()) == figure.plotly()
+    uids = [trace["uid"] for trace in figure.data]
+    assert len(set(uids)) == len(uids)
+    assert all(re.fullmatch(r"[\w-]+", uid) for uid in uids)
+    header, *rows = csv.reader(io.StringIO(figure.csv()))
+    assert all(len(row) == len(header) for row in rows)
+    assert bool(rows) != figure.layout["meta"]["empty"]
+
+
+def curves_of(histories, bucket=1, **options):
+    """A figure of SAC at 60% LoFi, which switches at episode 12,000."""
+    runs = [
+        RunResult(seed, "SAC", 60, seed, step_seconds={"lofi": 0.01, "bluesky": 0.04})
+        for seed in range(len(histories))
+    ]
+    curves = {seed: buckets_of(np.array(h), 12_000, bucket) for seed, h in enumerate(histories)}
+    return figures.study_figure(
+        "curves", StudyResults(1, PAPER, runs), FigureOptions(**options), curves
+    )
+
+
+OTHER_OPTIONS = {
+    "theme": "dark",
+    "width": 200,
+    "relative": True,
+    "seeds": "single",
+    "panels": "split",
+    "x": "time",
+    "smoothing": 0,
+    "cost": "hifi_steps",
+}
+
+
+@pytest.mark.parametrize("name", get_args(FigureName))
+@pytest.mark.parametrize(
+    ("progress", "options"), [(1, {}), (0.8, OTHER_OPTIONS), (0, {}), (1, {"algorithm": ["A2C"]})]
+)
+def test_figures_are_valid_plotly(name, progress, options):
+    figure = build(name, progress, **options)
+    check(figure)
+    assert figure.layout["meta"]["empty"] == (progress == 0 or "algorithm" in options)
+
+
+@pytest.mark.parametrize("measure", get_args(figures.options.Measure))
+def test_comparisons_are_valid_and_keep_names_as_text(measure):
+    name = "=<a href='x'>%{y}</a> $a$ &lt;"
+    other = trained_study(seed=1, **SMALL | {"n_envs": 2, "name": name})[0]
+    figure = figures.comparison([trained_study(**SMALL)[0], other], FigureOptions(measure=measure))
+    check(figure)
+    shown = "=&lt;a href='x'&gt;&#37;{y}&lt;/a&gt; &#36;a&#36; &amp;lt; (#2)"
+    assert trace(figure, "key-study-2p0")["name"] == shown
+    assert "<a href" not in figure.json()
+    assert table(figure)[-1]["study"] == "'" + name
+    assert "n_envs" in figure.layout["meta"]["note"]
+
+
+@pytest.mark.parametrize("name", ["curves", "transfer"])
+def test_live_updates_keep_every_trace_and_the_revision(name):
+    early, late = build(name, progress=0.1), build(name)
+    assert [trace["uid"] for trace in early.data] == [trace["uid"] for trace in late.data]
+    assert early.layout["uirevision"] == late.layout["uirevision"]
+
+
+@pytest.mark.parametrize("width", [1, 64])
+@pytest.mark.parametrize("smoothing", [None, 0, 5000])
+def test_smoothing_never_blurs_across_the_switch(width, smoothing):
+    figure = curves_of([[-5.0] * 12_000 + [-30.0] * 8000], width, smoothing=smoothing)
+    x, y = points(figure, "mean-SAC-60p0")
+    assert set(y[x < 12_000]) == {-5}
+    assert set(y[x > 12_000]) == {-30}
+    assert np.isnan(y[np.flatnonzero(x < 12_000)[-1] + 1]), "the line breaks at the switch"
+    assert [shape["x0"] for shape in figure.layout["shapes"]] == [12_000]
+
+
+def test_smoothing_is_a_centred_moving_average():
+    values = np.random.default_rng(0).normal(size=400)
+    _, y = points(curves_of([values], smoothing=21), "mean-SAC-60p0")
+    expected = [values[max(0, i - 10) : i + 11].mean() for i in range(400)]
+    assert y[:-1] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("seeds", "uid"), [("band", "mean-SAC-60p0"), ("single", "seeds-SAC-60p0")]
+)
+def test_thinning_keeps_a_dip_of_one_episode(seeds, uid):
+    values = np.full(20_000, -5.0)
+    values[7777] = -90
+    x, y = points(curves_of([values], smoothing=0, seeds=seeds, width=400), uid)
+    assert len(x) < 420
+    assert (x[np.nanargmin(y)], np.nanmin(y)) == (7777.5, -90)
+
+
+def test_wide_buckets_keep_their_worst_episode():
+    study = StudyResults(1, PAPER, [RunResult(0, "SAC", 0, 0), RunResult(1, "SAC", 0, 1)])
+    edges, means = np.array([0, 100]), np.array([-5.0, -5.0])
+    worst = {0: np.array([-6.0, -90]), 1: np.array([-70.0, -8])}
+    curves = {run: Buckets(edges, np.array([100, 100]), means, worst[run]) for run in worst}
+    figure = figures.study_figure("curves", study, FigureOptions(smoothing=0), curves)
+    assert list(points(figure, "worst-SAC-0p0"))[1][:2].tolist() == [-70, -90]
+
+
+def test_seeds_count_only_as_far_as_they_have_come():
+    rows = table(curves_of([[-2.0] * 30, [-4.0] * 15], bucket=10, smoothing=0))
+    assert [(row["episodes"], row["reward"], row["std"][:5], row["n"]) for row in rows] == [
+        ("5", "-3", "1.414", "2"),
+        ("15", "-3", "1.414", "2"),
+        ("25", "-2", "", "1"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("x", "switch", "per_episode"), [("steps", 1_800_000, 150), ("time", 300, 0.1)]
+)
+def test_a_zoom_on_any_axis_asks_for_its_episodes(x, switch, per_episode):
+    options = {"x": x, "x_min": switch, "x_max": switch + 500 * per_episode, "smoothing": 20}
+    figure = curves_of([np.zeros(20_000)], **options)
+    assert figure.layout["shapes"][0]["x0"] == pytest.approx(switch)
+    assert figure.layout["xaxis"]["range"] == [options["x_min"], options["x_max"]]
+    run = RunResult(7, "SAC", 60, 0, step_seconds={"lofi": 0.01, "bluesky": 0.04})
+    wanted = figures.wanted_episodes(
+        "curves", StudyResults(1, PAPER, [run]), FigureOptions(**options)
+    )
+    assert (wanted[7].start, wanted[7].stop) == pytest.approx((11_989, 12_511), abs=1)
+
+
+def test_a_zoom_beyond_the_episodes_keeps_its_axes():
+    assert "range" in build("curves", progress=0.1, x_min=900, x_max=950).layout["xaxis"]
+
+
+def test_the_transfer_view_marks_windows_penalty_and_recovery():
+    dips = {("SAC", 60): [4, 8]}
+    study = study_of({("SAC", 60): [-5, -5]}, dips)
+    curves = {0: buckets_of(np.zeros(600), 12_000, first=11_800)}
+    figure = figures.study_figure("transfer", study, FigureOptions(), curves)
+    assert [(shape["x0"], shape["x1"]) for shape in figure.layout["shapes"]] == [
+        (0, -100),
+        (0, 100),
+    ]
+    step, recovery = trace(figure, "penalty-SAC-60p0"), trace(figure, "recovery-SAC-60p0")
+    assert (step["x"], step["y"]) == ([-100, 0, 0, 100], [-10, -10, -16, -16])
+    assert (recovery["x"], recovery["y"]) == ([300], [-10])
+    assert next(points(figure, "mean-SAC-60p0"))[0] == -199.5
+
+
+def test_a_heatmap_prints_mean_and_deviation_and_parts_the_classes():
+    rewards = {("PPO", 0): [-20, -22], ("SAC", 0): [-10, -14], ("SAC", 60): [-8, None]}
+    figure = figures.study_figure("eval_reward", study_of(rewards), FigureOptions())
+    assert trace(figure, "values")["text"] == [
+        "<b>−21.0</b> ± 1.4",
+        "<b>−12.0</b> ± 2.8",
+        "<b>−8.0</b>*",
+    ]
+    off_policy = trace(figure, "Off-policy")
+    assert off_policy["z"] == [[-12, -8]]
+    assert off_policy["customdata"] == [[["SAC", 0], ["SAC", 60]]]
+    assert off_policy["y0"] > trace(figure, "On-policy")["y0"] + 1
+    assert "Partial" in figure.layout["meta"]["note"]
+
+
+@pytest.mark.parametrize(
+    ("name", "percent"),
+    [("eval_reward", 25), ("train_seconds", -30), ("transfer_penalty", -50), ("recovery", 1.5)],
+)
+def test_heatmaps_relative_to_pure_hifi(name, percent):
+    study = study_of({("SAC", 0): [-10, -14], ("SAC", 60): [-8, -10]}, {("SAC", 60): [5, 7]})
+    figure = figures.study_figure(name, study, FigureOptions(relative=True, lofi_percent=[60]))
+    assert trace(figure, "Off-policy")["z"] == [[pytest.approx(percent)]]
+
+
+def test_the_recovery_heatmap_shows_runs_that_did_not_recover():
+    cells = {("SAC", 20): [1, 1], ("SAC", 60): [1, 1]}
+    study = study_of(cells, cells)
+    never = {"recovery": "not_recovered", "recovery_episodes": None, "observed_episodes": 8000}
+    runs = [replace(run, transfer=run.transfer.model_copy(update=never)) for run in study.runs[1:]]
+    study = replace(study, runs=[study.runs[0], *runs])
+    figure = figures.study_figure("recovery", study, FigureOptions())
+    assert trace(figure, "values")["text"] == ["<b>≥ 4,150</b><br>1/2 back", "not recovered"]
+
+
+def luminance(colour):
+    channels = np.frombuffer(bytes.fromhex(colour[1:]), np.uint8) / 255
+    linear = np.where(channels <= 0.04045, channels / 12.92, ((channels + 0.055) / 1.055) ** 2.4)
+    return linear @ [0.2126, 0.7152, 0.0722]
+
+
+@pytest.mark.parametrize("theme", style.THEMES.values(), ids=style.THEMES)
+def test_cell_text_is_legible_and_the_lofi_scale_is_ordered(theme):
+    for scale in theme.sequential, theme.diverging:
+        for position in np.linspace(0, 1, 101):
+            colour = style.on_scale(scale, position)
+            dark, light = sorted(map(luminance, (colour, style.ink_on(colour))))
+            assert (light + 0.05) / (dark + 0.05) >= 4.5
+    assert all(np.diff([luminance(theme.lofi(percent)) for percent in range(0, 101, 10)]) > 0)
+
+
+def test_the_pareto_front_is_what_nothing_dominates():
+    costs, rewards = np.random.default_rng(0).integers(0, 6, (2, 200, 8))
+    for cost, reward in zip(costs, rewards, strict=True):
+        no_worse = (cost[:, None] <= cost) & (reward[:, None] >= reward)
+        dominated = (no_worse & ~no_worse.T).any(axis=0)
+        assert sorted(pareto_front(cost, reward)) == np.flatnonzero(~dominated).tolist()
+
+
+def test_hiding_splits_does_not_narrow_an_interval():
+    (row,) = table(build("gains", algorithm=["SAC"], lofi_percent=[50]))
+    gains = analyse(trained_study(**SMALL)[0]).gains
+    gain = next(gain for gain in gains if (gain.algorithm, gain.lofi_percent) == ("SAC", 50))
+    assert (float(row["low"]), float(row["high"])) == pytest.approx(
+        (100 * gain.low, 100 * gain.high)
+    )
+
+
+@pytest.mark.parametrize("records", [0, 1, 300])
+def test_a_runs_own_figures(records):
+    spec = StudySpec(algorithms=["SAC"], total_steps=45_000)
+    study, options = StudyResults(1, spec, [RunResult(0, "SAC", 40, 0)]), FigureOptions()
+    index = np.arange(records)
+    curve = figures.run_curve(study, options, Buckets(index, index * 0 + 1, -1.0 * index))
+    values = {"critic_loss": 1.0 * index, "ent_coef": index * np.nan}
+    diagnostics = figures.diagnostics(study, options, Diagnostics(150 * (index + 1), values))
+    for figure, switch in (curve, 120), (diagnostics, 18_000):
+        check(figure)
+        assert len(table(figure)) == records
+        assert [shape["x0"] for shape in figure.layout["shapes"]] == [switch] * bool(records)
+
+
+def test_importing_is_light():
+    heavy = "{'scipy.stats', 'plotly', 'pandas', 'torch', 'numba'}"
+    code = f"import sys, mifi.analysis.figures; print(*{heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
