@@ -125,7 +125,7 @@ def _fit(spec: StudySpec, runs: list[RunSpec], memory_bytes: int) -> list[list[R
 def _pack(
     spec: StudySpec, parts: list[list[RunSpec]], workers: int, memory_bytes: int, gpu: bool
 ) -> list[list[RunSpec]]:
-    """Deal each algorithm's parts evenly over the fewest cohorts that fit and share out the work."""
+    """Deal each algorithm's parts evenly over the fewest cohorts that fit and share the work."""
     fair_share = sum(_work(spec, part) for part in parts) / workers
     cohorts = []
     for algorithm in dict.fromkeys(part[0].algorithm for part in parts):

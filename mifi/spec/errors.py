@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import cast
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -48,9 +49,7 @@ def _problems(item: ErrorDetails, model: type[BaseModel]) -> list[Problem]:
 
 def _unknown_key(path: list[str], model: type[BaseModel]) -> str:
     for name in path[:-1]:
-        inner = model.model_fields[name].annotation
-        assert inner is not None
-        model = inner
+        model = cast("type[BaseModel]", model.model_fields[name].annotation)
     known = list(model.model_fields)
     if close := get_close_matches(path[-1][:100], known, n=1):
         return f"unknown key; did you mean {close[0]}?"

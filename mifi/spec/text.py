@@ -1,5 +1,7 @@
 """Specs as YAML or JSON text, read within limits."""
 
+import json
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -28,13 +30,16 @@ class _SpecLoader(yaml.SafeLoader):
 
 
 for _tag in ("int", "float", "timestamp"):
-    _SpecLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _SpecLoader.construct_scalar)
+    _SpecLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def read_text(text: str | bytes) -> Any:
-    """The value that YAML or JSON text holds. Numbers stay text until a spec validates them."""
+    """The value that YAML or JSON text holds. YAML numbers stay text until validated."""
     if len(text) > MAX_SPEC_BYTES:
         raise refuse("", f"the spec is over the limit of {MAX_SPEC_BYTES // 1024} KiB")
+    # PyYAML reads most JSON, but not tab indents or escaped emoji.
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, object_pairs_hook=_distinct_keys)
     try:
         _check_size(text)
         return yaml.load(text, _SpecLoader)
@@ -47,6 +52,12 @@ def read_text(text: str | bytes) -> Any:
 
 def write_text(values: dict[str, Any]) -> str:
     return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
+def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError("a repeated key, whose line the YAML reader goes on to name")
+    return mapping
 
 
 def _check_size(text: str | bytes) -> None:

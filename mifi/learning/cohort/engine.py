@@ -12,7 +12,7 @@ from mifi.learning.boundary import Boundary
 from mifi.learning.cohort.learner import Learner, Setup
 from mifi.learning.cohort.off_policy import OffPolicyLearner, SacLearner, Td3Learner
 from mifi.learning.cohort.on_policy import A2cLearner, PpoLearner
-from mifi.learning.cohort.parameters import Tensors, prefixed, under
+from mifi.learning.cohort.parameters import Tensors, under
 from mifi.learning.cohort.replay_buffer import ReplayBuffer
 from mifi.learning.cohort.sb3_layout import read_weights, write_weights
 from mifi.learning.devices import resolve_precision

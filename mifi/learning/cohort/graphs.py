@@ -42,7 +42,7 @@ class Captured:
 
     def _warm_up(self, tensors: tuple[Tensor, ...], flags: dict[str, bool]) -> None:
         """On a side stream, as capturing requires."""
-        main, side = torch.cuda.current_stream(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        main, side = torch.cuda.current_stream(), torch.cuda.Stream()
         side.wait_stream(main)
         with torch.cuda.stream(side):
             self._update(*tensors, **flags)

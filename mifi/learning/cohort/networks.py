@@ -4,28 +4,66 @@ Autograd's bookkeeping costs as much as a small network's arithmetic, and could 
 kernels in `products`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from mifi.learning.cohort.parameters import Flat, Weights
-from mifi.learning.cohort.products import product, product_into
+from mifi.learning.cohort.products import best_singly, product, product_into
 
 Layer = tuple[Tensor, Tensor]
 """Weight (networks, out, in) and bias (networks, 1, out)."""
 
 
+class _Stack:
+    """Networks that go through the kernels together."""
+
+    def __init__(
+        self, layers: list[Layer], head: Layer, gradients: list[Layer], activation: str
+    ) -> None:
+        self._weights = [weight for weight, _ in layers]
+        self._hidden = [(weight.mT, bias) for weight, bias in layers[:-1]]
+        self._head = (head[0].mT, head[1])
+        self._gradients, self._activation = gradients, activation
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        """Each layer's input, and then the output."""
+        values = [x]
+        for weight, bias in self._hidden:
+            values.append(product(values[-1], weight, bias, self._activation))
+        return [*values, product(values[-1].float(), *self._head)]
+
+    def backward(self, values: list[Tensor], d_layer: Tensor) -> None:
+        for layer in reversed(range(len(self._weights))):
+            d_weight, d_bias = self._gradients[layer]
+            product_into(d_weight, d_layer.mT, values[layer])
+            d_bias.copy_(d_layer.sum(1, keepdim=True))
+            if layer:
+                d_layer = self._back_through(layer, values, d_layer)
+
+    def input_gradient(self, values: list[Tensor], d_layer: Tensor, features: slice) -> Tensor:
+        for layer in range(len(self._weights) - 1, 0, -1):
+            d_layer = self._back_through(layer, values, d_layer)
+        return product(d_layer, self._weights[0].mT[:, features].contiguous().mT)
+
+    def _back_through(self, layer: int, values: list[Tensor], d_layer: Tensor) -> Tensor:
+        """From the gradient before one layer's activation to that before the previous one's."""
+        d_below, below = product(d_layer, self._weights[layer]), values[layer]
+        if self._activation == "relu":
+            torch.ops.aten.threshold_backward.grad_input(d_below, below, 0, grad_input=d_below)
+        else:
+            torch.ops.aten.tanh_backward.grad_input(d_below, below, grad_input=d_below)
+        return d_below
+
+
 @dataclass
 class Pass:
-    """A forward pass: the output (networks, batch, out) in float32, and each layer's input."""
-
     output: Tensor
-    inputs: list[Tensor]
-
-    def rows(self, rows: slice) -> "Pass":
-        return Pass(self.output[:, rows], [x[:, rows] for x in self.inputs])
+    """(networks, batch, out), in float32."""
+    stacks: list[_Stack]
+    values: list[list[Tensor]]
 
 
 class Network:
@@ -42,54 +80,52 @@ class Network:
         gradients: Flat | None = None,
         first_copy_only: bool = False,
     ) -> None:
-        def layers(flat: Flat) -> list[Layer]:
-            return _layers(name, flat.views, first_copy_only)
+        layers = _layers(name, weights.compute.views, first_copy_only)
+        # In float32: bfloat16's three digits could not tell apart two similar actions' values.
+        head = _layers(name, weights.master.views, first_copy_only)[-1]
+        d_layers = _layers(name, gradients.views, first_copy_only) if gradients else []
 
-        self._activation = activation
-        self._layers = layers(weights.compute)
-        self._hidden = [(weight.mT, bias) for weight, bias in self._layers[:-1]]
-        # bfloat16's three digits could not tell apart the values of two similar actions.
-        weight, bias = layers(weights.master)[-1]
-        self._head = (weight.mT, bias)
-        self._gradients = layers(gradients) if gradients else []
+        def stack(networks: slice) -> _Stack:
+            def cut(some: list[Layer]) -> list[Layer]:
+                return [(weight[networks], bias[networks]) for weight, bias in some]
+
+            return _Stack(cut(layers), cut([head])[0], cut(d_layers), activation)
+
+        self._together = [stack(slice(None))]
+        self._singly = [stack(slice(at, at + 1)) for at in range(len(head[0]))]
+        self._largest_layer = max(weight[0].numel() for weight, _ in layers)
         self._dtype = weights.compute.all.dtype
 
     def forward(self, x: Tensor) -> Pass:
-        inputs = [x.to(self._dtype)]
-        for weight, bias in self._hidden:
-            inputs.append(product(inputs[-1], weight, bias, self._activation))
-        return Pass(product(inputs[-1].float(), *self._head), inputs)
+        stacks = self._singly if best_singly(x, self._largest_layer) else self._together
+        values = [s.forward(part) for s, part in zip(stacks, self._deal(x, stacks), strict=True)]
+        return Pass(_join([each.pop() for each in values]), stacks, values)
 
     def __call__(self, x: Tensor) -> Tensor:
-        return self.forward(x).output
+        stacks = self._singly if best_singly(x, self._largest_layer) else self._together
+        parts = self._deal(x, stacks)
+        return _join([s.forward(part)[-1] for s, part in zip(stacks, parts, strict=True)])
 
     def backward(self, forward: Pass, d_output: Tensor) -> None:
         """Set the gradient of every weight, given that of the output."""
-
-        def record(layer: int, d_layer: Tensor) -> None:
-            d_weight, d_bias = self._gradients[layer]
-            product_into(d_weight, d_layer.mT, forward.inputs[layer])
-            d_bias.copy_(d_layer.sum(1, keepdim=True))
-
-        record(0, self._back_to_first_layer(forward, d_output, record))
+        parts = self._deal(d_output, forward.stacks)
+        for stack, values, part in zip(forward.stacks, forward.values, parts, strict=True):
+            stack.backward(values, part)
 
     def input_gradient(self, forward: Pass, d_output: Tensor, features: slice) -> Tensor:
         """The gradient of some input features, leaving the weights' alone."""
-        d_first = self._back_to_first_layer(forward, d_output, lambda layer, d_layer: None)
-        return product(d_first, self._layers[0][0][:, :, features].contiguous()).float()
+        each = zip(
+            forward.stacks, forward.values, self._deal(d_output, forward.stacks), strict=True
+        )
+        return _join([s.input_gradient(values, part, features) for s, values, part in each]).float()
 
-    def _back_to_first_layer(
-        self, forward: Pass, d_output: Tensor, visit: Callable[[int, Tensor], None]
-    ) -> Tensor:
-        d_layer = d_output.to(self._dtype)
-        for layer in range(len(self._layers) - 1, 0, -1):
-            visit(layer, d_layer)
-            d_layer, below = product(d_layer, self._layers[layer][0]), forward.inputs[layer]
-            if self._activation == "relu":
-                torch.ops.aten.threshold_backward.grad_input(d_layer, below, 0, grad_input=d_layer)
-            else:
-                torch.ops.aten.tanh_backward.grad_input(d_layer, below, grad_input=d_layer)
-        return d_layer
+    def _deal(self, x: Tensor, stacks: list[_Stack]) -> Sequence[Tensor]:
+        x = x.to(self._dtype)
+        return (x,) if len(stacks) == 1 else torch.split(x, 1)
+
+
+def _join(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 def _layers(name: str, tensors: Mapping[str, Tensor], first_copy_only: bool) -> list[Layer]:

@@ -97,7 +97,7 @@ class OffPolicyLearner(Learner[Settings]):
 
     def _by_member(self, x: Tensor) -> Tensor:
         """(members × critics, batch, features) -> (members, critics, batch, features)."""
-        return x.unflatten(0, (-1, self._critics))
+        return x.view(-1, self._critics, *x.shape[1:])
 
     def _target_value(self, observations: Tensor, actions: Tensor) -> Tensor:
         inputs = self._for_each_critic(torch.cat([observations, actions], -1))

@@ -16,9 +16,10 @@ from mifi.learning.cohort.parameters import Optimizer
 from mifi.learning.cohort.replay_buffer import ACTION_SIZE
 
 if TYPE_CHECKING:
-    from mifi.spec.hyperparameters import A2C, PPO, OnPolicy
+    from mifi.spec.hyperparameters import PPO, OnPolicy
 
 Settings = TypeVar("Settings", bound="OnPolicy")
+_ADAM_EPS = 1e-5
 _VALUE_ROWS = 2048
 """Values are computed this many rows at a time, which keeps activations in the cache."""
 
@@ -27,7 +28,7 @@ class OnPolicyLearner(Learner[Settings]):
     def __init__(self, settings: Settings, setup: Setup, weights: Mapping[str, Tensor]) -> None:
         super().__init__(settings, setup, weights)
         policy, rmsprop = self.weights["policy"], getattr(settings, "use_rms_prop", False)
-        eps = getattr(settings, "rms_prop_eps") if rmsprop else 1e-5  # noqa: B009
+        eps = getattr(settings, "rms_prop_eps", _ADAM_EPS) if rmsprop else _ADAM_EPS
         self._optimizer = self.optimizers["policy"] = Optimizer(
             policy, self.learning_rate, eps, rmsprop
         )
@@ -140,7 +141,7 @@ class OnPolicyLearner(Learner[Settings]):
         return torch.cat([*columns, advantages], -1).flatten(1, 2)
 
 
-class A2cLearner(OnPolicyLearner["A2C"]):
+class A2cLearner(OnPolicyLearner["OnPolicy"]):
     def learn_from(self, samples: Tensor, rollout_number: int) -> None:
         self._captured_update(samples)
 

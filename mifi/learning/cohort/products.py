@@ -4,18 +4,29 @@ import torch
 from torch import Tensor
 
 # On x86, torch gives float32 products to MKL, which on AMD runs at half oneDNN's speed. oneDNN
-# is reached one matrix at a time, so only large ones repay the call.
+# also fuses bias and activation, but takes one matrix at a time, so only large ones repay the call.
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+_ONEDNN_TYPES = {torch.float32}
+if _ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+    _ONEDNN_TYPES.add(torch.bfloat16)
 _ONEDNN_MIN_SIDE = 64
-_ONEDNN_MIN_PRODUCTS = 2**22
+_ONEDNN_MIN_PRODUCTS = 2**20
+_SINGLY_MIN_PRODUCTS = 2**22
 _SIGMOID_MIN_ELEMENTS = 2048
+
+
+def best_singly(x: Tensor, largest_layer_weights: int) -> bool:
+    """Whether stacked networks should take `x` one by one: on a CPU, each then stays in cache."""
+    return x.is_cpu and x.shape[1] * largest_layer_weights >= _SINGLY_MIN_PRODUCTS
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = "none") -> Tensor:
     """activation(a @ b + bias): (n, i, k) @ (n, k, j) + (n, 1, j) -> (n, i, j)."""
-    if _suits_onednn(a, b):
-        results = _onednn(a, b, bias, activation)
-        return results[0][None] if len(results) == 1 else torch.stack(results)
+    if _suits_onednn(a, b, fused=bias is not None):
+        result: Tensor = torch.ops.mkldnn._linear_pointwise.default(
+            a[0], b[0].T, None if bias is None else bias[0, 0], activation, [], ""
+        )
+        return result[None]
     result = torch.bmm(a, b) if bias is None else torch.baddbmm(bias, a, b)
     if activation == "tanh":
         return _tanh_(result)
@@ -24,36 +35,23 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = 
 
 def product_into(out: Tensor, a: Tensor, b: Tensor) -> None:
     """out = a @ b, in `out`'s own type."""
-    if _suits_onednn(a, b):
-        torch.stack(_onednn(a, b, None, "none"), out=out)
-    elif out.dtype == a.dtype:
+    if out.dtype == a.dtype and not _suits_onednn(a, b, fused=False):
         torch.bmm(a, b, out=out)
     else:
-        out.copy_(torch.bmm(a, b))
+        out.copy_(product(a, b))
 
 
-def _suits_onednn(a: Tensor, b: Tensor) -> bool:
-    (_, rows, inner), columns = a.shape, b.shape[2]
-    return (
-        rows * inner * columns >= _ONEDNN_MIN_PRODUCTS
-        and min(rows, inner, columns) >= _ONEDNN_MIN_SIDE
-        and a.dtype == torch.float32
-        and a.is_cpu
-        and _ONEDNN
-    )
-
-
-def _onednn(a: Tensor, b: Tensor, bias: Tensor | None, activation: str) -> list[Tensor]:
-    linear = torch.ops.mkldnn._linear_pointwise.default
-    biases = [None] * len(a) if bias is None else bias[:, 0].unbind()
-    return [
-        linear(left, right, shift, activation, [], "")
-        for left, right, shift in zip(a.unbind(), b.mT.unbind(), biases, strict=True)
-    ]
+def _suits_onednn(a: Tensor, b: Tensor, fused: bool) -> bool:
+    (count, rows, inner), columns = a.shape, b.shape[2]
+    if count > 1 or rows * inner * columns < _ONEDNN_MIN_PRODUCTS or columns < _ONEDNN_MIN_SIDE:
+        return False
+    # Unfused bfloat16 reaches oneDNN through `bmm` anyway, and without transposing `a`.
+    pays = fused or (a.dtype == torch.float32 and min(rows, inner) >= _ONEDNN_MIN_SIDE)
+    return pays and _ONEDNN and a.is_cpu and a.dtype in _ONEDNN_TYPES
 
 
 def _tanh_(x: Tensor) -> Tensor:
-    """tanh in place. MKL's is several times slower than 2 σ(2x) − 1, which only float32 can hold."""
+    """tanh in place. MKL's is several times slower than 2 σ(2x) − 1, which needs float32."""
     if x.is_cpu and x.dtype == torch.float32 and x.numel() >= _SIGMOID_MIN_ELEMENTS:
         return x.mul_(2).sigmoid_().mul_(2).sub_(1)
     return x.tanh_()

@@ -1,6 +1,7 @@
 """Moves one member's weights between an SB3 model and the cohort's tensors."""
 
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 import torch
 from stable_baselines3 import SAC, TD3
@@ -33,7 +34,7 @@ def _layout(model: BaseAlgorithm) -> Iterator[Entry]:
     if isinstance(model, SAC):
         yield from _network("actor/net", model.actor.latent_pi)
         depth = len(_linear_layers(model.actor.latent_pi))
-        heads = [*_linear_layers(model.actor.mu), *_linear_layers(model.actor.log_std)]
+        heads = [*_linear_layers(model.actor.mu), cast("nn.Linear", model.actor.log_std)]
         yield from _layer(f"actor/net.{depth}", heads, copies=1)
         if model.log_ent_coef is not None:
             yield "entropy/log_ent_coef", [model.log_ent_coef.data], (1,)

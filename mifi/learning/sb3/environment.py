@@ -1,4 +1,4 @@
-"""A run's curriculum as one SB3 environment, so that one `learn()` carries all across the switch."""
+"""A run's curriculum as one SB3 environment, so that one `learn()` spans the switch."""
 
 from collections.abc import Callable
 from functools import cached_property

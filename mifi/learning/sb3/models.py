@@ -37,6 +37,7 @@ def build_model(spec: StudySpec, run: RunSpec, env: VecEnv, device: str = "cpu")
 
 def export_policy(model: BaseAlgorithm) -> bytes:
     """The deterministic policy, in the form that `load_policy` opens."""
+    path: nn.Module
     if isinstance(model, SAC):
         path = nn.Sequential(model.actor.latent_pi, model.actor.mu)
         limit = model.actor.clip_mean if model.use_sde else math.inf
