@@ -24,8 +24,12 @@ def redis():
 def blank_settings(request, tmp_path):
     """Of each deployment, with a database that has no tables yet."""
     if request.param == "sqlite":
-        return local_settings(tmp_path)
-    return cluster_settings(tmp_path, *map(request.getfixturevalue, ("postgres", "redis")))
+        yield local_settings(tmp_path)
+        return
+    postgres, redis = map(request.getfixturevalue, ("postgres", "redis"))
+    settings = cluster_settings(tmp_path, postgres, redis)
+    yield settings
+    postgres.drop_database(settings.database_url)  # while its files are cached, and quick to delete
 
 
 @pytest.fixture

@@ -9,15 +9,21 @@ from pathlib import Path
 from typing import Any
 
 
+class ArtifactsError(OSError):
+    """The file system refused, or did not answer."""
+
+
 class Artifacts:
-    """Paths are relative to the URL. Whatever the file system, a failure is an `OSError`."""
+    """Paths are relative to the URL. Whatever the file system, a failure is an `ArtifactsError`,
+    or a `FileNotFoundError` for a file that is not there.
+    """
 
     def __init__(self, url: str) -> None:
         self._url = url
 
     def write(self, path: str, data: bytes) -> None:
         with self._at(path) as (system, target):
-            if "file" not in system.protocol:
+            if type(system).__name__ != "LocalFileSystem":
                 system.makedirs(posixpath.dirname(target), exist_ok=True)
                 system.pipe_file(target, data)
                 return
@@ -59,7 +65,7 @@ class Artifacts:
         try:
             system, root = self._root
             yield system, f"{root}/{path}"
-        except OSError:
+        except FileNotFoundError:
             raise
         except Exception as error:  # each file system has errors of its own
-            raise OSError(f"{type(error).__name__}: {error}") from error
+            raise ArtifactsError(f"cannot use the artifacts at {self._url}: {error}") from error

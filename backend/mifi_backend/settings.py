@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Self
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator, model_validator
@@ -76,7 +76,8 @@ class Settings(BaseSettings):
         if self.lease_seconds < 3 * self.heartbeat_seconds:
             raise ValueError("MIFI_LEASE_SECONDS should be at least 3 × MIFI_HEARTBEAT_SECONDS")
         self.home = self.home.expanduser().resolve()
-        self.database_url = self.database_url or f"sqlite:///{self.home / 'mifi.sqlite'}"
-        self.broker_url = self.broker_url or f"sqla+sqlite:///{self.home / 'broker.sqlite'}"
+        folder = quote(str(self.home))
+        self.database_url = self.database_url or f"sqlite:///{folder}/mifi.sqlite"
+        self.broker_url = self.broker_url or f"sqla+sqlite:///{folder}/broker.sqlite"
         self.artifacts_url = self.artifacts_url or str(self.home / "artifacts")
         return self

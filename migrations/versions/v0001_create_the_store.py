@@ -141,7 +141,6 @@ def upgrade() -> None:
         sa.Column("eval_reward", sa.Float(), nullable=True),
         sa.Column("conflict_free", sa.Float(), nullable=True),
         sa.Column("step_seconds", sa.JSON(), nullable=False),
-        sa.Column("train_seconds", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(["job_id"], ["job.id"], name="fk_run_job_id", ondelete="SET NULL"),
         sa.ForeignKeyConstraint(
             ["study_id"], ["study.id"], name="fk_run_study_id", ondelete="CASCADE"

@@ -7,9 +7,11 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+import fsspec
 import psycopg
 import pytest
 import redis
@@ -77,12 +79,18 @@ class Postgres:
 
     def new_database(self):
         name = f"test_{uuid4().hex}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        self._administer(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def drop_database(self, url):
+        self._administer(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def url(self, database):
         return f"postgresql://mifi:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def _administer(self, statement):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def _answers(self):
         assert self._process.poll() is None, "Postgres exited"
@@ -122,10 +130,41 @@ class Redis:
 def local_settings(folder, **changes):
     """SQLite and files under `folder`, whatever the environment says."""
     unset = {"database_url": "", "broker_url": "", "artifacts_url": "", "token": None}
-    return Settings(**{"home": folder / "home", **unset, **changes})
+    return Settings(**{"home": folder / "my home 100%?", **unset, **changes})
 
 
 def cluster_settings(folder, postgres, redis, **changes):
     redis.client.flushall()
     urls = {"database_url": postgres.new_database(), "broker_url": redis.url}
     return local_settings(folder, **urls, **changes)
+
+
+@contextmanager
+def s3_bucket(monkeypatch):
+    """The URL of a folder on a local S3 server, for this process and those that it starts."""
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", free_port(), verbose=False)
+    server.start()
+    variables = {
+        "AWS_ENDPOINT_URL": "http://{}:{}".format(*server.get_host_and_port()),
+        "AWS_ACCESS_KEY_ID": "tests",
+        "AWS_SECRET_ACCESS_KEY": PASSWORD,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }
+    for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+        monkeypatch.delenv(name)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    system = fsspec.filesystem("s3", skip_instance_cache=True)
+    system.clear_instance_cache()  # those of earlier tests point at other ports
+    system.mkdir(bucket := f"lab-{uuid4().hex}")
+    try:
+        yield f"s3://{bucket}/mifi"
+    finally:
+        server.stop()

@@ -2,8 +2,8 @@
 
 import time
 from functools import partial
+from typing import Any
 
-from mifi.spec.cohorts import trained_steps
 from mifi_backend.jobs.folders import replay_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.replays import ReplayRequest
@@ -19,12 +19,9 @@ def evaluate_runs(attempt: Attempt, hardware: compute.Hardware) -> None:
         run = next(iter(runs.values()))
         assert run.weights_path, "training ended without this run's weights"
         step_seconds = _step_seconds(attempt, run, hardware)
-        steps = trained_steps(attempt.spec, [run.as_spec()])
-        run.step_seconds = step_seconds
-        run.train_seconds = sum(count * step_seconds[name] for name, count in steps.items())
         began = time.monotonic()
         result = _evaluate(attempt, attempt.artifacts.read(run.weights_path))
-        attempt.write(partial(_finish_run, run, result, time.monotonic() - began))
+        attempt.write(partial(_finish_run, run.id, step_seconds, result, time.monotonic() - began))
 
 
 def evaluate_baseline(attempt: Attempt) -> None:
@@ -33,7 +30,7 @@ def evaluate_baseline(attempt: Attempt) -> None:
     job = attempt.lease.job
     baseline = Baseline(
         study_id=job.study_id,
-        name=job.key,
+        name=str(job.key),
         eval_reward=reward,
         conflict_free=conflict_free,
         scenarios=result,
@@ -61,7 +58,11 @@ def _evaluate(attempt: Attempt, weights: bytes | None) -> bytes:
 
 def _step_seconds(attempt: Attempt, run: Run, hardware: compute.Hardware) -> dict[str, float]:
     """The study's first timing of this algorithm on this kind of device."""
-    key = {"study_id": run.study_id, "algorithm": run.algorithm, "device": hardware.description}
+    key: dict[str, Any] = {
+        "study_id": run.study_id,
+        "algorithm": run.algorithm,
+        "device": hardware.description,
+    }
 
     def first(timed: dict[str, float], locked: Locked) -> dict[str, float]:
         if stored := locked.session.get(StepCost, key):
@@ -76,9 +77,11 @@ def _step_seconds(attempt: Attempt, run: Run, hardware: compute.Hardware) -> dic
     return attempt.write(partial(first, timed), changing=False)
 
 
-def _finish_run(timed: Run, result: bytes, seconds: float, locked: Locked) -> None:
-    if run := locked.open_runs().get(timed.id):
-        run.step_seconds, run.train_seconds = timed.step_seconds, timed.train_seconds
+def _finish_run(
+    run_id: int, step_seconds: dict[str, float], result: bytes, seconds: float, locked: Locked
+) -> None:
+    if run := locked.open_runs().get(run_id):
+        run.step_seconds = step_seconds
         run.eval_reward, run.conflict_free = scenarios.summarise(result)
         run.state = State.FINISHED
         locked.session.add(Evaluation(run_id=run.id, scenarios=result))

@@ -1,11 +1,12 @@
 """A claimed job, from its first call to the state it ends in."""
 
 import logging
+import socket
 import traceback
 from contextlib import suppress
 from datetime import timedelta
 
-from mifi_backend.jobs.folders import checkpoint_folder
+from mifi_backend.jobs.folders import checkpoint_folder, spec_path
 from mifi_backend.jobs.leases import Lease, LeaseLostError, Locked
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import trash
@@ -63,12 +64,24 @@ def _run_to_an_end(attempt: Attempt, hardware: Hardware) -> str:
 def _work(attempt: Attempt, hardware: Hardware) -> None:
     match attempt.lease.job.kind:
         case Kind.TRAIN:
+            _check_artifacts(attempt)
             Training(attempt, hardware).run()
             evaluate_runs(attempt, hardware)
         case Kind.BASELINE:
             evaluate_baseline(attempt)
         case Kind.REPLAY:
             record_replay(attempt)
+
+
+def _check_artifacts(attempt: Attempt) -> None:
+    """With the wrong files, a worker would give up sound checkpoints as missing."""
+    try:
+        attempt.artifacts.read(spec_path(attempt.lease.study))
+    except FileNotFoundError:
+        raise CrashError(
+            f"the study's files are not at {attempt.settings.artifacts_url} on "
+            f"{socket.gethostname()}; every machine needs the same MIFI_ARTIFACTS_URL"
+        ) from None
 
 
 def _crash(attempt: Attempt, reason: str, trace: str = "") -> str:

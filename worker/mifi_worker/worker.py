@@ -15,7 +15,7 @@ from mifi_backend.jobs import fleet
 from mifi_backend.jobs.leases import claim
 from mifi_backend.jobs.machine import GIB, worker_memory_bytes
 from mifi_backend.jobs.reconciler import reconciling
-from mifi_backend.jobs.slots import STOP_SECONDS, Slot
+from mifi_backend.jobs.slots import STOP_SECONDS, Slot, stop_signals
 from mifi_backend.jobs.wakeups import WAKE_TASK, celery_app
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
@@ -139,7 +139,7 @@ def run_worker(settings: Settings, slot: Slot) -> None:
             time.sleep(settings.heartbeat_seconds)
             taker.beat()
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in stop_signals():
         signal.signal(number, stop)
     with fleet.life_lock(settings, taker.row.id), reconciling(store):
         taker.beat()

@@ -10,14 +10,13 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from mifi_backend.jobs.slots import STOP_SECONDS, Slot
+from mifi_backend.jobs.slots import STOP_SECONDS, Slot, stop_signals
 from mifi_backend.settings import Settings
 from mifi_backend.store.tables import Queue
 
 MAX_FAILED_STARTS = 3
 _STARTED_AFTER_SECONDS = 60
 _THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _log = logging.getLogger(__name__)
 
@@ -53,9 +52,7 @@ class Supervisor:
 
     def __enter__(self) -> Self:
         self._handlers = {
-            number: signal.signal(number, self._on_signal)
-            for number in _STOP_SIGNALS
-            if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN)  # nohup
+            number: signal.signal(number, self._on_signal) for number in stop_signals()
         }
         for place in range(len(self._slots)):
             threading.Thread(target=self._keep_alive, args=(place,), daemon=True).start()

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 from mifi.spec import RunSpec, StudySpec, parse_spec
 from mifi.spec.cohorts import plan_cohorts
 from mifi.spec.errors import refuse
-from mifi_backend.jobs.folders import checkpoint_folder
+from mifi_backend.jobs.folders import checkpoint_folder, spec_path
 from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store, trash
@@ -29,13 +29,12 @@ def launch_study(store: Store, spec: StudySpec, local_workers: int | None = None
         largest = largest_worker(connection, store.settings, local_workers)
     plan_cohorts(spec, spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
     is_short = spec.eval_episodes * spec.task.episode_steps <= MAX_SHORT_BASELINE_STEPS
+    study = Study(
+        name=spec.name, spec=spec.model_dump(mode="json"), folder=f"studies/{uuid4().hex}"
+    )
+    store.artifacts.write(spec_path(study), spec.model_dump_json(indent=2).encode())
     with store.write() as session:
-        study = Study(
-            name=spec.name,
-            spec=spec.model_dump(mode="json"),
-            folder=f"studies/{uuid4().hex}",
-            created_at=now(session.connection()),
-        )
+        study.created_at = now(session.connection())
         session.add(study)
         session.flush()
         _add_runs(session, study, spec.runs())

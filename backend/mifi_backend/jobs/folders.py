@@ -3,6 +3,11 @@
 from mifi_backend.store.tables import Job, Study
 
 
+def spec_path(study: Study) -> str:
+    """Written at launch. A worker that cannot see it is looking at some other file system."""
+    return f"{study.folder}/spec.json"
+
+
 def checkpoint_folder(study: Study, job: Job) -> str:
     return f"{study.folder}/checkpoints/{job.id}"
 

@@ -21,6 +21,7 @@ from mifi_backend.store.tables import ENDED, Job, Kind, Queue, Run, State, Study
 MAX_CRASHES = 3
 MAX_LOST_WORKERS = 10
 MAX_LOG_CHARACTERS = 50_000
+MAX_REASON_CHARACTERS = 1000
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
@@ -48,8 +49,7 @@ class Locked:
 
     def log(self, text: str) -> None:
         if text:
-            text = text.rstrip().replace("\0", "")  # Postgres refuses NUL
-            self.job.log = f"{self.job.log}{text}\n"[-MAX_LOG_CHARACTERS:]
+            self.job.log = f"{self.job.log}{_storable(text)}\n"[-MAX_LOG_CHARACTERS:]
 
     def forget_crashes(self) -> None:
         """The job has made progress that no crash can undo."""
@@ -68,6 +68,7 @@ class Locked:
     def crash(self, reason: str, rest: timedelta) -> None:
         """The first crash is tried again at once, and later ones after a rest."""
         self.job.crashes += 1
+        reason = _storable(reason)[:MAX_REASON_CHARACTERS]
         self.log(f"Attempt {self.job.attempt} crashed: {reason}")
         if self.job.crashes >= MAX_CRASHES:
             self.end_attempt(State.FAILED, f"Crashed {MAX_CRASHES} times in a row: {reason}")
@@ -187,6 +188,10 @@ def _take(
         _count_wall_time(study, moment, _lease(store))
         settle(session, study)
     return Lease(store, study, job)
+
+
+def _storable(text: str) -> str:
+    return text.rstrip().replace("\0", "")  # Postgres refuses NUL
 
 
 def _lease(store: Store) -> timedelta:

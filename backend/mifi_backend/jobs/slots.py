@@ -1,4 +1,6 @@
-"""What a supervisor tells each worker that it starts."""
+"""What a supervisor tells each worker that it starts, and how both stop."""
+
+import signal
 
 from pydantic import BaseModel
 
@@ -6,6 +8,11 @@ from mifi_backend.store.tables import Queue
 
 STOP_SECONDS = 300
 """How long a worker that is told to stop may take to reach an episode boundary and checkpoint."""
+
+
+def stop_signals() -> list[signal.Signals]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
 
 
 class Slot(BaseModel):

@@ -10,6 +10,7 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from filelock import FileLock
 
@@ -38,7 +39,7 @@ def celery_app(broker_url: str) -> Any:
         worker_cancel_long_running_tasks_on_connection_loss=False,
     )
     if broker_url.startswith(_SQLITE):
-        _prepare_sqlite(app, Path(broker_url.removeprefix(_SQLITE)))
+        _prepare_sqlite(app, _sqlite_path(broker_url))
     else:
         app.conf.broker_transport_options = {"socket_connect_timeout": 1, "socket_timeout": 5}
     return app
@@ -53,7 +54,7 @@ def wake(settings: Settings, queue: Queue, workers: int = 1) -> None:
             for _ in range(workers):
                 app.send_task(WAKE_TASK, queue=queue.value, connection=connection, retry=False)
         if settings.broker_url.startswith(_SQLITE):  # this transport keeps delivered messages
-            path = settings.broker_url.removeprefix(_SQLITE)
+            path = _sqlite_path(settings.broker_url)
             with closing(sqlite3.connect(path)) as database, database:
                 database.execute("DELETE FROM kombu_message WHERE NOT visible")
     except Exception as error:  # each transport has errors of its own
@@ -61,6 +62,10 @@ def wake(settings: Settings, queue: Queue, workers: int = 1) -> None:
 
 
 _sender = cache(celery_app)
+
+
+def _sqlite_path(broker_url: str) -> Path:
+    return Path(unquote(broker_url.removeprefix(_SQLITE)))
 
 
 def _prepare_sqlite(app: Any, path: Path) -> None:

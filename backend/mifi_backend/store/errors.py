@@ -2,8 +2,16 @@
 
 from sqlalchemy import exc
 
-STORE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
-"""The database did not answer, or dropped the connection. It may do better later."""
+from mifi_backend.artifacts import ArtifactsError
+
+STORE_DOWN = (
+    exc.OperationalError,
+    exc.InterfaceError,
+    exc.InternalError,
+    exc.TimeoutError,
+    ArtifactsError,
+)
+"""The database or the file system did not answer. It may do better later."""
 
 
 class NotFoundError(LookupError):

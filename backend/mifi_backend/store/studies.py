@@ -13,7 +13,7 @@ MAX_ID = 2**31 - 1
 
 def lock_study(session: Session, study_id: int, *, changing: bool = True) -> Study:
     """Every writer of a study's rows starts here, so they take turns and cannot deadlock."""
-    study = None
+    study: Study | None = None
     if 0 < study_id <= MAX_ID:
         study = session.scalar(
             update(Study)

@@ -70,11 +70,11 @@ class Study(SQLModel, table=True):
     state: State = _text_of(State, default=State.QUEUED)
     pause_requested: bool = False
     failure: str | None = None
-    revision: int = Field(0, sa_type=BigInteger)
+    revision: int = Field(default=0, sa_type=BigInteger)
     """Rises with every change that a page shows."""
     rewinds: int = 0
     """Rises whenever stored episodes are discarded."""
-    created_at: datetime
+    created_at: datetime = Field(default=None)
     wall_seconds: float = 0.0
     """Time during which at least one of its jobs ran, replays aside."""
     clocked_at: datetime | None = None
@@ -99,7 +99,7 @@ class Job(SQLModel, table=True):
     weights_path: str | None = None
     """Of the policy that a replay flies."""
     result_path: str | None = None
-    memory_bytes: int = Field(0, sa_type=BigInteger)
+    memory_bytes: int = Field(default=0, sa_type=BigInteger)
 
     attempt: int = 0
     """Rises with each claim. A write for any other attempt is refused."""
@@ -118,7 +118,7 @@ class Job(SQLModel, table=True):
 
     algorithm: str | None = None
     runs: int = 0
-    steps: int = Field(0, sa_type=BigInteger)
+    steps: int = Field(default=0, sa_type=BigInteger)
     """Steps that it really simulates: a trunk that runs share counts once."""
     progress: float = 0.0
     """The share of `steps` that is done."""
@@ -135,7 +135,7 @@ class Run(SQLModel, table=True):
 
     id: int = Field(default=None, primary_key=True)
     study_id: int = _owner("study")
-    job_id: int | None = Field(None, foreign_key="job.id", ondelete="SET NULL", index=True)
+    job_id: int | None = Field(default=None, foreign_key="job.id", ondelete="SET NULL", index=True)
     """Null until a worker plans the study."""
     algorithm: str
     lofi_percent: float
@@ -152,7 +152,6 @@ class Run(SQLModel, table=True):
     conflict_free: float | None = None
     step_seconds: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     """Cost of a step in each simulator, for this run alone. Empty until it is evaluated."""
-    train_seconds: float | None = None
 
     def as_spec(self) -> RunSpec:
         return RunSpec(cast(Algorithm, self.algorithm), self.lofi_percent, self.seed, self.variant)
@@ -255,8 +254,8 @@ class Worker(SQLModel, table=True):
     memory_bytes: int = Field(sa_type=BigInteger)
     job_id: int | None = None
     steps_per_second: float | None = None
-    heartbeat_at: datetime
-    online_until: datetime
+    heartbeat_at: datetime = Field(default=None)
+    online_until: datetime = Field(default=None)
 
 
 class Trash(SQLModel, table=True):

@@ -1,0 +1,140 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from mifi_backend.jobs import control, fleet, leases, reconciler
+from mifi_backend.jobs.leases import MAX_CRASHES, MAX_LOST_WORKERS, LeaseLostError, Locked, claim
+from mifi_backend.jobs.reconciler import Reconciler
+from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.store.database import now
+from mifi_backend.store.tables import Kind, Queue, State, Worker
+from tests.support.jobs import join, launch, rows, run_states, study_row, training_jobs
+
+
+@pytest.fixture
+def pass_time(monkeypatch):
+    """Move the store's clock on by so many seconds."""
+    offset = [timedelta()]
+    for module in (leases, reconciler, fleet):
+        monkeypatch.setattr(module, "now", lambda connection: now(connection) + offset[0])
+
+    def move(seconds):
+        offset[0] += timedelta(seconds=seconds)
+
+    return move
+
+
+def renew(lease):
+    return lease.write(Locked.open_runs)
+
+
+def watch(store, pass_time, seconds, watcher=None):
+    watcher = watcher or Reconciler(store)
+    for _ in range(seconds // 25):
+        watcher.reconcile()
+        pass_time(25)
+    watcher.reconcile()
+
+
+def test_racing_workers_never_take_the_same_job(store):
+    launch(store, engine="sb3", seeds=list(range(10)))
+    workers = [join(store) for _ in range(6)]
+
+    def take_all(worker):
+        return [lease.job for lease in iter(lambda: claim(store, worker), None)]
+
+    with ThreadPoolExecutor(len(workers)) as pool:
+        taken = [job for jobs in pool.map(take_all, workers) for job in jobs]
+    assert sorted(job.id for job in taken) == list(range(1, 22))
+    assert {job.attempt for job in taken} == {1}
+
+
+def test_a_silent_worker_loses_its_job_and_can_write_no_more(store, pass_time):
+    study_id = launch(store)
+    silent = claim(store, join(store))
+    watch(store, pass_time, 50)
+    assert study_row(store, study_id).state == State.RUNNING
+    watch(store, pass_time, 75)
+    assert set(run_states(store, study_id)) == {study_row(store, study_id).state} == {State.QUEUED}
+
+    successor = claim(store, join(store))
+    assert (successor.job.id, successor.job.attempt) == (silent.job.id, 2)
+    with pytest.raises(LeaseLostError):
+        renew(silent)
+    assert len(renew(successor)) == 4
+
+
+def test_a_night_asleep_costs_a_job_nothing(store, pass_time):
+    study_id = launch(store)
+    lease, watcher = claim(store, join(store)), Reconciler(store)
+    for _ in range(4):
+        pass_time(25)
+        renew(lease)
+        watcher.reconcile()
+    pass_time(8 * 3600)
+    watcher.reconcile()
+    renew(lease)
+    assert training_jobs(store, study_id)[0].lost_workers == 0
+    assert 100 <= study_row(store, study_id).wall_seconds < 3600
+
+
+@pytest.mark.parametrize("wakes_up", [True, False])
+def test_only_workers_that_never_return_use_up_a_job(sqlite_store, pass_time, wakes_up):
+    store = sqlite_store
+    study_id, worker = launch(store), join(store)
+    for _ in range(MAX_LOST_WORKERS):
+        lease = claim(store, worker)
+        watch(store, pass_time, 75)
+        if wakes_up:
+            lease.forgive()
+    assert set(run_states(store, study_id)) == {State.QUEUED if wakes_up else State.FAILED}
+
+
+def test_a_worker_that_died_on_this_machine_is_not_waited_for(store):
+    study_id, worker = launch(store), join(store, host=socket.gethostname())
+    with fleet.life_lock(store.settings, worker.id):
+        claim(store, worker)
+        Reconciler(store).reconcile()
+        assert study_row(store, study_id).state == State.RUNNING
+    Reconciler(store).reconcile()
+    assert study_row(store, study_id).state == State.QUEUED
+    assert rows(store, Worker) == []
+
+
+def test_a_job_that_keeps_crashing_rests_and_then_fails(store, pass_time):
+    study_id, worker = launch(store), join(store)
+    claim(store, join(store, queue=Queue.SHORT)).write(lambda it: it.end_attempt(State.FINISHED))
+    for crash in range(MAX_CRASHES):
+        if crash > 1:
+            assert claim(store, worker) is None
+            pass_time(11)
+        claim(store, worker).write(lambda it: it.crash("bad luck\0", timedelta(seconds=10)))
+    study = study_row(store, study_id)
+    assert study.state == State.FAILED
+    assert "bad luck" in study.failure
+    assert training_jobs(store, study_id)[0].log.count("bad luck") == MAX_CRASHES
+
+
+def test_each_worker_takes_only_what_it_is_for(store):
+    first, second = launch(store), launch(store)
+    request_replay(store, second, ReplayRequest(baseline="straight"))
+    control.pause_study(store, second)
+    third = launch(store)
+
+    def taken_by(worker):
+        jobs = [lease.job for lease in iter(lambda: claim(store, worker), None)]
+        fleet.forget(store, worker.id)
+        return [(job.study_id, job.kind) for job in jobs]
+
+    assert taken_by(join(store, study_id=third)) == [(third, Kind.TRAIN), (third, Kind.BASELINE)]
+    short = join(store, queue=Queue.SHORT)
+    assert taken_by(short) == [(second, Kind.REPLAY), (first, Kind.BASELINE)]
+    assert taken_by(join(store)) == [(first, Kind.TRAIN)]
+
+
+def test_a_long_baseline_holds_up_no_replay(sqlite_store):
+    launch(sqlite_store, eval_episodes=100_000)
+    assert claim(sqlite_store, join(sqlite_store, queue=Queue.SHORT)) is None
+    assert claim(sqlite_store, join(sqlite_store)).job.kind == Kind.BASELINE

@@ -1,0 +1,57 @@
+import pytest
+
+from mifi.spec import SpecError
+from mifi_backend.jobs import fleet
+from mifi_backend.jobs.leases import claim
+from mifi_backend.jobs.machine import GIB
+from mifi_backend.store.tables import Run, State, Study
+from tests.support.jobs import join, launch, rows, training_jobs
+
+HUNGRY = {
+    "total_steps": 5_000_000,
+    "hyperparameters": {"SAC": {"buffer_size": 5_000_000, "policy_kwargs": {"net_arch": [16]}}},
+}
+"""A job of one run needs 1.4 GiB, and of all four 3.4 GiB."""
+
+
+def reason(store, study_id):
+    with store.engine.connect() as connection:
+        return fleet.waiting_reason(connection, study_id)
+
+
+def test_the_first_worker_plans_for_its_siblings_too(store):
+    study_id = launch(store)
+    assert "No worker is online" in reason(store, study_id)
+    claim(store, join(store, siblings=2))
+    assert reason(store, study_id) is None
+    assert [job.runs for job in training_jobs(store, study_id)] == [2, 2]
+    jobs_by_seed = {(run.seed, run.job_id) for run in rows(store, Run)}
+    assert len(jobs_by_seed) == 2
+
+
+def test_a_run_too_large_for_every_worker_is_refused_at_launch(store):
+    join(store, memory_bytes=GIB)
+    with pytest.raises(SpecError, match=r"hyperparameters\.SAC: .* a worker has 1\.0 GiB"):
+        launch(store, **HUNGRY)
+    assert rows(store, Study) == []
+
+
+def test_a_study_that_only_small_workers_have_seen_says_so(store):
+    study_id = launch(store, **HUNGRY)
+    assert claim(store, join(store, memory_bytes=GIB)) is None
+    assert "needs 1.4 GiB and the largest worker has 1.0 GiB" in reason(store, study_id)
+    assert claim(store, join(store)).job.runs == 2
+    assert reason(store, study_id) is None
+
+
+def test_when_the_large_worker_leaves_only_unbegun_jobs_are_planned_anew(store):
+    study_id = launch(store, **HUNGRY)
+    large = join(store, siblings=2)
+    begun = claim(store, large)
+    begun.write(lambda locked: locked.end_attempt(State.QUEUED))
+    fleet.forget(store, large.id)
+
+    assert claim(store, join(store, memory_bytes=int(1.5 * GIB))).job.runs == 1
+    assert [job.runs for job in training_jobs(store, study_id)] == [2, 1, 1]
+    assert len(rows(store, Run, job_id=begun.job.id)) == 2
+    assert "needs 2.1 GiB" in reason(store, study_id)

@@ -1,0 +1,74 @@
+"""Studies, workers and episodes made by hand, for tests that run no worker."""
+
+from uuid import uuid4
+
+import numpy as np
+from sqlmodel import select
+
+from mifi.learning.interface import RoundReport
+from mifi.spec import parse_spec
+from mifi_backend.jobs import control, fleet
+from mifi_backend.jobs.machine import GIB
+from mifi_backend.store.tables import Episode, Job, Kind, Queue, Run, Study, Worker
+from tests.support.lab import TINY
+
+
+def launch(store, **changes):
+    return control.launch_study(store, parse_spec(TINY | changes))
+
+
+def join(store, **changes):
+    """A worker on another machine, which has just sent a heartbeat."""
+    values = {
+        "host": "far",
+        "pid": 1,
+        "queue": Queue.TRAIN,
+        "device": "CPU",
+        "memory_bytes": 8 * GIB,
+    }
+    worker = Worker(id=uuid4().hex, **values | changes)
+    fleet.beat(store, worker)
+    return worker
+
+
+def rows(store, table, **where):
+    with store.read() as session:
+        query = select(table).filter_by(**where).order_by(*table.__table__.primary_key)
+        return session.exec(query).all()
+
+
+def study_row(store, study_id):
+    return rows(store, Study, id=study_id)[0]
+
+
+def training_jobs(store, study_id):
+    return rows(store, Job, study_id=study_id, kind=Kind.TRAIN)
+
+
+def run_states(store, study_id):
+    return [run.state for run in rows(store, Run, study_id=study_id)]
+
+
+def episodes_of(store, study_id):
+    """Every stored value of every episode, by algorithm, split and seed."""
+    return {
+        run.as_spec(): [
+            episode.model_dump(exclude={"run_id"})
+            for episode in rows(store, Episode, run_id=run.id)
+        ]
+        for run in rows(store, Run, study_id=study_id)
+    }
+
+
+def round_report(spec, run_id, index, **diagnostics):
+    random = np.random.default_rng([run_id, index])
+    return RoundReport(
+        run_id=run_id,
+        first_episode=index * spec.n_envs,
+        step=(index + 1) * spec.round_steps,
+        simulator="lofi",
+        reward=-random.exponential(10, spec.n_envs),
+        intrusion_steps=random.integers(0, 9, spec.n_envs),
+        mean_drift_rad=random.random(spec.n_envs),
+        diagnostics=diagnostics,
+    )
