@@ -28,7 +28,7 @@ def analyse(study: StudyResults) -> Statistics:
         headline=_headline(study, cells, split_gains),
         gains=split_gains,
         ranks=ranks,
-        verdicts=verdicts(study, ranks),
+        verdicts=verdicts(study, ranks, split_gains),
     )
 
 

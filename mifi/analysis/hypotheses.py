@@ -11,7 +11,7 @@ from mifi.analysis import inference
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import Floats, StudyResults
 from mifi.analysis.metrics import switch_episode
-from mifi.analysis.models import Finding, Outcome, RankRow, Ranks, Verdict
+from mifi.analysis.models import Finding, Gain, Outcome, RankRow, Ranks, Verdict
 from mifi.analysis.summary import by_seed
 from mifi.analysis.wording import count, decimals_for, number, p_value
 from mifi.spec import OFF_POLICY, Algorithm
@@ -84,17 +84,18 @@ class _Sample:
     """No split had to be left out."""
 
 
-def verdicts(study: StudyResults, ranks: Ranks | None) -> list[Verdict]:
+def verdicts(study: StudyResults, ranks: Ranks | None, gains: Sequence[Gain]) -> list[Verdict]:
     splits = np.array(study.splits)
     switching = np.array([switch_episode(study.spec, s) is not None for s in splits], dtype=bool)
     rewards = by_seed(study, lambda run: run.eval_reward)
     dips = by_seed(study, lambda run: -run.transfer.penalty if run.transfer else None)[:, switching]
     off_policy = np.isin(study.algorithms, OFF_POLICY)
+    degradation = _t_verdict(H1, study.algorithms, [_slopes(splits, values) for values in rewards])
     return [
-        _t_verdict(H1, study.algorithms, [_slopes(splits, values) for values in rewards]),
+        _with_exceptions(degradation, gains),
         _t_verdict(H2, study.algorithms, [_slopes(splits[switching], values) for values in dips]),
         _t_verdict(H3, [None], [_class_difference(dips, off_policy)]),
-        _verdict(H4, [_rank_finding(ranks)]),
+        _rank_verdict(ranks),
     ]
 
 
@@ -158,15 +159,31 @@ def _t_verdict(
     for algorithm, sample, p in zip(algorithms, samples, p_values, strict=True):
         n = len(sample.effects)
         effect = float(sample.effects.mean()) if n else None
-        caveat = "" if sample.complete else " Splits that lack results are left out."
-        findings.append(_finding(hypothesis, algorithm, effect, p, n, caveat))
-    return _verdict(hypothesis, findings)
+        findings.append(_finding(hypothesis, algorithm, effect, p, n))
+    complete = all(sample.complete for sample in samples)
+    note = "" if complete else " Splits that lack results are left out."
+    return _noted(_verdict(hypothesis, findings), note)
 
 
-def _rank_finding(ranks: Ranks | None) -> Finding:
+def _with_exceptions(degradation: Verdict, gains: Sequence[Gain]) -> Verdict:
+    """A reward that peaks midway and collapses at 100% LoFi has a falling slope too."""
+    improved = {gain.algorithm for gain in gains if gain.significant and gain.gain > 0}
+    falling = [f.algorithm for f in degradation.findings if f.outcome == "supported"]
+    if names := ", ".join(algorithm for algorithm in falling if algorithm in improved):
+        return _noted(
+            degradation, f" The fall is not steady: for {names}, a split beats pure HiFi."
+        )
+    return degradation
+
+
+def _noted(verdict: Verdict, note: str) -> Verdict:
+    return verdict.model_copy(update={"sentence": verdict.sentence + note})
+
+
+def _rank_verdict(ranks: Ranks | None) -> Verdict:
     if ranks is None:
-        return _finding(H4, None, None, None, 0)
-    return _finding(H4, None, ranks.rho, ranks.p, ranks.n, f" {ranks.note}")
+        return _verdict(H4, [_finding(H4, None, None, None, 0)])
+    return _noted(_verdict(H4, [_finding(H4, None, ranks.rho, ranks.p, ranks.n)]), f" {ranks.note}")
 
 
 def _finding(
@@ -175,7 +192,6 @@ def _finding(
     effect: float | None,
     p: float | None,
     n: int,
-    caveat: str = "",
 ) -> Finding:
     outcome: Outcome = "inconclusive"
     if n == 0:
@@ -192,9 +208,7 @@ def _finding(
         size = number(effect, decimals_for(effect), signed=True)
         doubt = ", which chance could explain" if p >= ALPHA else ""
         sentence = f"{hypothesis.effect_label} is {size} ({p_value(p)}, {count(n, 'seed')}){doubt}."
-    return Finding(
-        algorithm=algorithm, outcome=outcome, effect=effect, p=p, n=n, sentence=sentence + caveat
-    )
+    return Finding(algorithm=algorithm, outcome=outcome, effect=effect, p=p, n=n, sentence=sentence)
 
 
 def _verdict(hypothesis: _Hypothesis, findings: list[Finding]) -> Verdict:

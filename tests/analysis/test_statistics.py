@@ -148,7 +148,7 @@ def test_h2_is_about_the_size_of_the_dip(slope, outcome):
     h2 = verdict(study_of(dips, dips), "H2")
     assert h2.outcome == outcome
     assert h2.findings[0].effect == pytest.approx(10 * slope, abs=0.15)
-    assert "left out" not in h2.findings[0].sentence
+    assert "left out" not in h2.sentence
 
 
 def test_h3_pairs_the_classes_by_seed():
@@ -170,9 +170,16 @@ def test_a_seed_that_lacks_a_split_is_left_out_of_the_slopes():
     rewards["SAC", 100][0] = None
     assert verdict(study_of(rewards), "H1").findings[0].n == 4
     rewards["SAC", 100] = [None, None, None, None, -30]
-    (finding,) = verdict(study_of(rewards), "H1").findings
-    assert finding.n == 5
-    assert "left out" in finding.sentence
+    h1 = verdict(study_of(rewards), "H1")
+    assert h1.findings[0].n == 5
+    assert "left out" in h1.sentence
+
+
+def test_h1_says_when_a_falling_slope_hides_a_gain():
+    rewards = {("SAC", 0): PURE, ("SAC", 60): BETTER, ("SAC", 100): [-30, -33, -28, -35, -31]}
+    h1 = verdict(study_of(rewards), "H1")
+    assert h1.outcome == "supported"
+    assert "for SAC, a split beats pure HiFi" in h1.sentence
 
 
 @pytest.mark.parametrize(
