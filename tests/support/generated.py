@@ -15,8 +15,8 @@ from mifi_backend.jobs.control import STRAIGHT_FLIGHT, launch_study
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.database import now
 from mifi_backend.store.episodes import write_rounds
-from mifi_backend.store.studies import jobs_of, lock_study, runs_of, settle
-from mifi_backend.store.tables import Baseline, Evaluation, Job, Kind, Queue, Run, State
+from mifi_backend.store.studies import jobs_of, lock_study, settle
+from mifi_backend.store.tables import ENDED, Baseline, Evaluation, Job, Kind, Queue, Run, State
 
 STEP_SECONDS = {"lofi": 0.004, "twin": 0.004, "bluesky": 0.007}
 STEPS_PER_SECOND = 2000.0
@@ -41,7 +41,7 @@ def episodes_of(spec: StudySpec, run: RunSpec) -> Floats:
     return _episodes(spec.episodes, switch, run)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _episodes(total: int, switch: int, run: RunSpec) -> Floats:
     episode = np.arange(total)
     level = _level(run) - 22 * np.exp(-6 * episode / total)
@@ -75,7 +75,11 @@ class Feed:
         self.store = store
         self.spec = parse_spec(values)
         self.study_id = launch_study(store, self.spec)
-        with store.write() as session:
+        self.start_jobs()
+
+    def start_jobs(self) -> None:
+        """For the runs that have none, such as those of added seeds."""
+        with self.store.write() as session:
             study = lock_study(session, self.study_id)
             for algorithm in self.spec.algorithms:
                 self._add_job(session, algorithm)
@@ -87,7 +91,8 @@ class Feed:
             with self.store.write() as session:
                 study = lock_study(session, self.study_id)
                 study.wall_seconds += rounds * self.spec.round_steps / STEPS_PER_SECOND
-                runs = self._runs(session, algorithm)
+                if not (runs := self.open_runs(session, algorithm)):
+                    continue
                 reports = [report for run in runs for report in self.reports(run, rounds)]
                 write_rounds(session, self.spec, {run.id: run for run in runs}, reports)
                 job = session.get_one(Job, runs[0].job_id)
@@ -105,14 +110,14 @@ class Feed:
                 job.state = State.FINISHED
                 if job.algorithm is None:
                     session.add(self._baseline())
-                for run in self._runs(session, job.algorithm) if job.algorithm else ():
+                for run in self.open_runs(session, job.algorithm) if job.algorithm else ():
                     self._evaluate(session, run)
             settle(session, study)
 
     def fail(self, algorithm: str, reason: str) -> None:
         with self.store.write() as session:
             study = lock_study(session, self.study_id)
-            runs = self._runs(session, algorithm)
+            runs = self.open_runs(session, algorithm)
             parts: list[Job | Run] = [session.get_one(Job, runs[0].job_id), *runs]
             for part in parts:
                 part.state, part.failure = State.FAILED, reason
@@ -142,12 +147,12 @@ class Feed:
                 | ({"ent_coef": fading} if run.algorithm == "SAC" else {}),
             )
 
-    def _runs(self, session: Session, algorithm: str) -> Sequence[Run]:
+    def open_runs(self, session: Session, algorithm: str) -> Sequence[Run]:
         own = select(Run).where(Run.study_id == self.study_id, Run.algorithm == algorithm)
-        return session.exec(own.order_by(col(Run.id))).all()
+        return session.exec(own.where(col(Run.state).not_in(ENDED)).order_by(col(Run.id))).all()
 
     def _add_job(self, session: Session, algorithm: str) -> None:
-        runs = [run for run in runs_of(session, self.study_id) if run.algorithm == algorithm]
+        runs = self.open_runs(session, algorithm)
         job = Job(
             study_id=self.study_id,
             kind=Kind.TRAIN,

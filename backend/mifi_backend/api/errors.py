@@ -1,6 +1,7 @@
 """Every refusal in one shape, and never with a traceback or a password."""
 
 import logging
+import traceback
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -58,6 +59,8 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
         status, detail = _explain(error)
         if status == 503:
             _log.warning("%s (%s)", detail, settings.redact(str(getattr(error, "orig", error))))
+        elif status == 500:
+            _log.error("%s", settings.redact("".join(traceback.format_exception(error))))
         if is_page(request):
             return error_page(request, status, _encodable(detail))
         problems = error.problems if isinstance(error, SpecError) else ()
@@ -66,6 +69,12 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
     refusals = (HTTPException, RequestValidationError, SpecError, NotFoundError, ConflictError)
     for kind in (*refusals, *STORE_DOWN, Exception):
         app.add_exception_handler(kind, handle)
+    logging.getLogger("uvicorn.error").addFilter(_is_not_repeated)
+
+
+def _is_not_repeated(record: logging.LogRecord) -> bool:
+    """uvicorn would log each unforeseen error a second time, with any password in it."""
+    return not record.getMessage().startswith("Exception in ASGI application")
 
 
 def _explain(error: Exception) -> tuple[int, str]:

@@ -21,6 +21,7 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             self.app,
             access_log=False,
+            log_config=None,
             log_level="warning",
             ws="none",
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,

@@ -1,0 +1,191 @@
+"""Who gets in, how much they may send, and what leaks when something breaks."""
+
+import signal
+import stat
+import subprocess
+import sys
+from contextlib import closing
+
+import httpx
+import pytest
+from pydantic import SecretStr
+
+from mifi_backend.api import studies
+from mifi_backend.store import Store
+from mifi_backend.store.migrate import migrate
+from tests.api.support import ONE_RUN, listening, ok, serving
+from tests.support.lab import running_lab
+from tests.support.servers import PASSWORD, Postgres, local_settings
+
+TOKEN = "a-token-of-the-tests"
+
+
+@pytest.fixture(scope="module")
+def settings(tmp_path_factory):
+    with closing(Store(local_settings(tmp_path_factory.mktemp("safety")))) as store:
+        migrate(store)
+        return store.settings
+
+
+@pytest.fixture(scope="module")
+def loopback(settings):
+    with serving(settings) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def guarded(settings):
+    with serving(settings.model_copy(update={"token": SecretStr(TOKEN)}), "0.0.0.0") as client:
+        yield client
+
+
+@pytest.fixture
+def public(guarded):
+    guarded.cookies.clear()
+    return guarded
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9000", "127.0.0.1:1", "[::1]:8000"])
+def test_loopback_answers_to_its_own_names_on_any_forwarded_port(loopback, host):
+    ok(loopback.get("/api/studies", headers={"Host": host, "Origin": f"http://{host}"}))
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Host": "localhost.other.example:8000"},
+        {"Host": "127.0.0.1.other.example", "Sec-Fetch-Site": "same-origin"},
+        {"Origin": "https://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "no-cors"},
+    ],
+    ids=str,
+)
+def test_loopback_refuses_other_sites(loopback, headers):
+    ok(loopback.post("/api/studies", json=ONE_RUN, headers=headers), 403)
+    assert loopback.get("/", headers=headers).status_code == 403
+    assert ok(loopback.get("/api/studies")) == []
+
+
+def test_another_site_may_link_to_a_page_but_not_frame_it(loopback):
+    page = loopback.get("/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"})
+    assert (page.status_code, page.headers["x-frame-options"]) == (200, "DENY")
+
+
+def test_without_the_token_only_health_and_sign_in_answer(public):
+    document = ok(public.get("/openapi.json", headers={"Authorization": f"Bearer {TOKEN}"}))
+    for template, methods in document["paths"].items():
+        path = template.format_map(dict.fromkeys(("study_id", "run_id", "replay_id", "name"), 1))
+        for method in methods if path not in ("/api/health", "/api/login") else ():
+            response = public.request(method, path, headers={"Authorization": "Bearer wrong"})
+            assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
+
+    ok(public.get("/openapi.json"), 401)
+    ok(public.get("/api/health", headers={"Host": "api:8000"}))
+    page = public.get("/studies/1")
+    assert (page.status_code, page.headers["content-type"][:9]) == (401, "text/html")
+
+
+def test_the_login_link_sets_a_cookie_that_no_script_or_other_site_can_use(public):
+    assert "set-cookie" not in public.get("/api/login", params={"token": "wröng"}).headers
+    ok(public.get("/api/studies"), 401)
+
+    response = public.get("/api/login", params={"token": TOKEN})
+    cookie = response.headers["set-cookie"]
+    assert (response.status_code, response.headers["location"]) == (303, "/")
+    assert "HttpOnly" in cookie
+    assert "SameSite=lax" in cookie
+    assert TOKEN not in cookie
+    ok(public.get("/api/studies"))
+    ok(public.post("/api/studies", json=ONE_RUN, headers={"Origin": "http://127.0.0.1:1"}), 403)
+
+
+def test_the_sign_in_form_takes_only_the_token_and_never_repeats_it(public):
+    ok(public.post("/api/login", json={"token": ""}), 401)
+    assert TOKEN not in str(ok(public.post("/api/login", json={"token": [TOKEN]}), 422))
+    ok(public.get("/api/studies"), 401)
+
+    assert public.post("/api/login", json={"token": TOKEN}).status_code == 204
+    ok(public.get("/api/studies"))
+
+
+def test_a_token_that_is_set_is_asked_for_on_loopback_too(settings):
+    with serving(settings.model_copy(update={"token": SecretStr(TOKEN)})) as client:
+        ok(client.get("/api/studies"), 401)
+        ok(client.get("/api/studies", headers={"Authorization": f"bearer {TOKEN}"}))
+
+
+def test_a_made_token_is_private_printed_once_and_kept_over_a_restart(settings):
+    with (
+        running_lab(settings, "--host", "0.0.0.0", command="serve") as lab,
+        httpx.Client(base_url=lab.url, timeout=120, trust_env=False) as client,
+    ):
+        ok(client.get("/api/studies"), 401)
+        (link,) = [word for word in lab.output().split() if "/api/login?token=" in word]
+        assert client.get(link, follow_redirects=True).status_code == 200
+        with listening(client, "/api/events") as stream:
+            stream.next("workers")
+            lab.process.send_signal(signal.SIGTERM)
+            lab.wait_until_gone()
+        token = link.partition("=")[2]
+        assert lab.output().count(token) == 1
+        assert "Traceback" not in lab.output()
+
+    assert stat.S_IMODE((settings.home / "token").stat().st_mode) == 0o600
+    with serving(settings, "0.0.0.0") as client:
+        ok(client.get("/api/studies", headers={"Authorization": f"Bearer {token}"}))
+
+
+@pytest.mark.parametrize("path", ["/api/studies", "/api/login"])
+def test_a_body_over_the_limit_is_refused_with_or_without_its_length(loopback, path):
+    for body in (b" " * 300_000, iter([b" " * 100_000] * 3)):
+        assert "256 KiB" in ok(loopback.post(path, content=body), 413)["detail"]
+
+
+def test_a_database_that_is_down_gives_503_and_streams_recover_with_it(tmp_path, caplog):
+    with closing(Postgres()) as postgres:
+        settings = local_settings(tmp_path, database_url=postgres.new_database())
+        with closing(Store(settings)) as store:
+            migrate(store)
+        with serving(settings) as client, listening(client, "/api/events") as stream:
+            stream.next("workers")
+            postgres.stop()
+            stream.next("unavailable")
+            paths = ["/api/health", "/api/studies/1/summary", "/api/studies/1/episodes.csv", "/"]
+            for response in (*map(client.get, paths), client.post("/api/studies", json=ONE_RUN)):
+                assert response.status_code == 503
+                assert "database is not answering" in response.text
+
+            postgres.start()
+            stream.next("ping")
+            study = ok(client.post("/api/studies", json=ONE_RUN), 201)
+            assert stream.next("study")["study"]["id"] == study["id"]
+    assert "not answering" in caplog.text
+    assert PASSWORD not in caplog.text
+
+
+def test_an_unforeseen_error_shows_no_password_in_the_response_or_the_log(
+    settings, monkeypatch, caplog
+):
+    def broken(_):
+        raise RuntimeError(f"cannot reach redis://:{PASSWORD}@queue/0")
+
+    monkeypatch.setattr(studies.studies, "list_studies", broken)
+    with serving(settings) as client:
+        assert "redis" not in ok(client.get("/api/studies"), 500)["detail"]
+    assert "RuntimeError: cannot reach redis://:***@queue/0" in caplog.text
+    assert PASSWORD not in caplog.text
+
+
+def test_the_api_starts_without_the_libraries_that_are_slow_to_import(settings):
+    script = (
+        "import sys; from mifi_backend.api import create_app; "
+        "from mifi_backend.settings import Settings; "
+        "create_app(Settings(home=sys.argv[1])).openapi(); print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", script, settings.home], text=True)
+    slow = {"torch", "numba", "bluesky", "stable_baselines3", "scipy.stats", "celery", "pandas"}
+    assert "mifi_backend.results.figures" in modules.split()
+    assert not slow & set(modules.split())
