@@ -63,7 +63,8 @@ def form_fields() -> list[FormField]:
         help_text = node.get("description", "")
         yield FormField(".".join(path), help_text, tuple(map(as_text, options)), "items" in node)
 
-    return list(walk(schema, []))
+    # Fields that offer no choice go last.
+    return sorted(walk(schema, []), key=lambda field: len(field.options) == 1)
 
 
 def as_text(value: object) -> str:

@@ -60,7 +60,7 @@ class Figure {
   }
 
   async #update() {
-    const { top, bottom } = this.root.getBoundingClientRect();
+    const { top, bottom } = this.plot.getBoundingClientRect();
     if (top > innerHeight || bottom < 0) return;
     if (this.axes !== this.chosenAxes()) {
       this.axes = this.chosenAxes();
@@ -199,7 +199,7 @@ export async function showFigures() {
   const updateAll = () => Promise.all(figures.map((figure) => figure.update()));
   await updateAll();
   for (const figure of figures) {
-    new IntersectionObserver(figure.update, { threshold: [0, 0.1] }).observe(figure.root);
+    new IntersectionObserver(figure.update, { threshold: [0, 0.1] }).observe(figure.plot);
   }
   for (const type of ["refreshed", "chosen", "resize"]) addEventListener(type, updateAll);
   dark.addEventListener("change", updateAll);

@@ -1,0 +1,67 @@
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import pytest
+
+from mifi_backend.api import running
+from mifi_backend.store import Store
+from mifi_backend.store.migrate import migrate
+from tests.support.browser import browser, page, watch
+from tests.support.generated import Feed, generate_study
+from tests.support.servers import local_settings
+
+__all__ = ["browser", "page", "watch"]
+
+SMALL = {
+    "name": "Small",
+    "algorithms": ["PPO", "SAC"],
+    "lofi_percent": [0, 50, 100],
+    "seeds": [1, 2, 3],
+    "total_steps": 300_000,
+    "n_envs": 10,
+    "eval_episodes": 40,
+}
+
+
+@dataclass
+class Site:
+    """A server without workers, whose studies are generated."""
+
+    url: str
+    store: Store
+
+    def finished(self, **changes):
+        """The address of a new, finished study."""
+        return f"{self.url}/studies/{generate_study(self.store, SMALL | changes)}"
+
+    def training(self, rounds, **changes):
+        """A study under way, and its address."""
+        feed = Feed(self.store, SMALL | changes)
+        feed.advance(rounds)
+        return feed, f"{self.url}/studies/{feed.study_id}"
+
+
+@contextmanager
+def _serving(folder):
+    with closing(Store(local_settings(folder))) as store:
+        migrate(store)
+        with running(store.settings) as url:
+            yield Site(url, store)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with _serving(tmp_path_factory.mktemp("site")) as served:
+        yield served
+
+
+@pytest.fixture
+def empty_site(tmp_path):
+    with _serving(tmp_path) as served:
+        yield served
+
+
+@pytest.fixture(scope="module")
+def study(site):
+    """The address of a finished study that no test changes."""
+    return site.finished()

@@ -1,0 +1,110 @@
+"""The form, the YAML and the command are one spec."""
+
+import json
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from mifi.spec import PRESETS, StudySpec, parse_spec, read_text
+from mifi_backend.pages.form import flatten
+from tests.support.browser import visit
+from tests.support.servers import require
+
+
+def spec_in(page):
+    return parse_spec(read_text(page.input_value("#yaml")))
+
+
+def studies(page, site):
+    return page.request.get(f"{site.url}/api/studies").json()
+
+
+def test_the_form_has_every_field_with_help(site, page):
+    visit(page, f"{site.url}/launch")
+    fields = page.locator("[data-path]").evaluate_all(
+        "all => all.map(one => [one.dataset.path, one.querySelector('.help').textContent])"
+    )
+    assert {path for path, _ in fields} == set(flatten(StudySpec().model_dump()))
+    assert all(text for _, text in fields)
+
+
+def test_each_preset_comes_through_the_form_unchanged(site, page):
+    visit(page, f"{site.url}/launch")
+    for name in PRESETS:
+        page.get_by_label("Presets").get_by_text(name, exact=True).click()
+        page.wait_for_url(f"**preset={name}")
+        page.get_by_label("Name", exact=True).fill("007")
+        expect(page.locator("#curl")).to_contain_text("007")
+        expected = parse_spec({"preset": name, "name": "007"})
+        assert spec_in(page) == expected
+        expect(page.locator("#estimate .value").first).to_have_text(str(len(expected.runs())))
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "words"),
+    [
+        ("lofi_percent", "0, 120", "100"),
+        ("seeds", "1, 1", "more than once"),
+        ("total_steps", "10", "too small"),
+        ("task.separation_nm", "wide", "number"),
+    ],
+)
+def test_a_bad_field_is_named_and_nothing_is_queued(site, page, path, text, words):
+    visit(page, f"{site.url}/launch")
+    before = studies(page, site)
+    page.locator("summary", has_text="Task").click()
+    field = page.locator(f"[data-path='{path}']")
+    field.locator("input").fill(text)
+    page.get_by_role("button", name="Launch study").click()
+    expect(field.locator("input")).to_be_focused()
+    expect(field.locator(".error")).to_contain_text(words)
+    expect(page.locator("#problems")).to_contain_text(f"{path}:")
+    assert studies(page, site) == before
+
+
+def test_yaml_fills_the_form_and_its_mistakes_are_named(site, page):
+    visit(page, f"{site.url}/launch")
+    page.fill("#yaml", "hyperparameters: {SAC: {batchsize: 8}}")
+    expect(page.locator("#problems")).to_contain_text("hyperparameters.SAC.batchsize")
+    page.fill("#yaml", "algorithms: sac\ntotal_steps: 3e5\nhyperparameters: {sac: {tau: 0.1}}")
+    expect(page.get_by_label("Total steps")).to_have_value("300000")
+    expect(page.get_by_role("checkbox", name="PPO")).not_to_be_checked()
+    expect(page.locator("#problems")).to_be_hidden()
+    typed = spec_in(page)
+    page.get_by_label("Environments").fill("4")
+    expect(page.locator("#curl")).to_contain_text('"n_envs": 4')
+    assert spec_in(page) == typed.model_copy(update={"n_envs": 4})
+
+
+def test_a_presets_buffer_follows_the_budget(site, page):
+    visit(page, f"{site.url}/launch?preset=paper")
+    page.get_by_label("Total steps").fill("9e5")
+    buffer = page.locator("[name='hyperparameters.SAC.buffer_size']")
+    expect(buffer).to_have_attribute("placeholder", "300000")
+
+
+def test_the_command_launches_the_same_spec_whatever_its_name(site, page, tmp_path):
+    require("curl", "curl")
+    name = 'it\'s "$(touch made)" `touch made` \\ é'
+    visit(page, f"{site.url}/launch")
+    page.get_by_label("Name", exact=True).fill(name)
+    expect(page.locator("#curl")).to_contain_text("touch")
+    command = page.text_content("#curl") + " --silent --noproxy '*'"
+    shell = subprocess.run(["sh", "-c", command], cwd=tmp_path, capture_output=True, check=True)
+    assert json.loads(shell.stdout)["spec"] == spec_in(page).model_dump(mode="json")
+    assert spec_in(page).name == name
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_clone_has_its_originals_spec(site, page):
+    nested = {"SAC": {"learning_rate": 1e-5, "policy_kwargs": {"net_arch": [8, 9]}}}
+    url = site.finished(hyperparameters=nested, task={"spawn": "inside"}, total_steps=30_000)
+    visit(page, f"{url}/export")
+    page.get_by_role("link", name="Clone").click()
+    expect(page.locator("#estimate")).to_contain_text("measured")
+    page.wait_for_selector("body[data-ready]")
+    page.get_by_role("button", name="Launch study").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Copy of Small")
+    clone, original = studies(page, site)[:2]
+    assert clone["spec"] == original["spec"] | {"name": "Copy of Small"}

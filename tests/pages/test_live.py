@@ -1,0 +1,157 @@
+"""Pages follow a study as it changes, and steer it."""
+
+from playwright.sync_api import expect
+
+from mifi_backend.api import running
+from mifi_backend.results.studies import read_study
+from tests.support.browser import curve_extent, drag_across, drawn, settled, visit
+from tests.support.generated import Feed
+from tests.support.servers import free_port, local_settings, wait_for
+
+X_RANGE = "plot => plot._fullLayout.xaxis.range"
+HIDDEN = "plot => plot._fullData.filter(t => t.visible === 'legendonly').map(t => t.legendgroup)"
+
+
+def test_a_study_goes_from_empty_through_partial_to_finished(site, page):
+    feed, url = site.training(0)
+    visit(page, url)
+    expect(page.locator("#answer")).to_contain_text("No answer yet")
+    expect(page.locator("#curves")).to_have_attribute("data-state", "empty")
+    expect(page.locator("#waiting")).to_contain_text("worker")
+    feed.advance(20)
+    drawn(page, "curves")
+    expect(page.locator("#study")).to_contain_text("10% trained")
+    feed.finish(["SAC"])
+    expect(page.locator("#answer")).to_contain_text("partial: 9 of 18 runs")
+    drawn(page, "eval_reward")
+    feed.finish()
+    expect(page.locator("#study .badge")).to_have_text("finished")
+    expect(page.locator(".partial")).to_have_count(0)
+
+
+def test_updates_keep_zoom_legend_and_focus(site, page):
+    feed, url = site.training(80)
+    visit(page, f"{url}/curves")
+    plot = drawn(page, "curves")
+    plot.locator(".legendtoggle").first.click()
+    hidden = set(wait_for(lambda: plot.evaluate(HIDDEN), "a trace to be hidden"))
+    whole = curve_extent(plot)
+    low, high = plot.evaluate(X_RANGE)
+    middle = (whole[1] - low) / (high - low)
+    drag_across(page, plot, middle - 0.2, min(middle + 0.2, 0.99))
+    wait_for(lambda: curve_extent(plot)[0] > whole[0], "the zoomed data")
+    zoom = plot.evaluate(X_RANGE)
+    page.get_by_role("link", name="Clone").focus()
+    shown = plot.evaluate("plot => plot.data[0] && (plot.before = plot.data, true)")
+    feed.advance(40)
+    expect(page.locator("#study")).to_contain_text("60% trained")
+    wait_for(lambda: shown and plot.evaluate("plot => plot.before !== plot.data"), "new data")
+    assert plot.evaluate(X_RANGE) == zoom
+    assert set(plot.evaluate(HIDDEN)) == hidden
+    expect(page.get_by_role("link", name="Clone")).to_be_focused()
+
+
+def test_a_lost_connection_is_shown_and_nothing_is_missed(sqlite_store, page, watch):
+    watch.expected.append("net::ERR_")
+    port = free_port()
+    feed = Feed(sqlite_store, {"algorithms": ["SAC"], "seeds": [1], "total_steps": 30_000})
+    feed.advance(50)
+    with running(sqlite_store.settings, port=port) as url:
+        visit(page, f"{url}/studies/{feed.study_id}/curves")
+        plot = drawn(page, "curves")
+    expect(page.locator("#offline")).to_contain_text("connection to the server is lost")
+    expect(page.locator("#curves")).to_have_attribute("data-state", "drawn")
+    feed.finish()
+    with running(sqlite_store.settings, port=port):
+        expect(page.locator("#offline")).to_be_hidden()
+        expect(page.locator("#study .badge")).to_have_text("finished")
+        wait_for(lambda: curve_extent(plot)[1] > 190, "the episodes stored meanwhile")
+
+
+def test_more_tabs_than_a_browser_has_connections_all_stay_live(site, page):
+    feed, url = site.training(20)
+    tabs = [page, *(page.context.new_page() for _ in range(7))]
+    for tab in tabs:
+        visit(tab, f"{url}/runs")
+    feed.advance(20)
+    for tab in tabs:
+        expect(tab.locator("#runs tbody tr").first).to_contain_text("400 of 2,000")
+
+
+def test_pause_resume_add_seeds_cancel_and_delete(empty_site, page, watch):
+    visit(page, empty_site.url)
+    expect(page.locator("main")).to_contain_text("No studies yet")
+    page.request.post(f"{empty_site.url}/api/studies", data={"preset": "demo", "seeds": [1]})
+    page.locator("#studies h2 a").click()
+    settled(page)
+    state = page.locator("#study .badge")
+    page.get_by_role("button", name="Pause").click()
+    expect(state).to_have_text("paused")
+    page.keyboard.press("Enter")  # the same button, now Resume
+    expect(state).to_have_text("waiting")
+
+    watch.expected.append("status of 422")
+    page.get_by_role("button", name="Add seeds").click()
+    page.get_by_label("New seeds").fill("1")
+    page.keyboard.press("Enter")
+    expect(page.locator("#seeds-error")).to_contain_text("seeds")
+    page.get_by_label("New seeds").fill("2, 3")
+    page.keyboard.press("Enter")
+    expect(page.locator("#study")).to_contain_text("3 seeds")
+
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Confirm").click()
+    expect(state).to_have_text("cancelled")
+    page.get_by_role("button", name="Delete").click()
+    page.keyboard.press("Escape")
+    with empty_site.store.engine.connect() as connection:
+        assert read_study(connection, 1).spec.seeds == [1, 2, 3]
+    page.get_by_role("button", name="Delete").click()
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.locator("main")).to_contain_text("No studies yet")
+
+
+def test_a_failure_shows_its_reason_and_can_be_retried_or_cancelled(site, page):
+    feed, url = site.training(20)
+    visit(page, f"{url}/export")
+    feed.fail("PPO", "The loss became <NaN>.")
+    page.get_by_role("link", name="See the reasons and logs").click()
+    expect(page.locator("#runs tbody .badge")).to_have_text(["failed"] * 9)
+    page.locator("#runs tbody a").first.click()
+    expect(page.locator("#failure")).to_contain_text("The loss became <NaN>.")
+    settled(page)
+    page.get_by_role("button", name="Retry failed runs").click()
+    expect(page.locator("#run .badge")).to_have_text("queued")
+    page.get_by_role("button", name="Cancel run").click()
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.locator("#run .badge")).to_have_text("cancelled")
+
+
+def test_a_study_deleted_elsewhere_says_so(site, page, watch):
+    watch.expected.append("status of 404")
+    feed, url = site.training(1)
+    visit(page, f"{url}/runs")
+    page.request.delete(f"{site.url}/api/studies/{feed.study_id}")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Not found")
+
+
+def test_no_worker_is_explained_on_the_workers_and_replay_pages(site, study, page):
+    visit(page, f"{site.url}/workers")
+    expect(page.locator("main")).to_contain_text("No worker is online")
+    visit(page, f"{study}/replays")
+    expect(page.locator("#player-status")).to_contain_text("worker")
+
+
+def test_a_token_is_asked_for_and_the_address_kept(sqlite_store, tmp_path, page, watch):
+    watch.expected.append("status of 401")
+    with running(local_settings(tmp_path, token="the-right-token-for-this")) as url:
+        page.goto(f"{url}/launch")
+        page.get_by_label("Token").fill("wrong")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("not this server's token")
+        page.get_by_label("Token").fill("the-right-token-for-this")
+        page.keyboard.press("Enter")
+        settled(page)
+        expect(page.locator("#curl")).to_contain_text("Bearer $MIFI_TOKEN")
+        assert "the-right-token" not in page.content()
+        page.close()

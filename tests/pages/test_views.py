@@ -1,0 +1,182 @@
+"""Each view of a study shows what the API says, and keeps its choices in its address."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from mifi.analysis.wording import number, percent
+from tests.support.browser import click_on, curve_extent, drag_across, drawn, settled, visit
+from tests.support.servers import wait_for
+
+
+def api(page, url):
+    return page.request.get(re.sub("/(studies|runs)/", r"/api/\1/", url)).json()
+
+
+def test_the_overview_leads_with_the_answer(study, page):
+    visit(page, study)
+    best = api(page, f"{study}/statistics")["headline"]
+    answer = page.get_by_role("region", name="The answer")
+    expect(answer.get_by_role("heading")).to_have_text(best["title"])
+    gain = best["gain"]
+    for share in (gain["gain"], gain["low"], gain["high"]):
+        expect(answer.locator(".tiles")).to_contain_text(percent(share, signed=True))
+    expect(answer.locator(".tiles")).to_contain_text(f"{best['hifi_steps_saved']:,} steps")
+    expect(answer.locator(".partial")).to_have_count(0)
+    assert page.get_attribute("#eval_reward", "data-state") == "drawn", "ready came too early"
+    assert page.get_attribute("#transfer", "data-state") == "loading", "drawn out of view"
+    for name in ("transfer_penalty", "train_seconds", "curves", "transfer"):
+        drawn(page, name)
+    cell = api(page, f"{study}/summary")["cells"][0]["eval_reward"]
+    expect(page.locator("#cells tbody tr").first).to_contain_text(
+        f"{number(cell['mean'], 2)} ± {number(cell['std'], 2)}"
+    )
+
+
+def test_curve_controls_redraw_and_survive_a_reload(study, page):
+    visit(page, f"{study}/curves")
+    plot = drawn(page, "curves")
+    page.get_by_label("Show").select_option("Drift")
+    page.get_by_label("Against").select_option("Steps")
+    page.get_by_label("Seeds", exact=True).select_option("Singly")
+    page.get_by_label("Smoothing").select_option("30 episodes")
+    page.get_by_role("checkbox", name="PPO").uncheck()
+    for _ in range(2):
+        expect(plot.locator(".annotation")).to_have_text(["SAC"])
+        expect(plot.locator(".ytitle")).to_contain_text("rad")
+        expect(plot.locator(".xtitle")).to_contain_text("steps")
+        expect(page.get_by_label("Smoothing")).to_have_value("30")
+        expect(page.get_by_role("checkbox", name="PPO")).not_to_be_checked()
+        page.reload()
+
+
+def test_zoom_fetches_detail_and_has_an_address(study, page):
+    visit(page, f"{study}/curves")
+    plot = drawn(page, "curves")
+    whole = curve_extent(plot)
+    drag_across(page, plot, 0.45, 0.55)
+    wait_for(lambda: curve_extent(plot) != whole, "the zoomed data")
+    zoomed = curve_extent(plot)
+    assert whole[0] < zoomed[0] < 1000 < zoomed[1] < whole[1]
+    visit(page, page.url)
+    assert curve_extent(plot) == zoomed
+    page.get_by_role("button", name="Reset zoom").click()
+    wait_for(lambda: curve_extent(plot) == whole, "the whole curve")
+    assert plot.evaluate("plot => plot._fullLayout.xaxis.range[1]") >= whole[1]
+    assert "x_min" not in page.url
+
+
+def test_the_transfer_view_is_centred_on_the_switch(study, page):
+    visit(page, f"{study}/transfer")
+    first, last = curve_extent(drawn(page, "transfer"))
+    assert first <= -90 < 90 <= last
+    expect(page.locator("#transfer")).to_contain_text("penalty")
+    drawn(page, "recovery")
+
+
+def test_a_heatmap_cell_opens_its_runs_and_a_run_its_page(study, page):
+    visit(page, f"{study}/heatmaps")
+    for name in ("pareto", "conflict_free_share", "recovery"):
+        drawn(page, name)
+    plot = drawn(page, "eval_reward")
+    expect(plot).not_to_contain_text("+")
+    page.get_by_label("Values").select_option("Relative to pure HiFi")
+    expect(plot).to_contain_text("+")
+    click_on(page, plot.locator("text", has_text="+").filter(has_text="±").last)
+    page.wait_for_url("**/runs?algorithm=SAC&lofi_percent=*")
+    share = page.url.rpartition("=")[2]
+    rows = page.locator("#runs tbody th")
+    expect(rows).to_have_text([f"SAC at {share}% LoFi, seed {seed}" for seed in (1, 2, 3)])
+    rows.first.get_by_role("link").click()
+    page.wait_for_url(re.compile(r"/runs/\d+$"))
+    settled(page)
+    expect(page.locator("#numbers")).to_contain_text(number(api(page, page.url)["eval_reward"], 2))
+    drawn(page, "run_curve")
+    for panel in ("Actor loss", "Critic loss", "Entropy coefficient", "per second"):
+        expect(drawn(page, "diagnostics")).to_contain_text(panel)
+    expect(page.locator("#record")).to_contain_text("mifi-lab 0")
+    expect(page.locator("#log")).to_contain_text("generated, not trained")
+
+
+def test_runs_sort_by_keyboard(study, page):
+    visit(page, f"{study}/runs")
+    rewards = sorted(run["eval_reward"] for run in api(page, f"{study}/runs"))
+    heading = page.get_by_role("link", name="Evaluation reward")
+    heading.focus()
+    for order in (rewards, rewards[::-1]):
+        page.keyboard.press("Enter")
+        column = page.locator("#runs tbody td:nth-child(4)")
+        expect(column).to_have_text([number(reward, 2) for reward in order])
+        expect(heading).to_be_focused()
+
+
+def test_statistics_show_every_verdict_and_the_ranks(study, page):
+    visit(page, f"{study}/statistics")
+    statistics = api(page, f"{study}/statistics")
+    for verdict in statistics["verdicts"]:
+        card = page.locator(f"#{verdict['hypothesis']}")
+        outcomes = [verdict["outcome"], *(finding["outcome"] for finding in verdict["findings"])]
+        expect(card.locator(".badge")).to_have_text(outcomes)
+        expect(card).to_contain_text(verdict["test"])
+    drawn(page, "gains")
+    expect(page.get_by_label("Gains").locator("tbody tr")).to_have_count(len(statistics["gains"]))
+    expect(page.locator("#tables")).to_contain_text(f"ρ = {number(statistics['ranks']['rho'], 3)}")
+
+
+def test_studies_compare_and_their_names_stay_text(site, study, page):
+    name = "<b>x</b> & <img src=y>"
+    site.finished(name=name, n_envs=20)
+    visit(page, site.url)
+    expect(page.get_by_role("link", name=name)).to_be_visible()
+    page.get_by_role("link", name="Compare").click()
+    page.get_by_role("checkbox", name=name).check()
+    page.get_by_role("checkbox", name="Small").last.check()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator("#answers tbody th")).to_have_text([name, "Small"])
+    expect(page.locator("#answers .notice")).to_contain_text("n_envs differs")
+    expect(drawn(page, "comparison")).to_contain_text(name)
+    page.get_by_label("Compare by").select_option("Transfer penalty")
+    expect(drawn(page, "comparison").locator(".ytitle")).to_contain_text(
+        re.compile("change|penalty", re.I)
+    )
+
+
+def test_figures_follow_the_system_theme(study, page):
+    visit(page, f"{study}/curves")
+    title = drawn(page, "curves").locator(".ytitle")
+    light = title.evaluate("text => getComputedStyle(text).fill")
+    page.emulate_media(color_scheme="dark")
+    expect(title).not_to_have_css("fill", light)
+    expect(page.locator("body")).to_have_css("background-color", "rgb(13, 17, 23)")
+
+
+def test_every_page_fits_400_pixels(site, study, page):
+    page.set_viewport_size({"width": 400, "height": 800})
+    visit(page, study)
+    tabs = page.locator("nav.tabs a").evaluate_all("links => links.map(link => link.href)")
+    for url in [*tabs, f"{site.url}/runs/1"]:
+        visit(page, url)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400, url
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "words"),
+    [
+        ("/studies/999", 404, "999"),
+        ("/launch?preset=none", 422, "preset"),
+        ("/x", 404, "Not found"),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_says_why(site, page, watch, path, status, words):
+    watch.expected.append(f"status of {status}")
+    assert page.goto(site.url + path).status == status
+    expect(page.locator("main")).to_contain_text(words)
+
+
+def test_a_figure_that_fails_says_why(study, page, watch):
+    watch.expected.append("status of 422")
+    visit(page, f"{study}/curves?metric=height")
+    expect(page.locator("#curves .status")).to_contain_text("metric")
+    page.get_by_label("Show").select_option("Drift")
+    drawn(page, "curves")

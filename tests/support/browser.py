@@ -1,0 +1,117 @@
+"""Real Chromium, in which a console error or a request to another host fails the test."""
+
+import shutil
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.servers import require
+
+PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
+PATIENCE_MS = 40_000
+
+
+@contextmanager
+def chromium():
+    program = next(filter(shutil.which, PROGRAMS), PROGRAMS[0])
+    path = require(program, "chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@dataclass
+class Watch:
+    """What a browser did that it should not have."""
+
+    faults: list[str] = field(default_factory=list)
+    expected: list[str] = field(default_factory=list)
+    """Parts of the faults that the test brings about on purpose."""
+
+    def attach(self, context):
+        context.on("console", self._log)
+        context.on("weberror", lambda error: self.faults.append(str(error.error)))
+        context.on("request", self._request)
+
+    def unexpected(self):
+        return [fault for fault in self.faults if not any(part in fault for part in self.expected)]
+
+    def _log(self, message):
+        if message.type == "error":
+            self.faults.append(f"{message.text} at {message.location['url']}")
+
+    def _request(self, request):
+        if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
+            self.faults.append(f"request to another host: {request.url}")
+
+
+# Not for the session: Playwright keeps an event loop running, which other tests cannot share.
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=PATIENCE_MS)
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def watch():
+    return Watch()
+
+
+@pytest.fixture
+def page(browser, watch):
+    """Ask for it after the server, so that it closes first."""
+    with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        watch.attach(context)
+        yield context.new_page()
+    assert not watch.unexpected(), "\n".join(watch.unexpected())
+
+
+def visit(page, url):
+    """Open a page, and wait until its first screen is drawn and it is live."""
+    page.goto(url)
+    settled(page)
+
+
+def settled(page):
+    page.wait_for_selector("body[data-ready][data-connection=live]")
+
+
+def drawn(page, name):
+    """A figure's plot, once it is drawn."""
+    figure = page.locator(f"figure#{name}")
+    figure.scroll_into_view_if_needed()
+    expect(figure).to_have_attribute("data-state", "drawn")
+    return figure.locator(".plot")
+
+
+def curve_extent(plot):
+    """The first and last x of all that is plotted."""
+    return plot.evaluate(
+        """plot => {
+            const xs = plot._fullData.flatMap(trace => [...trace.x ?? []]).filter(Number.isFinite);
+            return [Math.min(...xs), Math.max(...xs)];
+        }"""
+    )
+
+
+def drag_across(page, plot, start, end):
+    """Zoom the first panel's x axis to between two fractions of its width."""
+    box = plot.locator(".nsewdrag").first.bounding_box()
+    y = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + start * box["width"], y)
+    page.mouse.down()
+    page.mouse.move(box["x"] + end * box["width"], y, steps=4)
+    page.mouse.up()
+
+
+def click_on(page, target):
+    """Click where a part of a figure is: Plotly takes clicks on a layer above its marks."""
+    box = target.bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(x - 1, y)
+    expect(page.locator(".hovertext")).to_be_visible()
+    page.mouse.click(x, y)
