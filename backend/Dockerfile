@@ -1,0 +1,14 @@
+FROM python:3.11-slim
+ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1 MIFI_HOME=/data
+RUN useradd --create-home --uid 10001 mifi && install -d -o mifi -g mifi /data /artifacts
+
+WORKDIR /src
+COPY requirements.lock backend/requirements.txt ./
+RUN pip install --constraint requirements.lock --requirement requirements.txt
+COPY . .
+RUN pip install --no-deps .
+
+USER mifi
+WORKDIR /data
+EXPOSE 8000
+CMD ["mifi", "serve", "--host", "0.0.0.0", "--port", "8000"]

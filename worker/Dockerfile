@@ -1,0 +1,15 @@
+FROM python:3.11-slim
+ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1 MIFI_HOME=/data
+RUN useradd --create-home --uid 10001 mifi && install -d -o mifi -g mifi /data /artifacts
+
+# Left empty, this gives torch's default build, which brings its own CUDA libraries.
+ARG TORCH_INDEX=
+WORKDIR /src
+COPY requirements.lock ./
+RUN pip install --constraint requirements.lock ${TORCH_INDEX:+--extra-index-url $TORCH_INDEX} torch
+COPY . .
+RUN pip install --constraint requirements.lock '.[s3]'
+
+USER mifi
+WORKDIR /data
+CMD ["mifi", "worker"]
