@@ -166,6 +166,13 @@ def test_a_database_that_is_down_gives_503_and_streams_recover_with_it(tmp_path,
     assert PASSWORD not in caplog.text
 
 
+def test_artifacts_that_cannot_be_written_give_503_and_no_study(settings, tmp_path):
+    (tmp_path / "a file").touch()
+    with serving(settings.model_copy(update={"artifacts_url": str(tmp_path / "a file")})) as client:
+        assert "artifacts" in ok(client.post("/api/studies", json=ONE_RUN), 503)["detail"]
+        assert ok(client.get("/api/studies")) == []
+
+
 def test_an_unforeseen_error_shows_no_password_in_the_response_or_the_log(
     settings, monkeypatch, caplog
 ):

@@ -85,9 +85,9 @@ class Feed:
                 self._add_job(session, algorithm)
             settle(session, study)
 
-    def advance(self, rounds: int, algorithms: Sequence[str] = ALGORITHMS) -> None:
-        """Store the next rounds of these algorithms' runs, in a transaction for each job."""
-        for algorithm in set(algorithms) & set(self.spec.algorithms):
+    def advance(self, rounds: int, algorithms: Sequence[str] = ALGORITHMS) -> int:
+        """Store the next rounds, in a transaction for each job. Returns the study's revision."""
+        for algorithm in (each for each in self.spec.algorithms if each in algorithms):
             with self.store.write() as session:
                 study = lock_study(session, self.study_id)
                 study.wall_seconds += rounds * self.spec.round_steps / STEPS_PER_SECOND
@@ -98,6 +98,7 @@ class Feed:
                 job = session.get_one(Job, runs[0].job_id)
                 job.progress = runs[0].episodes / self.spec.episodes
                 job.steps_per_second = STEPS_PER_SECOND
+        return study.revision
 
     def finish(self, algorithms: Sequence[str] = ALGORITHMS) -> None:
         """Train these algorithms' runs to the end and evaluate them, and the baseline too."""

@@ -52,7 +52,8 @@ class ResultCache:
 
     def _entry(self, key: Hashable) -> _Entry:
         with self._lock:
-            entry = self._entries[key] = self._entries.pop(key, None) or _Entry()
+            entry = self._entries.setdefault(key, _Entry())
+            self._entries.move_to_end(key)
             if len(self._entries) > MAX_ENTRIES:
                 self._entries.popitem(last=False)
             return entry

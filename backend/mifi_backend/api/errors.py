@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from mifi.spec import Problem, SpecError
+from mifi_backend.artifacts import ArtifactsError
 from mifi_backend.pages import error_page
 from mifi_backend.settings import Settings
 from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
@@ -58,7 +59,11 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
             error = SpecError(*map(_problem, error.errors()))
         status, detail = _explain(error)
         if status == 503:
-            _log.warning("%s (%s)", detail, settings.redact(str(getattr(error, "orig", error))))
+            detail = settings.redact(detail)
+            _log.warning(
+                "The store is not answering: %s",
+                settings.redact(str(getattr(error, "orig", error))),
+            )
         elif status == 500:
             _log.error("%s", settings.redact("".join(traceback.format_exception(error))))
         if is_page(request):
@@ -87,6 +92,8 @@ def _explain(error: Exception) -> tuple[int, str]:
             return 404, str(error)
         case ConflictError():
             return 409, str(error)
+        case ArtifactsError():
+            return 503, f"The server {error}"
     if isinstance(error, STORE_DOWN):
         return 503, DATABASE_DOWN
     return 500, "The server failed; its log has the cause."

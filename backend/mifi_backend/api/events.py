@@ -56,7 +56,7 @@ async def _events(feed: Feed, study_id: int | None) -> AsyncGenerator[ServerSent
 
 
 def _differences(old: Snapshot, new: Snapshot, only: int | None) -> Iterator[ServerSentEvent]:
-    for study_id in sorted(old.studies | new.studies) if only is None else [only]:
+    for study_id in sorted({*old.studies, *new.studies}) if only is None else [only]:
         before, after = old.studies.get(study_id), new.studies.get(study_id)
         if before and not after:
             yield _event("deleted", {"id": study_id})

@@ -38,9 +38,14 @@ class Snapshot:
 
 def take_snapshot(connection: Connection, before: Snapshot | None) -> Snapshot:
     before = before or Snapshot()
-    columns = (tables.Study.id, tables.Study.revision, tables.Study.rewinds, tables.Study.state)
+    columns = select(
+        col(tables.Study.id),
+        col(tables.Study.revision),
+        col(tables.Study.rewinds),
+        col(tables.Study.state),
+    )
     studies = {}
-    for study_id, revision, rewinds, state in connection.execute(select(*map(col, columns))).all():
+    for study_id, revision, rewinds, state in connection.execute(columns).all():
         known = before.studies.get(study_id)
         # An open study also changes with no write, when its last worker falls silent.
         if not known or known.study.revision != revision or state in (State.QUEUED, State.RUNNING):

@@ -141,12 +141,10 @@ def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort
         select(*map(col, columns + speeds)).where(*chosen).order_by(col(Job.id).desc())
     ).all()
     runs, unevaluated = defaultdict(list), defaultdict[int, int](int)
-    identity = (Run.algorithm, Run.lofi_percent, Run.seed)
-    for job_id, state, *run in connection.execute(
-        select(*map(col, (Run.job_id, Run.state, *identity))).join(Job).where(*chosen)
-    ):
-        runs[job_id].append(RunSpec(*run))
-        unevaluated[job_id] += state not in ENDED
+    identity = (Run.job_id, Run.state, Run.algorithm, Run.lofi_percent, Run.seed)
+    for run in connection.execute(select(*map(col, identity)).join(Job).where(*chosen)).all():
+        runs[run.job_id].append(RunSpec(run.algorithm, run.lofi_percent, run.seed))
+        unevaluated[run.job_id] += run.state not in ENDED
     specs = {id_: spec_of(row_of(connection, Study, id_)) for id_ in {j.study_id for j in jobs}}
     return [
         _Cohort(

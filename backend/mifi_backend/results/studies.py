@@ -14,6 +14,8 @@ from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import tables
 from mifi_backend.store.tables import ENDED, Run, State
 
+_Tally = Row[int, State, int, int]
+
 
 def list_studies(connection: Connection) -> list[Study]:
     """Newest first."""
@@ -27,17 +29,17 @@ def read_study(connection: Connection, study_id: int) -> Study:
     return _study(connection, row, _tallies(connection, col(Run.study_id) == study_id)[study_id])
 
 
-def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, list[Row[Any]]]:
+def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, list[_Tally]]:
     """By study, the runs and episodes in each state."""
     keys = col(Run.study_id), col(Run.state)
     sums = func.count().label("runs"), func.sum(Run.episodes).label("episodes")
-    tallies: dict[int, list[Row[Any]]] = defaultdict(list)
+    tallies: dict[int, list[_Tally]] = defaultdict(list)
     for row in connection.execute(select(*keys, *sums).where(*where).group_by(*keys)):
         tallies[row.study_id].append(row)
     return tallies
 
 
-def _study(connection: Connection, row: Row[Any], tally: Sequence[Row[Any]]) -> Study:
+def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> Study:
     spec = spec_of(row)
     runs, episodes = sum(t.runs for t in tally), sum(t.episodes for t in tally)
     expected = runs * spec.episodes

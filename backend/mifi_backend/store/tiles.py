@@ -120,7 +120,7 @@ def _open_tiles(connection: Connection, total_episodes: int, tails: Mapping[int,
 
 
 _TILES = (
-    select(*map(col, (CurveTile.run_id, CurveTile.metric, CurveTile.means, CurveTile.worst)))
+    select(col(CurveTile.run_id), col(CurveTile.metric), col(CurveTile.means), col(CurveTile.worst))
     .where(
         col(CurveTile.run_id).in_(bindparam("run_ids", expanding=True)),
         col(CurveTile.width) == bindparam("width"),

@@ -1,0 +1,138 @@
+"""The study page in Chromium, alone and among many."""
+
+import http.client
+import json
+import threading
+import time
+from bisect import bisect_left
+from collections.abc import Sequence
+from contextlib import closing
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from playwright.sync_api import Browser, Page
+
+from benchmarks.dashboard_study import Commit, touch, writing
+from tests.support.generated import Feed
+
+SETTLE_SECONDS = 6
+# The page sets `ready` when the figures in view are drawn; the frame after that shows them.
+_NOTE_READY = """
+new MutationObserver(() => requestAnimationFrame(() => { window.drawnMs ??= performance.now(); }))
+  .observe(document, { subtree: true, attributeFilter: ["data-ready"] });
+"""
+_NOTE_REDRAWS = """() => {
+  window.shown = [];
+  performance.setResourceTimingBufferSize(1e5);
+  document.querySelector("[data-figure$=curves] .plot").on("plotly_react", () => {
+    const fetched = performance.getEntriesByType("resource").map((entry) => entry.name);
+    const url = new URL(fetched.findLast((name) => name.includes("/figures/curves")));
+    shown.push([Date.now() / 1000, Number(url.searchParams.get("revision"))]);
+  });
+}"""
+
+
+def draw_seconds(browser: Browser, feed: Feed, url: str, visits: int) -> list[float]:
+    """From navigation to drawn figures. The first visit has nothing in the browser's cache."""
+    seconds = []
+    with closing(browser.new_context(viewport={"width": 1440, "height": 900})) as context:
+        context.add_init_script(_NOTE_READY)
+        page = context.new_page()
+        for _ in range(visits):
+            touch(feed)
+            _open(page, url)
+            seconds.append(page.wait_for_function("window.drawnMs").json_value() / 1000)
+            page.goto("about:blank")
+    return seconds
+
+
+def _open(page: Page, url: str) -> None:
+    page.goto(url, wait_until="commit")
+    page.wait_for_selector("body[data-ready]", timeout=120_000)
+    if not page.locator("[data-state=drawn]").count():
+        raise RuntimeError(f"{url} drew no figure")
+
+
+def delays_seconds(
+    browser: Browser, feed: Feed, url: str, pages: int, seconds: float
+) -> tuple[list[float], list[float]]:
+    """From each commit to a curve that has it: drawn in Chromium, and fetched by the other pages.
+
+    Fifty real pages on one machine would only measure Chromium. So all but one are threads, each
+    with its own event stream, that make the same requests as the real one.
+    """
+    with closing(browser.new_context(viewport={"width": 1440, "height": 900})) as context:
+        page = context.new_page()
+        _open(page, url)
+        page.evaluate(_NOTE_REDRAWS)
+        fetched = page.evaluate("performance.getEntriesByType('resource').map((e) => e.name)")
+        others = [
+            _OtherPage(url, [f for f in fetched if "/figures/" in f]) for _ in range(pages - 1)
+        ]
+        with writing(feed) as commits:
+            for other in others:
+                other.start()
+            page.wait_for_timeout(1000 * (seconds + 2 * SETTLE_SECONDS))
+            drawn = page.evaluate("shown")
+            for other in others:
+                other.leave()
+    start = min(commits)[0] + SETTLE_SECONDS / 2
+    timed = [commit for commit in commits if start < commit[0] < start + seconds]
+    return _delays(timed, drawn), [
+        delay for other in others for delay in _delays(timed, other.shown)
+    ]
+
+
+def _delays(commits: Sequence[Commit], shown: Sequence[Commit]) -> list[float]:
+    """Infinite for a commit that was never shown."""
+    times = [*(moment for moment, _ in shown), float("inf")]
+    revisions = [revision for _, revision in shown]
+    return [times[bisect_left(revisions, revision)] - moment for moment, revision in commits]
+
+
+class _OtherPage:
+    def __init__(self, url: str, figures: Sequence[str]) -> None:
+        self.shown: list[Commit] = []
+        self._url = urlsplit(url)
+        self._figures = {urlsplit(figure).path: urlsplit(figure).query for figure in figures}
+        self._revision = 0
+        self._woken = threading.Event()
+        self._left = False
+        self._threads = [threading.Thread(target=work) for work in (self._listen, self._refresh)]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def leave(self) -> None:
+        self._left = True
+        self._woken.set()
+
+    def _listen(self) -> None:
+        with closing(http.client.HTTPConnection(self._url.netloc)) as connection:
+            connection.request("GET", "/api/events")
+            for line in connection.getresponse():
+                if self._left:
+                    return
+                if line.startswith(b'data: {"study"'):
+                    self._revision = json.loads(line[6:])["study"]["revision"]
+                    self._woken.set()
+
+    def _refresh(self) -> None:
+        with closing(http.client.HTTPConnection(self._url.netloc)) as connection:
+            while self._woken.wait() and not self._left:
+                self._woken.clear()
+                html = get(connection, self._url.path).decode()
+                revision = int(html.partition('data-revision="')[2].partition('"')[0])
+                for path, query in self._figures.items():
+                    options = dict(parse_qsl(query), revision=str(revision))
+                    get(connection, f"{path}?{urlencode(options)}")
+                self.shown.append((time.time(), revision))
+
+
+def get(connection: http.client.HTTPConnection, path: str) -> bytes:
+    connection.request("GET", path)
+    response = connection.getresponse()
+    body = response.read()
+    if response.status != 200:
+        raise RuntimeError(f"{path} gave {response.status}: {body[:200]!r}")
+    return body
