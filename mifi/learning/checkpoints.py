@@ -1,6 +1,5 @@
 """Checkpoints of either engine: a JSON index, one file of state, and append-only buffer chunks."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol
 
@@ -8,7 +7,8 @@ import safetensors.torch
 from pydantic import BaseModel
 from torch import Tensor
 
-from mifi.learning.interface import Checkpoint, CheckpointFiles, DamagedCheckpointError
+from mifi.learning.checksums import CheckedFiles
+from mifi.learning.interface import Checkpoint, CheckpointFiles
 from mifi.learning.schedule import Member
 
 
@@ -42,9 +42,10 @@ class Checkpoints:
     """The series of checkpoints of one cohort, continued from `resume` if there is one."""
 
     def __init__(self, files: CheckpointFiles, resume: Checkpoint | None) -> None:
-        self._files = files
-        self._checksums = dict(resume.files) if resume else {}
-        self.latest = Index.model_validate_json(self._read(resume.index)) if resume else Index()
+        self._files = CheckedFiles(files, resume)
+        self.latest = (
+            Index.model_validate_json(self._files.read(resume.index)) if resume else Index()
+        )
 
     def save(
         self,
@@ -70,39 +71,24 @@ class Checkpoints:
             state_file=self._write_tensors(f"{prefix}-state", state),
             chunks=chunks,
         )
-        index_file = self._write(f"{prefix}-index.json", index.model_dump_json().encode())
-        needed = [index_file, index.state_file, *(chunk.file for chunk in chunks)]
-        self._checksums = {name: self._checksums[name] for name in needed}
+        index_file = self._files.write(f"{prefix}-index.json", index.model_dump_json().encode())
+        others = [index.state_file, *(chunk.file for chunk in chunks)]
         self.latest = index
-        return Checkpoint(episodes=episodes, files=self._checksums, index=index_file)
+        return self._files.checkpoint(episodes, index_file, others)
 
     def load_state(self) -> dict[str, Tensor]:
-        return safetensors.torch.load(self._read(self.latest.state_file))
+        return safetensors.torch.load(self._files.read(self.latest.state_file))
 
     def load_experience(self, members: Sequence[Member], experience: Experience) -> None:
         """Chunks from a trunk go to every member that has since branched from it."""
         for chunk in self.latest.chunks:
             heirs = [at for at, member in enumerate(members) if member[0] in chunk.run_ids]
             if heirs:
-                rows = safetensors.torch.load(self._read(chunk.file))["rows"]
+                rows = safetensors.torch.load(self._files.read(chunk.file))["rows"]
                 for position in heirs:
                     experience.write(position, chunk.end_round, rows)
 
     def _write_tensors(self, name: str, tensors: Mapping[str, Tensor]) -> str:
         copies = {key: value.detach().to("cpu", copy=True) for key, value in tensors.items()}
         data = safetensors.torch.save({key: value.contiguous() for key, value in copies.items()})
-        return self._write(f"{name}.safetensors", data)
-
-    def _write(self, name: str, data: bytes) -> str:
-        stored = self._files.write(name, data)
-        self._checksums[stored] = zlib.crc32(data)
-        return stored
-
-    def _read(self, name: str) -> bytes:
-        try:
-            data = self._files.read(name)
-        except FileNotFoundError:
-            raise DamagedCheckpointError(f"{name} is missing") from None
-        if zlib.crc32(data) != self._checksums[name]:
-            raise DamagedCheckpointError(f"{name} fails its checksum")
-        return data
+        return self._files.write(f"{name}.safetensors", data)

@@ -42,6 +42,18 @@ class RunSpec:
     variant: str = BASE_VARIANT
 
 
+def check_name(name: str) -> str:
+    if not name.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+        raise ValueError("should be one line of visible text")
+    return name.strip()
+
+
+def check_distinct(values: list[Any]) -> None:
+    for value, count in Counter(values).most_common(1):
+        if count > 1:
+            raise ValueError(f"{value} is listed more than once")
+
+
 class StudySpec(SpecModel):
     """Every default is the mixed-fidelity paper's protocol."""
 
@@ -83,7 +95,7 @@ class StudySpec(SpecModel):
     """By algorithm, under Stable-Baselines3's names."""
     task: Task = Task()
     """The figures of the sector task."""
-    variants: dict[str, Any] = {}
+    variants: dict[str, Any] = Field({})
     """Must be empty: every run is of the variant `base`."""
 
     @property
@@ -111,19 +123,12 @@ class StudySpec(SpecModel):
     def runs(self) -> list[RunSpec]:
         return [RunSpec(*run) for run in product(self.algorithms, self.lofi_percent, self.seeds)]
 
-    @field_validator("name")
-    @classmethod
-    def _check_name(cls, name: str) -> str:
-        if not name.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
-            raise ValueError("should be one line of visible text")
-        return name.strip()
+    _check_name = field_validator("name")(check_name)
 
     @field_validator("algorithms", "lofi_percent", "seeds")
     @classmethod
     def _check_distinct(cls, values: list[Any], info: ValidationInfo) -> list[Any]:
-        value, count = Counter(values).most_common(1)[0]
-        if count > 1:
-            raise ValueError(f"{value} is listed more than once")
+        check_distinct(values)
         return sorted(values) if info.field_name == "lofi_percent" else values
 
     @field_validator("variants", mode="before")

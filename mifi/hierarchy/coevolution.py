@@ -1,0 +1,88 @@
+"""Cooperative coevolution: a population of networks for each aircraft, judged in random teams."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mifi.hierarchy.scenarios import Singles
+from mifi.sector.compiled import Floats
+
+FIRST_WEIGHTS_SIGMA = 0.3
+MUTATION_SIGMA = 0.2
+MUTATED_SHARE = 0.1
+BEST_TEAM_CAUTION = 10
+"""How many times more doubt goes into the choice of the best team than into survival."""
+
+
+@dataclass(frozen=True)
+class Populations:
+    """Arrays are (members, aircraft, ...). Row i is team i. Sums run over a member's life."""
+
+    weights: Singles
+    fitness: Floats
+    active_steps: Floats
+    active_rollouts: Floats
+
+    def rearranged(self, rows: NDArray[np.intp]) -> "Populations":
+        """Each aircraft's members in the order of its column of `rows`."""
+        at = rows, np.arange(rows.shape[1])
+        return Populations(**{name: values[at] for name, values in vars(self).items()})
+
+
+def newborn(weights: Singles) -> Populations:
+    return Populations(weights, *np.zeros((3, *weights.shape[:2])))
+
+
+def first_populations(shape: tuple[int, int, int], rng: np.random.Generator) -> Populations:
+    return newborn(FIRST_WEIGHTS_SIGMA * rng.standard_normal(shape, np.float32))
+
+
+def credit(teams: Populations, fitness: Floats, active_steps: Floats) -> Populations:
+    """Add one rollout to each member's record."""
+    return Populations(
+        teams.weights,
+        teams.fitness + fitness,
+        teams.active_steps + active_steps,
+        teams.active_rollouts + (active_steps > 0),
+    )
+
+
+def merit(members: Populations, doubt: float) -> Floats:
+    """Fitness per active step, less `doubt` ÷ active rollouts. The never active get the median.
+
+    One rollout rarely shows a violation, so a short clean record proves little. Without the doubt,
+    a newborn that cuts its margin outranks a parent that has been safe a hundred times.
+    """
+    active = members.active_rollouts > 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        known = members.fitness / members.active_steps - doubt / members.active_rollouts
+    count = active.sum(axis=0)
+    middle = np.maximum(count - 1, 0) // 2, count // 2
+    ordered = np.sort(np.where(active, known, np.inf), axis=0)
+    median = np.take_along_axis(ordered, np.array(middle), axis=0).mean(axis=0)
+    return np.where(active, known, np.where(count, median, 0))
+
+
+def best_team(members: Populations, doubt: float) -> Singles:
+    """(aircraft, weights): the best member of each population."""
+    best = merit(members, BEST_TEAM_CAUTION * doubt).argmax(axis=0)
+    return np.asarray(members.weights[best, np.arange(len(best))])
+
+
+def next_generation(members: Populations, doubt: float, rng: np.random.Generator) -> Populations:
+    """Keep the better half, add a mutant of each, and deal them all into new teams."""
+    size, aircraft = members.fitness.shape
+    ranking = np.argsort(-merit(members, doubt), axis=0, kind="stable")
+    kept = size - size // 2
+    places = rng.permuted(np.tile(np.arange(size)[:, None], aircraft), axis=0)
+    teams = members.rearranged(np.take_along_axis(ranking, places % kept, axis=0))
+
+    mutants = places >= kept
+    for record in (teams.fitness, teams.active_steps, teams.active_rollouts):
+        record[mutants] = 0
+    rows, columns = (index[:, None] for index in mutants.nonzero())
+    weights = teams.weights.shape[2]
+    chosen = rng.integers(weights, size=(len(rows), round(MUTATED_SHARE * weights)))
+    teams.weights[rows, columns, chosen] += MUTATION_SIGMA * rng.standard_normal(chosen.shape)
+    return teams

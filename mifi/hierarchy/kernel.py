@@ -1,0 +1,249 @@
+"""The compiled rollout: hand over, act, move, land and score, 16 aircraft at a time."""
+
+from typing import NamedTuple
+
+from mifi.hierarchy import traffic
+from mifi.hierarchy.agents import act, view_of_neighbour, way_to_airport
+from mifi.hierarchy.angles import sine_cosine, wrap
+from mifi.hierarchy.lanes import WIDTH, Lanes, absolute, bits, inlined, load, sqrt, store, where
+from mifi.hierarchy.scenarios import Singles
+from mifi.hierarchy.traffic import (
+    AIRBORNE,
+    AIRPORT,
+    BELIEVED,
+    COS_YAW,
+    DISTANCE,
+    FITNESS,
+    GROUP_FITNESS,
+    HIFI_STEPS,
+    IN_HIFI,
+    NEIGHBOUR,
+    NEIGHBOUR_SQUARE,
+    OUT_OF_SIGHT,
+    PITCH,
+    PROGRESS,
+    SIN_YAW,
+    STEPS,
+    YAW,
+    X,
+    Y,
+    Z,
+)
+from mifi.sector.compiled import Ints, kernel
+
+HIERARCHY, HIFI_ONLY, LOFI_ALONE = range(3)
+"""Who is in control. LOFI_ALONE is the LoFi agents' school: aircraft do not affect each other."""
+VIOLATION_WEIGHT = 1000.0
+IN_LOFI, LANDED = -1, -2
+"""In a track, where an aircraft in HiFi has its group."""
+
+
+class Rules(NamedTuple):
+    control: int
+    max_steps: int
+    separation: float
+    handover_range: float
+    landing_radius: float
+
+
+class Workspace(NamedTuple):
+    state: Singles
+    lofi: Singles
+    hifi: Singles
+    """Like `lofi`, (weights, lanes)."""
+    pairs: Ints
+    group: Ints
+
+
+@inlined
+def _to_airport(state: Singles, row: int, first: int) -> tuple[Lanes, Lanes, Lanes]:
+    return (
+        load(state, AIRPORT, first) - load(state, row, first),
+        load(state, AIRPORT + 1, first) - load(state, row + 1, first),
+        load(state, AIRPORT + 2, first) - load(state, row + 2, first),
+    )
+
+
+@inlined
+def _steer(work: Workspace, first: int, sight: float) -> None:
+    state = work.state
+    in_hifi = load(state, IN_HIFI, first) > 0
+    yaw, pitch = load(state, YAW, first), load(state, PITCH, first)
+    east, north, up = _to_airport(state, BELIEVED, first)
+    errors = way_to_airport(east, north, up, yaw, pitch)
+    turn = climb = yaw * 0
+    if bits(in_hifi) != bits(load(state, AIRBORNE, first) > 0):
+        turn, climb = act(work.lofi, first, errors)
+    if bits(in_hifi):
+        east, north = load(state, NEIGHBOUR, first), load(state, NEIGHBOUR + 1, first)
+        up = load(state, NEIGHBOUR + 2, first)
+        sin_yaw, cos_yaw = load(state, SIN_YAW, first), load(state, COS_YAW, first)
+        view = view_of_neighbour(east, north, up, sin_yaw, cos_yaw, sight)
+        hifi_turn, hifi_climb = act(work.hifi, first, errors + view)
+        turn, climb = where(in_hifi, hifi_turn, turn), where(in_hifi, hifi_climb, climb)
+    store(state, YAW, first, wrap(yaw + turn))
+    store(state, PITCH, first, wrap(pitch + climb))
+
+
+@inlined
+def _move(state: Singles, first: int, speed: Lanes, landing_radius: float) -> None:
+    """Equation 3 of the paper, above the ground. Those that come close enough land."""
+    sin_yaw, cos_yaw = sine_cosine(load(state, YAW, first))
+    sin_pitch, cos_pitch = sine_cosine(load(state, PITCH, first))
+    level = absolute(cos_pitch) * speed
+    height = load(state, Z, first) + sin_pitch * speed
+    store(state, X, first, load(state, X, first) + level * cos_yaw)
+    store(state, Y, first, load(state, Y, first) + level * sin_yaw)
+    store(state, Z, first, where(height < 0, 0, height))
+    store(state, SIN_YAW, first, sin_yaw)
+    store(state, COS_YAW, first, cos_yaw)
+    east, north, up = _to_airport(state, X, first)
+    distance = sqrt(east * east + north * north + up * up)
+    store(state, PROGRESS, first, load(state, DISTANCE, first) - distance)
+    store(state, DISTANCE, first, distance)
+    store(state, AIRBORNE, first, where(landing_radius < distance, load(state, AIRBORNE, first), 0))
+
+
+@inlined
+def _hand_over(state: Singles, rules: Rules, noise: Singles, step: int) -> None:
+    """Settle who is in HiFi for this step, and what position each aircraft's agent is given."""
+    lanes = range(0, state.shape[1], WIDTH)
+    for first in lanes:
+        airborne = load(state, AIRBORNE, first)
+        if rules.control == HIFI_ONLY:
+            store(state, IN_HIFI, first, airborne)
+        else:
+            store(
+                state,
+                IN_HIFI,
+                first,
+                where(load(state, NEIGHBOUR_SQUARE, first) < OUT_OF_SIGHT, 1, 0),
+            )
+        for axis in range(3):
+            store(state, BELIEVED + axis, first, load(state, axis, first))
+    if len(noise) and rules.control == HIERARCHY:
+        for first in lanes:
+            for axis in range(3):
+                believed = load(state, axis, first) + load(noise, 3 * step + axis, first)
+                store(state, BELIEVED + axis, first, believed)
+        traffic.hand_over_by_belief(state, rules.handover_range)
+        for first in lanes:
+            for axis in range(3):
+                exact, believed = load(state, axis, first), load(state, BELIEVED + axis, first)
+                in_hifi = load(state, IN_HIFI, first) > 0
+                store(state, BELIEVED + axis, first, where(in_hifi, exact, believed))
+
+
+@inlined
+def _score(work: Workspace, rules: Rules, pairs: Ints) -> int:
+    """Add this step's fitness, and count its violations: all are among the step's `pairs`."""
+    state, violations = work.state, 0
+    lanes = range(0, state.shape[1], WIDTH)
+    for first in lanes:
+        store(state, GROUP_FITNESS, first, 0)
+    for pair in range(len(pairs)):
+        if traffic.is_violation(state, pairs[pair, 0], pairs[pair, 1], rules.separation):
+            violations += 1
+            state[GROUP_FITNESS, work.group[pairs[pair, 0]]] -= VIOLATION_WEIGHT
+    if rules.control == HIERARCHY:
+        traffic.score_groups(state, work.group)
+    elif rules.control == HIFI_ONLY:
+        progress = load(state, PROGRESS, 0)
+        for first in range(WIDTH, state.shape[1], WIDTH):
+            progress = progress + load(state, PROGRESS, first)
+        store(state, GROUP_FITNESS, 0, progress)
+        shared = -VIOLATION_WEIGHT * violations
+        for lane in range(WIDTH):
+            shared += state[GROUP_FITNESS, lane]
+        for first in lanes:
+            gained = load(state, IN_HIFI, first) * shared
+            store(state, FITNESS, first, load(state, FITNESS, first) + gained)
+    else:
+        for first in lanes:
+            store(state, FITNESS, first, load(state, FITNESS, first) + load(state, PROGRESS, first))
+    return violations
+
+
+@inlined
+def _record(work: Workspace, frame: Singles) -> None:
+    for one in range(len(frame)):
+        for axis in range(3):
+            frame[one, axis] = work.state[axis, one]
+        outside = IN_LOFI if work.state[AIRBORNE, one] else LANDED
+        frame[one, 3] = work.group[one] if work.state[IN_HIFI, one] else outside
+
+
+@inlined
+def _roll_out(work: Workspace, rules: Rules, noise: Singles, track: Singles) -> int:
+    state, violations = work.state, 0
+    lanes = range(0, state.shape[1], WIDTH)
+    for first in lanes:
+        _move(state, first, 0, rules.landing_radius)
+    for step in range(rules.max_steps + 1):
+        alone = rules.control == LOFI_ALONE
+        pairs = work.pairs[
+            : 0 if alone else traffic.find_pairs(state, rules.handover_range, work.pairs)
+        ]
+        traffic.find_neighbours(state, pairs)
+        _hand_over(state, rules, noise, min(step, rules.max_steps - 1))
+        if rules.control == HIERARCHY:
+            traffic.find_groups(pairs, work.group)
+        if len(track):
+            _record(work, track[step])
+        if step == rules.max_steps or not traffic.flagged(state, AIRBORNE):
+            break
+        for first in lanes:
+            if bits(load(state, AIRBORNE, first) > 0):
+                _steer(work, first, rules.handover_range)
+        for first in lanes:
+            airborne = load(state, AIRBORNE, first)
+            store(state, STEPS, first, load(state, STEPS, first) + airborne)
+            store(
+                state,
+                HIFI_STEPS,
+                first,
+                load(state, HIFI_STEPS, first) + load(state, IN_HIFI, first),
+            )
+            _move(state, first, airborne, rules.landing_radius)
+        violations += _score(work, rules, pairs)
+    return violations
+
+
+@inlined
+def _into_lanes(values: Singles, table: Singles, first_row: int) -> None:
+    for one in range(values.shape[0]):
+        for row in range(values.shape[1]):
+            table[first_row + row, one] = values[one, row]
+
+
+@kernel
+def roll_out_all(
+    work: Workspace,
+    rules: Rules,
+    airports: Singles,
+    starts: Singles,
+    lofi: Singles,
+    hifi: Singles,
+    noise: Singles,
+    track: Singles,
+    ends: Singles,
+    violations: Ints,
+) -> None:
+    """Fill `ends` (rollouts, 4, aircraft) with FITNESS, HIFI_STEPS, STEPS and AIRBORNE.
+
+    `starts`, `lofi` and `hifi` have one entry for each rollout, or one for all.
+    """
+    state = work.state
+    for rollout in range(len(ends)):
+        state[:] = 0
+        state[AIRBORNE, : len(airports)] = 1
+        _into_lanes(airports, state, AIRPORT)
+        _into_lanes(starts[rollout % len(starts)], state, X)
+        if rollout < len(lofi):
+            _into_lanes(lofi[rollout], work.lofi, 0)
+        if rollout < len(hifi):
+            _into_lanes(hifi[rollout], work.hifi, 0)
+        violations[rollout] = _roll_out(work, rules, noise, track)
+        for at, row in enumerate((FITNESS, HIFI_STEPS, STEPS, AIRBORNE)):
+            for one in range(len(airports)):
+                ends[rollout, at, one] = state[row, one]

@@ -1,0 +1,133 @@
+"""Fly teams from starts, and measure them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mifi.hierarchy import kernel, traffic
+from mifi.hierarchy.agents import HIFI_WEIGHTS, LOFI_WEIGHTS
+from mifi.hierarchy.lanes import WIDTH
+from mifi.hierarchy.scenarios import Singles
+from mifi.sector.compiled import Floats, Ints
+from mifi.spec.hierarchy import Arrivals
+
+MAX_AIRCRAFT = 64
+"""A set of aircraft is one 64-bit word."""
+
+
+@dataclass(frozen=True)
+class Team:
+    """Weights, (aircraft, weights) or with a leading axis of rollouts. Either may be absent."""
+
+    lofi: Singles | None = None
+    hifi: Singles | None = None
+
+
+@dataclass(frozen=True)
+class Flights:
+    """Arrays by rollout. A call is one aircraft for one step."""
+
+    fitness: Floats
+    """(rollouts, aircraft), of the agent that evolves, summed over its `active_steps`."""
+    active_steps: Floats
+    violations: Ints
+    delay: Floats
+    unlanded: Floats
+    hifi_calls: Floats
+    lofi_calls: Floats
+
+    @property
+    def performance(self) -> Floats:
+        """Equation 2 of the paper."""
+        return 0 - self.delay - kernel.VIOLATION_WEIGHT * self.violations
+
+    @property
+    def clean_share(self) -> Floats:
+        """1 where every aircraft landed with no violation, and else 0."""
+        return np.where(self.violations + self.unlanded, 0.0, 1.0)
+
+
+def fly(
+    rules: Arrivals,
+    airports: Singles,
+    starts: Singles,
+    team: Team,
+    noise: Singles | None = None,
+    track: Singles | None = None,
+) -> Flights:
+    """One rollout for each of `starts` (n, aircraft, 5), or for each of the team's leading axis.
+
+    A team with only LoFi agents flies each aircraft as if it were alone. `noise` is (max_steps, 3,
+    aircraft). `track` (max_steps + 1, aircraft, 4) receives the last rollout: position and group.
+    """
+    aircraft = len(airports)
+    lanes = -(-aircraft // WIDTH) * WIDTH
+    if aircraft > MAX_AIRCRAFT:
+        raise ValueError(f"{aircraft} aircraft are over the limit of {MAX_AIRCRAFT}")
+    starts = _batch("starts", starts, (aircraft, 5))
+    lofi = _batch("lofi", team.lofi, (aircraft, LOFI_WEIGHTS))
+    hifi = _batch("hifi", team.hifi, (aircraft, HIFI_WEIGHTS))
+    if track is not None and track.shape != (shape := (rules.max_steps + 1, aircraft, 4)):
+        raise ValueError(f"track should have the shape {shape}")
+    count = max(len(starts), len(lofi), len(hifi))
+    control = kernel.HIERARCHY if len(lofi) else kernel.HIFI_ONLY
+    control = control if len(hifi) else kernel.LOFI_ALONE
+    padded_noise = np.zeros((0 if noise is None else 3 * rules.max_steps, lanes), np.float32)
+    if noise is not None:
+        padded_noise[:, :aircraft] = noise.reshape(-1, aircraft)
+    ends, violations = np.empty((count, 4, aircraft), np.float32), np.empty(count, np.int64)
+    kernel.roll_out_all(
+        kernel.Workspace(
+            state=_aligned(traffic.ROWS, lanes),
+            lofi=_aligned(LOFI_WEIGHTS, lanes),
+            hifi=_aligned(HIFI_WEIGHTS, lanes),
+            pairs=np.empty((aircraft * aircraft // 2, 2), np.int64),
+            group=np.zeros(lanes, np.int64),
+        ),
+        kernel.Rules(
+            control,
+            rules.max_steps,
+            *map(float, (rules.separation, rules.handover_range, rules.landing_radius)),
+        ),
+        airports,
+        starts,
+        lofi,
+        hifi,
+        padded_noise,
+        np.empty((0, aircraft, 4), np.float32) if track is None else track,
+        ends,
+        violations,
+    )
+    fitness, hifi_steps, steps, airborne = ends.astype(np.float64).transpose(1, 0, 2)
+    direct_steps = np.ceil(
+        np.linalg.norm(starts[..., :3] - airports, axis=2) - rules.landing_radius
+    )
+    # Rounding can land a direct flight one step early.
+    delay = np.where(airborne, rules.max_steps, np.maximum(steps - direct_steps, 0))
+    hifi_calls = hifi_steps.sum(axis=1)
+    return Flights(
+        # Alone, the difference evaluation is an agent's progress less that of a perfect step.
+        fitness=fitness if len(hifi) else fitness - steps,
+        active_steps=hifi_steps if len(hifi) else steps,
+        violations=violations,
+        delay=delay.sum(axis=1),
+        unlanded=airborne.sum(axis=1),
+        hifi_calls=hifi_calls,
+        lofi_calls=steps.sum(axis=1) - hifi_calls,
+    )
+
+
+def _batch(name: str, values: Singles | None, shape: tuple[int, int]) -> Singles:
+    """The kernel checks no index, so every shape is checked here."""
+    if values is None:
+        return np.empty((0, *shape), np.float32)
+    if values.shape[-2:] != shape:
+        raise ValueError(f"{name} should have the shape {shape}, not {values.shape[-2:]}")
+    return np.ascontiguousarray(values, np.float32).reshape(-1, *shape)
+
+
+def _aligned(rows: int, lanes: int) -> Singles:
+    """Zeros whose vectors each lie in one cache line."""
+    spare = np.zeros(rows * lanes + WIDTH, np.float32)
+    skip = -spare.ctypes.data // spare.itemsize % WIDTH
+    return spare[skip : skip + rows * lanes].reshape(rows, lanes)

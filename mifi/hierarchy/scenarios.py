@@ -1,0 +1,91 @@
+"""The two airspaces, and the starts that are drawn in them. x is east, y north and z up."""
+
+from enum import IntEnum
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mifi.spec.hierarchy import HierarchySpec
+
+Singles = NDArray[np.float32]
+
+ROUTES_EACH_WAY = {12: 1, 60: 3}
+ROUTE_SPACING = 20.0
+CENTRE_TO_AIRPORT = 60.0
+FIRST_DISTANCE = 125.0
+TRAIL_SPACING = 25.0
+ALTITUDE = 100.0
+START_SIGMA = 5.0
+_VARIED_DISTANCES = (10.0, 100.0)
+
+
+class Stream(IntEnum):
+    """Independent random streams. A draw is a function of (stream, seed, index) alone."""
+
+    LOFI = 0
+    HIFI = 1
+    TRAINING = 2
+    VALIDATION = 3
+    EVALUATION = 4
+    NOISE = 5
+
+
+def generator(stream: Stream, seed: int, index: int) -> np.random.Generator:
+    return np.random.default_rng([stream, seed, index])
+
+
+@cache
+def layout(aircraft: int) -> tuple[Singles, Singles]:
+    """Each aircraft's airport and its nominal start, both (aircraft, 3).
+
+    Half of the routes run east and half north. The airports lie on one diagonal, so every crossing
+    is equally far from both of its airports: aircraft that fly direct reach it together, level.
+    """
+    each_way = ROUTES_EACH_WAY[aircraft]
+    in_trail = aircraft // (2 * each_way)
+    across = np.repeat((np.arange(each_way) - each_way // 2) * ROUTE_SPACING, in_trail)
+    to_go = np.tile(FIRST_DISTANCE + TRAIL_SPACING * np.arange(in_trail), each_way)
+    along = CENTRE_TO_AIRPORT - across
+
+    def both_ways(along: NDArray[np.floating], height: float) -> Singles:
+        eastbound = np.column_stack([along, across, np.full_like(across, height)])
+        return np.concatenate([eastbound, eastbound[:, [1, 0, 2]]], dtype=np.float32)
+
+    return both_ways(along, 0), both_ways(along - to_go, ALTITUDE)
+
+
+def draw_starts(spec: HierarchySpec, rng: np.random.Generator, count: int) -> Singles:
+    """(count, aircraft, 5): x, y, z, and the yaw and pitch that point at the airport.
+
+    An aircraft that would begin in a violation, which no agent could avoid, is drawn again.
+    """
+    airports, nominal = layout(spec.aircraft)
+    positions = np.empty((count, spec.aircraft, 3))
+    redraw = np.ones((count, spec.aircraft), dtype=bool)
+    earlier = np.tri(spec.aircraft, k=-1, dtype=bool)
+    while redraw.any():
+        starts, which = redraw.nonzero()
+        positions[starts, which] = rng.normal(nominal[which], START_SIGMA)
+        changed = np.unique(starts)
+        axes = np.ascontiguousarray(positions[changed].transpose(2, 0, 1), dtype=np.float32)
+        squares = sum(np.square(axis[:, :, None] - axis[:, None, :]) for axis in axes)
+        redraw[changed] = ((squares < spec.task.separation**2) & earlier).any(axis=2)
+    east, north, up = np.moveaxis(airports - positions, 2, 0)
+    angles = np.arctan2(north, east), np.arctan2(up, np.hypot(east, north))
+    return np.dstack([positions, *angles]).astype(np.float32)
+
+
+def fixed_starts(spec: HierarchySpec, stream: Stream, indices: range) -> Singles:
+    """Held-out starts, the same for every run and however many are asked for."""
+    return np.concatenate([draw_starts(spec, generator(stream, 0, i), 1) for i in indices])
+
+
+def varied_start(aircraft: int, rng: np.random.Generator) -> Singles:
+    """(1, aircraft, 5): anywhere above the ground near the airport, and pointing anywhere."""
+    direction = rng.normal(size=(aircraft, 3))
+    direction[:, 2] = np.abs(direction[:, 2])
+    direction /= np.linalg.norm(direction, axis=1, keepdims=True)
+    positions = layout(aircraft)[0] + direction * rng.uniform(*_VARIED_DISTANCES, (aircraft, 1))
+    angles = rng.uniform(-1, 1, (aircraft, 2)) * (np.pi, np.pi / 2)
+    return np.hstack([positions, angles]).astype(np.float32)[None]

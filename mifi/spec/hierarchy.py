@@ -1,0 +1,92 @@
+"""A hierarchical-simulation study's spec, and the runs it expands into."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from mifi.spec.errors import refuse
+from mifi.spec.fields import ANY_CASE, COUNT, ONE_OR_MANY, Count, Number, SpecModel
+from mifi.spec.study import MAX_RUNS, MAX_SEED, check_distinct, check_name
+
+Mode = Literal["hierarchy", "hifi_only"]
+MODES: tuple[Mode, ...] = ("hierarchy", "hifi_only")
+CLOSING_PER_STEP = 2.0
+"""Two aircraft head-on, each at one unit a step."""
+
+
+@dataclass(frozen=True)
+class HierarchyRun:
+    """One team to evolve. The rest of its settings are the study's."""
+
+    mode: Mode
+    seed: int
+
+
+class Arrivals(SpecModel):
+    """The rules of the arrival domain. An aircraft flies one unit a step."""
+
+    max_steps: Count = Field(600, ge=1, le=2000)
+    """A rollout ends here. An aircraft that has not landed counts this much delay."""
+    separation: Number = Field(5, gt=0, le=10)
+    """A pair closer than this is one violation for each step that it lasts."""
+    handover_range: Number = Field(10, gt=0, le=100)
+    """HiFi agents take over, and see another aircraft, within this distance."""
+    landing_radius: Number = Field(2, ge=0.5, le=50)
+    """An aircraft lands, and leaves, within this distance of its airport."""
+
+    @model_validator(mode="after")
+    def _check_handover(self) -> Self:
+        if self.handover_range < (least := self.separation + CLOSING_PER_STEP):
+            reason = "or a violation could begin before any HiFi agent has acted"
+            raise refuse("handover_range", f"should be at least {least:g}, {reason}")
+        return self
+
+
+class HierarchySpec(SpecModel):
+    """The defaults are the hierarchical-simulation paper's protocol."""
+
+    kind: Annotated[Literal["hierarchy"], ANY_CASE] = "hierarchy"
+    """The kind of study."""
+    name: str = Field("Untitled study", min_length=1, max_length=200, coerce_numbers_to_str=True)
+    """Shown in lists and figures."""
+    aircraft: Annotated[Literal[12, 60], COUNT] = 12
+    """The scenario: 12 aircraft to 2 airports, or 60 to 6."""
+    modes: Annotated[list[Annotated[Mode, ANY_CASE]], ONE_OR_MANY] = Field(
+        list(MODES), min_length=1, max_length=100
+    )
+    """`hierarchy` hands over between LoFi and HiFi agents; `hifi_only` has HiFi agents alone."""
+    seeds: Annotated[list[Annotated[Count, Field(ge=0, le=MAX_SEED)]], ONE_OR_MANY] = Field(
+        list(range(10)), min_length=1, max_length=MAX_RUNS // len(MODES)
+    )
+    """A seed fixes a run's first weights, training starts and random draws."""
+    population: Count = Field(50, ge=2, le=1000)
+    """Networks for each aircraft, and so teams in a generation."""
+    generations: Count = Field(2000, ge=1, le=100_000)
+    """Of the HiFi agents, the same in both modes."""
+    noise_offsets: Annotated[list[Annotated[Number, Field(ge=0, le=100)]], ONE_OR_MANY] = Field(
+        [], max_length=32
+    )
+    """Each is a further evaluation, with N(0, 1) ± this offset on the positions that LoFi sees."""
+    doubt: Number = Field(3, ge=0, le=1000)
+    """A HiFi member ranks by its fitness per active step, less this ÷ its number of rollouts."""
+    lofi_generations: Count = Field(100, ge=1, le=2000)
+    """Of the LoFi agents, which evolve first and are then frozen."""
+    validation_starts: Count = Field(10, ge=1, le=1000)
+    """Fixed starts on which each generation's best team is scored."""
+    eval_starts: Count = Field(100, ge=1, le=10_000)
+    """Fixed starts, used for nothing else, on which the final team is reported."""
+    task: Arrivals = Arrivals()
+    """The rules of the arrival domain."""
+
+    def runs(self) -> list[HierarchyRun]:
+        return [HierarchyRun(*run) for run in product(self.modes, self.seeds)]
+
+    _check_name = field_validator("name")(check_name)
+
+    @field_validator("modes", "seeds", "noise_offsets")
+    @classmethod
+    def _check_distinct(cls, values: list[Any], info: ValidationInfo) -> list[Any]:
+        check_distinct(values)
+        return sorted(values) if info.field_name == "noise_offsets" else values

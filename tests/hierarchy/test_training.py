@@ -1,0 +1,182 @@
+import io
+import zipfile
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+
+from mifi.hierarchy.evaluation import draw_noise, evaluate, record
+from mifi.hierarchy.evolution import evolve_lofi
+from mifi.hierarchy.interface import EvolutionJob
+from mifi.hierarchy.rollouts import Team, fly
+from mifi.hierarchy.scenarios import layout, varied_start
+from mifi.hierarchy.teams import load_team
+from mifi.hierarchy.training import train
+from mifi.learning.interface import DamagedCheckpointError, Directive
+from mifi.spec.hierarchy import HierarchySpec
+
+SMALL = HierarchySpec(seeds=[0, 1], population=10, generations=8, lofi_generations=10)
+
+
+class Files(dict):
+    full = False
+
+    def write(self, name, data):
+        if self.full:
+            raise OSError("no space left")
+        self[name] = data
+        return name
+
+    def read(self, name):
+        if name not in self:
+            raise FileNotFoundError(name)
+        return self[name]
+
+
+@dataclass
+class Log:
+    orders: dict = field(default_factory=dict)
+    """By generation."""
+    scores: dict = field(default_factory=dict)
+    checkpoints: list = field(default_factory=list)
+    errors: list = field(default_factory=list)
+    trained: dict = field(default_factory=dict)
+
+    def on_round(self, reports):
+        self.scores |= {(report.run_id, report.generation): report.score for report in reports}
+        return self.orders.get(reports[0].generation, Directive())
+
+    def on_checkpoint(self, checkpoint):
+        self.checkpoints.append(checkpoint)
+
+    def on_checkpoint_failed(self, error):
+        self.errors.append(error)
+
+    def on_trained(self, runs):
+        self.trained |= runs
+
+    def weights(self):
+        return {run_id: run.weights for run_id, run in self.trained.items()}
+
+
+def run(spec=SMALL, only=None, orders=None, files=None, resume=None):
+    runs = {i: run for i, run in enumerate(spec.runs()) if only is None or i in only}
+    log = Log(orders or {})
+    train(EvolutionJob(spec, runs, Files() if files is None else files, resume), log)
+    return log
+
+
+@pytest.fixture(scope="module")
+def whole():
+    return run()
+
+
+@pytest.fixture
+def stopped():
+    files = Files()
+    return run(orders={2: Directive(checkpoint=True, stop=True)}, files=files), files
+
+
+def test_a_seed_repeats_across_a_resume(whole, stopped):
+    before, files = stopped
+    assert before.checkpoints[0].episodes == dict.fromkeys(range(4), 3)
+    assert not before.trained
+    after = run(files=files, resume=before.checkpoints[0])
+    assert not before.scores.keys() & after.scores.keys()
+    assert before.scores | after.scores == whole.scores
+    assert after.weights() == whole.weights()
+    assert len(set(whole.weights().values())) == 4
+
+
+def test_a_run_does_not_depend_on_the_others_in_its_job(whole):
+    assert run(only=[1]).weights() == {1: whole.weights()[1]}
+    cancelling = run(orders={3: Directive(cancelled=frozenset([0, 2]))})
+    assert cancelling.weights() == {i: whole.weights()[i] for i in (1, 3)}
+    assert max(generation for run_id, generation in cancelling.scores if run_id == 0) == 3
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda files, name: files.pop(name),
+        lambda files, name: files.update({name: files[name][:-1] + b"x"}),
+    ],
+)
+def test_a_damaged_checkpoint_is_refused(stopped, damage):
+    before, files = stopped
+    damage(files, next(iter(files)))
+    with pytest.raises(DamagedCheckpointError):
+        run(files=files, resume=before.checkpoints[0])
+
+
+def test_training_goes_on_when_a_checkpoint_cannot_be_written(whole):
+    files = Files()
+    files.full = True
+    log = run(orders={2: Directive(checkpoint=True)}, files=files)
+    assert len(log.errors) == 1
+    assert log.weights() == whole.weights()
+
+
+def test_the_download_holds_the_team_and_its_spec(whole):
+    archive = zipfile.ZipFile(io.BytesIO(whole.trained[2].model_zip))
+    assert load_team(archive.read("team.safetensors")).lofi is None
+    assert b"kind: hierarchy" in archive.read("spec.yaml")
+
+
+def test_evolved_lofi_agents_land_from_any_start():
+    spec, rng = HierarchySpec(), np.random.default_rng(99)
+    starts = np.concatenate([varied_start(12, rng) for _ in range(100)])
+    flights = fly(spec.task, layout(12)[0], starts, Team(lofi=evolve_lofi(spec, 0)))
+    assert flights.unlanded.sum() == 0
+    assert flights.delay.mean() / 12 < 3
+
+
+@pytest.fixture(scope="module")
+def learned():
+    spec = HierarchySpec(seeds=[0], generations=400, noise_offsets=[0, 10], eval_starts=40)
+    log = run(spec)
+    return spec, log, [load_team(weights) for weights in log.weights().values()]
+
+
+def test_both_modes_learn_to_beat_direct_flight(learned):
+    spec, _, teams = learned
+    direct = evaluate(spec, None).score
+    hierarchy, hifi_only = (evaluate(spec, team).score for team in teams)
+    assert hierarchy.violations < direct.violations / 20
+    assert hierarchy.unlanded < 0.1
+    assert hifi_only.performance > direct.performance / 3
+    assert hierarchy.hifi_calls < hifi_only.hifi_calls / 5
+    assert hifi_only.lofi_calls == direct.hifi_calls == 0
+
+
+def test_the_lofi_agents_stay_frozen(learned):
+    spec, _, (team, _) = learned
+    assert (team.lofi == evolve_lofi(spec, 0)).all()
+
+
+def test_noise_harms_the_hierarchy_and_cannot_reach_hifi_only(learned):
+    spec, _, teams = learned
+    hierarchy, hifi_only = (evaluate(spec, team) for team in teams)
+    slight, heavy = hierarchy.noisy
+    assert slight != hierarchy.score
+    assert heavy.violations > 2 + 5 * slight.violations
+    assert hifi_only.noisy == [hifi_only.score] * 2
+
+    normal, sign = draw_noise(spec, 0)
+    assert normal.std() == pytest.approx(1, abs=0.03)
+    assert np.abs(sign).min() == 1
+    for axis in range(3):
+        assert np.mean(np.diff(sign, axis=axis) != 0) == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_replay_is_the_rollout_that_was_scored(learned):
+    spec, _, (team, _) = learned
+    evaluation = evaluate(spec, team)
+    replays = [record(spec, team, start) for start in range(3)]
+    first_three = evaluate(spec.model_copy(update={"eval_starts": 3}), team).score
+    assert np.mean([replay.score.performance for replay in replays]) == first_three.performance
+    worst = record(spec, team, evaluation.worst_start)
+    assert worst.score.performance <= evaluation.score.performance
+    groups = np.array([frame.groups for frame in worst.frames[:-1]])
+    assert (groups >= 0).sum() == worst.score.hifi_calls
+    assert (groups == -1).sum() == worst.score.lofi_calls
