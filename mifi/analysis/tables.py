@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
 from mifi.analysis.gains import gains
@@ -15,6 +15,7 @@ from mifi.analysis.wording import decimals_for, time_unit
 
 Value = str | int | float | None
 
+PARTIAL_NOTE = r" $^\dagger$Partial: some runs have no evaluation."
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {
@@ -83,31 +84,38 @@ def results_latex(study: StudyResults) -> str:
     cells = [cell for cell, _ in rows]
     longest = max((c.train_seconds.mean for c in cells if c.train_seconds), default=0)
     unit, unit_seconds = time_unit(longest)
-    columns = {
+    columns: dict[str, Sequence[str]] = {
         "Algorithm": [cell.algorithm for cell in cells],
         r"LoFi (\%)": [f"{cell.lofi_percent:g}" for cell in cells],
         "$n$": [_seeds(cell) for cell in cells],
-        r"$\bar{R}_\mathrm{eval}$": _column([cell.eval_reward for cell in cells]),
+        r"$\bar{R}_\mathrm{eval}$": latex_column([cell.eval_reward for cell in cells]),
         r"Gain (\%)": [_gain(gain) for _, gain in rows],
-        r"$\Delta\bar{R}_\mathrm{S}$": _column([cell.transfer_penalty for cell in cells]),
-        rf"$T_\mathrm{{train}}$ ({unit})": _column([c.train_seconds for c in cells], unit_seconds),
+        r"$\Delta\bar{R}_\mathrm{S}$": latex_column([cell.transfer_penalty for cell in cells]),
+        rf"$T_\mathrm{{train}}$ ({unit})": latex_column(
+            [c.train_seconds for c in cells], unit_seconds
+        ),
     }
     caption = (
-        f"{study.spec.name.translate(_LATEX_ESCAPES)}. Evaluation reward, transfer penalty and "
+        "Evaluation reward, transfer penalty and "
         r"training time if run alone, as mean $\pm$ standard deviation over $n$ seeds. Gains over "
         rf"pure HiFi have {100 * (1 - ALPHA):g}\% intervals, simultaneous over each "
         "algorithm's splits."
     )
     if any(cell.partial for cell in cells):
-        caption += r" $^\dagger$Partial: some runs have no evaluation."
+        caption += PARTIAL_NOTE
     if any(cell.short_window for cell in cells):
         caption += " Some penalties use windows shorter than 100 episodes."
+    return latex_table(study.spec.name, caption, columns)
+
+
+def latex_table(name: str, caption: str, columns: Mapping[str, Sequence[str]]) -> str:
+    """`name` is a user's text, and all else is LaTeX. A rule parts the first column's groups."""
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table*}",
         r"\centering\small",
-        rf"\caption{{{caption}}}",
-        r"\begin{tabular}{lrrrrrr}",
+        rf"\caption{{{name.translate(_LATEX_ESCAPES)}. {caption}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}",
         r"\toprule",
         " & ".join(columns) + r" \\",
     ]
@@ -125,7 +133,7 @@ def _seeds(cell: Cell) -> str:
     return str(cell.eval_reward.n if cell.eval_reward else 0) + r"$^\dagger$" * cell.partial
 
 
-def _column(spreads: Sequence[Spread | None], unit: float = 1) -> list[str]:
+def latex_column(spreads: Sequence[Spread | None], unit: float = 1) -> list[str]:
     decimals = decimals_for(max((abs(s.mean) for s in spreads if s), default=0) / unit)
 
     def text(spread: Spread) -> str:

@@ -59,6 +59,16 @@ FIGURES = {
         "Learning curve", "This run's training episodes, and their moving average."
     ),
     "diagnostics": FigureInfo("Diagnostics", "The learner's losses, exploration and speed."),
+    "generations": FigureInfo(
+        "Results by generation",
+        "Each generation's best team, on fixed starts that it never trained on. "
+        "Bars are standard deviations across seeds.",
+    ),
+    "noise": FigureInfo(
+        "Results under noise",
+        "The final teams, with N(0, 1) ± r on the positions that LoFi agents and the hand-over "
+        "test are given. Bars are standard deviations across seeds.",
+    ),
     "comparison": FigureInfo(
         "Studies compared",
         "Bars are standard deviations across seeds, or 95% intervals for a gain.",

@@ -9,6 +9,7 @@ from mifi.spec import Algorithm
 ThemeName = Literal["light", "dark"]
 CurveMetric = Literal["reward", "intrusions", "drift"]
 Measure = Literal["eval_reward", "gain", "transfer_penalty", "train_seconds", "conflict_free_share"]
+TeamScore = Literal["performance", "violations", "delay", "unlanded", "hifi_calls"]
 Position = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 
@@ -41,3 +42,7 @@ class FigureOptions(BaseModel):
     """What reward is set against in the Pareto figure."""
     measure: Measure = "eval_reward"
     """What studies are compared by."""
+    score: TeamScore = "performance"
+    """What a hierarchy study's figures show."""
+    scale: Literal["linear", "log"] = "linear"
+    """Of their y axis."""

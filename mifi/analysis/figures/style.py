@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mifi.analysis.figures.options import ThemeName
 from mifi.spec import Algorithm
+from mifi.spec.hierarchy import Mode
 
 FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 
@@ -34,6 +35,7 @@ class Theme:
     surface: str
     """The background that the colours are chosen for."""
     algorithms: Mapping[Algorithm, str]
+    modes: Mapping[Mode, str]
     lofi_scale: Sequence[str]
     sequential: Sequence[str]
     diverging: Sequence[str]
@@ -52,6 +54,7 @@ THEMES: Mapping[ThemeName, Theme] = {
         grid="#e9ecf0",
         surface="#ffffff",
         algorithms=ALGORITHM_COLOURS,
+        modes={"hierarchy": "#0072B2", "hifi_only": "#D55E00"},
         lofi_scale=("#101a63", "#5b2bb5", "#a82a9c", "#dc4f6b", "#f2823a", "#e8b10c"),
         sequential=("#f2f8f6", "#bfe3dc", "#6bbcc4", "#2b7fae", "#173f78"),
         diverging=("#a8430b", "#f0a868", "#f4f4f2", "#86b8d9", "#17568f"),
@@ -64,6 +67,7 @@ THEMES: Mapping[ThemeName, Theme] = {
         grid="#272e38",
         surface="#161b22",
         algorithms={**ALGORITHM_COLOURS, "SAC": "#56B4E9"},
+        modes={"hierarchy": "#56B4E9", "hifi_only": "#E69F00"},
         lofi_scale=("#4f74f5", "#a56cf0", "#e86bbd", "#ff8f7d", "#ffbc4f", "#f2f05a"),
         sequential=("#1d2836", "#1f4a6e", "#2a7b9b", "#5fb4bb", "#c2e8dd"),
         diverging=("#f5a55f", "#96552a", "#272d36", "#2d6591", "#86c5f0"),

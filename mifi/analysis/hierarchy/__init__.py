@@ -1,0 +1,1 @@
+"""Results of a hierarchical-simulation study: its cells, its answer, tables and figures."""

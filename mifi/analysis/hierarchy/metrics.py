@@ -1,0 +1,57 @@
+"""The metrics of one evolved team."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mifi.analysis.metrics import Metric
+from mifi.hierarchy.interface import TeamEvaluation
+from mifi.spec.hierarchy import Mode
+
+SECONDS_PER_HIFI_CALL = 0.02
+"""The paper's charge for one ADS-B message."""
+CONVERGED_WITHIN = 1000.0
+"""Of performance: one violation."""
+
+MODE_NAMES: dict[Mode, str] = {"hierarchy": "Hierarchy", "hifi_only": "HiFi only"}
+TEAM_METRICS = {
+    "performance": Metric(
+        "Performance",
+        "Minus the delay, and minus 1,000 for each violation, in one rollout. 0 is the best.",
+    ),
+    "violations": Metric(
+        "Violations", "Pairs of aircraft closer than the separation, once for each step."
+    ),
+    "delay": Metric(
+        "Delay",
+        "Steps beyond direct flight, over all aircraft. One that never lands counts the whole "
+        "length of a rollout.",
+    ),
+    "unlanded": Metric("Not landed", "Aircraft still flying when a rollout ends."),
+    "clean_share": Metric(
+        "Clean rollouts", "Share of starts from which every aircraft lands with no violation."
+    ),
+    "hifi_calls": Metric("HiFi calls", "Steps of one aircraft under a HiFi agent, in one rollout."),
+    "lofi_calls": Metric("LoFi calls", "Steps of one aircraft under a LoFi agent, in one rollout."),
+    "measured_seconds": Metric("Measured time", "Processor time of one rollout."),
+    "modelled_seconds": Metric(
+        "Modelled time", "Measured time plus 0.02 s for each HiFi call, as the paper counts it."
+    ),
+    "converged_generation": Metric(
+        "Generations to converge",
+        "Until performance, averaged over 1% of the generations, first comes within one "
+        "violation of its mean over the last 10%.",
+    ),
+}
+
+
+def modelled_seconds(evaluation: TeamEvaluation) -> float:
+    return evaluation.measured_seconds + SECONDS_PER_HIFI_CALL * evaluation.score.hifi_calls
+
+
+def converged_generation(performance: ArrayLike) -> int:
+    """From the performance of every generation. It says when a run settled, not how well."""
+    values = np.asarray(performance, float)
+    window = max(len(values) // 100, 1)
+    final = values[-10 * window :].mean()
+    averages = np.convolve(values, np.full(window, 1 / window), "valid")
+    return int(np.argmax(averages >= final - CONVERGED_WITHIN)) + window
