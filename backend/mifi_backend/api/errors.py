@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from mifi.spec import Problem, SpecError
 from mifi_backend.artifacts import ArtifactsError
@@ -72,7 +73,7 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
         return error_response(status, detail, problems, getattr(error, "headers", None))
 
     refusals = (HTTPException, RequestValidationError, SpecError, NotFoundError, ConflictError)
-    for kind in (*refusals, *STORE_DOWN, Exception):
+    for kind in (*refusals, ClientDisconnect, *STORE_DOWN, Exception):
         app.add_exception_handler(kind, handle)
     logging.getLogger("uvicorn.error").addFilter(_is_not_repeated)
 
@@ -86,6 +87,8 @@ def _explain(error: Exception) -> tuple[int, str]:
     match error:
         case HTTPException():
             return error.status_code, error.detail
+        case ClientDisconnect():
+            return 400, "The request was cut short."
         case SpecError():
             return 422, str(error)
         case NotFoundError():

@@ -1,5 +1,6 @@
 """Running the API under uvicorn."""
 
+import gc
 import socket
 import threading
 from collections.abc import Iterator
@@ -46,6 +47,7 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None
             print(f"Sign in at {address}/api/login?{urlencode({'token': token})}", flush=True)
         else:
             print(f"MiFi Lab is at {address} (sign in with MIFI_TOKEN)", flush=True)
+        gc.freeze()  # or each full collection would hold up a request to scan all loaded code
         with suppress(KeyboardInterrupt):
             server.run([listener])
 

@@ -2,15 +2,17 @@
 
 import heapq
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import cast
 
 from sqlalchemy import ColumnElement, Connection, select
 from sqlmodel import col
 
 from mifi.analysis.wording import count
-from mifi.spec import RunSpec, StudySpec
+from mifi.spec import Algorithm, RunSpec, StudySpec
 from mifi.spec.cohorts import cohort_memory_bytes, plan_cohorts, step_flops, trained_steps
 from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.results.models import Estimate
@@ -26,86 +28,85 @@ _LOCKSTEP_SECONDS = 1e-3
 
 
 @dataclass(frozen=True)
+class _Work:
+    """What a training job takes, as far as its spec tells."""
+
+    engine: str
+    algorithm: str
+    steps: int
+    nominal_step_seconds: float
+    evaluation_steps: int
+    """Of one run."""
+
+
+@dataclass(frozen=True)
 class _Cohort:
     """A training job, planned or under way."""
 
-    spec: StudySpec
-    runs: Sequence[RunSpec]
+    work: _Work
     unevaluated_runs: int
     running: bool = False
     progress: float = 0.0
     steps_per_second: float | None = None
     evaluation_seconds: float | None = None
-    device: str = ""
-
-    @property
-    def steps(self) -> int:
-        return sum(trained_steps(self.spec, self.runs).values())
-
-    @property
-    def evaluation_steps(self) -> int:
-        return self.spec.eval_episodes * self.spec.task.episode_steps
-
-    @property
-    def nominal_seconds(self) -> float:
-        return (
-            self.steps * step_flops(self.spec, self.runs[0].algorithm) / _FLOPS_PER_SECOND
-            + trained_steps(self.spec, self.runs).get("bluesky", 0) * _BLUESKY_STEP_SECONDS
-            + self.spec.budget_steps / self.spec.n_envs * _LOCKSTEP_SECONDS
-        )
 
 
 class _Speeds:
-    """Jobs whose speed was measured, newest first."""
+    """The newest measurement of each kind of work."""
 
-    def __init__(self, cohorts: Iterable[_Cohort]) -> None:
-        self.cohorts = [cohort for cohort in cohorts if cohort.steps_per_second]
-        self._nominal = [cohort.nominal_seconds / cohort.steps for cohort in self.cohorts]
-        self._evaluation_step_seconds = next(
-            (
-                c.evaluation_seconds / c.evaluation_steps
-                for c in self.cohorts
-                if c.evaluation_seconds
-            ),
-            _BLUESKY_STEP_SECONDS,
-        )
+    def __init__(self, newest_first: Sequence[_Cohort]) -> None:
+        self.measured: dict[_Work, float] = {}
+        self._evaluation_step_seconds = _BLUESKY_STEP_SECONDS
+        for cohort in reversed(newest_first):
+            if cohort.steps_per_second:
+                self.measured[cohort.work] = cohort.steps_per_second
+            if seconds := cohort.evaluation_seconds:
+                self._evaluation_step_seconds = seconds / cohort.work.evaluation_steps
+        self._speed_of = cache(self._carried_over)
 
     def seconds_left(self, cohort: _Cohort) -> float:
-        speed = cohort.steps_per_second or self._carried_over(cohort)
-        evaluation_steps = cohort.unevaluated_runs * cohort.evaluation_steps
-        training = cohort.steps * (1 - cohort.progress) / speed
+        speed = cohort.steps_per_second or self._speed_of(cohort.work)
+        evaluation_steps = cohort.unevaluated_runs * cohort.work.evaluation_steps
+        training = cohort.work.steps * (1 - cohort.progress) / speed
         return training + evaluation_steps * self._evaluation_step_seconds
 
-    def _carried_over(self, cohort: _Cohort) -> float:
-        """The speed of the most similar job, scaled by the work in a step."""
-        nominal = cohort.nominal_seconds / cohort.steps
-        known, known_nominal = min(
-            zip(self.cohorts, self._nominal, strict=True),
-            key=lambda pair: (
-                pair[0].spec.engine != cohort.spec.engine,
-                pair[0].runs[0].algorithm != cohort.runs[0].algorithm,
-                abs(math.log(pair[1] / nominal)),
+    def _carried_over(self, work: _Work) -> float:
+        """The speed of the most similar job, scaled by the cost of a step."""
+        similar = min(
+            self.measured,
+            key=lambda known: (
+                known.engine != work.engine,
+                known.algorithm != work.algorithm,
+                abs(math.log(known.nominal_step_seconds / work.nominal_step_seconds)),
             ),
         )
-        assert known.steps_per_second
-        return known.steps_per_second * known_nominal / nominal
+        return self.measured[similar] * similar.nominal_step_seconds / work.nominal_step_seconds
+
+
+def _work(spec: StudySpec, runs: Sequence[RunSpec]) -> _Work:
+    by_simulator, algorithm = trained_steps(spec, runs), runs[0].algorithm
+    steps = sum(by_simulator.values())
+    seconds = (
+        steps * step_flops(spec, algorithm) / _FLOPS_PER_SECOND
+        + by_simulator.get("bluesky", 0) * _BLUESKY_STEP_SECONDS
+        + spec.budget_steps / spec.n_envs * _LOCKSTEP_SECONDS
+    )
+    evaluation_steps = spec.eval_episodes * spec.task.episode_steps
+    return _Work(spec.engine, algorithm, steps, seconds / steps, evaluation_steps)
 
 
 def estimate(connection: Connection, settings: Settings, spec: StudySpec) -> Estimate:
     """Raises `SpecError` if one run is too large for every worker."""
     capacity = largest_worker(connection, settings)
     plan = plan_cohorts(spec, spec.runs(), capacity.workers, capacity.memory_bytes, capacity.gpu)
-    recent = select(col(Job.id)).where(col(Job.steps_per_second) > 0).order_by(col(Job.id).desc())
-    measured = _cohorts(connection, col(Job.id).in_(recent.limit(RECENT_JOBS)))
-    devices = set(connection.scalars(select(col(Worker.device)).filter_by(gpu=capacity.gpu)))
-    speeds = _Speeds([cohort for cohort in measured if cohort.device in devices] or measured)
+    measured = _cohorts(connection, col(Job.id).in_(_recently_measured(connection, capacity.gpu)))
     seconds, basis = None, "No speed has been measured yet. Run a study, such as the demo, first."
-    if speeds.cohorts:
-        cohorts = [_Cohort(spec, runs, len(runs)) for runs in plan]
-        seconds = _makespan(map(speeds.seconds_left, cohorts), capacity.workers)
+    if measured:
+        cohorts = [_Cohort(_work(spec, runs), len(runs)) for runs in plan]
+        seconds = _makespan(map(_Speeds(measured).seconds_left, cohorts), capacity.workers)
         basis = (
             f"A rough figure for {count(capacity.workers, 'worker')}, scaled from the measured "
-            f"speed of {count(len(speeds.cohorts), 'earlier job')}."
+            f"speed of {count(len(measured), 'earlier job')}."
         )
     memory_bytes = max(cohort_memory_bytes(spec, runs) for runs in plan)
     return Estimate(
@@ -117,7 +118,7 @@ def seconds_left(connection: Connection, study_id: int) -> float | None:
     """If the study keeps the workers that it has now."""
     cohorts = _cohorts(connection, col(Job.study_id) == study_id)
     speeds = _Speeds(cohorts)
-    if not speeds.cohorts:
+    if not speeds.measured:
         return None
     left = [cohort for cohort in reversed(cohorts) if cohort.unevaluated_runs]
     left.sort(key=lambda cohort: not cohort.running)
@@ -132,31 +133,52 @@ def _makespan(seconds: Iterable[float], workers: int) -> float:
     return max(busy_until)
 
 
+def _recently_measured(connection: Connection, gpu: bool) -> list[int]:
+    """Ids of jobs: those that ran on a device like the workers', if there are any."""
+    devices = set(connection.scalars(select(col(Worker.device)).filter_by(gpu=gpu)))
+    jobs = connection.execute(
+        select(col(Job.id), col(Job.provenance))
+        .where(col(Job.steps_per_second) > 0)
+        .order_by(col(Job.id).desc())
+        .limit(RECENT_JOBS)
+    ).all()
+    alike = [id_ for id_, attempts in jobs if attempts and attempts[-1]["device"] in devices]
+    return alike or [id_ for id_, _ in jobs]
+
+
 def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort]:
     """Newest first."""
-    columns = (Job.id, Job.study_id, Job.state, Job.progress, Job.provenance)
-    speeds = (Job.steps_per_second, Job.evaluation_seconds)
-    chosen = which, col(Job.kind) == Kind.TRAIN
+    runs: dict[int | None, list[RunSpec]] = defaultdict(list)
+    unevaluated: Counter[int | None] = Counter()
+    columns = (
+        col(Run.job_id),
+        col(Run.state),
+        col(Run.algorithm),
+        col(Run.lofi_percent),
+        col(Run.seed),
+    )
+    for job_id, state, algorithm, percent, seed in connection.execute(
+        select(*columns).join(Job).where(which)
+    ).all():
+        runs[job_id].append(RunSpec(cast(Algorithm, algorithm), percent, seed))
+        unevaluated[job_id] += state not in ENDED
+
+    measures = col(Job.progress), col(Job.steps_per_second), col(Job.evaluation_seconds)
     jobs = connection.execute(
-        select(*map(col, columns + speeds)).where(*chosen).order_by(col(Job.id).desc())
+        select(col(Job.id), col(Job.study_id), col(Job.state), *measures)
+        .where(which, col(Job.kind) == Kind.TRAIN)
+        .order_by(col(Job.id).desc())
     ).all()
-    runs, unevaluated = defaultdict(list), defaultdict[int, int](int)
-    identity = (Run.job_id, Run.state, Run.algorithm, Run.lofi_percent, Run.seed)
-    for run in connection.execute(select(*map(col, identity)).join(Job).where(*chosen)).all():
-        runs[run.job_id].append(RunSpec(run.algorithm, run.lofi_percent, run.seed))
-        unevaluated[run.job_id] += run.state not in ENDED
-    specs = {id_: spec_of(row_of(connection, Study, id_)) for id_ in {j.study_id for j in jobs}}
+    spec = cache(lambda study_id: spec_of(row_of(connection, Study, study_id)))
     return [
         _Cohort(
-            specs[job.study_id],
-            runs[job.id],
-            unevaluated[job.id],
-            job.state == State.RUNNING,
-            job.progress,
-            job.steps_per_second,
-            job.evaluation_seconds,
-            job.provenance[-1]["device"] if job.provenance else "",
+            _work(spec(study_id), runs[id_]),
+            unevaluated[id_],
+            state == State.RUNNING,
+            progress,
+            speed,
+            evaluation,
         )
-        for job in jobs
-        if runs[job.id]
+        for id_, study_id, state, progress, speed, evaluation in jobs
+        if id_ in runs
     ]
