@@ -6,6 +6,7 @@ import pytest
 from mifi_backend.api import running
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
+from mifi_backend.store.studies import runs_of
 from tests.support.browser import browser, page, watch
 from tests.support.generated import Feed, generate_study
 from tests.support.servers import local_settings
@@ -32,7 +33,11 @@ class Site:
 
     def finished(self, **changes):
         """The address of a new, finished study."""
-        return f"{self.url}/studies/{generate_study(self.store, SMALL | changes)}"
+        study_id = generate_study(self.store, SMALL | changes)
+        with self.store.write() as session:
+            for run in runs_of(session, study_id):
+                run.weights_path = "unread"  # replays can be asked for, though no worker flies them
+        return f"{self.url}/studies/{study_id}"
 
     def training(self, rounds, **changes):
         """A study under way, and its address."""

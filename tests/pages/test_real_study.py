@@ -21,9 +21,11 @@ def lab(tmp_path):
 
 
 def test_from_the_form_to_the_replays(lab, page):
+    workers = page.context.new_page()
+    visit(workers, f"{lab.url}/workers")
     launch(page, lab)
     study = page.url
-    watch_it_train(page, lab)
+    watch_it_train(page, workers)
     page.get_by_role("link", name="Replays").click()
     settled(page)
     watch_the_worst_scenario(page, lab)
@@ -48,19 +50,18 @@ def launch(page, lab):
     settled(page)
 
 
-def watch_it_train(page, lab):
+def watch_it_train(page, workers):
     expect(page.locator("#answer")).to_contain_text("No answer yet")
-    workers = page.context.new_page()
-    visit(workers, f"{lab.url}/workers")
     expect(workers.locator("tr", has_text="Tiny: 2 SAC runs")).to_contain_text("ago")
     workers.close()
     curves = drawn(page, "curves")
-    first = curves.locator(".scatterlayer").inner_html()
-    wait_for(lambda: curves.locator(".scatterlayer").inner_html() != first, "the curve to grow")
+    _, first = curve_extent(curves)
+    wait_for(lambda: curve_extent(curves)[1] > first, "the curve to grow")
     expect(page.locator("#study .badge")).to_have_text("finished")
     wait_for(lambda: curve_extent(curves)[1] > 390, "the whole curve")
     heatmap = drawn(page, "eval_reward")
-    filled = "plot => plot._fullData.at(-1).z.flatMap(row => [...row]).filter(Number.isFinite)"
+    filled = """plot => plot._fullData.flatMap(trace => trace.z ?? []).flatMap(row => [...row])
+        .filter(Number.isFinite)"""
     wait_for(lambda: len(heatmap.evaluate(filled)) == 2, "the heatmap to fill")
 
 

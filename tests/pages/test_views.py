@@ -25,8 +25,8 @@ def test_the_overview_leads_with_the_answer(study, page):
     expect(answer.locator(".tiles")).to_contain_text(f"{best['hifi_steps_saved']:,} steps")
     expect(answer.locator(".partial")).to_have_count(0)
     assert page.get_attribute("#eval_reward", "data-state") == "drawn", "ready came too early"
-    assert page.get_attribute("#transfer", "data-state") == "loading", "drawn out of view"
-    for name in ("transfer_penalty", "train_seconds", "curves", "transfer"):
+    expect(page.locator("#transfer")).to_have_attribute("data-state", "drawn")  # out of view
+    for name in ("transfer_penalty", "train_seconds", "curves"):
         drawn(page, name)
     cell = api(page, f"{study}/summary")["cells"][0]["eval_reward"]
     expect(page.locator("#cells tbody tr").first).to_contain_text(

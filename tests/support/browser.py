@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.servers import require
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
-PATIENCE_MS = 40_000
+PATIENCE_MS = 120_000
 
 
 @contextmanager

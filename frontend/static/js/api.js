@@ -11,6 +11,11 @@ export class RequestError extends Error {
     this.status = status;
     this.problems = problems;
   }
+
+  /** The server or its database is away, and the same request may succeed later. */
+  get passing() {
+    return this.status === 0 || this.status > 500;
+  }
 }
 
 /**

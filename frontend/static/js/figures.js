@@ -1,16 +1,17 @@
 /**
- * Draws the figures that the server builds. Only those in view are fetched; the others catch up
- * as they scroll in.
+ * Draws the figures that the server builds. Those in view follow every change; the others catch
+ * up now and then, or as they scroll in.
  *
  * @import {PlotlyHTMLElement, PlotMouseEvent, PlotRelayoutEvent} from "plotly.js"
  * @import {FigureJson} from "./plotly.js"
  */
-import { get, request } from "./api.js";
+import { RequestError, get, request } from "./api.js";
 import { all, inTurn, one, reason, remember, toast } from "./dom.js";
 import { loadPlotly } from "./plotly.js";
 
 const WIDTH_STEP_PX = 50;
 const EXPORT_WIDTH_PX = 1000;
+const CATCH_UP_MS = 5000;
 const ZOOM_KEYS = ["x_min", "x_max"];
 const dark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -59,9 +60,12 @@ class Figure {
     return url;
   }
 
-  async #update() {
+  get inView() {
     const { top, bottom } = this.plot.getBoundingClientRect();
-    if (top > innerHeight || bottom < 0) return;
+    return top < innerHeight && bottom > 0;
+  }
+
+  async #update() {
     if (this.axes !== this.chosenAxes()) {
       this.axes = this.chosenAxes();
       this.setZoom({});
@@ -85,9 +89,11 @@ class Figure {
       }
     } catch (error) {
       // With the connection lost, the last figure is worth more than an error.
-      if (this.drawn && Reflect.get(Object(error), "status") === 0) return;
-      this.drawn = this.fetchedUrl = "";
-      this.show("failed", `${reason(error)} Reload the page to try again.`);
+      const passing = error instanceof RequestError && error.passing;
+      if (this.drawn && passing) return;
+      this.drawn = "";
+      this.fetchedUrl = passing ? "" : url.href;
+      this.show("failed", `The figure could not be drawn. ${reason(error)}`);
     }
   }
 
@@ -196,11 +202,18 @@ class Figure {
 /** Resolves when the figures of the first screen are drawn. */
 export async function showFigures() {
   const figures = all("[data-figure]", HTMLElement).map((root) => new Figure(root));
-  const updateAll = () => Promise.all(figures.map((figure) => figure.update()));
-  await updateAll();
-  for (const figure of figures) {
-    new IntersectionObserver(figure.update, { threshold: [0, 0.1] }).observe(figure.plot);
+  const updateVisible = () => Promise.all(figures.map((figure) => figure.inView && figure.update()));
+  await updateVisible();
+  const observer = new IntersectionObserver(updateVisible, { threshold: [0, 0.1] });
+  for (const figure of figures) observer.observe(figure.plot);
+  for (const type of ["refreshed", "chosen", "resize"]) addEventListener(type, updateVisible);
+  dark.addEventListener("change", updateVisible);
+
+  async function catchUp() {
+    for (const figure of figures) {
+      if (!document.hidden && document.body.dataset.connection === "live") await figure.update();
+    }
+    setTimeout(catchUp, CATCH_UP_MS);
   }
-  for (const type of ["refreshed", "chosen", "resize"]) addEventListener(type, updateAll);
-  dark.addEventListener("change", updateAll);
+  setTimeout(catchUp, CATCH_UP_MS / 5);
 }

@@ -20,8 +20,9 @@ export const refresh = inTurn(async () => {
   if (stale || dataset.follows === undefined) return;
   try {
     const url = new URL(location.href);
-    if (announced !== undefined) url.searchParams.set("revision", String(announced));
+    const revision = announced?.toString();
     announced = undefined;
+    if (revision) url.searchParams.set("revision", revision);
     const html = await (await request(url)).text();
     const fresh = new DOMParser().parseFromString(html, "text/html");
     for (const region of all("[data-live]", HTMLElement)) {
@@ -30,7 +31,7 @@ export const refresh = inTurn(async () => {
       morph(region, counterpart);
     }
     document.title = fresh.title;
-    dataset.revision = fresh.body.dataset.revision;
+    dataset.revision = revision ?? fresh.body.dataset.revision ?? "";
     dispatchEvent(new Event("refreshed"));
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
@@ -57,7 +58,9 @@ function receive({ data: notice }) {
   }
   const topics = notice.type === "study" ? ["studies", String(notice.id)] : ["workers"];
   if (!dataset.follows?.split(" ").some((topic) => topics.includes(topic))) return;
-  if (notice.type === "study") announced = notice.revision;
+  if (notice.type === "study" && dataset.follows === String(notice.id)) {
+    announced = notice.revision;
+  }
   refresh();
 }
 

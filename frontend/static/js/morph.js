@@ -1,6 +1,6 @@
 /**
- * Make `target`'s children match `source`'s by editing them in place, so that focus, selection,
- * scroll positions and ticked boxes survive. Elements with an id are matched by it.
+ * Make `target`'s children match `source`'s by editing them in place, so that focus, selection
+ * and scroll positions survive. Elements with an id are matched by it.
  * @param {Element} target
  * @param {Element} source
  */
@@ -48,4 +48,7 @@ function update(kept, fresh) {
     else if (value !== kept.getAttribute(name)) kept.setAttribute(name, value);
   }
   morph(kept, fresh);
+  // Once a control has been used, its attributes no longer decide what it shows.
+  if (kept instanceof HTMLOptionElement) kept.selected = kept.defaultSelected;
+  if (kept instanceof HTMLInputElement) kept.value = kept.defaultValue;
 }

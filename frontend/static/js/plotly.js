@@ -1,3 +1,5 @@
+import { RequestError } from "./api.js";
+
 /** @typedef {{data: import("plotly.js").Data[], layout: Partial<import("plotly.js").Layout>}} FigureJson */
 
 /** @type {Promise<typeof import("plotly.js")> | undefined} */
@@ -11,7 +13,7 @@ export function loadPlotly() {
     script.onload = () => resolve(Reflect.get(window, "Plotly"));
     script.onerror = () => {
       loading = undefined;
-      reject(new Error("The plotting library could not be loaded."));
+      reject(new RequestError("The plotting library did not load.", 0));
     };
     document.head.append(script);
   });

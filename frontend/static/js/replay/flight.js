@@ -32,7 +32,7 @@ export async function fetchFlight(url, wanted, report, signal) {
       }
       report(replay.waiting_reason ?? "Flying this scenario…");
     } catch (error) {
-      if (!(error instanceof RequestError && [0, 503].includes(error.status))) throw error;
+      if (!(error instanceof RequestError && error.passing)) throw error;
       report("Waiting for the server…");
     }
   }

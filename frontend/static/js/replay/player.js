@@ -115,7 +115,7 @@ async function load() {
     if (!signal.aborted) begin(flights, choices);
   } catch (error) {
     if (signal.aborted) return;
-    loading.abort();
+    loading.abort(); // the other side may still be waiting
     report("failed", `${reason(error)} Reload the page to try again.`);
   }
 }

@@ -92,8 +92,7 @@ export function drawScope(canvas, flight, time, fixedView, ownColour) {
     const [x, y] = place(positions[i]);
     const rank = frame.observed.indexOf(i);
     const alarmed = i === 0 ? frame.intruders.length > 0 : frame.intruders.includes(i);
-    const calm = i === 0 ? ownColour : rank >= 0 ? INK.observed : INK.traffic;
-    const colour = alarmed ? INK.alarm : calm;
+    const colour = i === 0 ? ownColour : rank >= 0 ? INK.observed : INK.traffic;
     pen.fillStyle = colour;
     for (let age = 2; i > 0 && age <= Math.min(TRAIL_STEPS, step); age += 2) {
       const [trailX, trailY] = past(step - age + (step % 2), i);
@@ -103,12 +102,14 @@ export function drawScope(canvas, flight, time, fixedView, ownColour) {
     if (i === 0 || rank >= 0 || alarmed) {
       pen.beginPath();
       pen.arc(x, y, flight.separation_nm * scale, 0, 2 * Math.PI);
-      pen.globalAlpha = alarmed ? 0.14 : 0;
+      pen.fillStyle = pen.strokeStyle = alarmed ? INK.alarm : colour;
+      pen.globalAlpha = alarmed ? 0.12 : 0;
       pen.fill();
       pen.globalAlpha = i === 0 || alarmed ? 1 : 0.25;
-      Object.assign(pen, { strokeStyle: colour, lineWidth: alarmed ? 2 : 1 }).stroke();
+      pen.lineWidth = alarmed ? 1.5 : 1;
+      pen.stroke();
     }
-    pen.globalAlpha = 1;
+    Object.assign(pen, { globalAlpha: 1, fillStyle: colour, strokeStyle: colour, lineWidth: 1 });
     const reach = ((frame.speed_mps[i] * VECTOR_SECONDS) / METRES_PER_NM) * scale;
     drawAircraft(pen, [x, y], frame.track_deg[i], reach, i === 0, colour);
     if (rank >= 0) {
@@ -173,5 +174,4 @@ function drawAircraft(pen, position, track_deg, reach, isOwnship, colour) {
     pen.fill();
   } else pen.fillRect(-2.5, -2.5, 5, 5);
   pen.restore();
-  Object.assign(pen, { strokeStyle: colour, lineWidth: 1 });
 }
