@@ -6,9 +6,6 @@ from torch import Tensor
 # On x86, torch gives float32 products to MKL, which on AMD runs at half oneDNN's speed. oneDNN
 # also fuses bias and activation, but takes one matrix at a time, so only large ones repay the call.
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
-_ONEDNN_TYPES = {torch.float32}
-if _ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported():
-    _ONEDNN_TYPES.add(torch.bfloat16)
 _ONEDNN_MIN_SIDE = 64
 _ONEDNN_MIN_PRODUCTS = 2**20
 _SINGLY_MIN_PRODUCTS = 2**22
@@ -16,18 +13,24 @@ _SIGMOID_MIN_ELEMENTS = 2048
 
 
 def best_singly(x: Tensor, largest_layer_weights: int) -> bool:
-    """Whether stacked networks should take `x` one by one: on a CPU, each then stays in cache."""
-    return x.is_cpu and x.shape[1] * largest_layer_weights >= _SINGLY_MIN_PRODUCTS
+    """Whether stacked networks should take `x` one by one, for oneDNN's float32 kernels.
+
+    Stacks in bfloat16 reach oneDNN as they are.
+    """
+    large = x.shape[1] * largest_layer_weights >= _SINGLY_MIN_PRODUCTS
+    return large and _ONEDNN and x.is_cpu and x.dtype == torch.float32
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = "none") -> Tensor:
-    """activation(a @ b + bias): (n, i, k) @ (n, k, j) + (n, 1, j) -> (n, i, j)."""
+    """activation(a @ b + bias), of two stacks, or of matrices where `best_singly` holds."""
+    result: Tensor
     if _suits_onednn(a, b, fused=bias is not None):
-        result: Tensor = torch.ops.mkldnn._linear_pointwise.default(
-            a[0], b[0].T, None if bias is None else bias[0, 0], activation, [], ""
-        )
-        return result[None]
-    result = torch.bmm(a, b) if bias is None else torch.baddbmm(bias, a, b)
+        result = torch.ops.mkldnn._linear_pointwise.default(a, b.T, bias, activation, [], "")
+        return result
+    if bias is not None:
+        result = torch.addmm(bias, a, b) if a.ndim == 2 else torch.baddbmm(bias, a, b)
+    else:
+        result = a * b if a.shape[-1] == 1 else a @ b
     if activation == "tanh":
         return _tanh_(result)
     return result.relu_() if activation == "relu" else result
@@ -36,18 +39,18 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = 
 def product_into(out: Tensor, a: Tensor, b: Tensor) -> None:
     """out = a @ b, in `out`'s own type."""
     if out.dtype == a.dtype and not _suits_onednn(a, b, fused=False):
-        torch.bmm(a, b, out=out)
+        torch.matmul(a, b, out=out)
     else:
         out.copy_(product(a, b))
 
 
 def _suits_onednn(a: Tensor, b: Tensor, fused: bool) -> bool:
-    (count, rows, inner), columns = a.shape, b.shape[2]
-    if count > 1 or rows * inner * columns < _ONEDNN_MIN_PRODUCTS or columns < _ONEDNN_MIN_SIDE:
+    if a.ndim > 2:
         return False
-    # Unfused bfloat16 reaches oneDNN through `bmm` anyway, and without transposing `a`.
-    pays = fused or (a.dtype == torch.float32 and min(rows, inner) >= _ONEDNN_MIN_SIDE)
-    return pays and _ONEDNN and a.is_cpu and a.dtype in _ONEDNN_TYPES
+    (rows, inner), columns = a.shape, b.shape[1]
+    if rows * inner * columns < _ONEDNN_MIN_PRODUCTS or columns < _ONEDNN_MIN_SIDE:
+        return False
+    return fused or min(rows, inner) >= _ONEDNN_MIN_SIDE
 
 
 def _tanh_(x: Tensor) -> Tensor:
