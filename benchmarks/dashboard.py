@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -72,13 +72,13 @@ def main() -> None:
     size = QUICK if arguments.quick else Size()
 
     columns = {}
-    with chromium() as browser:
+    with chromium() as browser, redirect_stdout(sys.stderr):  # the table alone goes to stdout
         for database in arguments.database:
             for scale in arguments.scale:
                 heading = f"{DATABASES[database]}, {PAPER_RUNS * size.episodes * scale / 1e6:g}M"
                 start = time.monotonic()
                 columns[heading] = _measure(browser, database, scale, size)
-                print(f"{heading} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+                print(f"{heading} took {time.monotonic() - start:.0f} s")
     print("| Measure, by database and episodes | " + " | ".join(columns) + " |")
     print("|---|" + "--:|" * len(columns))
     for row in dict.fromkeys(row for column in columns.values() for row in column):
@@ -101,9 +101,7 @@ def _measure(browser: Browser, database: str, scale: int, size: Size) -> Column:
                 **calls,
             }
             if scale == 1:
-                live = delays_seconds(
-                    browser, feed, f"{page}/curves", size.pages, size.live_seconds
-                )
+                live = delays_seconds(browser, feed, page, size.pages, size.live_seconds)
                 for where, delays in zip(("Chromium", "the other pages"), live, strict=True):
                     row = f"Episode to {where}, {size.pages} pages open: median / worst (s)"
                     column[row] = f"{np.median(delays):.2f} / {max(delays):.2f}"

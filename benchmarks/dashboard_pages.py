@@ -7,14 +7,17 @@ import time
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import closing
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from dataclasses import dataclass
+from urllib.parse import urlsplit
 
-from playwright.sync_api import Browser, Page
+from playwright.sync_api import Browser, BrowserContext, Page
 
 from benchmarks.dashboard_study import Commit, touch, writing
 from tests.support.generated import Feed
 
 SETTLE_SECONDS = 6
+CATCH_UP_SECONDS = 5
+"""How often a page refreshes the figures that are out of view."""
 # The page sets `ready` when the figures in view are drawn; the frame after that shows them.
 _NOTE_READY = """
 new MutationObserver(() => requestAnimationFrame(() => { window.drawnMs ??= performance.now(); }))
@@ -29,12 +32,24 @@ _NOTE_REDRAWS = """() => {
     shown.push([Date.now() / 1000, Number(url.searchParams.get("revision"))]);
   });
 }"""
+_FIGURES_FETCHED = """() => [...new Set(performance.getEntriesByType("resource")
+  .map((entry) => new URL(entry.name))
+  .filter((url) => url.pathname.includes("/figures/"))
+  .map((url) => (url.searchParams.delete("revision"), url.pathname + url.search)))]"""
+
+
+@dataclass(frozen=True)
+class _View:
+    host: str
+    path: str
+    figures_in_view: Sequence[str]
+    other_figures: Sequence[str]
 
 
 def draw_seconds(browser: Browser, feed: Feed, url: str, visits: int) -> list[float]:
     """From navigation to drawn figures. The first visit has nothing in the browser's cache."""
     seconds = []
-    with closing(browser.new_context(viewport={"width": 1440, "height": 900})) as context:
+    with closing(_window(browser)) as context:
         context.add_init_script(_NOTE_READY)
         page = context.new_page()
         for _ in range(visits):
@@ -45,9 +60,16 @@ def draw_seconds(browser: Browser, feed: Feed, url: str, visits: int) -> list[fl
     return seconds
 
 
+def _window(browser: Browser) -> BrowserContext:
+    # Playwright waits by evaluating text, which the pages' security policy forbids.
+    context = browser.new_context(viewport={"width": 1440, "height": 900}, bypass_csp=True)
+    context.set_default_timeout(120_000)
+    return context
+
+
 def _open(page: Page, url: str) -> None:
     page.goto(url, wait_until="commit")
-    page.wait_for_selector("body[data-ready]", timeout=120_000)
+    page.wait_for_selector("body[data-ready]")
     if not page.locator("[data-state=drawn]").count():
         raise RuntimeError(f"{url} drew no figure")
 
@@ -55,19 +77,17 @@ def _open(page: Page, url: str) -> None:
 def delays_seconds(
     browser: Browser, feed: Feed, url: str, pages: int, seconds: float
 ) -> tuple[list[float], list[float]]:
-    """From each commit to a curve that has it: drawn in Chromium, and fetched by the other pages.
+    """From each commit to a view that has it: drawn in Chromium, and fetched by the other pages.
 
-    Fifty real pages on one machine would only measure Chromium. So all but one are threads, each
-    with its own event stream, that make the same requests as the real one.
+    Fifty real pages on one machine would only measure Chromium. So one shows the curves, and the
+    rest are threads, each with its own event stream, that make the requests of a real page. Half of
+    them are on the overview and half on the curves.
     """
-    with closing(browser.new_context(viewport={"width": 1440, "height": 900})) as context:
+    with closing(_window(browser)) as context:
         page = context.new_page()
-        _open(page, url)
+        views = [_view(page, url), _view(page, f"{url}/curves")]
         page.evaluate(_NOTE_REDRAWS)
-        fetched = page.evaluate("performance.getEntriesByType('resource').map((e) => e.name)")
-        others = [
-            _OtherPage(url, [f for f in fetched if "/figures/" in f]) for _ in range(pages - 1)
-        ]
+        others = [_OtherPage(views[number % 2]) for number in range(pages - 1)]
         with writing(feed) as commits:
             for other in others:
                 other.start()
@@ -89,11 +109,18 @@ def _delays(commits: Sequence[Commit], shown: Sequence[Commit]) -> list[float]:
     return [times[bisect_left(revisions, revision)] - moment for moment, revision in commits]
 
 
+def _view(page: Page, url: str) -> _View:
+    _open(page, url)
+    in_view = page.evaluate(_FIGURES_FETCHED)
+    page.wait_for_function("!document.querySelector('[data-figure]:not([data-state=drawn])')")
+    others = [figure for figure in page.evaluate(_FIGURES_FETCHED) if figure not in in_view]
+    return _View(urlsplit(url).netloc, urlsplit(url).path, in_view, others)
+
+
 class _OtherPage:
-    def __init__(self, url: str, figures: Sequence[str]) -> None:
+    def __init__(self, view: _View) -> None:
         self.shown: list[Commit] = []
-        self._url = urlsplit(url)
-        self._figures = {urlsplit(figure).path: urlsplit(figure).query for figure in figures}
+        self._view = view
         self._revision = 0
         self._woken = threading.Event()
         self._left = False
@@ -108,7 +135,7 @@ class _OtherPage:
         self._woken.set()
 
     def _listen(self) -> None:
-        with closing(http.client.HTTPConnection(self._url.netloc)) as connection:
+        with closing(http.client.HTTPConnection(self._view.host)) as connection:
             connection.request("GET", "/api/events")
             for line in connection.getresponse():
                 if self._left:
@@ -118,15 +145,19 @@ class _OtherPage:
                     self._woken.set()
 
     def _refresh(self) -> None:
-        with closing(http.client.HTTPConnection(self._url.netloc)) as connection:
+        view, caught_up = self._view, time.time()
+        with closing(http.client.HTTPConnection(view.host)) as connection:
             while self._woken.wait() and not self._left:
                 self._woken.clear()
-                html = get(connection, self._url.path).decode()
-                revision = int(html.partition('data-revision="')[2].partition('"')[0])
-                for path, query in self._figures.items():
-                    options = dict(parse_qsl(query), revision=str(revision))
-                    get(connection, f"{path}?{urlencode(options)}")
+                revision = self._revision
+                get(connection, f"{view.path}?revision={revision}")
+                for figure in view.figures_in_view:
+                    get(connection, f"{figure}&revision={revision}")
                 self.shown.append((time.time(), revision))
+                if time.time() - caught_up > CATCH_UP_SECONDS:
+                    caught_up = time.time()
+                    for figure in view.other_figures:
+                        get(connection, f"{figure}&revision={revision}")
 
 
 def get(connection: http.client.HTTPConnection, path: str) -> bytes:
