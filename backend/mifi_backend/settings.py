@@ -40,7 +40,9 @@ class Settings(BaseSettings):
         secrets.append(self.token.get_secret_value() if self.token else "")
         for url in (self.database_url, self.broker_url, self.artifacts_url):
             for match in _URL_PASSWORD.finditer(url):
-                secrets += [password := match[2] or match[4], unquote(password)]
+                password = match[2] or match[4]
+                if match[1] != f"{password}:":  # blanking a user's name would only garble the text
+                    secrets += [password, unquote(password)]
         text = _URL_PASSWORD.sub(r"\1\3***", text)
         for secret in filter(None, secrets):
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)

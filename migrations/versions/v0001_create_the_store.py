@@ -95,7 +95,6 @@ def upgrade() -> None:
         sa.Column("failure", sa.String(), nullable=True),
         sa.Column("log", sa.String(), nullable=False),
         sa.Column("provenance", sa.JSON(), nullable=False),
-        sa.Column("checkpoints", sa.JSON(), nullable=False),
         sa.Column("algorithm", sa.String(), nullable=True),
         sa.Column("runs", sa.Integer(), nullable=False),
         sa.Column("steps", sa.BigInteger(), nullable=False),
@@ -122,6 +121,15 @@ def upgrade() -> None:
             ["study_id"], ["study.id"], name="fk_step_cost_study_id", ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("study_id", "algorithm", "device", name="pk_step_cost"),
+    )
+    op.create_table(
+        "job_checkpoints",
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("newest_first", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["job.id"], name="fk_job_checkpoints_job_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", name="pk_job_checkpoints"),
     )
     op.create_table(
         "run",

@@ -41,3 +41,8 @@ def test_secrets_are_redacted_wherever_they_appear(tmp_path, monkeypatch):
     )
     assert settings.redact(text) == "*** *** '***' *** *** sftp://me:***@host password=*** another"
     assert not any(secret in repr(settings) for secret in ("word", "other", "sesame"))
+
+
+def test_a_password_that_is_the_user_name_is_blanked_only_in_urls(tmp_path):
+    settings = local_settings(tmp_path, database_url="postgres://mifi:mifi@db/mifi")
+    assert settings.redact("mifi up: postgres://mifi:mifi@db") == "mifi up: postgres://mifi:***@db"

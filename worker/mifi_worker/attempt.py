@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar, TypeVarTuple
 
 from mifi.spec import StudySpec
+from mifi_backend.artifacts import ArtifactsError
 from mifi_backend.jobs.leases import Lease, Locked
 from mifi_worker.link import Link
 from mifi_worker.process import Child
@@ -68,17 +69,23 @@ class Attempt:
         return self.child.call(tend, function, *arguments)
 
     def save(self, path: str, data: bytes) -> str:
-        """These bytes may have taken hours, so wait a while for a file system that is down."""
+        self._patiently(lambda: self.artifacts.write(path, data))
+        return path
+
+    def load(self, path: str) -> bytes:
+        return self._patiently(lambda: self.artifacts.read(path))
+
+    def _patiently(self, use_files: Callable[[], T]) -> T:
+        """A short outage of the file system must not use up the tries of every job."""
         deadline = time.monotonic() + ARTIFACT_PATIENCE_LEASES * self.settings.lease_seconds
         while True:
             self.keep_lease()
             try:
-                self.artifacts.write(path, data)
-                return path
-            except OSError as error:
+                return use_files()
+            except ArtifactsError as error:
                 if time.monotonic() > deadline:
                     raise
-                _log.warning("Waiting to store a file: %s", error)
+                _log.warning("Waiting for the file system: %s", error)
             self._stop_if_asked()
             time.sleep(self.settings.heartbeat_seconds)
 

@@ -20,7 +20,7 @@ def evaluate_runs(attempt: Attempt, hardware: compute.Hardware) -> None:
         assert run.weights_path, "training ended without this run's weights"
         step_seconds = _step_seconds(attempt, run, hardware)
         began = time.monotonic()
-        result = _evaluate(attempt, attempt.artifacts.read(run.weights_path))
+        result = _evaluate(attempt, attempt.load(run.weights_path))
         attempt.write(partial(_finish_run, run.id, step_seconds, result, time.monotonic() - began))
 
 
@@ -41,7 +41,7 @@ def evaluate_baseline(attempt: Attempt) -> None:
 def record_replay(attempt: Attempt) -> None:
     study, job = attempt.lease.study, attempt.lease.job
     request = ReplayRequest.model_validate(job.request)
-    weights = attempt.artifacts.read(job.weights_path) if job.weights_path else None
+    weights = attempt.load(job.weights_path) if job.weights_path else None
     task = attempt.spec.task
     flight = attempt.call(compute.replay, task, weights, request.simulator, request.scenario)
     path = attempt.save(replay_path(study, job), flight)

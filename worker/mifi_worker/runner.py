@@ -51,10 +51,7 @@ def _run_to_an_end(attempt: Attempt, hardware: Hardware) -> str:
 
     def finish(locked: Locked) -> Trash | None:
         locked.end_attempt(State.FINISHED)
-        if locked.job.kind != Kind.TRAIN:
-            return None
-        locked.job.checkpoints = []
-        return trash.discard(locked.session, lease.store, checkpoint_folder(lease.study, lease.job))
+        return locked.discard_checkpoints(lease.store) if locked.job.kind == Kind.TRAIN else None
 
     if discarded := attempt.write(finish):
         trash.empty(lease.store, discarded)
@@ -76,7 +73,7 @@ def _work(attempt: Attempt, hardware: Hardware) -> None:
 def _check_artifacts(attempt: Attempt) -> None:
     """With the wrong files, a worker would give up sound checkpoints as missing."""
     try:
-        attempt.artifacts.read(spec_path(attempt.lease.study))
+        attempt.load(spec_path(attempt.lease.study))
     except FileNotFoundError:
         raise CrashError(
             f"the study's files are not at {attempt.settings.artifacts_url} on "

@@ -14,7 +14,7 @@ from mifi_backend.jobs.folders import checkpoint_folder, run_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.studies import settle
-from mifi_backend.store.tables import State
+from mifi_backend.store.tables import JobCheckpoints, State
 from mifi_worker import compute
 from mifi_worker.attempt import Attempt, StopError
 from mifi_worker.pace import Pace, steps_done
@@ -30,7 +30,7 @@ class Training:
         study, job = attempt.lease.study, attempt.lease.job
         self._path = partial(run_path, study, job)
         self._files = AttemptFiles(attempt.artifacts, checkpoint_folder(study, job), job.attempt)
-        self._checkpoints = [Checkpoint.model_validate(stored) for stored in job.checkpoints]
+        self._checkpoints = attempt.write(_read_checkpoints, changing=False)
         self._runs: dict[int, RunSpec] = {}
         self._cancelled: frozenset[int] = frozenset()
         self._orders = Directive()
@@ -85,6 +85,7 @@ class Training:
                 self._on_trained(message)
         if self._pending and time.monotonic() - self._flushed_at >= FLUSH_SECONDS:
             self._flush()
+            self._flushed_at = time.monotonic()
         self._attempt.keep_lease()
         orders = Directive(stop=self._attempt.should_stop, cancelled=self._cancelled)
         if orders.stop and self._round_ended_at is None:
@@ -107,7 +108,7 @@ class Training:
     def _flush(self) -> None:
         if self._pending:
             self._attempt.write(self._store_pending)
-            self._pending, self._flushed_at = [], time.monotonic()
+            self._pending = []
 
     def _store_pending(self, locked: Locked) -> None:
         runs = locked.open_runs()
@@ -132,7 +133,8 @@ class Training:
 
         def change(locked: Locked) -> None:
             locked.log(remark)
-            locked.job.checkpoints = [kept.model_dump(mode="json") for kept in checkpoints]
+            stored = [checkpoint.model_dump(mode="json") for checkpoint in checkpoints]
+            locked.session.merge(JobCheckpoints(job_id=locked.job.id, newest_first=stored))
             if not remark:
                 locked.forget_crashes()
 
@@ -171,6 +173,11 @@ class Training:
             settle(locked.session, locked.study)
 
         self._attempt.write(change)
+
+
+def _read_checkpoints(locked: Locked) -> list[Checkpoint]:
+    stored = locked.session.get(JobCheckpoints, locked.job.id)
+    return [Checkpoint.model_validate(values) for values in stored.newest_first] if stored else []
 
 
 def _files_of(checkpoints: list[Checkpoint]) -> set[str]:

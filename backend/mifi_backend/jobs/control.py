@@ -9,7 +9,8 @@ from sqlmodel import Session, col, select
 from mifi.spec import RunSpec, StudySpec, parse_spec
 from mifi.spec.cohorts import plan_cohorts
 from mifi.spec.errors import refuse
-from mifi_backend.jobs.folders import checkpoint_folder, spec_path
+from mifi_backend.jobs.folders import spec_path
+from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store, trash
@@ -154,8 +155,7 @@ def _cancel(store: Store, session: Session, study: Study, runs: Sequence[Run]) -
         is_idle = job.kind == Kind.TRAIN and job.id not in needed and job.state not in ENDED
         if is_idle or (study.state == State.CANCELLED and job.state != State.FINISHED):
             job.state, job.worker_id, job.leased_until = State.CANCELLED, None, None
-            job.checkpoints = []
-            discarded.append(trash.discard(session, store, checkpoint_folder(study, job)))
+            discarded.append(Locked(session, study, job).discard_checkpoints(store))
     settle(session, study)
     return discarded
 

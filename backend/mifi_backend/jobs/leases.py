@@ -8,15 +8,27 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from sqlalchemy import and_, exists, or_, update
+from sqlalchemy import and_, delete, exists, or_, update
 from sqlmodel import Session, col, select
 
+from mifi_backend.jobs.folders import checkpoint_folder
 from mifi_backend.jobs.planning import UNPLANNED, plan_for
-from mifi_backend.store import Store
+from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, NotFoundError
 from mifi_backend.store.studies import lock_study, settle
-from mifi_backend.store.tables import ENDED, Job, Kind, Queue, Run, State, Study, Worker
+from mifi_backend.store.tables import (
+    ENDED,
+    Job,
+    JobCheckpoints,
+    Kind,
+    Queue,
+    Run,
+    State,
+    Study,
+    Trash,
+    Worker,
+)
 
 MAX_CRASHES = 3
 MAX_LOST_WORKERS = 10
@@ -50,6 +62,10 @@ class Locked:
     def log(self, text: str) -> None:
         if text:
             self.job.log = f"{self.job.log}{_storable(text)}\n"[-MAX_LOG_CHARACTERS:]
+
+    def discard_checkpoints(self, store: Store) -> Trash:
+        self.session.exec(delete(JobCheckpoints).where(col(JobCheckpoints.job_id) == self.job.id))
+        return trash.discard(self.session, store, checkpoint_folder(self.study, self.job))
 
     def forget_crashes(self) -> None:
         """The job has made progress that no crash can undo."""

@@ -33,8 +33,9 @@ def celery_app(broker_url: str) -> Any:
         broker_connection_retry_on_startup=True,
         accept_content=["json"],
         task_ignore_result=True,
-        task_acks_late=True,  # with a prefetch of 1, a busy worker holds back no other's wake-up
-        worker_prefetch_multiplier=1,
+        # A solo worker fetches nothing while it works, so it needs no limit. With one, an
+        # acknowledgement lost in a restart of Redis would stop it from ever fetching again.
+        worker_prefetch_multiplier=0,
         worker_enable_remote_control=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
     )

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
-import numpy as np
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import Connection, delete
 from sqlmodel import Session, col
 
 from mifi.learning.interface import RoundReport
@@ -16,7 +15,15 @@ from mifi_backend.store.tables import Diagnostic, Episode, Run
 
 MAX_DIAGNOSTICS_PER_RUN = 500
 _LEARNER_VALUES = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
-_COLUMNS = "episode (run_id, episode, step, simulator, reward, intrusion_steps, mean_drift_rad)"
+_EPISODE_COLUMNS = (
+    "run_id",
+    "episode",
+    "step",
+    "simulator",
+    "reward",
+    "intrusion_steps",
+    "mean_drift_rad",
+)
 
 
 def write_rounds(
@@ -26,21 +33,23 @@ def write_rounds(
 
     Rounds that are already stored are passed over, so a commit in doubt can be repeated.
     """
-    new = []
+    new, stored = [], {run_id: run.episodes for run_id, run in runs.items()}
     for report in reports:
-        run = runs[report.run_id]
-        if report.first_episode > run.episodes:
-            raise ValueError(f"run {run.id} skips from {run.episodes} to {report.first_episode}")
-        if report.first_episode == run.episodes:
-            run.episodes += len(report.reward)
+        run_id, first = report.run_id, report.first_episode
+        if first > stored[run_id]:
+            raise ValueError(f"run {run_id} skips from {stored[run_id]} to {first}")
+        if first == stored[run_id]:
+            stored[run_id] += len(report.reward)
             new.append(report)
     if not new:
         return
+    for run_id in {report.run_id for report in new}:
+        runs[run_id].episodes = stored[run_id]
     connection = session.connection()
-    _insert_episodes(connection, new)
+    _insert(connection, "episode", _EPISODE_COLUMNS, _episode_rows(new))
     every = math.ceil(spec.rounds / MAX_DIAGNOSTICS_PER_RUN) * spec.round_steps
-    if diagnostics := [_diagnostic(report) for report in new if report.step % every == 0]:
-        connection.execute(insert(Diagnostic), diagnostics)
+    sampled = [_diagnostic_row(report) for report in new if report.step % every == 0]
+    _insert(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), sampled)
     rollups.extend(connection, spec, _lofi_percent(runs), new)
 
 
@@ -50,10 +59,10 @@ def rewind(
     """Keep only each run's first `episodes`; none of a run that is absent. True if any went."""
     kept = {id_: episodes.get(id_, 0) for id_ in runs if episodes.get(id_, 0) < runs[id_].episodes}
     connection = session.connection()
-    for run_id, count in kept.items():
-        runs[run_id].episodes = count
+    for run_id, first_gone in kept.items():
+        runs[run_id].episodes = first_gone
         for table in (Episode, Diagnostic):
-            later = (col(table.run_id) == run_id, col(table.episode) >= count)
+            later = (col(table.run_id) == run_id, col(table.episode) >= first_gone)
             connection.execute(delete(table).where(*later))
     if kept:
         rollups.rewind(connection, spec, _lofi_percent(runs), kept)
@@ -64,13 +73,13 @@ def _lofi_percent(runs: Mapping[int, Run]) -> dict[int, float]:
     return {run_id: run.lofi_percent for run_id, run in runs.items()}
 
 
-def _insert_episodes(connection: Connection, reports: Sequence[RoundReport]) -> None:
-    rows = [
+def _episode_rows(reports: Sequence[RoundReport]) -> list[tuple[Any, ...]]:
+    return [
         row
         for report in sorted(reports, key=lambda report: report.run_id)
         for row in zip(
             repeat(report.run_id),
-            range(report.first_episode, report.first_episode + len(report.reward)),
+            count(report.first_episode),
             repeat(report.step),
             repeat(report.simulator),
             report.reward.tolist(),
@@ -78,22 +87,30 @@ def _insert_episodes(connection: Connection, reports: Sequence[RoundReport]) -> 
             report.mean_drift_rad.tolist(),
         )
     ]
+
+
+def _diagnostic_row(report: RoundReport) -> tuple[Any, ...]:
+    values = (report.diagnostics.get(name, math.nan) for name in _LEARNER_VALUES)
+    finite = (float(value) if math.isfinite(value) else None for value in values)
+    return (report.run_id, report.first_episode + len(report.reward) - 1, report.step, *finite)
+
+
+def _insert(
+    connection: Connection, table: str, columns: Sequence[str], rows: list[tuple[Any, ...]]
+) -> None:
+    """In bulk. Values are numbers, None or single words."""
+    if not rows:
+        return
+    into = f"INSERT INTO {table} ({', '.join(columns)})"
     if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(f"INSERT INTO {_COLUMNS} VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        connection.exec_driver_sql(f"{into} VALUES ({', '.join('?' * len(columns))})", rows)
         return
     # Not COPY: the server cannot time out a client that freezes in the middle of one.
-    connection.exec_driver_sql(
-        f"INSERT INTO {_COLUMNS} SELECT * FROM unnest(%s::int[], %s::int[], %s::int[], "
-        "%s::text[], %s::float8[], %s::int[], %s::float8[])",
-        tuple("{" + ",".join(map(str, column)) + "}" for column in zip(*rows, strict=True)),
+    known = Episode.metadata.tables[table].columns
+    arrays = ", ".join(f"%s::{known[name].type.compile(connection.dialect)}[]" for name in columns)
+    texts = (
+        ",".join(map(str, column)).replace("None", "NULL") for column in zip(*rows, strict=True)
     )
-
-
-def _diagnostic(report: RoundReport) -> dict[str, Any]:
-    values = {name: report.diagnostics.get(name, np.nan) for name in _LEARNER_VALUES}
-    return {
-        "run_id": report.run_id,
-        "episode": report.first_episode + len(report.reward) - 1,
-        "step": report.step,
-        **{name: float(value) if math.isfinite(value) else None for name, value in values.items()},
-    }
+    connection.exec_driver_sql(
+        f"{into} SELECT * FROM unnest({arrays})", tuple(f"{{{text}}}" for text in texts)
+    )

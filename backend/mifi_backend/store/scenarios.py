@@ -5,6 +5,8 @@ from io import BytesIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mifi.analysis import conflict_free_share
+
 FIELDS = np.dtype([("reward", "<f8"), ("intrusion_steps", "<i4"), ("mean_drift_rad", "<f8")])
 
 
@@ -26,4 +28,4 @@ def unpack(data: bytes) -> NDArray[np.void]:
 def summarise(data: bytes) -> tuple[float, float]:
     """The mean reward, and the share of scenarios without an intrusion."""
     records = unpack(data)
-    return float(np.mean(records["reward"])), float(np.mean(records["intrusion_steps"] == 0))
+    return float(np.mean(records["reward"])), conflict_free_share(records["intrusion_steps"])

@@ -113,8 +113,6 @@ class Job(SQLModel, table=True):
     failure: str | None = None
     log: str = ""
     provenance: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
-    checkpoints: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
-    """The last two, newest first."""
 
     algorithm: str | None = None
     runs: int = 0
@@ -125,6 +123,15 @@ class Job(SQLModel, table=True):
     steps_per_second: float | None = None
     evaluation_seconds: float | None = None
     """Of one run."""
+
+
+class JobCheckpoints(SQLModel, table=True):
+    """Apart from the job's row, which is rewritten often: they may name thousands of files."""
+
+    __tablename__ = "job_checkpoints"
+
+    job_id: int = _owner("job", primary_key=True)
+    newest_first: list[dict[str, Any]] = Field(sa_type=JSON)
 
 
 class Run(SQLModel, table=True):

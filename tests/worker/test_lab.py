@@ -1,0 +1,146 @@
+"""One `mifi up` with one training worker, and what users do to the studies in it."""
+
+import json
+from contextlib import closing
+from io import BytesIO
+from zipfile import ZipFile
+
+import pytest
+
+from mifi_backend.jobs import control
+from mifi_backend.jobs.leases import MAX_CRASHES
+from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.store import Store, scenarios
+from mifi_backend.store.tables import Baseline, Episode, Evaluation, Job, Queue, State, Worker
+from tests.support.jobs import launch, rows, run_states
+from tests.support.lab import mifi, running_lab, wait_for
+from tests.support.servers import local_settings
+from tests.support.watching import BRISK, ENDLESS, Watch, spec_file
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    changes = BRISK | {"lease_seconds": 60, "stall_seconds": 5}
+    settings = local_settings(tmp_path_factory.mktemp("lab"), **changes)
+    with running_lab(settings, "--workers", 1), closing(Store(settings)) as store:
+        yield store
+
+
+@pytest.fixture
+def begin(lab):
+    """Launches a study, and deletes it after the test."""
+    watches = []
+
+    def launch_and_watch(**changes):
+        watches.append(Watch(lab, launch(lab, **changes)))
+        return watches[-1]
+
+    yield launch_and_watch
+    for watch in watches:
+        control.delete_study(lab, watch.study_id)
+
+
+def test_a_finished_run_has_its_results_files_and_provenance(lab, begin):
+    watch = begin()
+    watch.until_state(State.FINISHED)
+    for run in watch.runs:
+        flown = scenarios.unpack(rows(lab, Evaluation, run_id=run.id)[0].scenarios)
+        assert (len(flown), run.eval_reward) == (4, pytest.approx(flown["reward"].mean()))
+        assert "policy.pth" in ZipFile(BytesIO(lab.artifacts.read(run.model_path))).namelist()
+        assert bool(run.switch_weights_path) == (run.lofi_percent == 50)
+    job = watch.job
+    (provenance,) = job.provenance
+    assert provenance["device"] == rows(lab, Worker, queue=Queue.TRAIN)[0].device
+    assert (provenance["precision"], provenance["threads"]) == ("float32", 1)
+    assert {"torch", "bluesky-simulator", "mifi-lab"} < provenance["packages"].keys()
+    assert (job.steps, job.progress) == (4 * 1600, 1)
+    assert job.steps_per_second > 0
+    assert watch.study.wall_seconds > 0
+    wait_for(lambda: not lab.artifacts.names(watch.checkpoint_folder), "checkpoints to go")
+
+    added = mifi(lab.settings, "add-seeds", watch.study_id, "3,4", "--json")
+    assert [cell["eval_reward"]["n"] for cell in json.loads(added.stdout)["cells"]] == [4, 4]
+    costs = [run.step_seconds for run in watch.runs]
+    assert costs == [costs[0]] * 8
+    assert costs[0].keys() == {"lofi", "twin"}
+
+
+def test_replays_and_mifi_run_do_not_wait_behind_training(lab, begin, tmp_path):
+    finished, endless = begin(), begin(**ENDLESS)
+    endless.until(lambda: endless.episodes, "training")
+    finished.until_state(State.FINISHED)
+    run = finished.runs[-1]
+
+    def replayed(**request):
+        job_id = request_replay(lab, finished.study_id, ReplayRequest(scenario=2, **request))
+        (job,) = wait_for(lambda: rows(lab, Job, id=job_id, state=State.FINISHED), "the replay")
+        return json.loads(lab.artifacts.read(job.result_path))["reward"]
+
+    def evaluated(table, **where):
+        return scenarios.unpack(rows(lab, table, **where)[0].scenarios)["reward"][2]
+
+    final = replayed(run_id=run.id)
+    assert final == pytest.approx(evaluated(Evaluation, run_id=run.id), abs=1e-4)
+    straight = evaluated(Baseline, study_id=finished.study_id)
+    assert replayed(baseline="straight") == pytest.approx(straight, abs=1e-4)
+    assert replayed(run_id=run.id, stage="switch") != final
+    assert replayed(run_id=run.id, simulator="lofi") != final
+
+    beside = mifi(lab.settings, "run", spec_file(tmp_path), "--workers", 1, "--json")
+    assert json.loads(beside.stdout)["state"] == "finished"
+    assert (endless.job.state, endless.job.attempt) == (State.RUNNING, 1)
+    assert rows(lab, Worker, job_id=endless.job.id)[0].steps_per_second > 0
+
+
+def test_a_cancelled_run_stops_alone_and_a_deleted_study_leaves_nothing(lab):
+    watch = Watch(lab, launch(lab, **ENDLESS))
+    watch.until_unsaved_episodes()
+    control.cancel_run(lab, watch.runs[0].id)
+    cancelled, *_ = watch.runs
+    watch.until(lambda: str(cancelled.id) not in watch.checkpoints[0]["episodes"], "it left")
+    assert watch.runs[0].episodes == cancelled.episodes < watch.episodes
+    assert run_states(lab, watch.study_id) == [State.CANCELLED] + [State.RUNNING] * 3
+
+    folder, runs, (_, child) = watch.study.folder, watch.runs, watch.processes()
+    assert mifi(lab.settings, "delete", watch.study_id, "--yes").returncode == 0
+    wait_for(lambda: not child.is_running(), "training to stop")
+    wait_for(lambda: not lab.artifacts.names(folder), "its files to go")
+    assert not any(rows(lab, Episode, run_id=run.id) for run in runs)
+
+
+def test_a_job_that_keeps_crashing_fails_with_its_reason_and_can_be_retried(lab, begin):
+    watch = begin()
+    control.pause_study(lab, watch.study_id)
+    watch.until_state(State.PAUSED)
+    lab.artifacts.remove_files([spec := f"{watch.study.folder}/spec.json"])
+    failed = mifi(lab.settings, "resume", watch.study_id)
+    assert failed.returncode == 1
+    assert "every machine needs the same MIFI_ARTIFACTS_URL" in failed.stderr
+    assert run_states(lab, watch.study_id) == [State.FAILED] * 4
+    assert mifi(lab.settings, "status", watch.study_id).stdout.count(" crashed: ") == MAX_CRASHES
+
+    lab.artifacts.write(spec, b"")
+    assert mifi(lab.settings, "retry", watch.study_id).returncode == 0
+    assert run_states(lab, watch.study_id) == [State.FINISHED] * 4
+
+
+def test_a_diverged_run_fails_with_its_reason_while_others_finish(lab, begin):
+    small = {"policy_kwargs": {"net_arch": [16]}}
+    reckless = {"batch_size": 16, "learning_rate": 1, "target_entropy": 10}
+    hyperparameters = {"SAC": small | reckless, "A2C": small}
+    watch = begin(algorithms=["SAC", "A2C"], seeds=[1], hyperparameters=hyperparameters)
+    watch.until_state(State.FAILED)
+    assert run_states(lab, watch.study_id) == [State.FAILED] * 2 + [State.FINISHED] * 2
+    assert "diverged" in watch.runs[0].failure
+    assert watch.study.failure == watch.runs[0].failure
+
+
+def test_a_process_that_hangs_in_evaluation_is_replaced_without_retraining(lab, begin):
+    watch = begin(eval_episodes=800, seeds=[1])
+    watch.until(lambda: State.EVALUATING in run_states(lab, watch.study_id), "evaluation")
+    watch.processes()[1].suspend()
+    weights = [run.weights_path for run in watch.runs]
+    watch.until_state(State.FINISHED)
+    assert "its process hung" in watch.job.log
+    assert (watch.job.attempt, watch.study.rewinds) == (2, 0)
+    assert [run.weights_path for run in watch.runs] == weights
