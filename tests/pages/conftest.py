@@ -7,11 +7,11 @@ from mifi_backend.api import running
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from mifi_backend.store.studies import runs_of
-from tests.support.browser import browser, page, watch
+from tests.support.browser import page, tab, watch
 from tests.support.generated import Feed, generate_study
 from tests.support.servers import local_settings
 
-__all__ = ["browser", "page", "watch"]
+__all__ = ["page", "tab", "watch"]
 
 SMALL = {
     "name": "Small",

@@ -154,4 +154,4 @@ def test_a_token_is_asked_for_and_the_address_kept(sqlite_store, tmp_path, page,
         settled(page)
         expect(page.locator("#curl")).to_contain_text("Bearer $MIFI_TOKEN")
         assert "the-right-token" not in page.content()
-        page.close()
+        page.goto("about:blank")

@@ -47,26 +47,33 @@ class Watch:
             self.faults.append(f"request to another host: {request.url}")
 
 
-# Not for the session: Playwright keeps an event loop running, which other tests cannot share.
 @pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=PATIENCE_MS)
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
 def watch():
     return Watch()
 
 
-@pytest.fixture
-def page(browser, watch):
-    """Ask for it after the server, so that it closes first."""
-    with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
+# One tab serves a module, as a new one takes a second to compile plotly.js. It cannot serve the
+# session: Playwright keeps an event loop running, which other tests cannot share.
+@pytest.fixture(scope="module")
+def tab(watch):
+    expect.set_options(timeout=PATIENCE_MS)
+    with chromium() as browser, browser.new_context() as context:
         context.set_default_timeout(PATIENCE_MS)
         watch.attach(context)
         yield context.new_page()
+
+
+@pytest.fixture
+def page(tab, watch):
+    """Ask for it after the server, so that it leaves before the server stops."""
+    watch.faults.clear()
+    watch.expected.clear()
+    tab.set_viewport_size({"width": 1400, "height": 1000})
+    tab.emulate_media(color_scheme="light")
+    yield tab
+    for other in tab.context.pages[1:]:
+        other.close()
+    tab.goto("about:blank")
     assert not watch.unexpected(), "\n".join(watch.unexpected())
 
 

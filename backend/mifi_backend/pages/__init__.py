@@ -16,8 +16,8 @@ def mount_pages(app: FastAPI) -> None:
         app.include_router(module.router, include_in_schema=False)
 
 
-def sign_in_page(request: Request, refused: bool = False) -> HTMLResponse:
-    return page(request, "sign_in.html", HTTPStatus.UNAUTHORIZED, refused=refused)
+def sign_in_page(request: Request) -> HTMLResponse:
+    return page(request, "sign_in.html", HTTPStatus.UNAUTHORIZED)
 
 
 def error_page(request: Request, status: int, message: str) -> HTMLResponse:

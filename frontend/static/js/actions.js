@@ -4,7 +4,7 @@
  */
 import { post, request } from "./api.js";
 import { one, reason, remember, toast } from "./dom.js";
-import { refresh, stopFollowing } from "./live.js";
+import { deleteAndLeave, refresh } from "./live.js";
 
 /** @param {string} question */
 function confirmed(question) {
@@ -23,9 +23,7 @@ async function act(button) {
     await request(postUrl, { method: "POST" });
     await refresh();
   } else if (deleteUrl) {
-    stopFollowing();
-    await request(deleteUrl, { method: "DELETE" });
-    location.assign("/");
+    await deleteAndLeave(deleteUrl);
   } else if (opens) {
     one(opens, HTMLDialogElement).showModal();
   } else if (selectAll) {

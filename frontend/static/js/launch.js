@@ -105,6 +105,9 @@ const check = inTurn(async () => {
     if (source === "form") yaml.value = draft.yaml;
     else if (draft.values) fillForm({ ...draft.values, preset: draft.preset });
     if (draft.inherited) showInherited(draft.inherited);
+    for (const link of all(".presets a", HTMLAnchorElement)) {
+      link.ariaCurrent = link.search === `?preset=${readForm().preset}` ? "true" : null;
+    }
     one("#curl", HTMLElement).textContent = draft.curl;
     one("#estimate", HTMLElement).innerHTML = draft.estimate;
     showProblems(draft.problems);

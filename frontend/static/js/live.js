@@ -41,9 +41,20 @@ export const refresh = inTurn(async () => {
   }
 });
 
-/** For a page that is about to be left because its subject is going. */
-export function stopFollowing() {
+/**
+ * Delete this page's subject and go to the studies, without first reloading as "not found".
+ * @param {string} url
+ */
+export async function deleteAndLeave(url) {
+  const { follows } = dataset;
   delete dataset.follows;
+  try {
+    await request(url, { method: "DELETE" });
+    location.assign("/");
+  } catch (error) {
+    dataset.follows = follows;
+    throw error;
+  }
 }
 
 /** @param {MessageEvent<Notice>} event */

@@ -6,8 +6,7 @@ one("#sign-in", HTMLFormElement).addEventListener("submit", async (event) => {
   const input = one("#token", HTMLInputElement);
   try {
     await post("/api/login", { token: input.value.trim() });
-    if (location.pathname.startsWith("/api/")) location.replace("/");
-    else location.reload();
+    location.reload();
   } catch (error) {
     input.ariaInvalid = "true";
     one("#token-error", HTMLElement).textContent = reason(error);
