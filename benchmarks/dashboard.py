@@ -20,7 +20,7 @@ import psutil
 from playwright.sync_api import Browser
 
 from benchmarks.dashboard_pages import delays_seconds, draw_seconds, get
-from benchmarks.dashboard_study import build_study, ingest_rate, touch, writing
+from benchmarks.dashboard_study import build_study, ingest_rate, writing
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.support.browser import chromium
@@ -92,8 +92,8 @@ def _measure(browser: Browser, database: str, scale: int, size: Size) -> Column:
             page = f"{lab.url}/studies/{feed.study_id}"
             with writing(feed):
                 calls = _call_times(lab.url, feed, size.calls)
-                first, *later = draw_seconds(browser, feed, page, size.visits)
-                curves = draw_seconds(browser, feed, f"{page}/curves", size.visits)[1:]
+                first, *later = draw_seconds(browser, page, size.visits)
+                curves = draw_seconds(browser, f"{page}/curves", size.visits)[1:]
             column = {
                 "Study page drawn, first visit (s)": f"{first:.2f}",
                 "Study page drawn, median of later visits (s)": f"{np.median(later):.2f}",
@@ -123,12 +123,11 @@ def _empty_store(database: str) -> Iterator[Store]:
 
 
 def _call_times(url: str, feed: Feed, repeats: int) -> Column:
-    """The calls take turns. The first turn loads code, and is left out."""
+    """Each is computed afresh, as it names no revision. The first turn only loads code."""
     seconds: dict[str, list[float]] = {call: [] for call in CALLS}
     with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
         for _ in range(repeats + 1):
             for call, taken in seconds.items():
-                touch(feed)
                 start = time.perf_counter()
                 get(connection, call.format(id=feed.study_id))
                 taken.append(time.perf_counter() - start)

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Browser, BrowserContext, Page
 
-from benchmarks.dashboard_study import Commit, touch, writing
+from benchmarks.dashboard_study import Commit, writing
 from tests.support.generated import Feed
 
 SETTLE_SECONDS = 6
@@ -46,14 +46,13 @@ class _View:
     other_figures: Sequence[str]
 
 
-def draw_seconds(browser: Browser, feed: Feed, url: str, visits: int) -> list[float]:
+def draw_seconds(browser: Browser, url: str, visits: int) -> list[float]:
     """From navigation to drawn figures. The first visit has nothing in the browser's cache."""
     seconds = []
     with closing(_window(browser)) as context:
         context.add_init_script(_NOTE_READY)
         page = context.new_page()
         for _ in range(visits):
-            touch(feed)
             _open(page, url)
             seconds.append(page.wait_for_function("window.drawnMs").json_value() / 1000)
             page.goto("about:blank")

@@ -76,13 +76,6 @@ def _copy_episodes(session: Session, targets: Sequence[Run]) -> None:
     connection.execute(text("DROP TABLE source"))
 
 
-def touch(feed: Feed) -> int:
-    """Change the study's revision, so that no stored result serves the next call."""
-    with feed.store.write() as session:
-        revision: int = lock_study(session, feed.study_id).revision
-        return revision
-
-
 @contextmanager
 def writing(feed: Feed) -> Iterator[list[Commit]]:
     """Each of the five jobs stores a round twice a second. The list is filled on leaving."""

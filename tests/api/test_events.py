@@ -10,7 +10,7 @@ from mifi_backend.api import feed as feed_module
 from mifi_backend.api import running
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.studies import lock_study, runs_of
-from tests.api.support import ONE_RUN, listening, ok, worker_online
+from tests.api.support import ONE_RUN, listening, ok, rows_of, serving, worker_online
 from tests.support.generated import Feed
 
 
@@ -62,9 +62,13 @@ def test_one_stream_follows_every_study_and_the_workers(api, shared_store):
                 == (study_id, is_waiting)
             )
 
-        stream.next("study", waiting(True))
-        with worker_online(shared_store):
-            stream.next("study", waiting(False))
+        def refetched(event):
+            revision = {"revision": event["study"]["revision"]}
+            return ok(api.get(f"/studies/{study_id}", params=revision))["waiting_for_worker"]
+
+        assert refetched(stream.next("study", waiting(True)))
+        with worker_online(shared_store):  # a change that no revision marks
+            assert not refetched(stream.next("study", waiting(False)))
             assert [worker["id"] for worker in stream.next("workers")] == ["lab-1"]
         stream.next("study", waiting(True))
 
@@ -98,6 +102,32 @@ def test_fifty_pages_hear_of_an_episode_from_one_poller(api, shared_store, monke
         with ThreadPoolExecutor(50) as pool:
             ((status, figure),) = set(pool.map(refetch, events))
         assert (status, figure) == (200, api.get(f"{path}/figures/curves").text)
+
+
+def test_pages_woken_together_share_a_response_but_never_an_older_one(sqlite_store, monkeypatch):
+    monkeypatch.setattr(feed_module, "POLL_SECONDS", 3600)
+    feed = Feed(sqlite_store, ONE_RUN)
+    path = f"/api/studies/{feed.study_id}"
+
+    with serving(sqlite_store.settings) as client:
+
+        def episodes(**params):
+            return ok(client.get(f"{path}/runs", params=params))[0]["episodes"]
+
+        first = feed.advance(1)
+        assert episodes(revision=first) == 6
+        second = feed.advance(1)
+        assert episodes(revision=first) == 12, "with no page open, nothing is kept"
+
+        with listening(client, f"{path}/events") as stream:
+            stream.next("study")
+            assert episodes(revision=second) == 12
+            third = feed.advance(1)
+            assert episodes(revision=second) == episodes(revision=first) == 12
+            assert episodes() == episodes(revision=third) == episodes(revision="²") == 18
+            ok(client.get(f"{path}/runs?revision={third}", headers={"Origin": "null"}), 403)
+            exports = [client.get(f"{path}/episodes.csv?revision={third}") for _ in range(2)]
+            assert [len(rows_of(export)) for export in exports] == [18, 18]
 
 
 def test_an_open_stream_ends_cleanly_when_the_server_stops(sqlite_store):

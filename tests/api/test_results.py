@@ -4,7 +4,6 @@ from collections import defaultdict
 from statistics import mean, stdev
 from typing import get_args
 
-import numpy as np
 import pytest
 from sqlmodel import select
 
@@ -108,24 +107,6 @@ def test_a_zoom_gives_each_episode_of_the_chosen_metric(api, shared_store):
     zoomed = ok(api.get(path, params=options | {"x_min": 4000, "x_max": 4050}))
     x, y = points(zoomed["data"])
     assert y[(x > 4000) & (x < 4050)] == pytest.approx(drift[4000:4050], rel=1e-5)
-
-
-def test_a_result_is_never_older_than_the_revision_asked_for(api, shared_store):
-    feed = Feed(shared_store, ONE_RUN)
-    path = f"/studies/{feed.study_id}"
-
-    def reach(**params):
-        figure = ok(api.get(f"{path}/figures/curves", params=params))
-        return np.nanmax(points(figure["data"])[0])
-
-    feed.advance(10)
-    first = ok(api.get(path))["revision"]
-    assert reach(revision=first) == 59.5
-    feed.advance(10)
-    assert reach(revision=first) == 59.5, "pages that saw the same event share one result"
-    assert reach(revision=ok(api.get(path))["revision"]) == 119.5
-    feed.advance(10)
-    assert reach() == 179.5
 
 
 def test_scenarios_come_worst_first_and_in_pages(api, runs):

@@ -156,7 +156,7 @@ def test_time_left_and_the_worker_follow_the_running_job(api, shared_store):
 def test_nothing_of_a_deleted_study_is_served(api, shared_store):
     path = f"/studies/{generate_study(shared_store, ONE_RUN)}"
     run_id = ok(api.get(f"{path}/runs"))[0]["id"]
-    paths = [f"{path}{rest}" for rest in ("", "/summary?revision=0", "/figures/curves?revision=0")]
+    paths = [f"{path}{rest}" for rest in ("", "/summary", "/figures/curves")]
     paths += [f"{path}/episodes.csv", f"/runs/{run_id}"]
     assert all(api.get(each).status_code == 200 for each in paths)
 

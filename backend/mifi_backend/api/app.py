@@ -20,11 +20,11 @@ from mifi_backend.api import (
 )
 from mifi_backend.api.access import Access, Guard, is_loopback, stored_token
 from mifi_backend.api.bodies import BodyLimit
-from mifi_backend.api.cache import ResultCache
 from mifi_backend.api.dependencies import MAX_READERS
 from mifi_backend.api.errors import ERROR_RESPONSES, handle_errors
 from mifi_backend.api.feed import Feed
 from mifi_backend.api.openapi import describe
+from mifi_backend.api.sharing import SharedResponses
 from mifi_backend.pages import mount_pages
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
@@ -50,15 +50,15 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> FastAPI:
     app.state.store = store
     app.state.access = Access(is_loopback(host), token)
     app.state.readers = asyncio.Semaphore(MAX_READERS)
-    app.state.cache = ResultCache(store.engine)
     app.state.feed = Feed(store)
     for resource in (session, specs, studies, results, runs, replays, comparison, workers, events):
         app.include_router(resource.router, prefix="/api", responses=ERROR_RESPONSES)
     mount_pages(app)
     describe(app)
     handle_errors(app, settings)
+    app.add_middleware(SharedResponses, feed=app.state.feed)
     app.add_middleware(BodyLimit)
-    app.add_middleware(Guard, access=app.state.access)
+    app.add_middleware(Guard, access=app.state.access)  # the last added is the first to run
     return app
 
 

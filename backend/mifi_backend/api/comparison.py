@@ -10,7 +10,7 @@ from mifi.analysis.figures import FigureOptions
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.api.downloads import CSV, download
 from mifi_backend.api.openapi import gives
-from mifi_backend.api.results import PlotlyFigure
+from mifi_backend.api.results import PlotlyFigure, plotly_response
 from mifi_backend.results.figures import build_comparison_figure
 from mifi_backend.results.statistics import read_comparison
 
@@ -41,5 +41,4 @@ def download_comparison_figure(connection: Reader, options: Options) -> Response
 
 @router.get("/figures/comparison", response_model=PlotlyFigure)
 def get_comparison_figure(connection: Reader, options: Options) -> Response:
-    figure = build_comparison_figure(connection, options.study, options)
-    return Response(figure.json(), media_type="application/json")
+    return plotly_response(build_comparison_figure(connection, options.study, options))

@@ -8,7 +8,6 @@ from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Connection
 
-from mifi_backend.api.cache import ResultCache
 from mifi_backend.store import Store
 
 MAX_READERS = 12
@@ -19,11 +18,6 @@ each would wait for a thread to run its handler, and every thread for a connecti
 async def _store(request: Request) -> Store:
     store: Store = request.app.state.store
     return store
-
-
-async def _cache(request: Request) -> ResultCache:
-    cache: ResultCache = request.app.state.cache
-    return cache
 
 
 async def _reader(request: Request) -> AsyncIterator[Connection]:
@@ -37,6 +31,5 @@ async def _reader(request: Request) -> AsyncIterator[Connection]:
 
 
 TheStore = Annotated[Store, Depends(_store)]
-Cache = Annotated[ResultCache, Depends(_cache)]
 Reader = Annotated[Connection, Depends(_reader, scope="function")]
 """One consistent view of the store, as it is at the handler's first query."""

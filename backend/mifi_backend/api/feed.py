@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator
+from itertools import count
 
 from mifi_backend.results.changes import Snapshot, take_snapshot
 from mifi_backend.store import Store
@@ -17,7 +18,9 @@ class Feed:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._snapshot: Snapshot | None = None
-        self._polled = False
+        self.poll: int | None = None
+        """The number of the last poll; None while nothing polls."""
+        self._polls = count()
         self._news = asyncio.Event()
         self._listeners = 0
         self._poller: asyncio.Task[None] | None = None
@@ -27,10 +30,9 @@ class Feed:
         """The store's state after each poll; None while the store does not answer."""
         self._listeners += 1
         if self._poller is None or self._poller.done():
-            self._polled = False
             self._poller = asyncio.create_task(self._poll())
         try:
-            if not self._polled and not self._closed:
+            if self.poll is None and not self._closed:
                 await self._news.wait()
             while not self._closed:
                 news = self._news
@@ -51,13 +53,14 @@ class Feed:
             try:
                 self._snapshot = await asyncio.to_thread(self._take)
             except Exception as error:  # streams say so, and the next poll tries again
-                if self._snapshot or not self._polled:
+                if self._snapshot or self.poll is None:
                     _log.warning("Live updates wait: %s", self._store.settings.redact(str(error)))
                 self._snapshot = None
-            self._polled = True
+            self.poll = next(self._polls)
             news, self._news = self._news, asyncio.Event()
             news.set()
             await asyncio.sleep(POLL_SECONDS)
+        self.poll = None
 
     def _take(self) -> Snapshot:
         with self._store.engine.connect() as connection:

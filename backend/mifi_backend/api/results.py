@@ -4,12 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field
-from sqlalchemy import Connection
+from pydantic import BaseModel
 
 from mifi.analysis import Statistics, results_csv, results_latex
-from mifi.analysis.figures import FigureName, FigureOptions
-from mifi_backend.api.dependencies import Cache, Reader, TheStore
+from mifi.analysis.figures import Figure, FigureName, FigureOptions
+from mifi_backend.api.dependencies import Reader, TheStore
 from mifi_backend.api.downloads import CSV, attachment, download
 from mifi_backend.api.openapi import gives
 from mifi_backend.results.export import episodes_csv
@@ -20,15 +19,7 @@ from mifi_backend.results.summary import load_results, read_summary
 
 router = APIRouter(prefix="/studies/{study_id}", tags=["results"])
 
-_REVISION = (
-    "The study's revision in the event that prompts this request. Any result as new as that will "
-    "do, so open pages share one computation. Without it, the result is up to date."
-)
-Revision = Annotated[int | None, Query(ge=0, description=_REVISION)]
-
-
-class LiveFigureOptions(FigureOptions):
-    revision: int | None = Field(None, ge=0, description=_REVISION)
+Options = Annotated[FigureOptions, Query()]
 
 
 class PlotlyFigure(BaseModel):
@@ -36,35 +27,33 @@ class PlotlyFigure(BaseModel):
     layout: dict[str, Any]
 
 
+def plotly_response(figure: Figure) -> Response:
+    return Response(figure.json(), media_type="application/json")
+
+
 @router.get("/summary")
-def get_summary(cache: Cache, study_id: int, revision: Revision = None) -> Summary:
+def get_summary(connection: Reader, study_id: int) -> Summary:
     """Every metric of every algorithm and split, across seeds, and the baselines."""
-    return cache.get(read_summary, study_id, revision)
+    return read_summary(connection, study_id)
 
 
 @router.get("/statistics")
-def get_statistics(cache: Cache, study_id: int, revision: Revision = None) -> Statistics:
+def get_statistics(connection: Reader, study_id: int) -> Statistics:
     """The headline answer, gains with intervals, ranks, and the verdicts on H1 to H4."""
-    return cache.get(read_statistics, study_id, revision)
+    return read_statistics(connection, study_id)
 
 
 @router.get("/figures/{name}.csv", response_class=Response, responses=gives(CSV, "Its data"))
 def download_figure(
-    connection: Reader, study_id: int, name: FigureName, options: Annotated[FigureOptions, Query()]
+    connection: Reader, study_id: int, name: FigureName, options: Options
 ) -> Response:
     figure = build_figure(connection, study_id, name, options)
     return download(figure.csv(), CSV, f"study-{study_id}-{name}.csv")
 
 
 @router.get("/figures/{name}", response_model=PlotlyFigure)
-def get_figure(
-    cache: Cache, study_id: int, name: FigureName, options: Annotated[LiveFigureOptions, Query()]
-) -> Response:
-    def draw(connection: Connection, study_id: int) -> str:
-        return build_figure(connection, study_id, name, options).json()
-
-    key = name, options.model_dump_json(exclude={"revision"})
-    return Response(cache.get(draw, study_id, options.revision, key), media_type="application/json")
+def get_figure(connection: Reader, study_id: int, name: FigureName, options: Options) -> Response:
+    return plotly_response(build_figure(connection, study_id, name, options))
 
 
 @router.get("/table.tex", response_class=Response, responses=gives("text/x-tex", "A LaTeX table"))

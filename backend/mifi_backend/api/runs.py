@@ -5,18 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 
-from mifi.analysis.figures import FigureOptions
 from mifi_backend.api.dependencies import Reader, TheStore
 from mifi_backend.api.downloads import CSV, download, read_artifact
 from mifi_backend.api.openapi import gives
-from mifi_backend.api.results import PlotlyFigure
+from mifi_backend.api.results import Options, PlotlyFigure, plotly_response
 from mifi_backend.jobs import control
 from mifi_backend.results import runs
 from mifi_backend.results.figures import RunFigureName, build_run_figure
 from mifi_backend.results.models import Diagnostic, RunDetail, Scenarios
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["runs"])
-Options = Annotated[FigureOptions, Query()]
 
 
 @router.get("")
@@ -78,5 +76,4 @@ def download_run_figure(
 def get_run_figure(
     connection: Reader, run_id: int, name: RunFigureName, options: Options
 ) -> Response:
-    figure = build_run_figure(connection, run_id, name, options)
-    return Response(figure.json(), media_type="application/json")
+    return plotly_response(build_run_figure(connection, run_id, name, options))
