@@ -94,6 +94,8 @@ def delays_seconds(
             drawn = page.evaluate("shown")
             for other in others:
                 other.leave()
+        for other in others:
+            other.join()
     start = min(commits)[0] + SETTLE_SECONDS / 2
     timed = [commit for commit in commits if start < commit[0] < start + seconds]
     return _delays(timed, drawn), [
@@ -133,6 +135,10 @@ class _OtherPage:
         self._left = True
         self._woken.set()
 
+    def join(self) -> None:
+        for thread in self._threads:
+            thread.join()
+
     def _listen(self) -> None:
         with closing(http.client.HTTPConnection(self._view.host)) as connection:
             connection.request("GET", "/api/events")
@@ -146,7 +152,7 @@ class _OtherPage:
     def _refresh(self) -> None:
         view, caught_up = self._view, time.time()
         with closing(http.client.HTTPConnection(view.host)) as connection:
-            while self._woken.wait() and not self._left:
+            while not self._left and self._woken.wait():
                 self._woken.clear()
                 revision = self._revision
                 get(connection, f"{view.path}?revision={revision}")
