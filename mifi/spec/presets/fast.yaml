@@ -1,11 +1,42 @@
-name: Fast
-algorithms: [PPO, SAC]
-lofi_percent: [0, 60, 100]
-seeds: [42, 43]
-total_steps: 96000
-n_envs: 32
-eval_episodes: 100
+name: The paper's grid, fast
+seeds: [42, 43, 44, 45, 46]
+total_steps: 3000000
+n_envs: 100
 precision: auto
+high_fidelity: twin
 hyperparameters:
-  PPO: {n_steps: 50, batch_size: 400, n_epochs: 4, policy_kwargs: {net_arch: [64, 64]}}
-  SAC: {policy_kwargs: {net_arch: [64, 64]}}
+  A2C:
+    learning_rate: lin_4e-3
+    gamma: 0.98
+    gae_lambda: 0.8
+    n_steps: 25
+    use_rms_prop: false
+    normalize_advantage: true
+    ent_coef: 0.01
+    policy_kwargs: &on_policy_network {net_arch: [128, 128, 128], activation_fn: relu}
+  PPO:
+    learning_rate: lin_3e-3
+    gamma: 0.98
+    gae_lambda: 0.8
+    n_steps: 50
+    batch_size: 1000
+    n_epochs: 3
+    ent_coef: 0.01
+    policy_kwargs: *on_policy_network
+  DDPG: &deterministic
+    <<: &off_policy
+      gamma: 0.985
+      n_steps: 5
+      batch_size: 512
+      gradient_steps: 2
+      tau: 0.05
+      learning_starts: 15000
+      policy_kwargs: {net_arch: [128, 128, 128]}
+    learning_rate: lin_2e-3
+    action_noise: 0.3
+  TD3: *deterministic
+  SAC:
+    <<: *off_policy
+    learning_rate: lin_4e-3
+    ent_coef: auto_0.02
+    target_entropy: -3

@@ -1,11 +1,18 @@
-name: Tuned
-algorithms: [PPO, SAC]
-lofi_percent: [0, 60, 100]
-seeds: [42, 43]
-total_steps: 96000
-n_envs: 32
-eval_episodes: 100
+name: Tuned SAC
+algorithms: [SAC]
+lofi_percent: [0]
+seeds: [42]
+total_steps: 30720000
+n_envs: 256
 precision: auto
+high_fidelity: twin
 hyperparameters:
-  PPO: {n_steps: 50, batch_size: 400, n_epochs: 4, policy_kwargs: {net_arch: [64, 64]}}
-  SAC: {policy_kwargs: {net_arch: [64, 64]}}
+  SAC:
+    learning_rate: lin_4e-3
+    gamma: 0.985
+    n_steps: 5
+    batch_size: 512
+    tau: 0.05
+    ent_coef: auto_0.02
+    target_entropy: -3
+    policy_kwargs: {net_arch: [128, 128, 128]}
