@@ -1,9 +1,12 @@
 """Launching and steering studies over HTTP."""
 
+from datetime import timedelta
+
 import pytest
 
 from mifi.spec import PRESETS, parse_spec
 from mifi_backend.store.studies import lock_study, runs_of
+from mifi_backend.store.tables import Worker
 from tests.api.support import ONE_RUN, SMALL, fields_of, ok, worker_online
 from tests.support.generated import STEPS_PER_SECOND, Feed, generate_study
 
@@ -170,3 +173,17 @@ def test_an_id_that_no_row_can_have_is_not_found(api, id_):
     for path in ("studies", "runs", "replays"):
         ok(api.get(f"/{path}/{id_}"), 404)
     ok(api.post(f"/studies/{id_}/pause"), 404)
+
+
+def test_a_silent_worker_is_listed_as_offline_without_its_job(api, shared_store):
+    feed = Feed(shared_store, ONE_RUN)
+    with worker_online(shared_store, steps_per_second=1234.0) as worker:
+        with shared_store.write() as session:
+            row = session.get_one(Worker, worker.id)
+            row.job_id = runs_of(session, feed.study_id)[0].job_id
+            row.heartbeat_at = row.online_until = worker.heartbeat_at - timedelta(minutes=10)
+        (listed,) = ok(api.get("/workers"))
+        assert ok(api.get(f"/studies/{feed.study_id}"))["waiting_for_worker"]
+
+    assert (listed["online"], listed["job"], listed["steps_per_second"]) == (False, None, None)
+    assert listed["heartbeat_age_seconds"] >= 600
