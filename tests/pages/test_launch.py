@@ -77,6 +77,14 @@ def test_yaml_fills_the_form_and_its_mistakes_are_named(site, page):
     assert spec_in(page) == typed.model_copy(update={"n_envs": 4})
 
 
+@pytest.mark.parametrize("text", ["", "[1]", "1: 2", "name: \ud800", '"\\ud800": 1', "a: ["])
+def test_any_text_gets_a_problem_and_no_crash(site, page, text):
+    headers = {"Content-Type": "application/json"}
+    body = json.dumps({"yaml": text}).encode()
+    draft = page.request.post(f"{site.url}/launch/check", data=body, headers=headers).json()
+    assert draft["problems"]
+
+
 def test_a_presets_buffer_follows_the_budget(site, page):
     visit(page, f"{site.url}/launch?preset=paper")
     page.get_by_label("Total steps").fill("9e5")

@@ -93,7 +93,12 @@ def watch_the_worst_scenario(page, lab):
     reward = page.locator("[data-measure=reward] .reading.first")
     expect(reward).to_have_text(number(worst["reward"], 2))
 
+    scenario = page.get_by_label("Scenario", exact=True)
+    scenario.fill(str(scenarios[1]["scenario"]))
+    scenario.press("Enter")
+    expect(page.locator(".scope").first).to_contain_text(number(scenarios[1]["reward"], 2))
     page.locator("#scenarios tbody a").last.click()
+    expect(scenario).to_have_value(str(scenarios[-1]["scenario"]))
     expect(page.locator(".scope").first).to_contain_text(number(scenarios[-1]["reward"], 2))
 
 

@@ -4,10 +4,10 @@ import json
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -86,9 +86,11 @@ def _check(request: Request, connection: Connection, yaml: str) -> Draft:
 
 
 @router.post("/launch/check")
-def check_edit(request: Request, connection: Reader, edit: Edit) -> Draft:
+def check_edit(request: Request, connection: Reader, edit: Edit) -> Response:
     yaml = write_text(read_form(edit.values)) if edit.yaml is None else edit.yaml
-    return _check(request, connection, yaml)
+    # As ASCII: a draft repeats what was typed, which may be half a surrogate pair.
+    draft = json.dumps(asdict(_check(request, connection, yaml)))
+    return Response(draft, media_type="application/json")
 
 
 @router.get("/launch")

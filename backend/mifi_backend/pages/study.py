@@ -3,19 +3,18 @@
 from operator import attrgetter
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from mifi.analysis import Statistics
 from mifi.spec import Algorithm
 from mifi_backend.api.dependencies import Reader
-from mifi_backend.api.results import get_statistics, get_summary
 from mifi_backend.pages.rendering import page
-from mifi_backend.results.models import Summary
 from mifi_backend.results.runs import list_runs, read_log, read_run
+from mifi_backend.results.statistics import read_statistics
 from mifi_backend.results.studies import read_study
+from mifi_backend.results.summary import read_summary
 from mifi_backend.store.tables import State
 
 TABS = {
@@ -32,11 +31,6 @@ RUNS_PER_PAGE = 250
 LOG_TAIL_CHARACTERS = 20_000
 
 router = APIRouter()
-
-# Computed once for all open pages. Ask for these before a `Reader`, so that no request holds a
-# connection while it waits for another's computation.
-SharedSummary = Annotated[Summary, Depends(get_summary)]
-SharedStatistics = Annotated[Statistics, Depends(get_statistics)]
 
 
 class Listing(BaseModel):
@@ -70,13 +64,8 @@ def study_page(
 
 
 @router.get("/studies/{study_id}")
-def overview_page(
-    request: Request,
-    summary: SharedSummary,
-    statistics: SharedStatistics,
-    connection: Reader,
-    study_id: int,
-) -> HTMLResponse:
+def overview_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
+    summary, statistics = read_summary(connection, study_id), read_statistics(connection, study_id)
     return study_page(request, connection, study_id, "", summary=summary, statistics=statistics)
 
 
@@ -88,16 +77,14 @@ def plain_page(request: Request, connection: Reader, study_id: int) -> HTMLRespo
 
 
 @router.get("/studies/{study_id}/heatmaps")
-def heatmaps_page(
-    request: Request, summary: SharedSummary, connection: Reader, study_id: int
-) -> HTMLResponse:
+def heatmaps_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
+    summary = read_summary(connection, study_id)
     return study_page(request, connection, study_id, "heatmaps", summary=summary)
 
 
 @router.get("/studies/{study_id}/statistics")
-def statistics_page(
-    request: Request, statistics: SharedStatistics, connection: Reader, study_id: int
-) -> HTMLResponse:
+def statistics_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
+    statistics = read_statistics(connection, study_id)
     return study_page(request, connection, study_id, "statistics", statistics=statistics)
 
 
