@@ -32,7 +32,7 @@ lint: install node_modules/.package-lock.json
 	$(BIN)/lint-imports
 	npx tsc
 
-BENCHMARKS ?= environments updates grid tuned workers dashboard hierarchy
+BENCHMARKS ?= environments updates grid presets workers dashboard hierarchy
 bench: .venv/.bench
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; echo; done
 

@@ -8,10 +8,7 @@ side is charged no start-up and no evaluation.
 
 import argparse
 import io
-import json
 import os
-import subprocess
-import sys
 import tempfile
 from contextlib import redirect_stdout
 from importlib import import_module
@@ -19,7 +16,7 @@ from pathlib import Path
 from statistics import mean
 from time import perf_counter
 
-from benchmarks.processes import pinned_process
+from benchmarks.processes import pinned_process, timed_run
 from mifi.spec import OFF_POLICY, ON_POLICY, Algorithm, StudySpec
 
 GRIDS = {
@@ -65,17 +62,8 @@ def _stock_seconds(spec: StudySpec, home: str) -> float:
 
 def _mifi_seconds(spec: StudySpec, home: str) -> float:
     (file := Path(home, "spec.json")).write_text(spec.model_dump_json())
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("MIFI_")}
-    start = perf_counter()
-    summary = subprocess.check_output(
-        [sys.executable, "-m", "mifi_backend.cli", "run", file, "--workers", "1", "--json"],
-        env=inherited | {"MIFI_HOME": home},
-        stderr=subprocess.DEVNULL,
-    )
-    seconds = perf_counter() - start
-    assert sum(cell["eval_reward"]["n"] for cell in json.loads(summary)["cells"]) == len(
-        spec.runs()
-    )
+    seconds, summary = timed_run(str(file), home)
+    assert sum(cell["eval_reward"]["n"] for cell in summary["cells"]) == len(spec.runs())
     return seconds
 
 

@@ -1,12 +1,35 @@
-"""A process of its own for each contender, all held to the same core."""
+"""Processes for the benchmarks: one held to a core, and the `mifi` command on a scratch store."""
 
+import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from time import perf_counter
+from typing import Any
+
+MIFI = [sys.executable, "-m", "mifi_backend.cli"]
 
 
 def pinned_process(core: int = 0) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, get_context("spawn"), initializer=_pin, initargs=(core,))
+
+
+def scratch_environment(home: str) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("MIFI_")}
+    return inherited | {"MIFI_HOME": home}
+
+
+def timed_run(spec: str, home: str) -> tuple[float, dict[str, Any]]:
+    """The wall seconds and the summary of `mifi run` with one worker."""
+    start = perf_counter()
+    summary = subprocess.check_output(
+        [*MIFI, "run", spec, "--workers", "1", "--json"],
+        env=scratch_environment(home),
+        stderr=subprocess.DEVNULL,
+    )
+    return perf_counter() - start, json.loads(summary)
 
 
 def _pin(core: int) -> None:

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from contextlib import ExitStack, closing
 from importlib.metadata import distribution
@@ -96,6 +97,8 @@ def api_image(folder):
         (packages / Path(source).name).symlink_to(ROOT / source)
     for source in ("frontend", "migrations"):
         (packages / f"mifi_{source}").symlink_to(ROOT / source)
+    (ours,) = Path(sysconfig.get_path("purelib")).glob("mifi_lab-*.dist-info")
+    (packages / ours.name).symlink_to(ours)
     assert not (packages / "torch").exists()
     return folder / "bin/python"
 

@@ -11,7 +11,7 @@ from tests.learning.training import run
 _NETWORK = {"policy_kwargs": {"net_arch": [32, 32], "activation_fn": "relu"}, "gamma": 0.96}
 _ON_POLICY = _NETWORK | {"n_steps": 25, "gae_lambda": 0.8, "ent_coef": 0.01}
 _OFF_POLICY = _NETWORK | {"learning_rate": "lin_4e-3", "n_steps": 6, "tau": 0.1}
-_NOISY = _OFF_POLICY | {"action_noise": 0.5, "learning_starts": 30_000}
+_NOISY = _OFF_POLICY | {"action_noise": 0.3, "learning_starts": 30_000}
 HYPERPARAMETERS = {
     "A2C": _ON_POLICY
     | {"learning_rate": "lin_1e-2", "use_rms_prop": False, "normalize_advantage": True},
@@ -27,8 +27,8 @@ HYPERPARAMETERS = {
     [
         ("A2C", 3e6, {}),
         ("PPO", 9e5, {}),
-        ("DDPG", 7.5e5, {}),
-        ("TD3", 7.5e5, {}),
+        ("DDPG", 1.5e6, {}),
+        ("TD3", 1.2e6, {}),
         ("SAC", 4.5e5, {"precision": "auto"}),
         ("PPO", 9e5, {"engine": "sb3"}),
     ],
@@ -41,5 +41,4 @@ def test_beats_straight_flight(algorithm, steps, other):
         fly(policy, spec.task, "twin", Stream.VALIDATION, 0, 1000).reward.mean()
         for policy in (load_policy(run(spec).trained[0].weights), straight)
     )
-    print(f"{trained:.1f} against {untrained:.1f}")
     assert trained > 0.85 * untrained

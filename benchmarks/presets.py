@@ -1,0 +1,68 @@
+"""Wall time and result of the `demo` and `tuned` presets, run as a user runs them."""
+
+import argparse
+import socket
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from time import perf_counter, sleep
+from typing import Any
+
+import httpx
+
+from benchmarks.processes import MIFI, pinned_process, scratch_environment, timed_run
+
+
+def demo(home: str) -> tuple[float, dict[str, Any]]:
+    """A first-ever `mifi up --demo` on all cores: an empty store, and no kernel compiled yet."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    environment = scratch_environment(home) | {"NUMBA_CACHE_DIR": str(Path(home, "numba"))}
+    command = [*MIFI, "up", "--demo", "--port", str(port)]
+    start, state, first_point = perf_counter(), "queued", 0.0
+    with (
+        subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as lab,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}/api/studies/", timeout=30) as api,
+    ):
+        try:
+            while state in ("queued", "running") and lab.poll() is None:
+                sleep(2 if first_point else 0.5)
+                with suppress(httpx.ConnectError):
+                    state = api.get("1").json()["state"]
+                    if not first_point and len(api.get("1/episodes.csv").text.splitlines()) > 1:
+                        first_point = perf_counter() - start
+            print(f"`demo` stored its first episode after {first_point:.0f} s.\n")
+            return perf_counter() - start, api.get("1/summary").json()
+        finally:
+            lab.terminate()
+
+
+def tuned(home: str) -> tuple[float, dict[str, Any]]:
+    with pinned_process() as process:
+        return process.submit(timed_run, "tuned", home).result()
+
+
+def main() -> None:
+    presets = {"demo": demo, "tuned": tuned}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=presets)
+    parser.add_argument("--keep", type=Path, help="a new folder in which to leave the stores")
+    options = parser.parse_args()
+
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in [options.only] if options.only else presets:
+            seconds, summary = presets[name](str(Path(options.keep or scratch, name)))
+            best = max(summary["cells"], key=lambda cell: cell["eval_reward"]["mean"])
+            rows.append(
+                f"| `{name}` | {seconds:.0f} | {best['algorithm']}, {best['lofi_percent']:g}% LoFi "
+                f"| {best['eval_reward']['mean']:.2f} "
+                f"| {summary['baselines']['straight']['eval_reward']['mean']:.2f} |"
+            )
+    print("| Preset | Wall time (s) | Best cell | Its reward in BlueSky | Straight flight |")
+    print("|---|--:|---|--:|--:|", *rows, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
