@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from mifi.spec import parse_spec
@@ -76,6 +77,14 @@ class Trial(Watch):
         self.until_unsaved_episodes(attempt + 1)
 
 
+def freeze(process):
+    """The signal takes effect thread by thread."""
+    process.suspend()
+    for thread in process.threads():
+        stopping = psutil.Process(thread.id)
+        wait_for(lambda it=stopping: it.status() == psutil.STATUS_STOPPED, "a thread to stop")
+
+
 def kill_training_process(trial):
     trial.processes()[1].kill()
 
@@ -101,7 +110,7 @@ def freeze_worker_past_its_lease(trial):
     processes, attempt = trial.processes(), trial.job.attempt
     with trial.store.write():  # on SQLite, a writer frozen in a transaction would stop everyone
         for process in processes:
-            process.suspend()
+            freeze(process)
     trial.until_unsaved_episodes(attempt + 1)
     assert trial.processes()[0] != processes[0]
     for process in processes:
@@ -135,12 +144,12 @@ def fail_checkpoint_writes(trial):
     """A file takes the place of the folder. The child is held still for the swap."""
     folder = Path(trial.settings.artifacts_url, trial.checkpoint_folder)
     child = trial.processes()[1]
-    child.suspend()
+    freeze(child)
     aside = folder.rename(folder.with_name("aside"))
     folder.touch()
     child.resume()
     trial.until(lambda: "could not be written" in trial.job.log, "a write failed")
-    child.suspend()
+    freeze(child)
     folder.unlink()
     aside.rename(folder)
     child.resume()

@@ -52,18 +52,18 @@ class AttemptFiles:
         return self.artifacts.read(f"{self.folder}/{name}")
 
     def remove_unless_needed(self, checkpoints: Sequence[Checkpoint]) -> None:
-        """Of earlier attempts' files. A later attempt may be writing its own."""
+        """While the engine is not running. A later attempt may be, so its files stay."""
         needed = {name for checkpoint in checkpoints for name in checkpoint.files}
         self.remove(
-            {name for name in self.artifacts.names(self.folder) if self._is_earlier(name)} - needed
+            {name for name in self.artifacts.names(self.folder) if self._is_ours(name)} - needed
         )
 
     def remove(self, names: set[str]) -> None:
         self.artifacts.remove_files(f"{self.folder}/{name}" for name in names)
 
-    def _is_earlier(self, name: str) -> bool:
+    def _is_ours(self, name: str) -> bool:
         attempt = name.partition("-")[0]
-        return attempt.isdecimal() and int(attempt) < self.attempt
+        return attempt.isdecimal() and int(attempt) <= self.attempt
 
 
 class Relay:

@@ -42,8 +42,7 @@ class Training:
     def run(self) -> None:
         """Train the job's untrained runs from the newest sound checkpoint, or raise `StopError`."""
         attempt = self._attempt
-        with suppress(OSError):  # whatever is left goes with the job's folder
-            self._files.remove_unless_needed(self._checkpoints)
+        self._remove_stray_files()
         while runs := attempt.write(self._go_back_to_checkpoint):
             self._runs = runs
             provenance = attempt.call(compute.describe, self._spec, self._hardware)
@@ -58,7 +57,12 @@ class Training:
         self._flush()
         attempt.steps_per_second = None
         if self._orders.stop:
+            self._remove_stray_files()
             raise StopError
+
+    def _remove_stray_files(self) -> None:
+        with suppress(OSError):  # whatever is left goes with the job's folder
+            self._files.remove_unless_needed(self._checkpoints)
 
     def _go_back_to_checkpoint(self, locked: Locked) -> dict[int, RunSpec]:
         runs = {id_: run for id_, run in locked.open_runs().items() if not run.weights_path}

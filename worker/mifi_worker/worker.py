@@ -51,7 +51,7 @@ class JobTaker:
         )
         self._store, self._slot = store, slot
         self._busy, self._beating = threading.Lock(), threading.Lock()
-        self._retired = False
+        self._retired, self._heard = False, True
         self._attempt: Attempt | None = None
         self._child: Child | None = None
         self._hardware = compute.Hardware()
@@ -81,12 +81,18 @@ class JobTaker:
             )
 
     def beat(self) -> None:
-        with self._beating, suppress(*STORE_DOWN):
+        with self._beating:
             attempt = self._attempt
             self.row.job_id = attempt.lease.job.id if attempt else None
             self.row.steps_per_second = attempt.steps_per_second if attempt else None
-            if not self._retired:
-                fleet.beat(self._store, self.row)
+            try:
+                if not self._retired:
+                    fleet.beat(self._store, self.row)
+                self._heard = True
+            except STORE_DOWN as error:
+                if self._heard:
+                    _log.warning("The store takes no heartbeat: %s", getattr(error, "orig", error))
+                self._heard = False
 
     def retire(self) -> None:
         """Waits for the present job to be released."""

@@ -55,7 +55,9 @@ def pause_study(store: Store, study_id: int) -> None:
 
 def resume_study(store: Store, study_id: int) -> None:
     with store.write() as session:
-        study = _lock_unless(session, study_id, ENDED, "resumed")
+        study = _lock_unless(session, study_id, (State.FINISHED, State.CANCELLED), "resumed")
+        if study.state == State.FAILED:
+            raise ConflictError(f"Study {study_id} has failed: retry it to go on.")
         study.pause_requested = False
         settle(session, study)
     _wake_all(store)

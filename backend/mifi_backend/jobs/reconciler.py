@@ -48,7 +48,8 @@ class Reconciler:
 
     def _has_watched_a_lease(self, time: datetime) -> bool:
         """After a laptop's sleep or a database's restart, the others get time to renew too."""
-        if not (self._watching_since and self._looked_at and time - self._looked_at < self._lease):
+        was_away = not self._looked_at or time - self._looked_at > self._lease / 2
+        if was_away or not self._watching_since:
             self._watching_since = time
         self._looked_at = time
         return time - self._watching_since >= self._lease

@@ -61,8 +61,9 @@ def _sqlite_engine(url: str) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.isolation_level = None  # or the driver leaves reads out of the transaction
-        with FileLock(f"{path}.lock"):  # SQLite does not wait for the lock that this change needs
-            connection.execute("PRAGMA journal_mode = WAL")
+        if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
+            with FileLock(f"{path}.lock"):  # SQLite does not wait for the lock that this needs
+                connection.execute("PRAGMA journal_mode = WAL")
         # A commit must be on disk before the checkpoint files that it replaces are deleted.
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA foreign_keys = ON")

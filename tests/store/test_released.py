@@ -1,0 +1,99 @@
+"""Stores that released versions wrote open whole, on both databases."""
+
+import json
+import shutil
+from contextlib import closing
+from io import BytesIO
+
+import httpx
+import numpy as np
+import pytest
+from alembic import command
+from sqlalchemy import URL, MetaData, create_engine, text
+
+from mifi.learning.policy import load_policy
+from mifi.sector.replay import Replay
+from mifi.spec import StudySpec
+from mifi_backend.api import running
+from mifi_backend.store import Store, scenarios
+from mifi_backend.store.migrate import alembic_config, migrate
+from mifi_backend.store.tables import Evaluation, Job, Kind, Run, State, Study
+from tests.store.write_released import RELEASED, facts
+from tests.support.jobs import episodes_of, rows
+from tests.support.lab import mifi
+from tests.support.servers import local_settings
+
+each_release = pytest.mark.parametrize(
+    "release", sorted(RELEASED.glob("*.zip")), ids=lambda p: p.stem
+)
+
+
+def test_there_is_a_released_store():
+    assert (RELEASED / "0.1.0.zip").exists()
+
+
+def copy_rows(sqlite_file, store):
+    """Into Postgres, under the schema of the version that wrote them."""
+    source = create_engine(URL.create("sqlite", database=str(sqlite_file)))
+    with source.connect() as old, store.write() as session:
+        new = session.connection()
+        command.upgrade(alembic_config(new), old.scalar(text("SELECT * FROM alembic_version")))
+        (schema := MetaData()).reflect(old)
+        for table in schema.sorted_tables:
+            values = old.execute(table.select()).mappings().all()
+            if values and table.name != "alembic_version":
+                new.execute(table.insert(), values)
+    source.dispose()
+
+
+@each_release
+def test_everything_in_it_can_be_read(release, blank_settings):
+    import stable_baselines3
+
+    shutil.unpack_archive(release, home := blank_settings.home)
+    with closing(Store(blank_settings)) as store:
+        if store.engine.dialect.name == "postgresql":
+            copy_rows(home / "mifi.sqlite", store)
+        migrate(store)
+        assert facts(store) == json.loads((home / "facts.json").read_text())
+
+        finished = rows(store, Run, state=State.FINISHED)
+        assert {run.algorithm for run in finished} == {"PPO", "SAC"}
+        observations = np.random.default_rng(0).uniform(-1, 1, (5, 31)).astype(np.float32)
+        for run in finished:
+            flown = scenarios.unpack(rows(store, Evaluation, run_id=run.id)[0].scenarios)
+            assert flown["reward"].mean() == pytest.approx(run.eval_reward)
+            model_zip = BytesIO(store.artifacts.read(run.model_path))
+            model = getattr(stable_baselines3, run.algorithm).load(model_zip)
+            actions = load_policy(store.artifacts.read(run.weights_path))(observations)
+            assert actions == pytest.approx(
+                model.predict(observations, deterministic=True)[0], abs=1e-5
+            )
+        (replay,) = rows(store, Job, kind=Kind.REPLAY)
+        assert (
+            len(Replay.model_validate_json(store.artifacts.read(replay.result_path)).frames) == 21
+        )
+
+    with running(blank_settings) as url, httpx.Client(base_url=url, trust_env=False) as client:
+        for path in ("figures/curves", "figures/transfer", "figures/eval_reward"):
+            assert client.get(f"/api/studies/1/{path}").json()["data"]
+        for path in ("/api/runs/1", "/api/runs/1/diagnostics", "/api/studies/1/statistics"):
+            assert client.get(path).raise_for_status().json()
+
+
+@each_release
+def test_its_paused_studies_go_on_from_their_checkpoints(release, tmp_path):
+    settings = local_settings(tmp_path)
+    shutil.unpack_archive(release, settings.home)
+    result = mifi(settings, "resume", "--workers", 1)
+    assert result.returncode == 0, result.stderr
+    before = json.loads((settings.home / "facts.json").read_text())
+    assert [study["state"] for study in before.values()].count("paused") == 3
+    with closing(Store(settings)) as store:
+        after = facts(store)
+        for study in rows(store, Study):
+            assert (study.state, study.rewinds) == (State.FINISHED, 0)
+            old, new = (set(all_[study.name]["episodes"].splitlines()) for all_ in (before, after))
+            assert old <= new
+            lengths = {len(episodes) for episodes in episodes_of(store, study.id).values()}
+            assert lengths == {StudySpec.model_validate(study.spec).episodes}

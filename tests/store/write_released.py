@@ -1,0 +1,86 @@
+"""Write this version's store, which every later version must open: `test_released.py` checks.
+
+Run `python -m tests.store.write_released` once for a release. Never change an earlier one's file.
+"""
+
+import json
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+from mifi_backend.jobs import control
+from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.results.export import episodes_csv
+from mifi_backend.results.runs import list_runs
+from mifi_backend.store import Store
+from mifi_backend.store.migrate import migrate
+from mifi_backend.store.tables import Job, State, Study
+from tests.support.jobs import launch, rows
+from tests.support.lab import started, wait_for
+from tests.support.servers import local_settings
+from tests.support.watching import Watch
+
+RELEASED = Path(__file__).with_name("released")
+RUN_FACTS = {"id", "state", "episodes", "eval_reward", "transfer_penalty", "train_seconds"}
+SMALL = {"batch_size": 16, "policy_kwargs": {"net_arch": [16]}}
+COMMON = {
+    "seeds": [1],
+    "hyperparameters": {"SAC": SMALL, "PPO": SMALL | {"n_steps": 24, "n_epochs": 4}},
+}
+PAUSED = [
+    {"name": "Paused, off-policy", "total_steps": 2400},
+    {"name": "Paused, on-policy", "total_steps": 9600, "algorithms": ["PPO"]},
+    {"name": "Paused, stock SB3", "total_steps": 800, "engine": "sb3", "lofi_percent": [50]},
+]
+
+
+def facts(store):
+    """What a user could read from the store, by study."""
+    with store.engine.connect() as connection:
+        return {
+            study.name: {
+                "state": study.state,
+                "episodes": "".join(episodes_csv(store.engine, study.id)),
+                "runs": [
+                    run.model_dump(include=RUN_FACTS) for run in list_runs(connection, study.id)
+                ],
+            }
+            for study in rows(store, Study)
+        }
+
+
+def fill(store):
+    attentive = store.settings.model_copy(update={"checkpoint_seconds": 0.1})
+    with started(attentive, "worker", "--workers", 1) as workers:
+        finished = Watch(store, launch(store, **COMMON, name="Finished", algorithms=["PPO", "SAC"]))
+        finished.until_state(State.FINISHED)
+        replay_id = request_replay(store, finished.study_id, ReplayRequest(run_id=1))
+        wait_for(lambda: rows(store, Job, id=replay_id, state=State.FINISHED), "the replay")
+        for changes in PAUSED:
+            watch = Watch(store, launch(store, **COMMON | changes))
+            watch.until(lambda watch=watch: watch.episodes >= 8, "some training")
+            control.pause_study(store, watch.study_id)
+            watch.until_state(State.PAUSED)
+            assert not watch.runs[0].weights_path, "it was paused too late; run this again"
+        workers.process.terminate()
+        workers.wait_until_gone()
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        settings, packed = local_settings(Path(folder)), Path(folder, "packed")
+        with closing(Store(settings)) as store:
+            migrate(store)
+            fill(store)
+            shutil.copytree(settings.home / "artifacts", packed / "artifacts")
+            (packed / "facts.json").write_text(json.dumps(facts(store)))
+        with closing(sqlite3.connect(settings.home / "mifi.sqlite")) as database:
+            database.execute("VACUUM INTO ?", [str(packed / "mifi.sqlite")])
+        print(shutil.make_archive(RELEASED / version("mifi-lab"), "zip", packed))
+
+
+if __name__ == "__main__":
+    main()
