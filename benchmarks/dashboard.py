@@ -1,7 +1,7 @@
 """The dashboard at the paper's size and at ten times that, while workers write.
 
 Run it from a checkout, as it starts Postgres and Chromium the way the tests do. Ten times the
-paper's size takes about 5 GB of disk.
+paper's size takes 5 to 10 GB of disk.
 """
 
 import argparse

@@ -52,6 +52,8 @@ def draw_seconds(browser: Browser, url: str, visits: int) -> list[float]:
     with closing(_window(browser)) as context:
         context.add_init_script(_NOTE_READY)
         page = context.new_page()
+        page.set_content("Chromium's own start is no part of a visit.")
+        page.screenshot()
         for _ in range(visits):
             _open(page, url)
             seconds.append(page.wait_for_function("window.drawnMs").json_value() / 1000)
