@@ -11,6 +11,9 @@ from mifi.learning.checksums import CheckedFiles
 from mifi.learning.interface import Checkpoint, CheckpointFiles
 from mifi.learning.schedule import Member
 
+CHUNK_BYTES = 32 * 2**20
+"""Writing a chunk holds several copies of it in memory."""
+
 
 class Experience(Protocol):
     """The members' replay buffers, by round."""
@@ -61,10 +64,13 @@ class Checkpoints:
         if experience:
             oldest = experience.oldest_round(rounds_done)
             chunks = [chunk for chunk in self.latest.chunks if chunk.end_round > oldest]
-            for position, member in enumerate(members):
-                rows = experience.read(position, max(self.latest.rounds_done, oldest), rounds_done)
-                file = self._write_tensors(f"{prefix}-buffer{position}", {"rows": rows})
-                chunks.append(Chunk(file=file, run_ids=member, end_round=rounds_done))
+            piece = max(CHUNK_BYTES // experience.read(0, rounds_done - 1, rounds_done).nbytes, 1)
+            for first in range(max(self.latest.rounds_done, oldest), rounds_done, piece):
+                end = min(first + piece, rounds_done)
+                for position, member in enumerate(members):
+                    rows = {"rows": experience.read(position, first, end)}
+                    file = self._write_tensors(f"{prefix}-buffer{position}-{end}", rows)
+                    chunks.append(Chunk(file=file, run_ids=member, end_round=end))
         index = Index(
             rounds_done=rounds_done,
             members=list(members),

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from itertools import pairwise
-from statistics import median
 
 import numpy as np
 import torch
@@ -27,7 +26,7 @@ _PROBE_LEARNING_RATE = 1e-5
 
 def step_seconds(spec: StudySpec, algorithm: Algorithm, device: str) -> dict[SimulatorName, float]:
     """Seconds per environment step, simulator and learner together, in each simulator in use."""
-    # One thread's CPU time is what it would take alone, whatever else the machine is doing.
+    # One thread's CPU time leaves out its waits for a core on a busy machine.
     one_thread = device == "cpu" and torch.get_num_threads() == 1
     clock = time.thread_time if one_thread else time.perf_counter
     in_use = {spec.low_fidelity for percent in spec.lofi_percent if percent > 0}
@@ -35,6 +34,11 @@ def step_seconds(spec: StudySpec, algorithm: Algorithm, device: str) -> dict[Sim
     learner = _lofi_training_seconds(spec, algorithm, device, clock)
     simulators = {name: _simulator_seconds(spec, name, clock) for name in {"lofi", *in_use}}
     return {name: learner - simulators["lofi"] + simulators[name] for name in sorted(in_use)}
+
+
+def _undisturbed(seconds: Sequence[float]) -> float:
+    """The lower quartile: other work on the machine only ever adds time."""
+    return float(np.quantile(seconds, 0.25))
 
 
 class _Stopwatch(Recorder):
@@ -74,13 +78,13 @@ def _lofi_training_seconds(
     train(
         TrainingJob(probe, {0: RunSpec(algorithm, 100, 0)}, MemoryFiles(), None, device), stopwatch
     )
-    return median(end - start for start, end in pairwise(stopwatch.times)) / probe.round_steps
+    return _undisturbed(np.diff(stopwatch.times).tolist()) / probe.round_steps
 
 
 def _simulator_seconds(
     spec: StudySpec, simulator: SimulatorName, clock: Callable[[], float]
 ) -> float:
-    """A reset's share plus the median step, under random steering."""
+    """A reset's share plus a step, under random steering."""
     only = spec.model_copy(update={"high_fidelity": simulator})
     runs = [RunSpec(spec.algorithms[0], 0, 0)]
     actions = np.random.default_rng(0).uniform(-1, 1, (_PROBE_STEPS, spec.n_envs, 2))
@@ -93,4 +97,4 @@ def _simulator_seconds(
             batch.step(action)
             times.append(clock())
     reset, *steps = (end - start for start, end in pairwise(times))
-    return (reset / spec.task.episode_steps + median(steps)) / spec.n_envs
+    return (reset / spec.task.episode_steps + _undisturbed(steps)) / spec.n_envs

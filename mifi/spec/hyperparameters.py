@@ -177,7 +177,7 @@ class SAC(StateDependentExploration, OffPolicy):
     target_entropy: float | str = "auto"
     """Entropy that a learnt coefficient aims at; `auto` is -2."""
     target_update_interval: Count = Field(1, ge=1, le=100_000)
-    """Updates between moves of the target networks."""
+    """Of each burst of `gradient_steps`, every so many move the target networks."""
     use_sde_at_warmup: bool = False
     """Use state-dependent noise before learning starts too (`engine: sb3` only)."""
 

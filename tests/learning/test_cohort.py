@@ -1,5 +1,7 @@
 """Runs in a cohort are independent, share trunks, and resume exactly."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -166,3 +168,21 @@ def test_learning_never_reads_back_to_the_host(algorithm, precision):
     assert {"diagnostics/actor_loss", "diagnostics/critic_loss"} <= learner.state().keys()
     with pytest.raises(NotImplementedError, match="meta"):
         learner.diagnostics()
+
+
+@pytest.mark.parametrize("engine", ["cohort", "sb3"])
+def test_much_new_experience_is_written_in_pieces(engine, monkeypatch):
+    spec, files = tiny("SAC", f"engine={engine}"), MemoryFiles()
+    (whole,) = run(spec, [0], {5: PAUSE}, files).checkpoints
+    monkeypatch.setattr("mifi.learning.checkpoints.CHUNK_BYTES", 6000)
+    (pieces,) = run(spec, [0], {5: PAUSE}, files).checkpoints
+    assert len(pieces.files) > len(whole.files)
+    ours, theirs = (run(spec, [0], files=files, resume=each) for each in (pieces, whole))
+    assert ours.trained[0].weights == theirs.trained[0].weights
+
+
+def test_a_replaced_learner_is_freed_at_once():
+    cohort = started(tiny("SAC"))
+    replaced = weakref.ref(cohort.learner)
+    cohort.regroup(cohort.members[:2], 0)
+    assert replaced() is None

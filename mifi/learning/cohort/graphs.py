@@ -1,7 +1,11 @@
 """An update as one CUDA graph launch instead of a hundred kernel launches."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from weakref import WeakMethod
 
 import torch
 from torch import Tensor
@@ -17,33 +21,48 @@ class Captured:
     """
 
     def __init__(self, update: Callable[..., None]) -> None:
-        self._update = update
+        # Weak, so that a replaced learner and its graphs are freed at once. The garbage collector
+        # might free them during another graph's capture, which would abort it.
+        self._update = WeakMethod(update)
         self._calls: Counter[Hashable] = Counter()
         self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, list[Tensor]]] = {}
 
     def __call__(self, *tensors: Tensor, **flags: bool) -> None:
+        update = self._update()
+        assert update is not None
         if not tensors[0].is_cuda:
-            self._update(*tensors, **flags)
+            update(*tensors, **flags)
             return
         key = (*(tensor.shape for tensor in tensors), *flags.items())
-        self._calls[key] += 1
-        if self._calls[key] <= _WARM_UP_CALLS:
-            self._warm_up(tensors, flags)
-            return
         if key not in self._graphs:
-            graph, inputs = torch.cuda.CUDAGraph(), [tensor.clone() for tensor in tensors]
-            with torch.cuda.graph(graph):
-                self._update(*inputs, **flags)
+            # Warm-up takes copies too: other strides could choose kernels that round differently.
+            inputs = [tensor.clone() for tensor in tensors]
+            self._calls[key] += 1
+            if self._calls[key] <= _WARM_UP_CALLS:
+                with _on_side_stream():
+                    update(*inputs, **flags)
+                return
+            gc.collect()
+            with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+                update(*inputs, **flags)
             self._graphs[key] = graph, inputs
         graph, inputs = self._graphs[key]
         for static, tensor in zip(inputs, tensors, strict=True):
             static.copy_(tensor)
         graph.replay()
 
-    def _warm_up(self, tensors: tuple[Tensor, ...], flags: dict[str, bool]) -> None:
-        """On a side stream, as capturing requires."""
-        main, side = torch.cuda.current_stream(), torch.cuda.Stream()
-        side.wait_stream(main)
-        with torch.cuda.stream(side):
-            self._update(*tensors, **flags)
-        main.wait_stream(side)
+
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    """One for the process, since each stream keeps a cuBLAS workspace."""
+    return torch.cuda.Stream()
+
+
+@contextmanager
+def _on_side_stream() -> Iterator[None]:
+    """Where the warm-up before a capture has to run."""
+    main, side = torch.cuda.current_stream(), _side_stream()
+    side.wait_stream(main)
+    with torch.cuda.stream(side):
+        yield
+    main.wait_stream(side)

@@ -1,5 +1,7 @@
 """Batched matrix products, routed to the fastest kernel that torch has for the case."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 
@@ -23,10 +25,9 @@ def best_singly(x: Tensor, largest_layer_weights: int) -> bool:
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = "none") -> Tensor:
     """activation(a @ b + bias), of two stacks, or of matrices where `best_singly` holds."""
-    result: Tensor
     if _suits_onednn(a, b, fused=bias is not None):
-        result = torch.ops.mkldnn._linear_pointwise.default(a, b.T, bias, activation, [], "")
-        return result
+        linear = torch.ops.mkldnn._linear_pointwise.default
+        return cast("Tensor", linear(a, b.T, bias, activation, [], ""))
     if bias is not None:
         result = torch.addmm(bias, a, b) if a.ndim == 2 else torch.baddbmm(bias, a, b)
     else:
