@@ -3,14 +3,17 @@
 import gc
 import os
 import platform
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from filelock import FileLock
 from numpy.typing import NDArray
 
 from mifi.learning.interface import DamagedCheckpointError, TrainingJob
-from mifi.spec import Algorithm, SimulatorName, StudySpec, Task
+from mifi.spec import SimulatorName, StudySpec, Task
+from mifi_backend.settings import Settings
 from mifi_worker.link import Link
 from mifi_worker.relay import AttemptFiles, Relay
 
@@ -85,10 +88,18 @@ def train(link: Link, job: TrainingJob, checkpoint_seconds: float) -> str | None
     return None
 
 
-def time_steps(link: Link, spec: StudySpec, algorithm: Algorithm, device: str) -> dict[str, float]:
+def time_steps(link: Link, spec: StudySpec, device: str) -> dict[str, dict[str, float]]:
+    """Seconds per step, by algorithm and simulator."""
     from mifi.learning.timing import step_seconds
 
-    return {name: float(cost) for name, cost in step_seconds(spec, algorithm, device).items()}
+    # A GPU is timed by the wall clock, so workers that start together take turns.
+    turn = nullcontext() if device == "cpu" else FileLock(Settings().home / "timing.lock")
+    with turn:
+        costs = {algorithm: step_seconds(spec, algorithm, device) for algorithm in spec.algorithms}
+    return {
+        algorithm: {simulator: float(cost) for simulator, cost in by_simulator.items()}
+        for algorithm, by_simulator in costs.items()
+    }
 
 
 def evaluate(

@@ -2,26 +2,24 @@
 
 import time
 from functools import partial
-from typing import Any
 
 from mifi_backend.jobs.folders import replay_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.replays import ReplayRequest
 from mifi_backend.store import scenarios
-from mifi_backend.store.tables import Baseline, Evaluation, Run, State, StepCost
+from mifi_backend.store.tables import Baseline, Evaluation, State
 from mifi_worker import compute
 from mifi_worker.attempt import Attempt
 
 
-def evaluate_runs(attempt: Attempt, hardware: compute.Hardware) -> None:
+def evaluate_runs(attempt: Attempt) -> None:
     """Each run is committed as it is done, so another attempt repeats at most one."""
     while runs := attempt.write(Locked.open_runs, changing=False):
         run = next(iter(runs.values()))
         assert run.weights_path, "training ended without this run's weights"
-        step_seconds = _step_seconds(attempt, run, hardware)
         began = time.monotonic()
         result = _evaluate(attempt, attempt.load(run.weights_path))
-        attempt.write(partial(_finish_run, run.id, step_seconds, result, time.monotonic() - began))
+        attempt.write(partial(_finish_run, run.id, result, time.monotonic() - began))
 
 
 def evaluate_baseline(attempt: Attempt) -> None:
@@ -56,32 +54,8 @@ def _evaluate(attempt: Attempt, weights: bytes | None) -> bytes:
     return scenarios.pack(*attempt.call(compute.evaluate, attempt.spec, weights))
 
 
-def _step_seconds(attempt: Attempt, run: Run, hardware: compute.Hardware) -> dict[str, float]:
-    """The study's first timing of this algorithm on this kind of device."""
-    key: dict[str, Any] = {
-        "study_id": run.study_id,
-        "algorithm": run.algorithm,
-        "device": hardware.description,
-    }
-
-    def first(timed: dict[str, float], locked: Locked) -> dict[str, float]:
-        if stored := locked.session.get(StepCost, key):
-            return stored.step_seconds
-        if timed:
-            locked.session.add(StepCost(**key, step_seconds=timed))
-        return timed
-
-    if known := attempt.write(partial(first, {}), changing=False):
-        return known
-    timed = attempt.call(compute.time_steps, attempt.spec, run.as_spec().algorithm, hardware.device)
-    return attempt.write(partial(first, timed), changing=False)
-
-
-def _finish_run(
-    run_id: int, step_seconds: dict[str, float], result: bytes, seconds: float, locked: Locked
-) -> None:
+def _finish_run(run_id: int, result: bytes, seconds: float, locked: Locked) -> None:
     if run := locked.open_runs().get(run_id):
-        run.step_seconds = step_seconds
         run.eval_reward, run.conflict_free = scenarios.summarise(result)
         run.state = State.FINISHED
         locked.session.add(Evaluation(run_id=run.id, scenarios=result))

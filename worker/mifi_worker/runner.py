@@ -16,6 +16,7 @@ from mifi_worker.attempt import Attempt, StopError
 from mifi_worker.compute import Hardware
 from mifi_worker.flying import evaluate_baseline, evaluate_runs, record_replay
 from mifi_worker.process import CrashError
+from mifi_worker.step_costs import note_step_costs
 from mifi_worker.training import Training
 
 _REST_HEARTBEATS = 5
@@ -62,8 +63,9 @@ def _work(attempt: Attempt, hardware: Hardware) -> None:
     match attempt.lease.job.kind:
         case Kind.TRAIN:
             _check_artifacts(attempt)
+            note_step_costs(attempt, hardware)
             Training(attempt, hardware).run()
-            evaluate_runs(attempt, hardware)
+            evaluate_runs(attempt)
         case Kind.BASELINE:
             evaluate_baseline(attempt)
         case Kind.REPLAY:
