@@ -63,6 +63,8 @@ services:
     build: *api-build
     command: [mifi, migrate]
     environment: *environment
+    volumes:
+      - artifacts:/artifacts
     depends_on:
       postgres:
         condition: service_healthy

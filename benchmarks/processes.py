@@ -21,11 +21,11 @@ def scratch_environment(home: str) -> dict[str, str]:
     return inherited | {"MIFI_HOME": home}
 
 
-def timed_run(spec: str, home: str) -> tuple[float, dict[str, Any]]:
-    """The wall seconds and the summary of `mifi run` with one worker."""
+def timed_run(spec: str, home: str, workers: int = 1) -> tuple[float, dict[str, Any]]:
+    """The wall seconds and the summary of `mifi run`."""
     start = perf_counter()
     summary = subprocess.check_output(
-        [*MIFI, "run", spec, "--workers", "1", "--json"],
+        [*MIFI, "run", spec, f"--workers={workers}", "--json"],
         env=scratch_environment(home),
         stderr=subprocess.DEVNULL,
     )

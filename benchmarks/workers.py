@@ -5,9 +5,6 @@ second trains with a full replay buffer and writes real checkpoints at the defau
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +12,7 @@ from statistics import median
 from time import perf_counter
 from typing import Any
 
-from benchmarks.processes import pinned_process
+from benchmarks.processes import pinned_process, timed_run
 from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainingJob
 from mifi.learning.memory import Recorder
 from mifi.spec import StudySpec, parse_spec
@@ -29,25 +26,14 @@ COHORTS: dict[str, dict[str, Any]] = {
     "cohort, 64×64": {"seeds": [1, 2, 3, 4], "net_arch": [64, 64]},
     "sb3, 256×256": {"seeds": [1], "engine": "sb3"},
 }
-TIMED_CHECKPOINTS = 2
+TIMED_CHECKPOINTS = 1
 
 
 def mifi_run_seconds(spec: StudySpec, workers: int) -> float:
     """In a new store. The command fails unless every run finishes."""
-    others = {name: value for name, value in os.environ.items() if not name.startswith("MIFI_")}
     with tempfile.TemporaryDirectory() as home:
         (file := Path(home, "spec.json")).write_text(spec.model_dump_json())
-        command = [
-            sys.executable,
-            "-m",
-            "mifi_backend.cli",
-            "run",
-            str(file),
-            f"--workers={workers}",
-        ]
-        began = perf_counter()
-        subprocess.run(command, env=others | {"MIFI_HOME": home}, check=True, capture_output=True)
-        return perf_counter() - began
+        return timed_run(str(file), home, workers)[0]
 
 
 class _CheckpointTimer(Recorder):
@@ -98,7 +84,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()
 
-    steps, eval_episodes = (4800, 4) if options.quick else (72_000, 100)
+    steps, eval_episodes = (4800, 4) if options.quick else (48_000, 100)
     spec = parse_spec(STUDY | {"total_steps": steps, "eval_episodes": eval_episodes})
     turns = [[mifi_run_seconds(spec, count) for count in (1, 2)] for _ in range(options.repeats)]
     one, two = map(median, zip(*turns, strict=True))

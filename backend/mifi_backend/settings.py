@@ -10,7 +10,7 @@ from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-_URL_PASSWORD = re.compile(r"(?<=://)([^:/@\s]*:)([^@\s]+)(?=@)|((?i:password)=)([^&\s]+)")
+_URL_PASSWORD = re.compile(r"(?<=://)([^:/@\s]*:)(\S+)(?=@)|((?i:password)=)([^&\s]+)")
 _SECRET_VARIABLES = ("PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 

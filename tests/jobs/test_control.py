@@ -1,4 +1,5 @@
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -13,6 +14,7 @@ from mifi_backend.store.database import now
 from mifi_backend.store.episodes import write_rounds
 from mifi_backend.store.errors import ConflictError, NotFoundError
 from mifi_backend.store.tables import Episode, Job, Queue, Run, State, Study, Trash
+from mifi_worker.step_costs import adopt_first_timing
 from tests.support.jobs import join, launch, round_report, rows, run_states, study_row
 from tests.support.lab import TINY
 
@@ -170,3 +172,24 @@ def test_a_replay_is_made_once_and_only_of_what_exists(store):
     ]:
         with pytest.raises(error, match=cause):
             request_replay(store, study_id, ReplayRequest(**request))
+
+
+def test_files_that_cannot_be_deleted_are_not_tried_at_every_pass(store, monkeypatch):
+    for study_id in (launch(store), launch(store)):
+        control.delete_study(store, study_id)
+    tries = []
+    monkeypatch.setattr(trash, "empty", lambda _, row: tries.append(row.id))
+    monkeypatch.setattr(trash, "now", lambda connection: now(connection) + timedelta(hours=1))
+    for _ in range(3):
+        Reconciler(store).reconcile()
+    assert (len(tries), len(rows(store, Trash))) == (1, 2)
+
+
+def test_a_study_keeps_its_first_timing_on_every_kind_of_worker(store):
+    launch(store)
+    lease = begin(store, join(store))
+    slow, quick = {"lofi": 1e-3, "twin": 2e-3}, {"lofi": 1e-4, "twin": 2e-4}
+    assert not lease.write(partial(adopt_first_timing, {}, "CPU"))
+    assert lease.write(partial(adopt_first_timing, {"SAC": slow}, "CPU"))
+    assert lease.write(partial(adopt_first_timing, {"SAC": quick}, "GPU"))
+    assert [run.step_seconds for run in rows(store, Run, job_id=lease.job.id)] == [slow] * 4

@@ -37,7 +37,7 @@ def test_secrets_are_redacted_wherever_they_appear(tmp_path, monkeypatch):
         token="open-sesame",
     )
     text = (
-        "my@word my%40word 'other' open-sesame key/+1 sftp://me:unknown@host password=new another"
+        "my@word my%40word 'other' open-sesame key/+1 sftp://me:un@known@host password=new another"
     )
     assert settings.redact(text) == "*** *** '***' *** *** sftp://me:***@host password=*** another"
     assert not any(secret in repr(settings) for secret in ("word", "other", "sesame"))

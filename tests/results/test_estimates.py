@@ -2,6 +2,7 @@ import pytest
 from sqlalchemy import update
 
 from mifi.spec import parse_spec
+from mifi_backend.jobs import control
 from mifi_backend.results.estimates import estimate, seconds_left
 from mifi_backend.store.tables import Job, State
 from tests.api.support import ONE_RUN, worker_online
@@ -72,3 +73,11 @@ def test_time_left_counts_the_jobs_that_wait_for_the_running_one(sqlite_store):
     assert left() == pytest.approx(SECONDS, rel=1e-3)
     change_jobs(sqlite_store, Job.algorithm == "TD3", state=State.QUEUED)
     assert left() == pytest.approx(1.5 * SECONDS, rel=1e-3)
+
+
+def test_time_left_counts_seeds_that_have_no_job_yet(sqlite_store):
+    feed = Feed(sqlite_store, MEASURED)
+    feed.advance(50)
+    control.add_seeds(sqlite_store, feed.study_id, [901, 902])
+    with sqlite_store.engine.connect() as connection:
+        assert seconds_left(connection, feed.study_id) == pytest.approx(2.5 * SECONDS, rel=1e-2)

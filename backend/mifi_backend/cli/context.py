@@ -15,7 +15,7 @@ from mifi_backend.jobs.reconciler import Reconciler
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError, NotFoundError
-from mifi_backend.store.migrate import check_schema, migrate
+from mifi_backend.store.migrate import check_schema, is_blank, migrate
 
 BAD_INPUT = 2
 
@@ -31,13 +31,13 @@ def fail(message: str, code: int = 1) -> NoReturn:
 
 
 @contextmanager
-def open_store(*, upgrade: bool = False) -> Iterator[Store]:
+def open_store(*, upgrade: bool = False, create: bool = False) -> Iterator[Store]:
     """A shared database is upgraded only on purpose: other machines may run an older version."""
     settings = _read_settings()
     logs.configure(settings)
     try:
         with closing(Store(settings)) as store:
-            if upgrade or store.engine.dialect.name == "sqlite":
+            if upgrade or store.engine.dialect.name == "sqlite" or (create and is_blank(store)):
                 migrate(store)
             else:
                 check_schema(store)

@@ -19,8 +19,11 @@ _POLL_SECONDS = 0.3
 _LINE_SECONDS = 30
 
 
-def watch(store: Store, study_id: int, supervisor: Supervisor) -> None:
-    """Until the study is neither queued nor running, or the supervisor has to stop."""
+def watch(store: Store, study_id: int, supervisor: Supervisor, until_unattended: bool) -> bool:
+    """Until the study is neither queued nor running, or the supervisor has to stop.
+
+    With `until_unattended`, also until no worker can take the study: then the result is true.
+    """
     console = Console(stderr=True)
     columns = (BarColumn(bar_width=30), TextColumn("{task.description}", markup=False))
     line_due_at = -math.inf
@@ -37,9 +40,12 @@ def watch(store: Store, study_id: int, supervisor: Supervisor) -> None:
                 bar.update(task, completed=study.progress.fraction)
                 if study.state not in (State.QUEUED, State.RUNNING):
                     bar.update(task, description=text, refresh=True)
-                    return
+                    return False
+                if until_unattended and study.waiting_for_worker:
+                    return True
             bar.update(task, description=text, refresh=True)
             if not console.is_terminal and time.monotonic() >= line_due_at:
                 say(text)
                 line_due_at = time.monotonic() + _LINE_SECONDS
             time.sleep(_POLL_SECONDS)
+    return False

@@ -36,7 +36,7 @@ class Following:
 
 
 def run(source: str, changes: list[str], following: Following) -> None:
-    with open_store(upgrade=True) as store:
+    with open_store(create=True) as store:
         spec = parse_spec(_read_source(source), changes)
         workers = 0 if following.detach else _local_workers(store, spec, following.workers)
         study_id = control.launch_study(store, spec, workers)
@@ -143,8 +143,13 @@ def _follow(store: Store, study_id: int, following: Following, workers: int | No
         needless = study.state in ENDED or (others and following.workers is None)
         workers = 0 if needless else _local_workers(store, study.spec, following.workers)
     say(f"Study {study_id}: {study.name}")
+    may_start_later = not workers and following.workers is None
     with Supervisor(store.settings, training_slots(workers, study_id)) as supervisor:
-        watch(store, study_id, supervisor)
+        unattended = watch(store, study_id, supervisor, until_unattended=may_start_later)
+    if unattended:  # the workers that were online have gone, or cannot take it
+        workers = _local_workers(store, study.spec, following.workers)
+        with Supervisor(store.settings, training_slots(workers, study_id)) as supervisor:
+            watch(store, study_id, supervisor, until_unattended=False)
     study = _read(store, study_id)
     if study.state not in ENDED:
         say(f"Study {study_id} is {study.state}. To go on with it: mifi resume {study_id}")

@@ -1,6 +1,7 @@
 """What a user can do to a study. Each call is one transaction, and safe to repeat."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from uuid import uuid4
 
 from sqlalchemy import delete
@@ -15,7 +16,7 @@ from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
-from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
 from mifi_backend.store.studies import MAX_ID, jobs_of, lock_study, runs_of, settle
 from mifi_backend.store.tables import ENDED, Job, Kind, Queue, Run, State, Study, Trash
 
@@ -163,7 +164,9 @@ def _cancel(store: Store, session: Session, study: Study, runs: Sequence[Run]) -
 
 
 def _wake_all(store: Store) -> None:
-    with store.engine.connect() as connection:
+    workers = 1
+    # The change is committed: an error now would invite the user to make it twice.
+    with suppress(*STORE_DOWN), store.engine.connect() as connection:
         workers = largest_worker(connection, store.settings).workers
     wake(store.settings, Queue.TRAIN, workers)
     wake(store.settings, Queue.SHORT)

@@ -14,6 +14,7 @@ from mifi_backend.store import tables
 from mifi_backend.store.tables import ENDED, Baseline, Run, State, Transfer
 
 Change = Literal["episodes", "results", "runs"]
+_AGE_STEP_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,19 @@ def take_snapshot(connection: Connection, before: Snapshot | None) -> Snapshot:
                 known = StudyState(study, _marks(connection, study, rewinds))
         studies[study_id] = known
     workers = list_workers(connection)
-    if before.workers is not None and _ageless(before.workers) == _ageless(workers):
+    if before.workers is not None and _coarse(before.workers) == _coarse(workers):
         workers = before.workers
     return Snapshot(studies, workers)
 
 
-def _ageless(workers: list[Worker]) -> list[Worker]:
-    return [worker.model_copy(update={"heartbeat_age_seconds": 0}) for worker in workers]
+def _coarse(workers: list[Worker]) -> list[Worker]:
+    """A silent worker's age is news now and then, not at every poll."""
+    return [
+        worker.model_copy(
+            update={"heartbeat_age_seconds": worker.heartbeat_age_seconds // _AGE_STEP_SECONDS}
+        )
+        for worker in workers
+    ]
 
 
 def _marks(connection: Connection, study: Study, rewinds: int) -> dict[Change, object]:

@@ -122,7 +122,23 @@ def seconds_left(connection: Connection, study_id: int) -> float | None:
         return None
     left = [cohort for cohort in reversed(cohorts) if cohort.unevaluated_runs]
     left.sort(key=lambda cohort: not cohort.running)
+    left += _unplanned(connection, study_id)
     return _makespan(map(speeds.seconds_left, left), sum(cohort.running for cohort in left))
+
+
+def _unplanned(connection: Connection, study_id: int) -> list[_Cohort]:
+    """Added seeds and restarted runs get their jobs only once a worker is free."""
+    families: dict[tuple[str, int], list[RunSpec]] = defaultdict(list)
+    for algorithm, percent, seed in connection.execute(
+        select(col(Run.algorithm), col(Run.lofi_percent), col(Run.seed))
+        .filter_by(study_id=study_id, job_id=None)
+        .where(col(Run.state).not_in(ENDED))
+    ):
+        families[algorithm, seed].append(RunSpec(cast(Algorithm, algorithm), percent, seed))
+    if not families:
+        return []
+    spec = spec_of(row_of(connection, Study, study_id))
+    return [_Cohort(_work(spec, runs), len(runs)) for runs in families.values()]
 
 
 def _makespan(seconds: Iterable[float], workers: int) -> float:

@@ -30,6 +30,11 @@ def migrate(store: Store) -> None:
         command.upgrade(alembic_config(connection), "head")
 
 
+def is_blank(store: Store) -> bool:
+    with store.engine.connect() as connection:
+        return MigrationContext.configure(connection).get_current_revision() is None
+
+
 def check_schema(store: Store) -> None:
     with store.engine.connect() as connection:
         if not _is_current(connection):

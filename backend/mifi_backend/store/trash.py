@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
 from mifi_backend.store.database import Store, now
 from mifi_backend.store.tables import Episode, Trash
+
+_RETRY_LEASES = 5
 
 
 def discard(session: Session, store: Store, folder: str, run_ids: Iterable[int] = ()) -> Trash:
@@ -38,6 +40,17 @@ def empty_due(store: Store) -> None:
     with store.read() as session:
         due = session.exec(select(Trash).where(Trash.due_at <= now(session.connection()))).all()
     for trash in due:
-        if empty(store, trash):
-            with store.write() as session:
-                session.exec(delete(Trash).where(col(Trash.id) == trash.id))
+        emptied = empty(store, trash)
+        with store.write() as session:
+            if not emptied:
+                # Waiting on a dead file system at every pass would keep leases from expiring.
+                later = now(session.connection()) + timedelta(
+                    seconds=_RETRY_LEASES * store.settings.lease_seconds
+                )
+                session.exec(
+                    update(Trash)
+                    .where(col(Trash.id).in_([each.id for each in due]))
+                    .values(due_at=later)
+                )
+                return
+            session.exec(delete(Trash).where(col(Trash.id) == trash.id))
