@@ -15,7 +15,7 @@ from typing import Any
 from benchmarks.processes import pinned_process, timed_run
 from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainingJob
 from mifi.learning.memory import Recorder
-from mifi.spec import StudySpec, parse_spec
+from mifi.spec import AnySpec, StudySpec, parse_spec
 from mifi_backend.artifacts import Artifacts
 from mifi_backend.settings import Settings
 from mifi_worker.relay import AttemptFiles
@@ -29,7 +29,7 @@ COHORTS: dict[str, dict[str, Any]] = {
 TIMED_CHECKPOINTS = 1
 
 
-def mifi_run_seconds(spec: StudySpec, workers: int) -> float:
+def mifi_run_seconds(spec: AnySpec, workers: int) -> float:
     """In a new store. The command fails unless every run finishes."""
     with tempfile.TemporaryDirectory() as home:
         (file := Path(home, "spec.json")).write_text(spec.model_dump_json())
@@ -70,6 +70,7 @@ def _checkpoint_seconds(name: str, buffer_size: int, interval: float) -> tuple[f
     }
     endless = {"lofi_percent": [100], "total_steps": 1e9, "hyperparameters": {"SAC": sac}}
     spec = parse_spec(STUDY | endless | changes)
+    assert isinstance(spec, StudySpec)
     timer = _CheckpointTimer(buffer_size, interval)
     with tempfile.TemporaryDirectory() as folder:
         files = AttemptFiles(Artifacts(folder), "checkpoints", 1)

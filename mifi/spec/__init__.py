@@ -2,6 +2,8 @@
 
 from mifi.spec.errors import Problem, SpecError
 from mifi.spec.fields import ALGORITHMS, OFF_POLICY, ON_POLICY, SIMULATORS, Algorithm, SimulatorName
+from mifi.spec.hierarchy import HierarchyRun, HierarchySpec
+from mifi.spec.kinds import AnyRun, AnySpec, open_spec
 from mifi.spec.parsing import parse_spec
 from mifi.spec.presets import PRESETS
 from mifi.spec.study import BASE_VARIANT, RunSpec, StudySpec
@@ -16,12 +18,17 @@ __all__ = [
     "PRESETS",
     "SIMULATORS",
     "Algorithm",
+    "AnyRun",
+    "AnySpec",
+    "HierarchyRun",
+    "HierarchySpec",
     "Problem",
     "RunSpec",
     "SimulatorName",
     "SpecError",
     "StudySpec",
     "Task",
+    "open_spec",
     "parse_spec",
     "read_text",
     "write_text",

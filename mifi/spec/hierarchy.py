@@ -48,7 +48,7 @@ class HierarchySpec(SpecModel):
     """The defaults are the hierarchical-simulation paper's protocol."""
 
     kind: Annotated[Literal["hierarchy"], ANY_CASE] = "hierarchy"
-    """The kind of study."""
+    """The kind of study. A preset, or the YAML, chooses another."""
     name: str = Field("Untitled study", min_length=1, max_length=200, coerce_numbers_to_str=True)
     """Shown in lists and figures."""
     aircraft: Annotated[Literal[12, 60], COUNT] = 12
@@ -79,6 +79,11 @@ class HierarchySpec(SpecModel):
     """Fixed starts, used for nothing else, on which the final team is reported."""
     task: Arrivals = Arrivals()
     """The rules of the arrival domain."""
+
+    @property
+    def episodes(self) -> int:
+        """A run's progress is counted in generations, where a curriculum's is in episodes."""
+        return self.generations
 
     def runs(self) -> list[HierarchyRun]:
         return [HierarchyRun(*run) for run in product(self.modes, self.seeds)]

@@ -6,14 +6,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from mifi.spec.errors import explain, refuse
-from mifi.spec.fields import OFF_POLICY, fold_keys
+from mifi.spec.fields import OFF_POLICY, fold_keys, lower
 from mifi.spec.hyperparameters import MAX_BUFFER_SIZE
+from mifi.spec.kinds import KINDS, AnySpec
 from mifi.spec.presets import preset_values
 from mifi.spec.study import StudySpec
 from mifi.spec.text import MAX_NESTING, read_text
 
+_LISTS = ("algorithms", "lofi_percent", "seeds", "net_arch", "modes", "noise_offsets")
 
-def parse_spec(values: object, settings: Iterable[str] = ()) -> StudySpec:
+
+def parse_spec(values: object, settings: Iterable[str] = ()) -> AnySpec:
     """Check `values`, laid over their `preset` if they name one, with `settings` on top.
 
     A setting is `key=value` with a dotted key and a YAML value. Raises `SpecError`.
@@ -26,17 +29,31 @@ def parse_spec(values: object, settings: Iterable[str] = ()) -> StudySpec:
     preset = merged.pop("preset", None)
     if preset is None:
         return _validate(merged)
-    merged = _merge(preset_values(preset), merged)
+    base = preset_values(preset)
+    merged = _merge(base, merged)
+    if _model(merged) is not _model(base):
+        raise refuse("kind", f"is not that of the preset {preset}; leave one of the two out")
+    spec = _validate(merged)
+    if not isinstance(spec, StudySpec):
+        return spec
     # A third of the budget, as in the paper, so that LoFi experience ages out alike.
-    buffer = {"buffer_size": min(max(_validate(merged).budget_steps // 3, 1), MAX_BUFFER_SIZE)}
+    buffer = {"buffer_size": min(max(spec.budget_steps // 3, 1), MAX_BUFFER_SIZE)}
     return _validate(_merge({"hyperparameters": dict.fromkeys(OFF_POLICY, buffer)}, merged))
 
 
-def _validate(values: dict[str, Any]) -> StudySpec:
+def _model(values: dict[str, Any]) -> type[AnySpec]:
+    kind = lower(values.get("kind", "curriculum"))
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise refuse("kind", f"should be {' or '.join(KINDS)} (got {kind!r:.60})")
+    return KINDS[kind]
+
+
+def _validate(values: dict[str, Any]) -> AnySpec:
+    model = _model(values)
     try:
-        return StudySpec.model_validate(values)
+        return model.model_validate(values)
     except ValidationError as error:
-        raise explain(error, StudySpec) from None
+        raise explain(error, model) from None
 
 
 def _merge(base: Mapping[str, Any], over: Mapping[Any, Any], depth: int = 1) -> dict[str, Any]:
@@ -63,7 +80,7 @@ def _read_setting(setting: str) -> Any:
     path = key.strip().lower().split(".")
     if path == ["name"]:
         return {"name": text}
-    is_list = path[-1] in ("algorithms", "lofi_percent", "seeds", "net_arch")
+    is_list = path[-1] in _LISTS
     value = read_text(f"[{text}]" if is_list and "[" not in text else text)
     for part in reversed(path):
         value = {part: value}

@@ -58,7 +58,7 @@ class StudySpec(SpecModel):
     """Every default is the mixed-fidelity paper's protocol."""
 
     kind: Annotated[Literal["curriculum"], ANY_CASE] = "curriculum"
-    """The kind of study."""
+    """The kind of study. A preset, or the YAML, chooses another."""
     name: str = Field("Untitled study", min_length=1, max_length=200, coerce_numbers_to_str=True)
     """Shown in lists and figures."""
     algorithms: Annotated[list[Annotated[Algorithm, BeforeValidator(upper)]], ONE_OR_MANY] = Field(

@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 from mifi.learning.interface import RoundReport
 from mifi.spec import ALGORITHMS, ON_POLICY, RunSpec, StudySpec, parse_spec
 from mifi.spec.cohorts import trained_steps
-from mifi_backend.jobs.control import STRAIGHT_FLIGHT, launch_study
+from mifi_backend.jobs.control import launch_study
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.database import now
 from mifi_backend.store.episodes import write_rounds
@@ -186,7 +186,7 @@ class Feed:
         reward, conflict_free = scenarios.summarise(packed)
         return Baseline(
             study_id=self.study_id,
-            name=STRAIGHT_FLIGHT,
+            name="straight",
             eval_reward=reward,
             conflict_free=conflict_free,
             scenarios=packed,

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from mifi.hierarchy.interface import EvolutionJob, TeamEvaluation
 from mifi.learning.interface import DamagedCheckpointError, TrainingJob
-from mifi.spec import SimulatorName, StudySpec, Task
+from mifi.spec import AnySpec, HierarchySpec, SimulatorName, StudySpec, Task
 from mifi_backend.settings import Settings
 from mifi_worker.link import Link
 from mifi_worker.relay import AttemptFiles, Relay
@@ -61,28 +62,39 @@ def prepare_training(link: Link, index: int, siblings: int, threads: int) -> Har
     return Hardware(device.name, device.description, device.memory_bytes // sharing)
 
 
-def describe(link: Link, spec: StudySpec, hardware: Hardware) -> dict[str, Any]:
+def describe(link: Link, spec: AnySpec, hardware: Hardware) -> dict[str, Any]:
     import torch
 
     from mifi.learning.devices import resolve_precision
 
+    if isinstance(spec, HierarchySpec):
+        on_cpu = hardware if hardware.device == "cpu" else Hardware()
+        device, precision, threads = on_cpu.description, "float32", 1
+    else:
+        device, precision = hardware.description, resolve_precision(spec, hardware.device)
+        threads = torch.get_num_threads()
     return {
         "host": platform.node(),
-        "device": hardware.description,
-        "precision": resolve_precision(spec, hardware.device),
-        "threads": torch.get_num_threads(),
+        "device": device,
+        "precision": precision,
+        "threads": threads,
         "packages": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
     }
 
 
-def train(link: Link, job: TrainingJob, checkpoint_seconds: float) -> str | None:
+def train(link: Link, job: TrainingJob | EvolutionJob, checkpoint_seconds: float) -> str | None:
     """Returns what is wrong with the checkpoint to resume, if anything."""
+    from mifi.hierarchy import training
     from mifi.learning import engines
 
     assert isinstance(job.files, AttemptFiles)
     gc.collect()  # the last job's buffers
+    relay = Relay(link, job.files, checkpoint_seconds)
     try:
-        engines.train(job, Relay(link, job.files, checkpoint_seconds))
+        if isinstance(job, EvolutionJob):
+            training.train(job, relay)
+        else:
+            engines.train(job, relay)
     except DamagedCheckpointError as error:
         return str(error)
     return None
@@ -122,6 +134,21 @@ def replay(
 
     flight = record(_policy(weights), task, simulator, Stream.EVALUATION, EVALUATION_SEED, scenario)
     return flight.model_dump_json().encode()
+
+
+def evaluate_team(link: Link, spec: HierarchySpec, weights: bytes | None) -> TeamEvaluation:
+    """Without weights, of direct flight."""
+    from mifi.hierarchy.evaluation import evaluate
+    from mifi.hierarchy.teams import load_team
+
+    return evaluate(spec, load_team(weights) if weights else None)
+
+
+def replay_team(link: Link, spec: HierarchySpec, weights: bytes | None, start: int) -> bytes:
+    from mifi.hierarchy.evaluation import record
+    from mifi.hierarchy.teams import load_team
+
+    return record(spec, load_team(weights) if weights else None, start).model_dump_json().encode()
 
 
 def _policy(weights: bytes | None) -> "Policy":

@@ -3,14 +3,16 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from mifi.spec import StudySpec
+from mifi.spec import AnySpec, HierarchySpec
 from mifi_backend.store.tables import Run
 
 _RECENT_MARKS = 10
 
 
-def steps_done(spec: StudySpec, runs: Iterable[Run]) -> int:
-    """The runs of one seed share their steps before the switch."""
+def steps_done(spec: AnySpec, runs: Iterable[Run]) -> int:
+    """Of `job_steps`. The runs of one seed share their steps before the switch."""
+    if isinstance(spec, HierarchySpec):
+        return sum(run.episodes for run in runs) * spec.population
     trunks: dict[int, int] = defaultdict(int)
     branches = 0
     for run in runs:

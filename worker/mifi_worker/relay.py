@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from mifi.hierarchy.interface import GenerationReport
 from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainedRun
 from mifi_backend.artifacts import Artifacts
 from mifi_worker.link import Link
@@ -13,7 +14,7 @@ from mifi_worker.link import Link
 
 @dataclass(frozen=True)
 class Round:
-    reports: Sequence[RoundReport]
+    reports: Sequence[RoundReport | GenerationReport]
     ended_at: float
     """By the child's clock."""
 
@@ -71,7 +72,7 @@ class Relay:
         self._link, self._files, self._checkpoint_seconds = link, files, checkpoint_seconds
         self._checkpointed_at = time.monotonic()
 
-    def on_round(self, reports: Sequence[RoundReport]) -> Directive:
+    def on_round(self, reports: Sequence[RoundReport | GenerationReport]) -> Directive:
         self._link.send(Round(reports, time.monotonic()))
         orders = self._link.orders
         is_due = time.monotonic() - self._checkpointed_at >= self._checkpoint_seconds

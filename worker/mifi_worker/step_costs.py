@@ -5,6 +5,7 @@ from functools import partial
 
 from sqlmodel import select
 
+from mifi.spec import StudySpec
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.store.tables import StepCost
 from mifi_worker import compute
@@ -13,6 +14,8 @@ from mifi_worker.attempt import Attempt
 
 def note_step_costs(attempt: Attempt, hardware: compute.Hardware) -> None:
     """Give the job's runs their costs, timing every algorithm if no worker has yet."""
+    if not isinstance(attempt.spec, StudySpec):
+        return
     if not attempt.write(partial(adopt_first_timing, {}, hardware.description)):
         timed = attempt.call(compute.time_steps, attempt.spec, hardware.device)
         attempt.write(partial(adopt_first_timing, timed, hardware.description))

@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from mifi.hierarchy.interface import EvolutionJob
 from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainingJob
-from mifi.spec import RunSpec
-from mifi.spec.cohorts import trained_steps
+from mifi.spec import AnyRun, HierarchySpec, StudySpec
+from mifi.spec.kinds import job_steps
 from mifi_backend.jobs.folders import checkpoint_folder, run_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.store.episodes import rewind, write_rounds
+from mifi_backend.store.generations import write_generations
 from mifi_backend.store.studies import settle
 from mifi_backend.store.tables import JobCheckpoints, State
 from mifi_worker import compute
@@ -31,10 +33,11 @@ class Training:
         self._path = partial(run_path, study, job)
         self._files = AttemptFiles(attempt.artifacts, checkpoint_folder(study, job), job.attempt)
         self._checkpoints = attempt.write(_read_checkpoints, changing=False)
-        self._runs: dict[int, RunSpec] = {}
+        self._runs: dict[int, Any] = {}
+        """Like the pending reports, of the spec's kind."""
         self._cancelled: frozenset[int] = frozenset()
         self._orders = Directive()
-        self._pending: list[RoundReport] = []
+        self._pending: list[Any] = []
         self._round_ended_at: float | None = None
         self._flushed_at = -math.inf
         self._pace = Pace()
@@ -47,10 +50,8 @@ class Training:
             self._runs = runs
             provenance = attempt.call(compute.describe, self._spec, self._hardware)
             attempt.write(partial(_note_provenance, provenance))
-            resume = next(iter(self._checkpoints), None)
-            job = TrainingJob(self._spec, runs, self._files, resume, self._hardware.device)
             seconds = attempt.settings.checkpoint_seconds
-            damage = attempt.child.call(self._tend, compute.train, job, seconds)
+            damage = attempt.child.call(self._tend, compute.train, self._job(), seconds)
             if damage is None:
                 break
             self._commit(self._checkpoints[1:], f"Passed over a damaged checkpoint: {damage}.")
@@ -64,7 +65,13 @@ class Training:
         with suppress(OSError):  # whatever is left goes with the job's folder
             self._files.remove_unless_needed(self._checkpoints)
 
-    def _go_back_to_checkpoint(self, locked: Locked) -> dict[int, RunSpec]:
+    def _job(self) -> TrainingJob | EvolutionJob:
+        resume = next(iter(self._checkpoints), None)
+        if isinstance(self._spec, HierarchySpec):
+            return EvolutionJob(self._spec, self._runs, self._files, resume)
+        return TrainingJob(self._spec, self._runs, self._files, resume, self._hardware.device)
+
+    def _go_back_to_checkpoint(self, locked: Locked) -> dict[int, AnyRun]:
         runs = {id_: run for id_, run in locked.open_runs().items() if not run.weights_path}
         if runs:
             covered = self._checkpoints[0].episodes if self._checkpoints else {}
@@ -100,12 +107,14 @@ class Training:
 
     def _on_round(self, message: Round) -> None:
         pace = {}
-        if self._round_ended_at is not None:
+        if self._round_ended_at is not None and isinstance(self._spec, StudySpec):
             seconds = message.ended_at - self._round_ended_at
             pace["steps_per_second"] = self._spec.round_steps / seconds
         self._round_ended_at = message.ended_at
         self._pending += [
             replace(report, diagnostics={**report.diagnostics, **pace})
+            if isinstance(report, RoundReport)
+            else report
             for report in message.reports
         ]
 
@@ -119,7 +128,10 @@ class Training:
         if (cancelled := frozenset(self._runs.keys() - runs.keys())) != self._cancelled:
             self._cancelled, self._pace = cancelled, Pace()
         reports = [report for report in self._pending if report.run_id in runs]
-        write_rounds(locked.session, self._spec, runs, reports)
+        if isinstance(self._spec, HierarchySpec):
+            write_generations(locked.session, runs, reports)
+        else:
+            write_rounds(locked.session, self._spec, runs, reports)
         self._pace.mark(self._round_ended_at or 0, self._note_progress(locked))
         locked.job.steps_per_second = self._pace.overall or locked.job.steps_per_second
         self._attempt.steps_per_second = self._pace.recent
@@ -128,7 +140,7 @@ class Training:
         runs, job = locked.open_runs().values(), locked.job
         done = steps_done(self._spec, runs)
         if runs:
-            job.steps = sum(trained_steps(self._spec, [run.as_spec() for run in runs]).values())
+            job.steps = job_steps(self._spec, [run.as_spec() for run in runs])
             job.progress = done / job.steps
         return done
 

@@ -6,7 +6,7 @@ from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mifi.spec import StudySpec, parse_spec, read_text
+from mifi.spec import AnySpec, parse_spec, read_text
 from mifi.spec.text import MAX_SPEC_BYTES
 
 MAX_BODY_BYTES = MAX_SPEC_BYTES
@@ -43,8 +43,8 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
-def _spec(body: Annotated[bytes, Depends(_body)]) -> StudySpec:
+def _spec(body: Annotated[bytes, Depends(_body)]) -> AnySpec:
     return parse_spec(read_text(body))
 
 
-SpecBody = Annotated[StudySpec, Depends(_spec)]
+SpecBody = Annotated[AnySpec, Depends(_spec)]

@@ -4,7 +4,8 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from mifi.spec import PRESETS, StudySpec
+from mifi.spec import PRESETS
+from mifi.spec.kinds import KINDS
 
 _SPEC = {"schema": {"$ref": "#/components/schemas/SpecRequest"}, "example": {"preset": "demo"}}
 SPEC_BODY = {
@@ -31,8 +32,8 @@ def describe(app: FastAPI) -> None:
     def document() -> dict[str, Any]:
         found = generate()
         components = found["components"]
-        request = with_preset(components["schemas"][StudySpec.__name__])
-        components["schemas"]["SpecRequest"] = request | {"title": "SpecRequest"}
+        kinds = [with_preset(components["schemas"][kind.__name__]) for kind in KINDS.values()]
+        components["schemas"]["SpecRequest"] = {"title": "SpecRequest", "anyOf": kinds}
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         found["security"] = [{"token": []}, {}]
         return found

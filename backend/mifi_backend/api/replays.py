@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Response
 
+from mifi.hierarchy.interface import ArrivalReplay
 from mifi.sector.replay import Replay
 from mifi_backend.api.dependencies import Reader, TheStore
 from mifi_backend.api.downloads import read_artifact
@@ -25,7 +26,7 @@ def get_replay(connection: Reader, replay_id: int) -> ReplayJob:
     return replays.read_replay(connection, replay_id)
 
 
-@router.get("/replays/{replay_id}/flight", response_model=Replay)
+@router.get("/replays/{replay_id}/flight", response_model=Replay | ArrivalReplay)
 def get_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
     """409 until the replay is `finished`."""
     flight = read_artifact(store, replays.flight_path(connection, replay_id))

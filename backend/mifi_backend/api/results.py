@@ -6,16 +6,17 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from mifi.analysis import Statistics, results_csv, results_latex
-from mifi.analysis.figures import Figure, FigureName, FigureOptions
+from mifi.analysis import Statistics
+from mifi.analysis.figures import Figure, FigureOptions
 from mifi_backend.api.dependencies import Reader, TheStore
 from mifi_backend.api.downloads import CSV, attachment, download
 from mifi_backend.api.openapi import gives
 from mifi_backend.results.export import episodes_csv
-from mifi_backend.results.figures import build_figure
+from mifi_backend.results.figures import StudyFigureName, build_figure
+from mifi_backend.results.hierarchy_models import HierarchyStatistics, HierarchySummary
 from mifi_backend.results.models import Summary
 from mifi_backend.results.statistics import read_statistics
-from mifi_backend.results.summary import load_results, read_summary
+from mifi_backend.results.summary import read_summary, result_table
 
 router = APIRouter(prefix="/studies/{study_id}", tags=["results"])
 
@@ -32,45 +33,45 @@ def plotly_response(figure: Figure) -> Response:
 
 
 @router.get("/summary")
-def get_summary(connection: Reader, study_id: int) -> Summary:
-    """Every metric of every algorithm and split, across seeds, and the baselines."""
+def get_summary(connection: Reader, study_id: int) -> Summary | HierarchySummary:
+    """Every metric by algorithm and split, or mode and noise, across seeds; and the baselines."""
     return read_summary(connection, study_id)
 
 
 @router.get("/statistics")
-def get_statistics(connection: Reader, study_id: int) -> Statistics:
+def get_statistics(connection: Reader, study_id: int) -> Statistics | HierarchyStatistics:
     """The headline answer, gains with intervals, ranks, and the verdicts on H1 to H4."""
     return read_statistics(connection, study_id)
 
 
 @router.get("/figures/{name}.csv", response_class=Response, responses=gives(CSV, "Its data"))
 def download_figure(
-    connection: Reader, study_id: int, name: FigureName, options: Options
+    connection: Reader, study_id: int, name: StudyFigureName, options: Options
 ) -> Response:
     figure = build_figure(connection, study_id, name, options)
     return download(figure.csv(), CSV, f"study-{study_id}-{name}.csv")
 
 
 @router.get("/figures/{name}", response_model=PlotlyFigure)
-def get_figure(connection: Reader, study_id: int, name: FigureName, options: Options) -> Response:
+def get_figure(
+    connection: Reader, study_id: int, name: StudyFigureName, options: Options
+) -> Response:
     return plotly_response(build_figure(connection, study_id, name, options))
 
 
 @router.get("/table.tex", response_class=Response, responses=gives("text/x-tex", "A LaTeX table"))
 def download_latex_table(connection: Reader, study_id: int) -> Response:
-    table = results_latex(load_results(connection, study_id))
+    table = result_table(connection, study_id, "tex")
     return download(table, "text/x-tex", f"study-{study_id}-table.tex")
 
 
 @router.get("/table.csv", response_class=Response, responses=gives(CSV, "A row for each cell"))
 def download_table(connection: Reader, study_id: int) -> Response:
-    return download(
-        results_csv(load_results(connection, study_id)), CSV, f"study-{study_id}-table.csv"
-    )
+    return download(result_table(connection, study_id, "csv"), CSV, f"study-{study_id}-table.csv")
 
 
 @router.get("/episodes.csv", response_class=Response, responses=gives(CSV, "Every episode"))
 def download_episodes(store: TheStore, study_id: int) -> Response:
-    """Every training episode, by run and episode."""
+    """Every training episode, by run and episode. A hierarchy study has generations instead."""
     headers = attachment(f"study-{study_id}-episodes.csv")
     return StreamingResponse(episodes_csv(store.engine, study_id), headers=headers, media_type=CSV)

@@ -12,18 +12,19 @@ from mifi_backend.api.results import Options, PlotlyFigure, plotly_response
 from mifi_backend.jobs import control
 from mifi_backend.results import runs
 from mifi_backend.results.figures import RunFigureName, build_run_figure
+from mifi_backend.results.hierarchy_models import TeamRunDetail
 from mifi_backend.results.models import Diagnostic, RunDetail, Scenarios
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["runs"])
 
 
 @router.get("")
-def get_run(connection: Reader, run_id: int) -> RunDetail:
+def get_run(connection: Reader, run_id: int) -> RunDetail | TeamRunDetail:
     return runs.read_run(connection, run_id)
 
 
 @router.post("/cancel")
-def cancel_run(store: TheStore, connection: Reader, run_id: int) -> RunDetail:
+def cancel_run(store: TheStore, connection: Reader, run_id: int) -> RunDetail | TeamRunDetail:
     """The study's other runs go on."""
     control.cancel_run(store, run_id)
     return get_run(connection, run_id)
@@ -37,7 +38,7 @@ def get_log(connection: Reader, run_id: int) -> str:
 
 @router.get("/model.zip", response_class=Response, responses=gives("application/zip", "A model"))
 def download_model(store: TheStore, connection: Reader, run_id: int) -> Response:
-    """The trained model, which Stable-Baselines3's `load` opens."""
+    """The trained model, which Stable-Baselines3's `load` opens; or a team and its spec."""
     model = read_artifact(store, runs.model_path(connection, run_id))
     return download(model, "application/zip", f"run-{run_id}-model.zip")
 

@@ -12,6 +12,7 @@ from mifi_backend.api.downloads import download
 from mifi_backend.api.openapi import SPEC_BODY, gives
 from mifi_backend.jobs import control
 from mifi_backend.results import runs, studies
+from mifi_backend.results.hierarchy_models import TeamRun
 from mifi_backend.results.models import Run, Study
 
 router = APIRouter(prefix="/studies", tags=["studies"])
@@ -57,8 +58,8 @@ def download_spec(connection: Reader, study_id: int) -> Response:
 
 
 @router.get("/{study_id}/runs")
-def get_runs(connection: Reader, study_id: int) -> list[Run]:
-    return runs.list_runs(connection, study_id)
+def get_runs(connection: Reader, study_id: int) -> list[Run | TeamRun]:
+    return list(runs.list_runs(connection, study_id))
 
 
 @router.post("/{study_id}/pause")
@@ -90,6 +91,6 @@ def retry_study(store: TheStore, connection: Reader, study_id: int) -> Study:
 
 @router.post("/{study_id}/seeds")
 def add_seeds(store: TheStore, connection: Reader, study_id: int, new: NewSeeds) -> Study:
-    """Add a run of each algorithm and split for each of these seeds."""
+    """Add a run of each algorithm and split, or mode, for each of these seeds."""
     control.add_seeds(store, study_id, new.seeds)
     return get_study(connection, study_id)

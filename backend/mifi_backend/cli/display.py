@@ -11,6 +11,8 @@ from sqlalchemy import Connection, or_, select
 from sqlmodel import col
 
 from mifi.analysis import Spread
+from mifi.spec.hierarchy import MODES
+from mifi_backend.results.hierarchy_models import HierarchySummary, TeamRun
 from mifi_backend.results.models import Study, Summary, Worker
 from mifi_backend.results.runs import list_runs
 from mifi_backend.store.tables import Job, Kind, Run, State
@@ -43,8 +45,34 @@ def print_overview(studies: Sequence[Study], workers: Sequence[Worker]) -> None:
         print("No worker is online.")
 
 
-def print_summary(study: Study, summary: Summary) -> None:
+def print_summary(study: Study, summary: Summary | HierarchySummary) -> None:
     print(f"{study.name} (study {study.id}): {describe(study)}")
+    if isinstance(summary, HierarchySummary):
+        _print_teams(summary)
+    else:
+        _print_policies(summary)
+    print(f"The study's wall time: {_duration(summary.wall_seconds)}.")
+
+
+def _print_teams(summary: HierarchySummary) -> None:
+    rows = [
+        (
+            cell.mode,
+            "none" if cell.noise_offset is None else f"{cell.noise_offset:g}",
+            cell.performance.n if cell.performance else 0,
+            _spread(cell.performance, 0),
+            _spread(cell.violations),
+            _spread(cell.hifi_calls, 0),
+        )
+        for cell in summary.cells
+    ]
+    _print_table(["Mode", "Noise", "n", "Performance", "Violations", "HiFi calls"], rows)
+    for name, score in summary.baselines.items():
+        print(f"Baseline `{name}`: performance {score.performance:.0f}.")
+    print("For one rollout, as mean ± standard deviation over n seeds.")
+
+
+def _print_policies(summary: Summary) -> None:
     header = ["Algorithm", "LoFi %", "n", "Eval. reward", "Transfer penalty", "Train s*"]
     rows = [
         (
@@ -59,18 +87,25 @@ def print_summary(study: Study, summary: Summary) -> None:
     for name, baseline in summary.baselines.items():
         print(f"Baseline `{name}`: evaluation reward {baseline.eval_reward.mean:.2f}.")
     print("Mean ± standard deviation over n seeds. *If run alone.")
-    print(f"The study's wall time: {_duration(summary.wall_seconds)}.")
 
 
 def print_runs(connection: Connection, study_id: int) -> None:
     """Those that have not finished, and the log of whatever failed."""
     rows = [
-        (run.id, run.algorithm, f"{run.lofi_percent:g}", run.seed, run.state, run.error or "")
+        (
+            run.id,
+            run.mode
+            if isinstance(run, TeamRun)
+            else f"{run.algorithm}, {run.lofi_percent:g}% LoFi",
+            run.seed,
+            run.state,
+            run.error or "",
+        )
         for run in list_runs(connection, study_id)
         if run.state != State.FINISHED
     ]
     if rows:
-        _print_table(["Run", "Algorithm", "LoFi %", "Seed", "State", "Failure"], rows)
+        _print_table(["Run", "Trains", "Seed", "State", "Failure"], rows)
     of_failed_runs = select(col(Run.job_id)).where(col(Run.state) == State.FAILED)
     failed = select(col(Job.id), col(Job.log)).where(
         col(Job.study_id) == study_id,
@@ -83,12 +118,13 @@ def print_runs(connection: Connection, study_id: int) -> None:
 
 def _worker_row(worker: Worker) -> Sequence[object]:
     job = worker.job
+    unit = " rollouts" if job and job.algorithm in MODES else ""
     return (
         worker.id,
         worker.queue,
         worker.device,
         f"{job.algorithm or job.kind} of study {job.study_id}" if job else "",
-        f"{worker.steps_per_second:,.0f}" if worker.steps_per_second else "",
+        f"{worker.steps_per_second:,.0f}{unit}" if worker.steps_per_second else "",
         f"{worker.heartbeat_age_seconds:.0f} s ago" + ("" if worker.online else ", offline"),
     )
 
@@ -100,10 +136,12 @@ def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     Console().print(table)
 
 
-def _spread(spread: Spread | None) -> str:
+def _spread(spread: Spread | None, decimals: int = 2) -> str:
     if spread is None:
         return "–"
-    return f"{spread.mean:.2f}" + ("" if spread.std is None else f" ± {spread.std:.2f}")
+    return f"{spread.mean:.{decimals}f}" + (
+        "" if spread.std is None else f" ± {spread.std:.{decimals}f}"
+    )
 
 
 def _duration(seconds: float) -> str:

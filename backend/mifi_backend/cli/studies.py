@@ -7,9 +7,9 @@ from pathlib import Path
 import typer
 from sqlmodel import col, select
 
-from mifi.spec import PRESETS, StudySpec, parse_spec, read_text
-from mifi.spec.cohorts import cohort_memory_bytes
+from mifi.spec import PRESETS, AnySpec, parse_spec, read_text
 from mifi.spec.errors import refuse
+from mifi.spec.kinds import job_memory_bytes
 from mifi.spec.text import MAX_SPEC_BYTES
 from mifi_backend.cli import display
 from mifi_backend.cli.context import fail, open_store, say
@@ -122,10 +122,10 @@ def _read_source(source: str) -> object:
         raise refuse("", f"{source}: {error.strerror}. The presets are {presets}.") from None
 
 
-def _local_workers(store: Store, spec: StudySpec, asked: int | None) -> int:
+def _local_workers(store: Store, spec: AnySpec, asked: int | None) -> int:
     runs = spec.runs()
     if asked is None:
-        largest = max(cohort_memory_bytes(spec, [run]) for run in runs)
+        largest = max(job_memory_bytes(spec, [run]) for run in runs)
         asked = default_workers(store.settings, largest)
     return min(asked, len(runs))
 

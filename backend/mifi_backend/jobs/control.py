@@ -7,9 +7,9 @@ from uuid import uuid4
 from sqlalchemy import delete
 from sqlmodel import Session, col, select
 
-from mifi.spec import RunSpec, StudySpec, parse_spec
-from mifi.spec.cohorts import plan_cohorts
+from mifi.spec import AnyRun, AnySpec, HierarchySpec, parse_spec
 from mifi.spec.errors import refuse
+from mifi.spec.kinds import BASELINES, plan_jobs
 from mifi_backend.jobs.folders import spec_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.planning import largest_worker
@@ -20,17 +20,15 @@ from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
 from mifi_backend.store.studies import MAX_ID, jobs_of, lock_study, runs_of, settle
 from mifi_backend.store.tables import ENDED, Job, Kind, Queue, Run, State, Study, Trash
 
-STRAIGHT_FLIGHT = "straight"
 MAX_SHORT_BASELINE_STEPS = 300_000
 """A longer baseline goes to the training queue, where it holds up no replay."""
 
 
-def launch_study(store: Store, spec: StudySpec, local_workers: int | None = None) -> int:
+def launch_study(store: Store, spec: AnySpec, local_workers: int | None = None) -> int:
     """Raises `SpecError` if a run fits no worker, counting the `local_workers` about to start."""
     with store.engine.connect() as connection:
         largest = largest_worker(connection, store.settings, local_workers)
-    plan_cohorts(spec, spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
-    is_short = spec.eval_episodes * spec.task.episode_steps <= MAX_SHORT_BASELINE_STEPS
+    plan_jobs(spec, spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
     study = Study(
         name=spec.name, spec=spec.model_dump(mode="json"), folder=f"studies/{uuid4().hex}"
     )
@@ -40,8 +38,7 @@ def launch_study(store: Store, spec: StudySpec, local_workers: int | None = None
         session.add(study)
         session.flush()
         _add_runs(session, study, spec.runs())
-        queue = Queue.SHORT if is_short else Queue.TRAIN
-        session.add(Job(study_id=study.id, kind=Kind.BASELINE, queue=queue, key=STRAIGHT_FLIGHT))
+        session.add(_baseline_job(study, spec))
     _wake_all(store)
     return study.id
 
@@ -140,8 +137,17 @@ def _lock_unless(session: Session, study_id: int, states: Sequence[State], done:
     return study
 
 
-def _add_runs(session: Session, study: Study, runs: Iterable[RunSpec]) -> None:
-    session.add_all(Run(study_id=study.id, **vars(run)) for run in runs)
+def _baseline_job(study: Study, spec: AnySpec) -> Job:
+    if isinstance(spec, HierarchySpec):
+        steps = spec.eval_starts * spec.task.max_steps
+    else:
+        steps = spec.eval_episodes * spec.task.episode_steps
+    queue = Queue.SHORT if steps <= MAX_SHORT_BASELINE_STEPS else Queue.TRAIN
+    return Job(study_id=study.id, kind=Kind.BASELINE, queue=queue, key=BASELINES[spec.kind])
+
+
+def _add_runs(session: Session, study: Study, runs: Iterable[AnyRun]) -> None:
+    session.add_all(Run.of(study.id, run) for run in runs)
 
 
 def _cancel(store: Store, session: Session, study: Study, runs: Sequence[Run]) -> list[Trash]:

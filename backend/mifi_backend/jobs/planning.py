@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete
 from sqlmodel import Session, col, select
 
-from mifi.spec import SpecError, StudySpec
-from mifi.spec.cohorts import cohort_memory_bytes, plan_cohorts, trained_steps
+from mifi.spec import AnySpec, SpecError, open_spec
+from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs
 from mifi_backend.jobs.fleet import online_workers
 from mifi_backend.jobs.machine import default_workers, worker_memory_bytes
 from mifi_backend.jobs.wakeups import wake
@@ -62,20 +62,20 @@ def plan_for(store: Store, worker: Worker) -> None:
 
 def _plan(session: Session, study_id: int, worker: Worker) -> int:
     """Returns how many other workers now have a job to take."""
-    spec = StudySpec.model_validate(lock_study(session, study_id).spec)
+    spec = open_spec(lock_study(session, study_id).spec)
     unplanned = select(Run).where(Run.study_id == study_id, *UNPLANNED).order_by(col(Run.id))
     runs = {run.as_spec(): run for run in session.exec(unplanned)}
     if not runs:
         return 0
     online = online_workers(session.connection(), Queue.TRAIN, study_id)
     workers = max(len(online), worker.siblings)
-    cohorts = plan_cohorts(spec, list(runs), workers, worker.memory_bytes, worker.gpu)
+    cohorts = plan_jobs(spec, list(runs), workers, worker.memory_bytes, worker.gpu)
     for cohort in cohorts:
         _add_job(session, spec, [runs[run] for run in cohort])
     return min(len(cohorts), len(online)) - 1
 
 
-def _add_job(session: Session, spec: StudySpec, runs: Sequence[Run]) -> None:
+def _add_job(session: Session, spec: AnySpec, runs: Sequence[Run]) -> None:
     cohort = [run.as_spec() for run in runs]
     job = Job(
         study_id=runs[0].study_id,
@@ -83,8 +83,8 @@ def _add_job(session: Session, spec: StudySpec, runs: Sequence[Run]) -> None:
         queue=Queue.TRAIN,
         algorithm=runs[0].algorithm,
         runs=len(runs),
-        steps=sum(trained_steps(spec, cohort).values()),
-        memory_bytes=cohort_memory_bytes(spec, cohort),
+        steps=job_steps(spec, cohort),
+        memory_bytes=job_memory_bytes(spec, cohort),
     )
     session.add(job)
     session.flush()

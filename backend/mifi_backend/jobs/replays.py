@@ -5,8 +5,9 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlmodel import Session, select
 
-from mifi.spec import SimulatorName, StudySpec
+from mifi.spec import AnySpec, HierarchySpec, SimulatorName, open_spec
 from mifi.spec.errors import refuse
+from mifi.spec.kinds import BASELINES
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError, NotFoundError
@@ -20,10 +21,12 @@ class ReplayRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     run_id: int | None = Field(None, ge=1, le=MAX_ID)
-    baseline: Literal["straight"] | None = None
+    baseline: Literal["straight", "direct"] | None = None
+    """`direct` is that of a hierarchy study."""
     scenario: int = Field(0, ge=0, le=MAX_ID)
-    """Index among the study's evaluation scenarios."""
+    """Index among the study's evaluation scenarios, or starts."""
     simulator: SimulatorName = "bluesky"
+    """Like `stage`, for a curriculum study only."""
     stage: Literal["final", "switch"] = "final"
     """The run's policy at the end of training, or as it left the low-fidelity simulator."""
 
@@ -37,11 +40,7 @@ class ReplayRequest(BaseModel):
 def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
     """The id of the job that makes this replay, or has made it. One that failed is tried again."""
     with store.write() as session:
-        spec = StudySpec.model_validate(lock_study(session, study_id, changing=False).spec)
-        if request.scenario >= spec.eval_episodes:
-            raise refuse("scenario", f"should be below {spec.eval_episodes}, the study's count")
-        if request.simulator == "twin":
-            spec.task.check_twin_matches()
+        _check(open_spec(lock_study(session, study_id, changing=False).spec), request)
         weights = None if request.baseline else _weights_path(session, study_id, request)
         key = f"{request.simulator}:{request.scenario}:{request.baseline or weights}"
         job = session.exec(select(Job).where(Job.study_id == study_id, Job.key == key)).first()
@@ -55,6 +54,21 @@ def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
             return job.id
     wake(store.settings, Queue.SHORT)
     return job.id
+
+
+def _check(spec: AnySpec, request: ReplayRequest) -> None:
+    if request.baseline not in (None, BASELINES[spec.kind]):
+        raise refuse("baseline", f"should be {BASELINES[spec.kind]} for a {spec.kind} study")
+    if isinstance(spec, HierarchySpec):
+        count = spec.eval_starts
+        for name in request.model_dump(include={"simulator", "stage"}, exclude_defaults=True):
+            raise refuse(name, "is not a choice in a hierarchy study")
+    else:
+        count = spec.eval_episodes
+        if request.simulator == "twin":
+            spec.task.check_twin_matches()
+    if request.scenario >= count:
+        raise refuse("scenario", f"should be below {count}, the study's count")
 
 
 def _weights_path(session: Session, study_id: int, request: ReplayRequest) -> str:

@@ -7,11 +7,19 @@ from typing import Any, Literal
 from markupsafe import Markup
 
 from mifi.analysis import Spread, wording
-from mifi.spec import StudySpec, write_text
+from mifi.analysis.hierarchy.metrics import MODE_NAMES
+from mifi.spec import AnySpec, HierarchySpec, write_text
 from mifi_backend.pages.form import as_text
 from mifi_backend.results.models import Run, Study
 
 UNKNOWN = "–"
+_MEASURES = {
+    "violations": (1, 2, ""),
+    "unlanded": (1, 2, ""),
+    "clean_share": (100, 1, "%"),
+    "measured_seconds": (1000, 3, " ms"),
+    "modelled_seconds": (1, 2, " s"),
+}
 
 
 def spread(
@@ -24,7 +32,17 @@ def spread(
         "count": (1, 0, ""),
         "duration": (1 / length, 1, f" {unit}"),
     }[kind]
-    parts = (part for part in (value.mean, value.std) if part is not None)
+    return _scaled(value, scale, decimals, suffix)
+
+
+def measure(value: Spread | float, name: str) -> str:
+    """A metric of a hierarchy study."""
+    return _scaled(value, *_MEASURES.get(name, (1, 0, "")))
+
+
+def _scaled(value: Spread | float, scale: float, decimals: int, suffix: str) -> str:
+    given = (value.mean, value.std) if isinstance(value, Spread) else (value,)
+    parts = (part for part in given if part is not None)
     return " ± ".join(wording.number(part * scale, decimals) for part in parts) + suffix
 
 
@@ -42,10 +60,16 @@ def recovery(run: Run) -> str:
 
 def grid(study: Study) -> str:
     spec = study.spec
+    if isinstance(spec, HierarchySpec):
+        modes = ", ".join(MODE_NAMES[mode] for mode in spec.modes)
+        return (
+            f"{modes} × {wording.count(len(spec.seeds), 'seed')}, {spec.aircraft} aircraft, "
+            f"{wording.count(spec.generations, 'generation')} each"
+        )
     splits, seeds = len(spec.lofi_percent), len(spec.seeds)
     return (
         f"{', '.join(spec.algorithms)} × {wording.count(splits, 'split')} × "
-        f"{wording.count(seeds, 'seed')}, {study.budget_steps:,} steps each"
+        f"{wording.count(seeds, 'seed')}, {spec.budget_steps:,} steps each"
     )
 
 
@@ -72,7 +96,7 @@ def ticks(text: str) -> Markup:
     return Markup().join(Markup("<code>%s</code>") % part if i % 2 else part for i, part in parts)
 
 
-def yaml(spec: StudySpec) -> str:
+def yaml(spec: AnySpec) -> str:
     return write_text(spec.model_dump(mode="json"))
 
 
@@ -88,6 +112,7 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "counted": wording.count,
     "duration": wording.duration,
     "gain": lambda share: wording.percent(share, signed=True),
+    "measure": measure,
     "number": wording.number,
     "p_value": lambda p: wording.p_value(p).removeprefix("p ").removeprefix("= "),
     "percent": wording.percent,

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from mifi.spec import StudySpec
+from mifi.spec.kinds import KINDS, StudyKind
 
 # Where the key, with its underscores removed, would not read well.
 LABELS = {
     "lofi_percent": "LoFi share (%)",
     "n_envs": "Environments",
     "eval_episodes": "Evaluation episodes",
+    "lofi_generations": "LoFi generations",
+    "eval_starts": "Evaluation starts",
 }
 
 
@@ -46,8 +48,8 @@ class FormField:
 
 
 @cache
-def form_fields() -> list[FormField]:
-    schema = StudySpec.model_json_schema()
+def form_fields(kind: StudyKind) -> list[FormField]:
+    schema = KINDS[kind].model_json_schema()
 
     def walk(node: dict[str, Any], path: list[str]) -> Iterator[FormField]:
         if "$ref" in node:
@@ -85,10 +87,10 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def read_form(texts: Mapping[str, str]) -> dict[str, Any]:
+def read_form(texts: Mapping[str, str], kind: StudyKind) -> dict[str, Any]:
     """The spec that the form's text describes. A blank field is left to the preset or default."""
     values: dict[str, Any] = {"preset": texts["preset"]} if texts.get("preset") else {}
-    for field in form_fields():
+    for field in form_fields(kind):
         text = texts.get(field.path, "").strip()
         # No ticked box is a choice, to be refused, where a blank text field is none.
         if not text and not (field.many and field.options):

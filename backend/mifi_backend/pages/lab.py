@@ -28,7 +28,7 @@ def compare_page(
     connection: Reader,
     study: Annotated[tuple[int, ...], Query(max_length=MAX_STUDIES)] = (),
 ) -> HTMLResponse:
-    studies = list_studies(connection)
+    studies = [listed for listed in list_studies(connection) if listed.spec.kind == "curriculum"]
     comparison = read_comparison(connection, study) if len(set(study)) > 1 else None
     return page(
         request,

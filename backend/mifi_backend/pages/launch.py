@@ -12,10 +12,11 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from mifi.spec import PRESETS, Problem, SpecError, StudySpec, parse_spec, read_text, write_text
+from mifi.spec import PRESETS, AnySpec, Problem, SpecError, parse_spec, read_text, write_text
+from mifi.spec.kinds import StudyKind, essentials
 from mifi.spec.presets import preset_values
 from mifi_backend.api.dependencies import Reader
-from mifi_backend.pages.form import as_text, flatten, form_fields, read_form
+from mifi_backend.pages.form import FormField, as_text, flatten, form_fields, read_form
 from mifi_backend.pages.rendering import page, templates
 from mifi_backend.results.specs import preview
 from mifi_backend.results.studies import read_study
@@ -30,6 +31,8 @@ class Edit(BaseModel):
 
     values: dict[str, str] = {}
     yaml: str | None = None
+    kind: StudyKind = "curriculum"
+    """Whose fields the form has."""
 
 
 @dataclass
@@ -44,10 +47,14 @@ class Draft:
     curl: str = "# The command appears when the spec is valid."
     estimate: str = '<p class="muted">The estimate appears when the spec is valid.</p>'
     """HTML."""
+    kind: StudyKind = "curriculum"
+    fields: str | None = None
+    """HTML for the form, if the YAML has changed the kind of study."""
 
 
-def _fill(draft: Draft, spec: StudySpec, given: Mapping[str, Any]) -> None:
+def _fill(draft: Draft, spec: AnySpec, given: Mapping[str, Any]) -> None:
     """Nested fields stay blank unless stated, so that they go on following the preset's rules."""
+    draft.kind = spec.kind
     stated = {path.lower(): value for path, value in flatten(given).items()}
     draft.preset = as_text(stated.get("preset")).strip().lower()
     if draft.preset:
@@ -55,14 +62,14 @@ def _fill(draft: Draft, spec: StudySpec, given: Mapping[str, Any]) -> None:
     resolved = flatten(spec.model_dump(mode="json"))
     draft.inherited = {path: as_text(value) for path, value in resolved.items()}
     draft.values = {
-        path: text or "null"
+        path: "null" if resolved[path] is None else text
         for path, text in draft.inherited.items()
         if "." not in path or path.lower() in stated
     }
 
 
-def _curl(request: Request, spec: StudySpec) -> str:
-    body = json.dumps(spec.model_dump(mode="json", exclude_defaults=True))
+def _curl(request: Request, spec: AnySpec) -> str:
+    body = json.dumps(essentials(spec))
     lines = [shlex.join(["curl", f"{request.base_url}api/studies"])]
     if request.app.state.access.token is not None:
         lines.append('-H "Authorization: Bearer $MIFI_TOKEN"')
@@ -87,10 +94,20 @@ def _check(request: Request, connection: Connection, yaml: str) -> Draft:
 
 @router.post("/launch/check")
 def check_edit(request: Request, connection: Reader, edit: Edit) -> Response:
-    yaml = write_text(read_form(edit.values)) if edit.yaml is None else edit.yaml
+    yaml = write_text(read_form(edit.values, edit.kind)) if edit.yaml is None else edit.yaml
+    draft = _check(request, connection, yaml)
+    if draft.values and draft.kind != edit.kind:
+        fields = templates.get_template("parts/fields.html")
+        draft.fields = fields.render(draft=draft, sections=_sections(draft.kind))
     # As ASCII: a draft repeats what was typed, which may be half a surrogate pair.
-    draft = json.dumps(asdict(_check(request, connection, yaml)))
-    return Response(draft, media_type="application/json")
+    return Response(json.dumps(asdict(draft)), media_type="application/json")
+
+
+def _sections(kind: StudyKind) -> dict[str, list[FormField]]:
+    sections = defaultdict(list)
+    for member in form_fields(kind):
+        sections[member.section].append(member)
+    return sections
 
 
 @router.get("/launch")
@@ -100,19 +117,16 @@ def launch_page(
     original = None if clone is None else read_study(connection, clone)
     given: dict[str, Any] = {"preset": preset}
     if original:
-        given = original.spec.model_dump(mode="json", exclude_defaults=True)
+        given = essentials(original.spec)
         given["name"] = f"Copy of {original.name}"[:MAX_NAME_LENGTH]
     start = Draft("")
     _fill(start, parse_spec(given), given)
-    yaml = write_text(read_form({"preset": start.preset, **(start.values or {})}))
-    sections = defaultdict(list)
-    for member in form_fields():
-        sections[member.section].append(member)
+    yaml = write_text(read_form({"preset": start.preset, **(start.values or {})}, start.kind))
     return page(
         request,
         "launch.html",
         draft=_check(request, connection, yaml),
-        sections=sections,
+        sections=_sections(start.kind),
         presets=PRESETS,
         original=original,
     )

@@ -11,7 +11,9 @@ from mifi.analysis import METRICS
 from mifi.analysis.figures import FIGURES
 from mifi.analysis.figures.canvas import HEATMAPS
 from mifi.analysis.figures.style import THEMES
+from mifi.analysis.hierarchy.metrics import MODE_NAMES, TEAM_METRICS
 from mifi.spec import Algorithm
+from mifi.spec.hierarchy import Mode
 from mifi_backend.pages.assets import FRONTEND, asset_url
 from mifi_backend.pages.filters import FILTERS
 
@@ -34,6 +36,10 @@ def _algorithm_colour(algorithm: Algorithm) -> str:
     return f"light-dark({light[algorithm]}, {dark[algorithm]})"
 
 
+def _mode_colour(mode: Mode) -> str:
+    return f"light-dark({THEMES['light'].modes[mode]}, {THEMES['dark'].modes[mode]})"
+
+
 templates = Environment(
     loader=FileSystemLoader(FRONTEND / "templates"),
     autoescape=True,
@@ -45,9 +51,11 @@ templates.filters |= FILTERS
 templates.globals |= {
     "FIGURES": FIGURES,
     "HEATMAPS": HEATMAPS,
-    "METRICS": METRICS,
+    "METRICS": METRICS | TEAM_METRICS,
+    "MODE_NAMES": MODE_NAMES,
     "algorithm_colour": _algorithm_colour,
     "asset": asset_url,
+    "mode_colour": _mode_colour,
     "with_query": _with_query,
 }
 

@@ -9,7 +9,9 @@ from pydantic import Field
 
 from mifi.analysis.wording import number, split_name
 from mifi_backend.api.dependencies import Reader
+from mifi_backend.pages.arrivals import choose_rollout
 from mifi_backend.pages.study import Listing, study_page
+from mifi_backend.results.hierarchy_models import TeamRun
 from mifi_backend.results.models import Run
 from mifi_backend.results.runs import ScenarioOrder, list_runs, list_scenarios
 
@@ -80,7 +82,11 @@ def _choose(run: Run, runs: list[Run], scenario: int, beside: str) -> Choice:
 def replays_page(
     request: Request, connection: Reader, study_id: int, listing: Annotated[ReplayListing, Query()]
 ) -> HTMLResponse:
-    runs = [run for run in list_runs(connection, study_id) if run.eval_reward is not None]
+    listed = list_runs(connection, study_id)
+    if teams := [run for run in listed if isinstance(run, TeamRun) and run.performance is not None]:
+        rollout = choose_rollout(teams, listing.run, listing.scenario)
+        return study_page(request, connection, study_id, "replays", choice=rollout)
+    runs = [run for run in listed if isinstance(run, Run) and run.eval_reward is not None]
     if not runs:
         return study_page(request, connection, study_id, "replays", choice=None)
     # The run asked for, or else the best.

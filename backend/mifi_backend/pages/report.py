@@ -12,6 +12,7 @@ from markupsafe import Markup
 from sqlalchemy import Connection
 
 from mifi.analysis.figures import FigureName, FigureOptions
+from mifi.analysis.hierarchy.figures import HierarchyFigureName
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.pages.assets import PLOTLY, read_asset
 from mifi_backend.pages.rendering import templates
@@ -26,16 +27,18 @@ router = APIRouter()
 
 
 def render_report(connection: Connection, study_id: int) -> str:
+    study = read_study(connection, study_id)
+    names = HierarchyFigureName if study.spec.kind == "hierarchy" else FigureName
     options = FigureOptions(width=FIGURE_WIDTH_PX)
     scripts = [read_asset(name) for name in (PLOTLY, "js/report.js")]
     hashes = (f"'sha256-{b64encode(hashlib.sha256(s).digest()).decode()}'" for s in scripts)
     return templates.get_template("report.html").render(
-        study=read_study(connection, study_id),
+        study=study,
         summary=read_summary(connection, study_id),
         statistics=read_statistics(connection, study_id),
         figures={
             name: build_figure(connection, study_id, name, options).plotly()
-            for name in get_args(FigureName)
+            for name in get_args(names)
         },
         figure_width_px=FIGURE_WIDTH_PX,
         styles=Markup((read_asset("css/base.css") + read_asset("css/parts.css")).decode()),

@@ -1,6 +1,5 @@
 """The views of one study, and the page of one run."""
 
-from operator import attrgetter
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
@@ -11,10 +10,13 @@ from sqlalchemy import Connection
 from mifi.spec import Algorithm
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.pages.rendering import page
+from mifi_backend.results.hierarchy_models import TeamRun
+from mifi_backend.results.models import Run
 from mifi_backend.results.runs import list_runs, read_log, read_run
 from mifi_backend.results.statistics import read_statistics
 from mifi_backend.results.studies import read_study
 from mifi_backend.results.summary import read_summary
+from mifi_backend.store.errors import NotFoundError
 from mifi_backend.store.tables import State
 
 TABS = {
@@ -27,6 +29,13 @@ TABS = {
     "replays": "Replays",
     "export": "Export",
 }
+HIERARCHY_TEMPLATES = {
+    "": "hierarchy/overview.html",
+    "runs": "hierarchy/runs.html",
+    "replays": "hierarchy/replays.html",
+    "export": "study/export.html",
+}
+"""By tab. A hierarchy study has only these."""
 RUNS_PER_PAGE = 250
 LOG_TAIL_CHARACTERS = 20_000
 
@@ -49,18 +58,39 @@ class RunListing(Listing):
         "conflict_free_share",
         "transfer_penalty",
         "train_seconds",
+        "generations",
+        "performance",
+        "violations",
+        "delay",
+        "clean_share",
+        "hifi_calls",
+        "converged_generation",
     ] = "id"
     algorithm: list[Algorithm] = []
     lofi_percent: list[float] = []
     state: State | None = None
+
+    def shows(self, run: Run | TeamRun) -> bool:
+        in_cells = isinstance(run, TeamRun) or (
+            (not self.algorithm or run.algorithm in self.algorithm)
+            and (not self.lofi_percent or run.lofi_percent in self.lofi_percent)
+        )
+        return in_cells and self.state in (None, run.state)
 
 
 def study_page(
     request: Request, connection: Connection, study_id: int, tab: str, **context: Any
 ) -> HTMLResponse:
     study = read_study(connection, study_id)
-    template = f"study/{tab or 'overview'}.html"
-    return page(request, template, study=study, tab=tab, TABS=TABS, **context)
+    template, tabs = f"study/{tab or 'overview'}.html", TABS
+    if study.spec.kind == "hierarchy":
+        if tab not in HIERARCHY_TEMPLATES:
+            raise NotFoundError(f"Study {study_id} is a hierarchy study, which has no such view.")
+        template, tabs = (
+            HIERARCHY_TEMPLATES[tab],
+            {name: TABS[name] for name in HIERARCHY_TEMPLATES},
+        )
+    return page(request, template, study=study, tab=tab, TABS=tabs, **context)
 
 
 @router.get("/studies/{study_id}")
@@ -92,14 +122,11 @@ def statistics_page(request: Request, connection: Reader, study_id: int) -> HTML
 def runs_page(
     request: Request, connection: Reader, study_id: int, listing: Annotated[RunListing, Query()]
 ) -> HTMLResponse:
-    runs = [
-        run
-        for run in list_runs(connection, study_id)
-        if (not listing.algorithm or run.algorithm in listing.algorithm)
-        and (not listing.lofi_percent or run.lofi_percent in listing.lofi_percent)
-        and listing.state in (None, run.state)
-    ]
-    key = attrgetter(listing.sort)
+    runs = [run for run in list_runs(connection, study_id) if listing.shows(run)]
+
+    def key(run: Run | TeamRun) -> Any:
+        return getattr(run, listing.sort, None)
+
     known = sorted((r for r in runs if key(r) is not None), key=key, reverse=listing.descending)
     runs = known + [run for run in runs if key(run) is None]
     return study_page(
@@ -120,4 +147,5 @@ def run_page(request: Request, connection: Reader, run_id: int) -> HTMLResponse:
     run = read_run(connection, run_id)
     study = read_study(connection, run.study_id)
     log = read_log(connection, run_id)[-LOG_TAIL_CHARACTERS:]
-    return page(request, "run.html", run=run, study=study, log=log)
+    template = "hierarchy/run.html" if isinstance(run, TeamRun) else "run.html"
+    return page(request, template, run=run, study=study, log=log)

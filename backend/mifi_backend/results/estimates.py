@@ -6,25 +6,28 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import cast
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
 from sqlmodel import col
 
 from mifi.analysis.wording import count
-from mifi.spec import Algorithm, RunSpec, StudySpec
-from mifi.spec.cohorts import cohort_memory_bytes, plan_cohorts, step_flops, trained_steps
+from mifi.spec import ALGORITHMS, AnyRun, AnySpec, HierarchySpec, open_spec
+from mifi.spec.cohorts import step_flops, trained_steps
+from mifi.spec.hierarchy import MODES
+from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs
 from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.results.models import Estimate
-from mifi_backend.results.rows import row_of, spec_of
+from mifi_backend.results.rows import row_of
 from mifi_backend.settings import Settings
-from mifi_backend.store.tables import ENDED, Job, Kind, Run, State, Study, Worker
+from mifi_backend.store.tables import ENDED, Job, Kind, Run, State, Study, Worker, run_spec
 
 RECENT_JOBS = 60
 # A nominal core. Only ratios between jobs are taken from it; the scale is always a measurement.
 _FLOPS_PER_SECOND = 60e9
 _BLUESKY_STEP_SECONDS = 30e-6
 _LOCKSTEP_SECONDS = 1e-3
+_ARRIVAL_SECONDS = 6e-6
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,12 @@ class _Speeds:
         return self.measured[similar] * similar.nominal_step_seconds / work.nominal_step_seconds
 
 
-def _work(spec: StudySpec, runs: Sequence[RunSpec]) -> _Work:
+def _work(spec: AnySpec, runs: Sequence[Any]) -> _Work:
+    if isinstance(spec, HierarchySpec):
+        arrivals = spec.aircraft * (1 + spec.validation_starts / spec.population)
+        evaluated = spec.aircraft * spec.eval_starts * (1 + len(spec.noise_offsets))
+        rollouts = job_steps(spec, runs)
+        return _Work(spec.kind, runs[0].mode, rollouts, arrivals * _ARRIVAL_SECONDS, evaluated)
     by_simulator, algorithm = trained_steps(spec, runs), runs[0].algorithm
     steps = sum(by_simulator.values())
     seconds = (
@@ -95,12 +103,13 @@ def _work(spec: StudySpec, runs: Sequence[RunSpec]) -> _Work:
     return _Work(spec.engine, algorithm, steps, seconds / steps, evaluation_steps)
 
 
-def estimate(connection: Connection, settings: Settings, spec: StudySpec) -> Estimate:
+def estimate(connection: Connection, settings: Settings, spec: AnySpec) -> Estimate:
     """Raises `SpecError` if one run is too large for every worker."""
     capacity = largest_worker(connection, settings)
-    plan = plan_cohorts(spec, spec.runs(), capacity.workers, capacity.memory_bytes, capacity.gpu)
-    measured = _cohorts(connection, col(Job.id).in_(_recently_measured(connection, capacity.gpu)))
-    seconds, basis = None, "No speed has been measured yet. Run a study, such as the demo, first."
+    plan = plan_jobs(spec, spec.runs(), capacity.workers, capacity.memory_bytes, capacity.gpu)
+    recent = _recently_measured(connection, spec, capacity.gpu)
+    measured = _cohorts(connection, col(Job.id).in_(recent))
+    seconds, basis = None, "No speed has been measured yet. Run a small study of this kind first."
     if measured:
         cohorts = [_Cohort(_work(spec, runs), len(runs)) for runs in plan]
         seconds = _makespan(map(_Speeds(measured).seconds_left, cohorts), capacity.workers)
@@ -108,7 +117,7 @@ def estimate(connection: Connection, settings: Settings, spec: StudySpec) -> Est
             f"A rough figure for {count(capacity.workers, 'worker')}, scaled from the measured "
             f"speed of {count(len(measured), 'earlier job')}."
         )
-    memory_bytes = max(cohort_memory_bytes(spec, runs) for runs in plan)
+    memory_bytes = max(job_memory_bytes(spec, runs) for runs in plan)
     return Estimate(
         seconds=seconds, memory_bytes=memory_bytes, workers=capacity.workers, basis=basis
     )
@@ -128,16 +137,16 @@ def seconds_left(connection: Connection, study_id: int) -> float | None:
 
 def _unplanned(connection: Connection, study_id: int) -> list[_Cohort]:
     """Added seeds and restarted runs get their jobs only once a worker is free."""
-    families: dict[tuple[str, int], list[RunSpec]] = defaultdict(list)
+    families: dict[tuple[str, int], list[AnyRun]] = defaultdict(list)
     for algorithm, percent, seed in connection.execute(
         select(col(Run.algorithm), col(Run.lofi_percent), col(Run.seed))
         .filter_by(study_id=study_id, job_id=None)
         .where(col(Run.state).not_in(ENDED))
     ):
-        families[algorithm, seed].append(RunSpec(cast(Algorithm, algorithm), percent, seed))
+        families[algorithm, seed].append(run_spec(algorithm, percent, seed))
     if not families:
         return []
-    spec = spec_of(row_of(connection, Study, study_id))
+    spec = open_spec(row_of(connection, Study, study_id).spec)
     return [_Cohort(_work(spec, runs), len(runs)) for runs in families.values()]
 
 
@@ -149,12 +158,13 @@ def _makespan(seconds: Iterable[float], workers: int) -> float:
     return max(busy_until)
 
 
-def _recently_measured(connection: Connection, gpu: bool) -> list[int]:
-    """Ids of jobs: those that ran on a device like the workers', if there are any."""
+def _recently_measured(connection: Connection, spec: AnySpec, gpu: bool) -> list[int]:
+    """Ids of jobs of the spec's kind: those that ran on a device like the workers', if any did."""
     devices = set(connection.scalars(select(col(Worker.device)).filter_by(gpu=gpu)))
     jobs = connection.execute(
         select(col(Job.id), col(Job.provenance))
         .where(col(Job.steps_per_second) > 0)
+        .where(col(Job.algorithm).in_(MODES if isinstance(spec, HierarchySpec) else ALGORITHMS))
         .order_by(col(Job.id).desc())
         .limit(RECENT_JOBS)
     ).all()
@@ -164,7 +174,7 @@ def _recently_measured(connection: Connection, gpu: bool) -> list[int]:
 
 def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort]:
     """Newest first."""
-    runs: dict[int | None, list[RunSpec]] = defaultdict(list)
+    runs: dict[int | None, list[AnyRun]] = defaultdict(list)
     unevaluated: Counter[int | None] = Counter()
     columns = (
         col(Run.job_id),
@@ -176,7 +186,7 @@ def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort
     for job_id, state, algorithm, percent, seed in connection.execute(
         select(*columns).join(Job).where(which)
     ).all():
-        runs[job_id].append(RunSpec(cast(Algorithm, algorithm), percent, seed))
+        runs[job_id].append(run_spec(algorithm, percent, seed))
         unevaluated[job_id] += state not in ENDED
 
     measures = col(Job.progress), col(Job.steps_per_second), col(Job.evaluation_seconds)
@@ -185,7 +195,7 @@ def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort
         .where(which, col(Job.kind) == Kind.TRAIN)
         .order_by(col(Job.id).desc())
     ).all()
-    spec = cache(lambda study_id: spec_of(row_of(connection, Study, study_id)))
+    spec = cache(lambda study_id: open_spec(row_of(connection, Study, study_id).spec))
     return [
         _Cohort(
             _work(spec(study_id), runs[id_]),

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from mifi.analysis import Cell, Spread
-from mifi.spec import Algorithm, SimulatorName, StudySpec
+from mifi.spec import Algorithm, AnySpec, SimulatorName
 from mifi_backend.store.tables import Kind, Queue, State
 
 
@@ -20,6 +20,7 @@ class Progress(View):
     runs: int
     runs_by_state: dict[State, int]
     episodes: int
+    """Like the total, in generations for a hierarchy study."""
     total_episodes: int
     wall_seconds: float
     """Time during which some job of the study ran."""
@@ -39,21 +40,25 @@ class Study(View):
     created_at: datetime
     revision: int
     """Rises with every change to the study."""
-    budget_steps: int
-    """Each run's budget, rounded to whole episodes of all its environments."""
+    budget_steps: int | None
+    """Each run's, rounded to whole episodes of all its environments. Null for a hierarchy study."""
     progress: Progress
-    spec: StudySpec
+    spec: AnySpec
 
 
-class Run(View):
+class RunHeading(View):
     id: int
     study_id: int
-    algorithm: Algorithm
-    lofi_percent: float
     seed: int
-    variant: str
     state: State
     error: str | None
+    has_model: bool
+
+
+class Run(RunHeading):
+    algorithm: Algorithm
+    lofi_percent: float
+    variant: str
     episodes: int
     total_episodes: int
     switch_episode: int | None
@@ -68,7 +73,6 @@ class Run(View):
     train_seconds: float | None
     """If run alone."""
     hifi_steps: int
-    has_model: bool
     has_switch_policy: bool
     """Its policy from just before the switch is kept, and can be replayed."""
 
@@ -85,7 +89,7 @@ class Attempt(View):
 
 
 class Provenance(View):
-    spec: StudySpec
+    spec: AnySpec
     cohort: list[int]
     """The runs that trained in one process with it, itself included."""
     attempts: list[Attempt]
@@ -141,13 +145,16 @@ class Baseline(View):
     conflict_free_share: float
 
 
-class Summary(View):
+class SummaryHeading(View):
     id: int
     name: str
     state: State
     partial: bool
     """Some run has no evaluation."""
     wall_seconds: float
+
+
+class Summary(SummaryHeading):
     cells: list[Cell]
     baselines: dict[str, Baseline]
 
@@ -192,13 +199,13 @@ class Split(View):
 
 
 class Preview(View):
-    spec: StudySpec
+    spec: AnySpec
     yaml: str
     """The spec without the values that are defaults."""
     runs: int
-    budget_steps: int
+    budget_steps: int | None
     episodes: int
-    """Of each run."""
+    """Of each run; for a hierarchy study, its generations."""
     splits: list[Split]
     estimate: Estimate
 
@@ -206,4 +213,4 @@ class Preview(View):
 class Preset(View):
     name: str
     description: str
-    spec: StudySpec
+    spec: AnySpec

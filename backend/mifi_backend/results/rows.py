@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Row, select
 from sqlmodel import col
 
 from mifi.spec import StudySpec
-from mifi_backend.store.errors import NotFoundError
+from mifi_backend.store.errors import ConflictError, NotFoundError
 from mifi_backend.store.studies import MAX_ID
 from mifi_backend.store.tables import Job, Run, Study
 
@@ -20,7 +20,14 @@ def row_of(
     raise NotFoundError(f"There is no {noun or table.__tablename__} {id_}.")
 
 
+def is_hierarchy(study: Row[Any]) -> bool:
+    return bool(study.spec["kind"] == "hierarchy")
+
+
 def spec_of(study: Row[Any]) -> StudySpec:
+    """For what only a curriculum study has."""
+    if is_hierarchy(study):
+        raise ConflictError(f"Study {study.id} is a hierarchy study; this is for curriculum ones.")
     return StudySpec.model_validate(study.spec)
 
 

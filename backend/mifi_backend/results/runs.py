@@ -1,5 +1,6 @@
 """Runs: their results, provenance, logs and evaluation scenarios."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -7,7 +8,9 @@ from sqlalchemy import Connection, Row, select
 from sqlmodel import col
 
 from mifi import analysis
-from mifi.spec import StudySpec
+from mifi.spec import HierarchySpec, StudySpec, open_spec
+from mifi_backend.results import hierarchy
+from mifi_backend.results.hierarchy_models import TeamRun, TeamRunDetail
 from mifi_backend.results.models import Diagnostic, Provenance, Run, RunDetail, Scenario, Scenarios
 from mifi_backend.results.rows import row_of, run_rows, spec_of
 from mifi_backend.store import scenarios, tables
@@ -17,22 +20,27 @@ from mifi_backend.store.rollups import read_transfers
 ScenarioOrder = Literal["reward", "intrusion_steps", "mean_drift_rad", "gain", "scenario"]
 
 
-def list_runs(connection: Connection, study_id: int) -> list[Run]:
-    spec = spec_of(row_of(connection, tables.Study, study_id))
+def list_runs(connection: Connection, study_id: int) -> Sequence[Run | TeamRun]:
+    spec = open_spec(row_of(connection, tables.Study, study_id).spec)
     rows = run_rows(connection, study_id)
+    if isinstance(spec, HierarchySpec):
+        return hierarchy.list_runs(connection, spec, rows)
     transfers = read_transfers(connection, [row.id for row in rows])
     return [_run(spec, row, transfers.get(row.id)) for row in rows]
 
 
-def read_run(connection: Connection, run_id: int) -> RunDetail:
+def read_run(connection: Connection, run_id: int) -> RunDetail | TeamRunDetail:
     row = row_of(connection, tables.Run, run_id)
-    spec = spec_of(row_of(connection, tables.Study, row.study_id))
-    run = _run(spec, row, read_transfers(connection, [run_id]).get(run_id))
+    spec = open_spec(row_of(connection, tables.Study, row.study_id).spec)
     provenance = Provenance(spec=spec, cohort=[run_id], attempts=[])
     if row.job_id is not None:
         cohort = connection.scalars(select(col(tables.Run.id)).filter_by(job_id=row.job_id))
         attempts = row_of(connection, tables.Job, row.job_id).provenance
         provenance = Provenance(spec=spec, cohort=sorted(cohort), attempts=attempts)
+    if isinstance(spec, HierarchySpec):
+        [team] = hierarchy.list_runs(connection, spec, [row])
+        return TeamRunDetail(**dict(team), provenance=provenance)
+    run = _run(spec, row, read_transfers(connection, [run_id]).get(run_id))
     return RunDetail(**dict(run), step_seconds=row.step_seconds, provenance=provenance)
 
 
@@ -70,6 +78,7 @@ def list_scenarios(
     `gain` is the reward above straight flight's. By `scenario`, the lowest counts as the worst.
     """
     study_id = row_of(connection, tables.Run, run_id).study_id
+    spec_of(row_of(connection, tables.Study, study_id))
     stored = connection.scalar(select(col(tables.Evaluation.scenarios)).filter_by(run_id=run_id))
     if stored is None:
         return Scenarios(total=0, scenarios=[])

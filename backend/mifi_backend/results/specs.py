@@ -3,7 +3,8 @@
 from sqlalchemy import Connection
 
 from mifi.analysis import hifi_steps
-from mifi.spec import PRESETS, StudySpec, parse_spec, write_text
+from mifi.spec import PRESETS, AnySpec, StudySpec, parse_spec, write_text
+from mifi.spec.kinds import essentials
 from mifi_backend.results.estimates import estimate
 from mifi_backend.results.models import Preset, Preview, Split
 from mifi_backend.settings import Settings
@@ -16,17 +17,21 @@ def list_presets() -> list[Preset]:
     ]
 
 
-def preview(connection: Connection, settings: Settings, spec: StudySpec) -> Preview:
-    high = {percent: hifi_steps(spec, percent) for percent in spec.lofi_percent}
+def preview(connection: Connection, settings: Settings, spec: AnySpec) -> Preview:
     return Preview(
         spec=spec,
-        yaml=write_text(spec.model_dump(mode="json", exclude_defaults=True)),
+        yaml=write_text(essentials(spec)),
         runs=len(spec.runs()),
-        budget_steps=spec.budget_steps,
+        budget_steps=spec.budget_steps if isinstance(spec, StudySpec) else None,
         episodes=spec.episodes,
-        splits=[
-            Split(lofi_percent=percent, lofi_steps=spec.budget_steps - steps, hifi_steps=steps)
-            for percent, steps in high.items()
-        ],
+        splits=_splits(spec) if isinstance(spec, StudySpec) else [],
         estimate=estimate(connection, settings, spec),
     )
+
+
+def _splits(spec: StudySpec) -> list[Split]:
+    high = {percent: hifi_steps(spec, percent) for percent in spec.lofi_percent}
+    return [
+        Split(lofi_percent=percent, lofi_steps=spec.budget_steps - steps, hifi_steps=steps)
+        for percent, steps in high.items()
+    ]

@@ -7,10 +7,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 from sqlmodel import col
 
+from mifi.spec import StudySpec, open_spec
 from mifi_backend.jobs.fleet import waiting_reason
 from mifi_backend.results.estimates import seconds_left
 from mifi_backend.results.models import Progress, Study
-from mifi_backend.results.rows import row_of, spec_of
+from mifi_backend.results.rows import row_of
 from mifi_backend.store import tables
 from mifi_backend.store.tables import ENDED, Run, State
 
@@ -40,7 +41,7 @@ def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, l
 
 
 def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> Study:
-    spec = spec_of(row)
+    spec = open_spec(row.spec)
     runs, episodes = sum(t.runs for t in tally), sum(t.episodes for t in tally)
     expected = runs * spec.episodes
     if row.state not in ENDED:
@@ -58,7 +59,7 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
         waiting_reason=reason,
         created_at=row.created_at,
         revision=row.revision,
-        budget_steps=spec.budget_steps,
+        budget_steps=spec.budget_steps if isinstance(spec, StudySpec) else None,
         progress=Progress(
             fraction=episodes / max(expected, 1),
             runs=runs,

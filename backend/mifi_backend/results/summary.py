@@ -1,14 +1,17 @@
 """A study's results, as the analysis takes them and as its summary."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, select
 from sqlmodel import col
 
 from mifi import analysis
+from mifi.analysis.hierarchy import tables as team_tables
+from mifi_backend.results import hierarchy
+from mifi_backend.results.hierarchy_models import HierarchySummary
 from mifi_backend.results.models import Baseline, Summary
-from mifi_backend.results.rows import row_of, run_rows, spec_of
+from mifi_backend.results.rows import is_hierarchy, row_of, run_rows, spec_of
 from mifi_backend.store import scenarios, tables
 from mifi_backend.store.rollups import read_transfers
 
@@ -51,8 +54,10 @@ def results_of(
     )
 
 
-def read_summary(connection: Connection, study_id: int) -> Summary:
+def read_summary(connection: Connection, study_id: int) -> Summary | HierarchySummary:
     study = row_of(connection, tables.Study, study_id)
+    if is_hierarchy(study):
+        return hierarchy.read_summary(connection, study)
     cells = analysis.summarise(results_of(connection, study, run_rows(connection, study_id)))
     baselines = connection.execute(select(tables.Baseline).filter_by(study_id=study_id))
     return Summary(
@@ -64,6 +69,15 @@ def read_summary(connection: Connection, study_id: int) -> Summary:
         cells=cells,
         baselines={row.name: _baseline(row) for row in baselines},
     )
+
+
+def result_table(connection: Connection, study_id: int, form: Literal["tex", "csv"]) -> str:
+    study = row_of(connection, tables.Study, study_id)
+    if is_hierarchy(study):
+        teams = hierarchy.load_results(connection, study)
+        return team_tables.results_latex(teams) if form == "tex" else team_tables.results_csv(teams)
+    results = load_results(connection, study_id)
+    return analysis.results_latex(results) if form == "tex" else analysis.results_csv(results)
 
 
 def _baseline(row: Row[Any]) -> Baseline:

@@ -9,8 +9,10 @@ from sqlalchemy import Connection, delete
 from sqlmodel import Session, col
 
 from mifi.learning.interface import RoundReport
-from mifi.spec import StudySpec
+from mifi.spec import AnySpec, HierarchySpec, StudySpec
 from mifi_backend.store import rollups
+from mifi_backend.store.generations import discard_generations
+from mifi_backend.store.studies import count_new
 from mifi_backend.store.tables import Diagnostic, Episode, Run
 
 MAX_DIAGNOSTICS_PER_RUN = 500
@@ -33,18 +35,9 @@ def write_rounds(
 
     Rounds that are already stored are passed over, so a commit in doubt can be repeated.
     """
-    new, stored = [], {run_id: run.episodes for run_id, run in runs.items()}
-    for report in reports:
-        run_id, first = report.run_id, report.first_episode
-        if first > stored[run_id]:
-            raise ValueError(f"run {run_id} skips from {stored[run_id]} to {first}")
-        if first == stored[run_id]:
-            stored[run_id] += len(report.reward)
-            new.append(report)
+    new = count_new(runs, reports, lambda r: (r.run_id, r.first_episode, len(r.reward)))
     if not new:
         return
-    for run_id in {report.run_id for report in new}:
-        runs[run_id].episodes = stored[run_id]
     connection = session.connection()
     _insert(connection, "episode", _EPISODE_COLUMNS, _episode_rows(new))
     every = math.ceil(spec.rounds / MAX_DIAGNOSTICS_PER_RUN) * spec.round_steps
@@ -54,13 +47,17 @@ def write_rounds(
 
 
 def rewind(
-    session: Session, spec: StudySpec, runs: Mapping[int, Run], episodes: Mapping[int, int]
+    session: Session, spec: AnySpec, runs: Mapping[int, Run], episodes: Mapping[int, int]
 ) -> bool:
     """Keep only each run's first `episodes`; none of a run that is absent. True if any went."""
     kept = {id_: episodes.get(id_, 0) for id_ in runs if episodes.get(id_, 0) < runs[id_].episodes}
-    connection = session.connection()
     for run_id, first_gone in kept.items():
         runs[run_id].episodes = first_gone
+    if isinstance(spec, HierarchySpec):
+        discard_generations(session, kept)
+        return bool(kept)
+    connection = session.connection()
+    for run_id, first_gone in kept.items():
         for table in (Episode, Diagnostic):
             later = (col(table.run_id) == run_id, col(table.episode) >= first_gone)
             connection.execute(delete(table).where(*later))

@@ -1,6 +1,7 @@
 """The lock under which a study's rows change, and the states that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 from sqlalchemy import update
 from sqlmodel import Session, col, select
@@ -9,6 +10,8 @@ from mifi_backend.store.errors import NotFoundError
 from mifi_backend.store.tables import ENDED, Job, Kind, Run, State, Study
 
 MAX_ID = 2**31 - 1
+
+Report = TypeVar("Report")
 
 
 def lock_study(session: Session, study_id: int, *, changing: bool = True) -> Study:
@@ -33,6 +36,29 @@ def runs_of(session: Session, study_id: int) -> Sequence[Run]:
 def jobs_of(session: Session, study_id: int) -> Sequence[Job]:
     """The jobs that the study needs in order to finish: all but replays."""
     return session.exec(select(Job).where(Job.study_id == study_id, Job.kind != Kind.REPLAY)).all()
+
+
+def count_new(
+    runs: Mapping[int, Run],
+    reports: Sequence[Report],
+    span: Callable[[Report], tuple[int, int, int]],
+) -> list[Report]:
+    """The reports that are not stored yet, which are added to their runs' `episodes`.
+
+    `span` gives a report's run id, its first episode or generation, and how many it has.
+    """
+    new, stored = [], {run_id: run.episodes for run_id, run in runs.items()}
+    for report in reports:
+        run_id, first, count = span(report)
+        if first > stored[run_id]:
+            raise ValueError(f"run {run_id} skips from {stored[run_id]} to {first}")
+        if first == stored[run_id]:
+            stored[run_id] += count
+            new.append(report)
+    for run_id, count in stored.items():
+        if count != runs[run_id].episodes:
+            runs[run_id].episodes = count
+    return new
 
 
 def settle(session: Session, study: Study) -> None:

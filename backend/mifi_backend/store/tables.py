@@ -7,7 +7,9 @@ from typing import Any, cast
 from sqlalchemy import JSON, BigInteger, Enum, Index, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
-from mifi.spec import Algorithm, RunSpec
+from mifi.spec import Algorithm, AnyRun, HierarchyRun, RunSpec
+from mifi.spec.hierarchy import MODES
+from mifi.spec.study import BASE_VARIANT
 
 SQLModel.metadata.naming_convention = {
     "pk": "pk_%(table_name)s",
@@ -64,7 +66,7 @@ class Study(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     name: str
     spec: dict[str, Any] = Field(sa_type=JSON)
-    """Fully resolved; `StudySpec.model_validate` opens it."""
+    """Fully resolved; `mifi.spec.open_spec` opens it."""
     folder: str
     """Of its artifacts. It is random, so that stores may share a bucket."""
     state: State = _text_of(State, default=State.QUEUED)
@@ -135,6 +137,9 @@ class JobCheckpoints(SQLModel, table=True):
 
 
 class Run(SQLModel, table=True):
+    """A hierarchy run has its mode as `algorithm`, its generations as `episodes`, its performance
+    as `eval_reward` and its share of clean rollouts as `conflict_free`."""
+
     __table_args__ = (
         UniqueConstraint("study_id", "algorithm", "lofi_percent", "seed", "variant"),
         _IDS_NEVER_REUSED,
@@ -160,8 +165,22 @@ class Run(SQLModel, table=True):
     step_seconds: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     """Cost of a step in each simulator, for this run alone. Empty until it is evaluated."""
 
-    def as_spec(self) -> RunSpec:
-        return RunSpec(cast(Algorithm, self.algorithm), self.lofi_percent, self.seed, self.variant)
+    @classmethod
+    def of(cls, study_id: int, run: AnyRun) -> "Run":
+        if isinstance(run, RunSpec):
+            return cls(study_id=study_id, **vars(run))
+        unused: dict[str, Any] = {"lofi_percent": 0, "variant": BASE_VARIANT}
+        return cls(study_id=study_id, algorithm=run.mode, seed=run.seed, **unused)
+
+    def as_spec(self) -> AnyRun:
+        return run_spec(self.algorithm, self.lofi_percent, self.seed, self.variant)
+
+
+def run_spec(algorithm: str, lofi_percent: float, seed: int, variant: str = BASE_VARIANT) -> AnyRun:
+    """From a run's columns."""
+    if algorithm in MODES:
+        return HierarchyRun(algorithm, seed)
+    return RunSpec(cast(Algorithm, algorithm), lofi_percent, seed, variant)
 
 
 class Episode(SQLModel, table=True):
@@ -176,6 +195,23 @@ class Episode(SQLModel, table=True):
     step: int
     intrusion_steps: int
     simulator: str
+
+
+class Generation(SQLModel, table=True):
+    """The `Score` of a generation's best team. Like an episode, it has no foreign key."""
+
+    __table_args__ = _STORED_IN_KEY_ORDER
+
+    run_id: int = Field(primary_key=True)
+    generation: int = Field(primary_key=True)
+    """Counted from 1."""
+    performance: float
+    violations: float
+    delay: float
+    unlanded: float
+    hifi_calls: float
+    lofi_calls: float
+    clean_share: float
 
 
 class Diagnostic(SQLModel, table=True):
@@ -225,7 +261,7 @@ class Transfer(SQLModel, table=True):
 class Evaluation(SQLModel, table=True):
     run_id: int = _owner("run", primary_key=True)
     scenarios: bytes
-    """`scenarios.unpack` opens it."""
+    """`scenarios.unpack` opens it. In a hierarchy study it is a `TeamEvaluation` as JSON."""
 
 
 class Baseline(SQLModel, table=True):

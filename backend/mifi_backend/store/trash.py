@@ -7,7 +7,7 @@ from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
 from mifi_backend.store.database import Store, now
-from mifi_backend.store.tables import Episode, Trash
+from mifi_backend.store.tables import Episode, Generation, Trash
 
 _RETRY_LEASES = 5
 
@@ -28,7 +28,8 @@ def empty(store: Store, trash: Trash) -> bool:
     """False if files are left, because their file system did not answer."""
     for run_id in trash.run_ids:
         with store.write() as session:
-            session.exec(delete(Episode).where(col(Episode.run_id) == run_id))
+            for table in (Episode, Generation):
+                session.exec(delete(table).where(col(table.run_id) == run_id))
     try:
         store.artifacts.remove_folder(trash.folder)
     except OSError:

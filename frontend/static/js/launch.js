@@ -5,7 +5,8 @@
  * @import {Problem} from "./api.js"
  * @typedef {Record<string, string>} Texts
  * @typedef {{problems: Problem[], yaml: string, curl: string, preset: string,
- *   values: Texts | null, inherited: Texts | null, estimate: string}} Draft
+ *   values: Texts | null, inherited: Texts | null, estimate: string,
+ *   kind: string, fields: string | null}} Draft
  */
 import { RequestError, post, request } from "./api.js";
 import { all, inTurn, one, reason } from "./dom.js";
@@ -15,7 +16,7 @@ const TYPING_PAUSE_MS = 250;
 const form = one("#spec", HTMLFormElement);
 const yaml = one("#yaml", HTMLTextAreaElement);
 const launchButton = one("#launch", HTMLButtonElement);
-const fields = all("[data-path]", HTMLElement, form);
+const fields = () => all("[data-path]", HTMLElement, form);
 /** @type {"form" | "yaml"} */
 let source = "form";
 let edits = 0;
@@ -26,7 +27,7 @@ let problems = [];
 /** @returns {Texts} */
 function readForm() {
   const data = new FormData(form);
-  const paths = ["preset", ...fields.map((field) => field.dataset.path ?? "")];
+  const paths = ["preset", ...fields().map((field) => field.dataset.path ?? "")];
   return Object.fromEntries(paths.map((path) => [path, data.getAll(path).join(", ")]));
 }
 
@@ -56,13 +57,13 @@ function showInherited(inherited) {
 
 /** @param {Problem} problem */
 function fieldOf(problem) {
-  return fields.find((field) => field.dataset.path === problem.field);
+  return fields().find((field) => field.dataset.path === problem.field);
 }
 
 /** @param {Problem[]} found */
 function showProblems(found) {
   problems = found;
-  for (const field of fields) {
+  for (const field of fields()) {
     const own = found.filter((problem) => fieldOf(problem) === field);
     one(".error", HTMLElement, field).textContent = own.map((p) => p.message).join("; ");
     for (const control of field.querySelectorAll("input, select")) {
@@ -100,8 +101,12 @@ const check = inTurn(async () => {
   try {
     const body = source === "yaml" ? { yaml: yaml.value } : { values: readForm() };
     /** @type {Draft} */
-    const draft = await (await post("/launch/check", body)).json();
+    const draft = await (await post("/launch/check", { ...body, kind: form.dataset.kind })).json();
     if (edit !== edits) return;
+    if (draft.fields) {
+      form.innerHTML = draft.fields;
+      form.dataset.kind = draft.kind;
+    }
     if (source === "form") yaml.value = draft.yaml;
     else if (draft.values) fillForm({ ...draft.values, preset: draft.preset });
     if (draft.inherited) showInherited(draft.inherited);

@@ -100,13 +100,19 @@ class _Plot:
         bars = [
             s.std if bar and s.std else np.nan for (_, s), bar in zip(points, barred, strict=True)
         ]
+        downwards = bars
+        if self._options.scale == "log":
+            downwards = [
+                bar * (bar < abs(s.mean)) for bar, (_, s) in zip(bars, points, strict=True)
+            ]
         self.canvas.scatter(
             mode,
             name=MODE_NAMES[mode],
             showlegend=True,
             x=typed([x for x, _ in points]),
             y=typed([sign * s.mean for _, s in points]),
-            error_y={"array": typed(bars), "color": colour, "thickness": 1, "width": 3},
+            error_y={"array": typed(bars), "arrayminus": typed(downwards), "symmetric": False}
+            | {"color": colour, "thickness": 1, "width": 3},
             customdata=[[s.mean, s.std or 0, s.n] for _, s in points],
             hovertemplate="%{x:,}: %{customdata[0]:,.2f} ± %{customdata[1]:,.2f} "
             "(n = %{customdata[2]})",
@@ -131,7 +137,9 @@ class _Plot:
         y_axis = canvas.axis(title, type=scale, uirevision=f"{score}-{scale}")
         if scale == "log":
             y_axis |= {"dtick": 1, "tickformat": "~s"}
-            canvas.notes.append("A logarithmic axis cannot show zero.")
+            canvas.notes.append(
+                "Zeros, and the halves of bars that would reach zero, are left out."
+            )
         if self._flipped:
             y_axis |= {"autorange": "reversed", "tickprefix": "−"}
         canvas.layout |= {"xaxis": canvas.axis(x_title, **x_axis), "yaxis": y_axis}

@@ -12,6 +12,8 @@ PRESETS = {
     "fast": "The paper's whole grid with five seeds, on a smaller budget and the BlueSky twin.",
     "tuned": "One good policy in about ten minutes on one core.",
     "paper": "The paper's protocol exactly: 210 runs of 3 million steps.",
+    "hierarchy-12": "Hierarchical simulation against HiFi only: 12 aircraft to 2 airports.",
+    "hierarchy-60": "The same with 60 aircraft, 6 airports and 9 crossings.",
 }
 
 

@@ -17,7 +17,7 @@ const POLL_MS = 400;
  * @param {object} wanted
  * @param {(status: string) => void} report
  * @param {AbortSignal} signal
- * @returns {Promise<Flight>}
+ * @returns {Promise<unknown>}
  */
 export async function fetchFlight(url, wanted, report, signal) {
   for (let id; ; await new Promise((resolve) => setTimeout(resolve, POLL_MS))) {

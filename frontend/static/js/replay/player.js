@@ -1,26 +1,21 @@
 /**
- * The replay page: one clock that drives one or two scopes and their plots.
+ * The replay page: it loads what the address names, and runs one clock for all that is drawn.
  *
- * @import {Flight} from "./flight.js"
- * @import {View} from "./scope.js"
+ * @typedef {{steps: number, stepSeconds?: number, draw: (time: number) => void}} Scene
+ * @typedef {(flights: any[], labels: string[]) => Scene} Stage
  */
 import { all, one, reason, remember } from "../dom.js";
-import { fetchFlight, figure } from "./flight.js";
-import { drawScope, overview } from "./scope.js";
-import { drawStrips } from "./strips.js";
+import { fetchFlight } from "./flight.js";
 
-const OWNSHIP_COLOURS = ["#5cc8ff", "#ffb14e"];
 const LONG_STEP = 10;
 
 const player = one("#player", HTMLElement);
 const status = one("#player-status", HTMLElement);
-const sides = all(".scope", HTMLElement);
 const playButton = one("#play", HTMLButtonElement);
 const scrubber = one("#scrub", HTMLInputElement);
 const speed = one("#speed", HTMLSelectElement);
-const follow = one("#follow", HTMLInputElement);
 
-/** @type {{flights: Flight[], view: View, steps: number, moveStrips: (time: number) => void} | null} */
+/** @type {Scene | null} */
 let loaded = null;
 let wanted = "";
 let loading = new AbortController();
@@ -30,17 +25,17 @@ let animation = 0;
 /** @param {number} to in steps */
 function show(to) {
   if (!loaded) return;
-  const { flights, view, steps, moveStrips } = loaded;
+  const { steps, stepSeconds, draw } = loaded;
   time = Math.min(Math.max(to, 0), steps);
-  flights.forEach((flight, side) => {
-    const canvas = one("canvas", HTMLCanvasElement, sides[side]);
-    drawScope(canvas, flight, time, follow.checked ? null : view, OWNSHIP_COLOURS[side]);
-  });
-  moveStrips(time);
+  draw(time);
   const step = Math.floor(time);
   scrubber.value = String(step);
-  scrubber.ariaValueText = `Step ${step} of ${steps} · ${step * flights[0].step_seconds} s`;
+  scrubber.ariaValueText = `Step ${step} of ${steps}${stepSeconds ? ` · ${step * stepSeconds} s` : ""}`;
   one("#clock", HTMLElement).textContent = scrubber.ariaValueText;
+}
+
+export function redraw() {
+  show(time);
 }
 
 function stop() {
@@ -62,7 +57,7 @@ function rememberStep() {
 
 function play() {
   if (!loaded) return;
-  const { flights, steps } = loaded;
+  const { steps, stepSeconds = 1 } = loaded;
   if (time >= steps) time = 0;
   playButton.textContent = "Pause";
   let before = 0;
@@ -71,7 +66,7 @@ function play() {
     // A hidden tab gets no frames; it goes on from where it was.
     const seconds = before ? Math.min(now - before, 250) / 1000 : 0;
     before = now;
-    show(time + (seconds * Number(speed.value)) / flights[0].step_seconds);
+    show(time + (seconds * Number(speed.value)) / stepSeconds);
     if (time < steps) animation = requestAnimationFrame(tick);
     else stop();
   };
@@ -92,8 +87,11 @@ function report(state, message) {
   status.textContent = message;
 }
 
-/** Load the flights that the server's rendering of this address names. */
-async function load() {
+/**
+ * Load the flights that the server's rendering of this address names.
+ * @param {Stage} stage
+ */
+async function load(stage) {
   const { flights: choice = "", run = "", scenario = "" } = one("#wanted", HTMLElement).dataset;
   if (choice === wanted) return;
   // Pin the server's defaults, or a better run finishing would replace the one being watched.
@@ -112,7 +110,7 @@ async function load() {
     const flights = await Promise.all(
       choices.map(({ request }) => fetchFlight(player.dataset.url ?? "", request, waiting, signal)),
     );
-    if (!signal.aborted) begin(flights, choices);
+    if (!signal.aborted) begin(stage(flights, choices.map(({ label }) => label)));
   } catch (error) {
     if (signal.aborted) return;
     loading.abort(); // the other side may still be waiting
@@ -120,22 +118,10 @@ async function load() {
   }
 }
 
-/**
- * @param {Flight[]} flights
- * @param {{label: string}[]} choices
- */
-function begin(flights, choices) {
-  sides.forEach((side, i) => {
-    side.hidden = i >= flights.length;
-    if (side.hidden) return;
-    const { reward, intrusion_steps } = flights[i];
-    one("strong", HTMLElement, side).textContent = choices[i].label;
-    one(".help", HTMLElement, side).textContent =
-      `Reward ${figure(reward, 2)} · intrusion steps ${intrusion_steps}`;
-  });
-  const steps = flights[0].frames.length - 1;
-  scrubber.max = String(steps);
-  loaded = { flights, view: overview(flights), steps, moveStrips: drawStrips(flights) };
+/** @param {Scene} scene */
+function begin(scene) {
+  scrubber.max = String(scene.steps);
+  loaded = scene;
   report("ready", "");
   const step = new URLSearchParams(location.search).get("step");
   pauseAt(Number(step) || 0);
@@ -177,7 +163,6 @@ playButton.onclick = () => {
 };
 scrubber.oninput = () => pauseAt(scrubber.valueAsNumber);
 scrubber.onchange = rememberStep;
-follow.onchange = () => show(time);
 for (const plot of all(".strip svg", SVGElement)) {
   plot.onpointerdown = plot.onpointermove = ({ buttons, clientX }) => {
     const { left, width } = plot.getBoundingClientRect();
@@ -185,6 +170,10 @@ for (const plot of all(".strip svg", SVGElement)) {
   };
   plot.onpointerup = rememberStep;
 }
-addEventListener("resize", () => show(time));
-addEventListener("refreshed", load);
-load();
+addEventListener("resize", redraw);
+
+/** @param {Stage} stage sets the page up for flights that have loaded */
+export function startPlayer(stage) {
+  addEventListener("refreshed", () => load(stage));
+  load(stage);
+}

@@ -6,7 +6,7 @@
  * @typedef {[number, number]} Point
  */
 
-const INK = {
+export const INK = {
   screen: "#071019",
   grid: "#13222f",
   sector: "#0d2029",
@@ -42,6 +42,20 @@ export function overview(flights) {
 }
 
 /**
+ * A pen that draws sharply in CSS pixels on a square canvas, and the length of its side.
+ * @param {HTMLCanvasElement} canvas
+ */
+export function preparePen(canvas) {
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  const size = canvas.clientWidth;
+  const pixels = Math.round(size * devicePixelRatio);
+  if (canvas.width !== pixels || canvas.height !== pixels) canvas.width = canvas.height = pixels;
+  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  pen.font = "11px ui-monospace, Menlo, Consolas, monospace";
+  return { pen, size };
+}
+
+/**
  * @param {HTMLCanvasElement} canvas
  * @param {Flight} flight
  * @param {number} time in steps, with a fraction between two of them
@@ -49,13 +63,7 @@ export function overview(flights) {
  * @param {string} ownColour
  */
 export function drawScope(canvas, flight, time, fixedView, ownColour) {
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  const size = canvas.clientWidth;
-  const pixels = Math.round(size * devicePixelRatio);
-  if (canvas.width !== pixels || canvas.height !== pixels) canvas.width = canvas.height = pixels;
-  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-  pen.font = "11px ui-monospace, Menlo, Consolas, monospace";
-
+  const { pen, size } = preparePen(canvas);
   const step = Math.floor(time);
   const frame = flight.frames[step];
   const next = flight.frames[step + 1] ?? frame;
@@ -134,7 +142,7 @@ export function drawScope(canvas, flight, time, fixedView, ownColour) {
  * @param {string} colour
  * @param {number[]} dashes
  */
-function stroke(pen, points, colour, width = 1, dashes = []) {
+export function stroke(pen, points, colour, width = 1, dashes = []) {
   pen.beginPath();
   for (const point of points) pen.lineTo(...point);
   pen.strokeStyle = colour;

@@ -1,52 +1,26 @@
 /**
  * The plots under the scopes. They share the scopes' clock.
- *
- * @import {Flight} from "./flight.js"
- * @typedef {{values: (flight: Flight) => number[], range: (all: number[], flight: Flight) => number[],
- *   level: (flight: Flight) => number, decimals: number}} Measure
  */
 import { all, one } from "../dom.js";
 import { figure } from "./flight.js";
 
-/** @type {(part: 0 | 1) => Measure} */
-const action = (part) => ({
-  values: (flight) => flight.frames.map((frame) => frame.action?.[part] ?? 0),
-  range: () => [-1, 1],
-  level: () => 0,
-  decimals: 2,
-});
-
-/** @type {Record<string, Measure>} */
-const MEASURES = {
-  separation: {
-    values: (flight) => flight.frames.map((frame) => frame.nearest_nm),
-    // What happens near the limit matters; a distant neighbour runs off the top.
-    range: (_, flight) => [0, 4 * flight.separation_nm],
-    level: (flight) => flight.separation_nm,
-    decimals: 1,
-  },
-  heading: action(0),
-  speed: action(1),
-  reward: {
-    values(flight) {
-      let total = 0;
-      return flight.frames.map((frame) => (total += frame.reward));
-    },
-    range: (values) => [Math.floor(Math.min(-1, ...values)), 0],
-    level: () => 0,
-    decimals: 2,
-  },
-};
+/**
+ * @template Flight
+ * @typedef {{values: (flight: Flight) => number[], range: (all: number[], flight: Flight) => number[],
+ *   level: (flight: Flight) => number, decimals: number}} Measure
+ */
 
 /**
  * Plot the flights, and return a function that moves the plots to a moment.
+ * @template {{frames: unknown[]}} Flight
  * @param {Flight[]} flights
+ * @param {Record<string, Measure<Flight>>} measures by the `data-measure` of their plots
  * @returns {(time: number) => void}
  */
-export function drawStrips(flights) {
+export function drawStrips(flights, measures) {
   const steps = flights[0].frames.length - 1;
   const movers = all("[data-measure]", HTMLElement).map((strip) => {
-    const measure = MEASURES[strip.dataset.measure ?? ""];
+    const measure = measures[strip.dataset.measure ?? ""];
     const series = flights.map(measure.values);
     const [low, high] = measure.range(series.flat(), flights[0]);
     /** @type {(values: number[], dx: number) => string} */

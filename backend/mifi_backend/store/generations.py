@@ -1,0 +1,34 @@
+"""The one writer of a hierarchy run's generations. `Run.episodes` counts them."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import delete, insert
+from sqlmodel import Session, col, select
+
+from mifi.hierarchy.interface import GenerationReport
+from mifi_backend.store.studies import count_new
+from mifi_backend.store.tables import Generation, Run
+
+
+def write_generations(
+    session: Session, runs: Mapping[int, Run], reports: Sequence[GenerationReport]
+) -> None:
+    """Append to these runs of a locked study, passing over what is already stored."""
+    rows = [
+        {"run_id": report.run_id, "generation": report.generation + 1, **dict(report.score)}
+        for report in count_new(runs, reports, lambda r: (r.run_id, r.generation, 1))
+    ]
+    if rows:
+        session.connection().execute(insert(Generation), rows)
+
+
+def discard_generations(session: Session, kept: Mapping[int, int]) -> None:
+    """Of each of these runs, all but the first so many."""
+    for run_id, count in kept.items():
+        later = col(Generation.run_id) == run_id, col(Generation.generation) > count
+        session.exec(delete(Generation).where(*later))
+
+
+def read_performance(session: Session, run_id: int) -> Sequence[float]:
+    own = select(Generation.performance).where(Generation.run_id == run_id)
+    return session.exec(own.order_by(col(Generation.generation))).all()
