@@ -2,7 +2,7 @@ name: Tuned SAC
 algorithms: [SAC]
 lofi_percent: [0]
 seeds: [42]
-total_steps: 30720000
+total_steps: 23040000
 n_envs: 256
 precision: auto
 high_fidelity: twin
