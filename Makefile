@@ -23,7 +23,7 @@ run: install
 	$(BIN)/mifi up --demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install node_modules/.package-lock.json
 	$(BIN)/ruff check

@@ -49,3 +49,9 @@ def sqlite_store(tmp_path):
     with closing(Store(local_settings(tmp_path))) as opened:
         migrate(opened)
         yield opened
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that start whole labs go first, so that quick ones fill the end of a parallel run."""
+    slow = ("worker", "pages", "deployment", "hierarchy", "cli", "store")
+    items.sort(key=lambda item: item.path.parent.name not in slow)

@@ -9,6 +9,7 @@ from mifi_backend.jobs.folders import checkpoint_folder
 from mifi_backend.jobs.leases import LeaseLostError, Locked, claim
 from mifi_backend.jobs.reconciler import Reconciler
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.results.runs import read_failed_logs
 from mifi_backend.store import trash
 from mifi_backend.store.database import now
 from mifi_backend.store.episodes import write_rounds
@@ -193,3 +194,14 @@ def test_a_study_keeps_its_first_timing_on_every_kind_of_worker(store):
     assert lease.write(partial(adopt_first_timing, {"SAC": slow}, "CPU"))
     assert lease.write(partial(adopt_first_timing, {"SAC": quick}, "GPU"))
     assert [run.step_seconds for run in rows(store, Run, job_id=lease.job.id)] == [slow] * 4
+
+
+def test_a_failed_baseline_shows_its_log(store):
+    study_id = launch(store)
+    lease = claim(store, join(store, queue=Queue.SHORT))
+    lease.write(lambda locked: locked.log("BlueSky would not start"))
+    with store.engine.connect() as connection:
+        assert read_failed_logs(connection, study_id) == ""
+    end(lease, State.FAILED, "crashed")
+    with store.engine.connect() as connection:
+        assert "BlueSky would not start" in read_failed_logs(connection, study_id)

@@ -11,15 +11,16 @@ import pytest
 from alembic import command
 from sqlalchemy import URL, MetaData, create_engine, text
 
+from mifi.hierarchy.teams import load_team
 from mifi.learning.policy import load_policy
 from mifi.sector.replay import Replay
-from mifi.spec import StudySpec
+from mifi.spec import open_spec
 from mifi_backend.api import running
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.migrate import alembic_config, migrate
 from mifi_backend.store.tables import Evaluation, Job, Kind, Run, State, Study
 from tests.store.write_released import RELEASED, facts
-from tests.support.jobs import episodes_of, rows
+from tests.support.jobs import rows
 from tests.support.lab import mifi
 from tests.support.servers import local_settings
 
@@ -57,7 +58,7 @@ def test_everything_in_it_can_be_read(release, blank_settings):
         migrate(store)
         assert facts(store) == json.loads((home / "facts.json").read_text())
 
-        finished = rows(store, Run, state=State.FINISHED)
+        finished = rows(store, Run, study_id=1, state=State.FINISHED)
         assert {run.algorithm for run in finished} == {"PPO", "SAC"}
         observations = np.random.default_rng(0).uniform(-1, 1, (5, 31)).astype(np.float32)
         for run in finished:
@@ -69,6 +70,8 @@ def test_everything_in_it_can_be_read(release, blank_settings):
             assert actions == pytest.approx(
                 model.predict(observations, deterministic=True)[0], abs=1e-5
             )
+        teams = [store.artifacts.read(run.weights_path) for run in rows(store, Run, study_id=2)]
+        assert len([load_team(team) for team in teams]) == 2
         (replay,) = rows(store, Job, kind=Kind.REPLAY)
         assert (
             len(Replay.model_validate_json(store.artifacts.read(replay.result_path)).frames) == 21
@@ -88,12 +91,14 @@ def test_its_paused_studies_go_on_from_their_checkpoints(release, tmp_path):
     result = mifi(settings, "resume", "--workers", 1)
     assert result.returncode == 0, result.stderr
     before = json.loads((settings.home / "facts.json").read_text())
-    assert [study["state"] for study in before.values()].count("paused") == 3
+    assert [study["state"] for study in before.values()].count("paused") == 4
     with closing(Store(settings)) as store:
         after = facts(store)
         for study in rows(store, Study):
             assert (study.state, study.rewinds) == (State.FINISHED, 0)
             old, new = (set(all_[study.name]["episodes"].splitlines()) for all_ in (before, after))
             assert old <= new
-            lengths = {len(episodes) for episodes in episodes_of(store, study.id).values()}
-            assert lengths == {StudySpec.model_validate(study.spec).episodes}
+            spec = open_spec(study.spec)
+            length = spec.generations if spec.kind == "hierarchy" else spec.episodes
+            header = spec.kind == "curriculum"
+            assert len(new) == header + length * len(spec.runs())

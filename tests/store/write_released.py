@@ -11,15 +11,17 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+from mifi.spec import parse_spec
 from mifi_backend.jobs import control
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
 from mifi_backend.results.export import episodes_csv
 from mifi_backend.results.runs import list_runs
+from mifi_backend.results.summary import read_summary
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
-from mifi_backend.store.tables import Job, State, Study
+from mifi_backend.store.tables import Generation, Job, Run, State, Study
 from tests.support.jobs import launch, rows
-from tests.support.lab import started, wait_for
+from tests.support.lab import TINY, started, wait_for
 from tests.support.servers import local_settings
 from tests.support.watching import Watch
 
@@ -30,6 +32,14 @@ COMMON = {
     "seeds": [1],
     "hyperparameters": {"SAC": SMALL, "PPO": SMALL | {"n_steps": 24, "n_epochs": 4}},
 }
+HIERARCHY = {
+    "kind": "hierarchy",
+    "seeds": [1],
+    "population": 6,
+    "lofi_generations": 20,
+    "eval_starts": 3,
+    "noise_offsets": [2],
+}
 PAUSED = [
     {"name": "Paused, off-policy", "total_steps": 2400},
     {"name": "Paused, on-policy", "total_steps": 9600, "algorithms": ["PPO"]},
@@ -39,17 +49,22 @@ PAUSED = [
 
 def facts(store):
     """What a user could read from the store, by study."""
+    return {study.name: _facts_of(store, study) for study in rows(store, Study)}
+
+
+def _facts_of(store, study):
     with store.engine.connect() as connection:
-        return {
-            study.name: {
-                "state": study.state,
-                "episodes": "".join(episodes_csv(store.engine, study.id)),
-                "runs": [
-                    run.model_dump(include=RUN_FACTS) for run in list_runs(connection, study.id)
-                ],
-            }
-            for study in rows(store, Study)
-        }
+        if study.spec["kind"] == "hierarchy":
+            runs = rows(store, Run, study_id=study.id)
+            generations = [row for run in runs for row in rows(store, Generation, run_id=run.id)]
+            episodes = "\n".join(
+                json.dumps(row.model_dump(), sort_keys=True) for row in generations
+            )
+            results = read_summary(connection, study.id).model_dump(mode="json")["cells"]
+        else:
+            episodes = "".join(episodes_csv(store.engine, study.id))
+            results = [run.model_dump(include=RUN_FACTS) for run in list_runs(connection, study.id)]
+    return {"state": study.state, "episodes": episodes, "results": results}
 
 
 def fill(store):
@@ -59,8 +74,11 @@ def fill(store):
         finished.until_state(State.FINISHED)
         replay_id = request_replay(store, finished.study_id, ReplayRequest(run_id=1))
         wait_for(lambda: rows(store, Job, id=replay_id, state=State.FINISHED), "the replay")
-        for changes in PAUSED:
-            watch = Watch(store, launch(store, **COMMON | changes))
+        evolved = HIERARCHY | {"name": "Finished, hierarchy", "generations": 10}
+        Watch(store, control.launch_study(store, parse_spec(evolved))).until_state(State.FINISHED)
+        evolving = HIERARCHY | {"name": "Paused, hierarchy", "modes": ["hierarchy"]}
+        for values in [*(TINY | COMMON | changes for changes in PAUSED), evolving]:
+            watch = Watch(store, control.launch_study(store, parse_spec(values)))
             watch.until(lambda watch=watch: watch.episodes >= 8, "some training")
             control.pause_study(store, watch.study_id)
             watch.until_state(State.PAUSED)

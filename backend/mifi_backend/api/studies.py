@@ -1,6 +1,7 @@
 """Launching and steering studies."""
 
 from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from mifi.spec import write_text
@@ -55,6 +56,12 @@ def download_spec(connection: Reader, study_id: int) -> Response:
     """The whole resolved spec, which launches the same study again."""
     text = write_text(get_study(connection, study_id).spec.model_dump(mode="json"))
     return download(text, "application/yaml", f"study-{study_id}.yaml")
+
+
+@router.get("/{study_id}/log", response_class=PlainTextResponse)
+def get_failed_logs(connection: Reader, study_id: int) -> str:
+    """The logs of the study's failed jobs."""
+    return runs.read_failed_logs(connection, study_id)
 
 
 @router.get("/{study_id}/runs")

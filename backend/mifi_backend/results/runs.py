@@ -50,6 +50,17 @@ def read_log(connection: Connection, run_id: int) -> str:
     return "" if job_id is None else row_of(connection, tables.Job, job_id).log
 
 
+def read_failed_logs(connection: Connection, study_id: int) -> str:
+    """The logs of the study's failed jobs. A baseline's has no run to show it."""
+    row_of(connection, tables.Study, study_id)
+    jobs = connection.execute(
+        select(col(tables.Job.id), col(tables.Job.kind), col(tables.Job.log))
+        .filter_by(study_id=study_id, state=tables.State.FAILED)
+        .order_by(col(tables.Job.id))
+    )
+    return "\n".join(f"Job {job_id}, {kind}:\n{log}" for job_id, kind, log in jobs)
+
+
 def model_path(connection: Connection, run_id: int) -> str:
     path: str | None = row_of(connection, tables.Run, run_id).model_path
     if path is None:
