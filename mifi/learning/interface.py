@@ -20,7 +20,8 @@ class RoundReport:
     """Episodes count from 0, by round and then environment."""
     step: int
     """The run's steps, over all its environments, at the end of this round."""
-    simulator: SimulatorName
+    simulator: SimulatorName | tuple[SimulatorName, ...]
+    """One for each environment, if they differ."""
     reward: NDArray[np.float64]
     intrusion_steps: NDArray[np.int64]
     mean_drift_rad: NDArray[np.float64]

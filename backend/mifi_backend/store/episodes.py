@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from itertools import count, repeat
 from typing import Any
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import delete
 from sqlmodel import Session, col
 
 from mifi.learning.interface import RoundReport
 from mifi.spec import AnySpec, HierarchySpec, StudySpec
 from mifi_backend.store import rollups
+from mifi_backend.store.bulk import insert_rows
 from mifi_backend.store.generations import discard_generations
 from mifi_backend.store.studies import count_new
 from mifi_backend.store.tables import Diagnostic, Episode, Run
@@ -39,10 +40,10 @@ def write_rounds(
     if not new:
         return
     connection = session.connection()
-    _insert(connection, "episode", _EPISODE_COLUMNS, _episode_rows(new))
+    insert_rows(connection, "episode", _EPISODE_COLUMNS, _episode_rows(new))
     every = math.ceil(spec.rounds / MAX_DIAGNOSTICS_PER_RUN) * spec.round_steps
     sampled = [_diagnostic_row(report) for report in new if report.step % every == 0]
-    _insert(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), sampled)
+    insert_rows(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), sampled)
     rollups.extend(connection, spec, _lofi_percent(runs), new)
 
 
@@ -78,7 +79,7 @@ def _episode_rows(reports: Sequence[RoundReport]) -> list[tuple[Any, ...]]:
             repeat(report.run_id),
             count(report.first_episode),
             repeat(report.step),
-            repeat(report.simulator),
+            repeat(report.simulator) if isinstance(report.simulator, str) else report.simulator,
             report.reward.tolist(),
             report.intrusion_steps.tolist(),
             report.mean_drift_rad.tolist(),
@@ -90,24 +91,3 @@ def _diagnostic_row(report: RoundReport) -> tuple[Any, ...]:
     values = (report.diagnostics.get(name, math.nan) for name in _LEARNER_VALUES)
     finite = (float(value) if math.isfinite(value) else None for value in values)
     return (report.run_id, report.first_episode + len(report.reward) - 1, report.step, *finite)
-
-
-def _insert(
-    connection: Connection, table: str, columns: Sequence[str], rows: list[tuple[Any, ...]]
-) -> None:
-    """In bulk. Values are numbers, None or single words."""
-    if not rows:
-        return
-    into = f"INSERT INTO {table} ({', '.join(columns)})"
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(f"{into} VALUES ({', '.join('?' * len(columns))})", rows)
-        return
-    # Not COPY: the server cannot time out a client that freezes in the middle of one.
-    known = Episode.metadata.tables[table].columns
-    arrays = ", ".join(f"%s::{known[name].type.compile(connection.dialect)}[]" for name in columns)
-    texts = (
-        ",".join(map(str, column)).replace("None", "NULL") for column in zip(*rows, strict=True)
-    )
-    connection.exec_driver_sql(
-        f"{into} SELECT * FROM unnest({arrays})", tuple(f"{{{text}}}" for text in texts)
-    )
