@@ -62,7 +62,7 @@ def _evaluate(attempt: Attempt, run: Run | None) -> _Result:
     weights = attempt.load(run.weights_path) if run and run.weights_path else None
     if isinstance(attempt.spec, StudySpec):
         packed = scenarios.pack(*attempt.call(compute.evaluate, attempt.spec, weights))
-        return _Result(*scenarios.summarise(packed), packed)
+        return _Result(*scenarios.summarise(packed).values(), packed)
     team = attempt.call(compute.evaluate_team, attempt.spec, weights)
     if run:
         curve = attempt.write(

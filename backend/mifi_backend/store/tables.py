@@ -39,6 +39,11 @@ class Kind(StrEnum):
     TRAIN = "train"
     BASELINE = "baseline"
     REPLAY = "replay"
+    STRESS = "stress"
+
+
+ON_REQUEST = (Kind.REPLAY, Kind.STRESS)
+"""Jobs that a study does not need. They leave its state and its wall time alone."""
 
 
 class Queue(StrEnum):
@@ -78,7 +83,7 @@ class Study(SQLModel, table=True):
     """Rises whenever stored episodes are discarded."""
     created_at: datetime = Field(default=None)
     wall_seconds: float = 0.0
-    """Time during which at least one of its jobs ran, replays aside."""
+    """Time during which at least one of the jobs that it needs ran."""
     clocked_at: datetime | None = None
     """Up to when `wall_seconds` is counted; null while nothing runs."""
 
@@ -99,7 +104,7 @@ class Job(SQLModel, table=True):
     """Names what a short job makes, so that it is made once."""
     request: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     weights_path: str | None = None
-    """Of the policy that a replay flies."""
+    """Of the policy that a replay or a stress test flies."""
     result_path: str | None = None
     memory_bytes: int = Field(default=0, sa_type=BigInteger)
 
@@ -162,6 +167,10 @@ class Run(SQLModel, table=True):
     model_path: str | None = None
     eval_reward: float | None = None
     conflict_free: float | None = None
+    losses_per_hour: float | None = None
+    """Like the next two, null where the evaluation has no safety figures."""
+    closest_nm: float | None = None
+    extra_distance_nm: float | None = None
     step_seconds: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     """Cost of a step in each simulator, for this run alone. Empty until it is evaluated."""
 
@@ -191,9 +200,9 @@ class Episode(SQLModel, table=True):
     run_id: int = Field(primary_key=True)
     episode: int = Field(primary_key=True)
     reward: float
-    mean_drift_rad: float
+    mean_drift_rad: float | None
     step: int
-    intrusion_steps: int
+    intrusion_steps: int | None
     simulator: str
 
 
@@ -267,9 +276,78 @@ class Evaluation(SQLModel, table=True):
 class Baseline(SQLModel, table=True):
     study_id: int = _owner("study", primary_key=True)
     name: str = Field(primary_key=True)
+    variant: str = Field(default=BASE_VARIANT, primary_key=True)
+    """The first of the variants that have its task."""
     eval_reward: float
     conflict_free: float
+    losses_per_hour: float | None = None
+    closest_nm: float | None = None
+    extra_distance_nm: float | None = None
     scenarios: bytes
+    fingerprint: str | None = Field(default=None, index=True)
+    """Of all that decides its scores, code included. A study that needs the same one copies it."""
+
+
+class FidelityGap(SQLModel, table=True):
+    """The policy that left LoFi, flown on the same scenarios in both of its simulators."""
+
+    __tablename__ = "fidelity_gap"
+
+    run_id: int = _owner("run", primary_key=True)
+    lofi_reward: float
+    hifi_reward: float
+    gap: float
+    """The mean of HiFi's reward minus LoFi's: negative is a dip."""
+    standard_error: float | None = None
+    """Of `gap`, across scenarios. Null if there is only one."""
+    fingerprint: str | None = Field(default=None, index=True)
+
+
+class Piece(SQLModel, table=True):
+    """Consecutive scenarios of a baseline under way, or of a point of a stress test."""
+
+    job_id: int = _owner("job", primary_key=True)
+    part: str = Field(primary_key=True)
+    first_scenario: int = Field(primary_key=True)
+    scenarios: bytes
+
+
+class StressPoint(SQLModel, table=True):
+    __tablename__ = "stress_point"
+
+    job_id: int = _owner("job", primary_key=True)
+    condition: str = Field(primary_key=True)
+    scenarios: bytes
+
+
+class Comparison(SQLModel, table=True):
+    """Two simulators under the same actions. It is work that belongs to no study."""
+
+    __table_args__ = _IDS_NEVER_REUSED
+
+    id: int = Field(default=None, primary_key=True)
+    key: str = Field(unique=True)
+    request: dict[str, Any] = Field(sa_type=JSON)
+    state: State = _text_of(State, default=State.QUEUED)
+    attempt: int = 0
+    leased_until: datetime | None = None
+    failure: str | None = None
+    result: bytes | None = None
+    asked_at: datetime
+
+
+class TrafficFile(SQLModel, table=True):
+    """An uploaded BlueSky scenario, as it came."""
+
+    __tablename__ = "traffic_file"
+    __table_args__ = _IDS_NEVER_REUSED
+
+    id: int = Field(default=None, primary_key=True)
+    name: str
+    digest: str = Field(unique=True)
+    aircraft: int
+    created_at: datetime
+    content: bytes
 
 
 class StepCost(SQLModel, table=True):
@@ -279,6 +357,7 @@ class StepCost(SQLModel, table=True):
 
     study_id: int = _owner("study", primary_key=True)
     algorithm: str = Field(primary_key=True)
+    variant: str = Field(primary_key=True)
     device: str = Field(primary_key=True)
     step_seconds: dict[str, float] = Field(sa_type=JSON)
 
