@@ -5,9 +5,12 @@ import os
 import signal
 import sys
 
+from mifi_backend.startup import collect_garbage_less_often
+
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C during these imports is no error
+    collect_garbage_less_often()
     from mifi_backend import logs
     from mifi_backend.jobs.slots import Slot
     from mifi_backend.settings import Settings
