@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from sqlalchemy.exc import DataError
+
+from mifi_backend.store.bulk import insert_columns, insert_rows
+from mifi_backend.store.tables import Episode
+from tests.support.jobs import rows
+
+COLUMNS = {
+    "run_id": [1, 1, 2],
+    "episode": np.arange(3, dtype=np.int32),
+    "step": np.array([0, -1, 2**31 - 1]),
+    "simulator": ["None", '{"a,b"}\\ é', ""],
+    "reward": np.array([0.1, -5e-324, 1e308]),
+    "intrusion_steps": [None, 7, 7],
+    "mean_drift_rad": [1 / 3, None, 2],
+}
+
+
+def stored(store):
+    return {name: [getattr(row, name) for row in rows(store, Episode)] for name in COLUMNS}
+
+
+def test_values_come_back_exactly(store):
+    with store.write() as session:
+        insert_columns(session.connection(), "episode", COLUMNS)
+        insert_columns(session.connection(), "episode", {name: [] for name in COLUMNS})
+        insert_rows(session.connection(), "episode", list(COLUMNS), [])
+    assert stored(store) == {name: list(values) for name, values in COLUMNS.items()}
+
+
+def test_values_that_do_not_fit_are_refused(store):
+    with pytest.raises(ValueError, match="differ in length"), store.write() as session:
+        insert_columns(session.connection(), "episode", COLUMNS | {"step": [1]})
+    if store.engine.dialect.name == "postgresql":
+        with pytest.raises(DataError, match="out of range"), store.write() as session:
+            insert_columns(session.connection(), "episode", COLUMNS | {"episode": [0, 1, 2**32]})
+    assert rows(store, Episode) == []
