@@ -116,7 +116,7 @@ def _empty_store(database: str) -> Iterator[Store]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         url = ""
         if database == "postgres":
-            url = stack.enter_context(closing(Postgres())).new_database()
+            url = stack.enter_context(closing(Postgres(on_disk=True))).new_database()
         store = stack.enter_context(closing(Store(local_settings(folder, database_url=url))))
         migrate(store)
         yield store

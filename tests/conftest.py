@@ -1,10 +1,13 @@
-from contextlib import closing
+import shutil
+from contextlib import closing, contextmanager
 
 import pytest
 
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.support.servers import Postgres, Redis, cluster_settings, local_settings
+
+DATABASES = ["sqlite", "postgres"]
 
 
 @pytest.fixture(scope="session")
@@ -20,22 +23,49 @@ def redis():
     server.stop()
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(scope="session")
+def postgres_template(postgres, tmp_path_factory):
+    """A database with the tables. Copying one is much quicker than migrating."""
+    url = postgres.new_database()
+    return _migrated(local_settings(tmp_path_factory.mktemp("template"), database_url=url))
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    return _migrated(local_settings(tmp_path_factory.mktemp("template")))
+
+
+def _migrated(settings):
+    with closing(Store(settings)) as store:
+        migrate(store)
+    return store.engine.url.database
+
+
+@contextmanager
+def _on_cluster(request, template=None):
+    folder, postgres, redis = map(request.getfixturevalue, ("tmp_path", "postgres", "redis"))
+    settings = cluster_settings(folder, postgres, redis, template)
+    yield settings
+    postgres.drop_database(settings.database_url)  # while its files are cached, and quick to delete
+
+
+@pytest.fixture(params=DATABASES)
 def blank_settings(request, tmp_path):
     """Of each deployment, with a database that has no tables yet."""
     if request.param == "sqlite":
         yield local_settings(tmp_path)
         return
-    postgres, redis = map(request.getfixturevalue, ("postgres", "redis"))
-    settings = cluster_settings(tmp_path, postgres, redis)
-    yield settings
-    postgres.drop_database(settings.database_url)  # while its files are cached, and quick to delete
+    with _on_cluster(request) as settings:
+        yield settings
 
 
-@pytest.fixture
-def store(blank_settings):
-    with closing(Store(blank_settings)) as opened:
-        migrate(opened)
+@pytest.fixture(params=DATABASES)
+def store(request):
+    if request.param == "sqlite":
+        yield request.getfixturevalue("sqlite_store")
+        return
+    template = request.getfixturevalue("postgres_template")
+    with _on_cluster(request, template) as settings, closing(Store(settings)) as opened:
         yield opened
 
 
@@ -45,9 +75,9 @@ def settings(store):
 
 
 @pytest.fixture
-def sqlite_store(tmp_path):
+def sqlite_store(tmp_path, sqlite_template):
     with closing(Store(local_settings(tmp_path))) as opened:
-        migrate(opened)
+        shutil.copy(sqlite_template, opened.engine.url.database)
         yield opened
 
 

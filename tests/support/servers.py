@@ -43,14 +43,21 @@ def require(program, package, path=None):
     return found
 
 
+def _in_memory():
+    """On some disks, dropping a database takes longer than its test."""
+    folder = Path("/dev/shm")
+    return folder if folder.is_dir() and shutil.disk_usage(folder).free > 2**31 else None
+
+
 class Postgres:
-    def __init__(self):
+    def __init__(self, on_disk=False):
         debian = os.pathsep.join(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
         initdb = Path(require("initdb", "postgresql", debian)).resolve()
         self._postgres = initdb.with_name("postgres")
         self.port = free_port()
         # Postgres refuses to run as root, and pytest's folders are closed to other users.
-        self._folder = Path(tempfile.mkdtemp(prefix="mifi-postgres-"))
+        parent = None if on_disk else _in_memory()
+        self._folder = Path(tempfile.mkdtemp(prefix="mifi-postgres-", dir=parent))
         self._as_owner = {"cwd": self._folder, "stdout": subprocess.DEVNULL}
         if os.geteuid() == 0:
             shutil.chown(self._folder, "nobody")
@@ -77,9 +84,9 @@ class Postgres:
         self.stop()
         shutil.rmtree(self._folder)
 
-    def new_database(self):
+    def new_database(self, template=None):
         name = f"test_{uuid4().hex}"
-        self._administer(f"CREATE DATABASE {name}")
+        self._administer(f"CREATE DATABASE {name} TEMPLATE {template or 'template1'}")
         return self.url(name)
 
     def drop_database(self, url):
@@ -133,9 +140,9 @@ def local_settings(folder, **changes):
     return Settings(**{"home": folder / "my home 100%?", **unset, **changes})
 
 
-def cluster_settings(folder, postgres, redis, **changes):
+def cluster_settings(folder, postgres, redis, template=None, **changes):
     redis.client.flushall()
-    urls = {"database_url": postgres.new_database(), "broker_url": redis.url}
+    urls = {"database_url": postgres.new_database(template), "broker_url": redis.url}
     return local_settings(folder, **urls, **changes)
 
 
