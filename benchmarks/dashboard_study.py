@@ -11,6 +11,7 @@ import numpy as np
 from sqlalchemy import text
 from sqlmodel import Session
 
+from mifi.analysis.course import planned_course
 from mifi.learning.interface import RoundReport
 from mifi.spec import StudySpec
 from mifi_backend.jobs.control import add_seeds
@@ -41,7 +42,8 @@ def build_study(store: Store, episodes: int) -> Feed:
         write_rounds(session, feed.spec, {first.id: first}, list(feed.reports(first, episodes)))
         for run in others:
             whole = _as_one_report(feed.spec, run)
-            rollups.extend(session.connection(), feed.spec, {run.id: run.lofi_percent}, [whole])
+            course = planned_course(feed.spec, run.lofi_percent)
+            rollups.extend(session.connection(), {run.id: course}, [whole])
             run.episodes = episodes
         _copy_episodes(session, others)
     feed.finish()

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 
 from mifi.learning.interface import RoundReport
 from mifi.spec import ALGORITHMS, ON_POLICY, RunSpec, StudySpec, parse_spec
-from mifi.spec.cohorts import trained_steps
+from mifi.spec.lineage import trained_steps
 from mifi_backend.jobs.control import launch_study
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.database import now
@@ -178,16 +178,14 @@ class Feed:
     def _evaluate(self, session: Session, run: Run) -> None:
         packed = self._scenarios(_random(run.as_spec()), _level(run.as_spec()))
         session.add(Evaluation(run_id=run.id, scenarios=packed))
-        run.eval_reward, run.conflict_free = scenarios.summarise(packed)
+        run.sqlmodel_update(scenarios.summarise(packed))
         run.state, run.step_seconds = State.FINISHED, dict(STEP_SECONDS)
 
     def _baseline(self) -> Baseline:
         packed = self._scenarios(np.random.default_rng(0), -26.7)
-        reward, conflict_free = scenarios.summarise(packed)
         return Baseline(
             study_id=self.study_id,
             name="straight",
-            eval_reward=reward,
-            conflict_free=conflict_free,
             scenarios=packed,
+            **scenarios.summarise(packed),
         )

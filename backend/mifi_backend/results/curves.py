@@ -11,7 +11,6 @@ from sqlalchemy import Connection, Row
 from mifi.analysis import Buckets
 from mifi.spec import StudySpec
 from mifi_backend.store import tiles
-from mifi_backend.store.rollups import lofi_episodes
 
 RUN_BUCKETS = 4000
 FIGURE_BUCKETS = 250_000
@@ -38,7 +37,7 @@ def load_curves(
 
     stretches = []
     for run in runs:
-        switch = lofi_episodes(spec, run.lofi_percent)
+        switch = spec.lofi_rounds(run.lofi_percent) * spec.n_envs
         grid, episodes = tiles.Grid(switch, width), ranges[run.id]
         while episodes:
             stretches.append(tiles.Stretch(run.id, grid, episodes, run.episodes))

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import delete
 from sqlmodel import Session, col
 
+from mifi.analysis.course import Course, planned_course
 from mifi.learning.interface import RoundReport
 from mifi.spec import AnySpec, HierarchySpec, StudySpec
 from mifi_backend.store import rollups
@@ -41,10 +42,10 @@ def write_rounds(
         return
     connection = session.connection()
     insert_rows(connection, "episode", _EPISODE_COLUMNS, _episode_rows(new))
-    every = math.ceil(spec.rounds / MAX_DIAGNOSTICS_PER_RUN) * spec.round_steps
-    sampled = [_diagnostic_row(report) for report in new if report.step % every == 0]
+    every = {id_: _diagnostic_steps(spec.variant(run.variant)) for id_, run in runs.items()}
+    sampled = [_diagnostic_row(r) for r in new if r.step % every[r.run_id] == 0]
     insert_rows(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), sampled)
-    rollups.extend(connection, spec, _lofi_percent(runs), new)
+    rollups.extend(connection, _courses(spec, runs), new)
 
 
 def rewind(
@@ -63,12 +64,16 @@ def rewind(
             later = (col(table.run_id) == run_id, col(table.episode) >= first_gone)
             connection.execute(delete(table).where(*later))
     if kept:
-        rollups.rewind(connection, spec, _lofi_percent(runs), kept)
+        rollups.rewind(connection, _courses(spec, runs), kept)
     return bool(kept)
 
 
-def _lofi_percent(runs: Mapping[int, Run]) -> dict[int, float]:
-    return {run_id: run.lofi_percent for run_id, run in runs.items()}
+def _courses(spec: StudySpec, runs: Mapping[int, Run]) -> dict[int, Course]:
+    return {id_: planned_course(spec, run.lofi_percent, run.variant) for id_, run in runs.items()}
+
+
+def _diagnostic_steps(spec: StudySpec) -> int:
+    return math.ceil(spec.rounds / MAX_DIAGNOSTICS_PER_RUN) * spec.round_steps
 
 
 def _episode_rows(reports: Sequence[RoundReport]) -> list[tuple[Any, ...]]:

@@ -8,23 +8,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, Row, delete, select
 from sqlmodel import col
 
 from mifi import analysis
-from mifi.analysis.metrics import window_rounds
+from mifi.analysis.course import Course, pack_marks
+from mifi.analysis.transfer import first_episode_needed, measure_transfer
 from mifi.learning.interface import RoundReport
-from mifi.spec import StudySpec
 from mifi_backend.store import tiles
 from mifi_backend.store.tables import Episode, Transfer
 from mifi_backend.store.upsert import upsert
 
+SLICE_EPISODES = 100_000
+
 
 def extend(
-    connection: Connection,
-    spec: StudySpec,
-    lofi_percent: Mapping[int, float],
-    reports: Sequence[RoundReport],
+    connection: Connection, courses: Mapping[int, Course], reports: Sequence[RoundReport]
 ) -> None:
     """Call once the rows of these rounds, which follow on from those before, are inserted."""
     by_run = defaultdict(list)
@@ -32,7 +32,7 @@ def extend(
         by_run[report.run_id].append(report)
     tails = {
         run_id: tiles.Tail(
-            lofi_episodes(spec, lofi_percent[run_id]),
+            courses[run_id],
             rounds[0].first_episode,
             np.array(
                 [np.concatenate([getattr(r, name) for r in rounds]) for name in tiles.METRICS]
@@ -40,38 +40,38 @@ def extend(
         )
         for run_id, rounds in by_run.items()
     }
-    tiles.write(connection, spec.episodes, tails)
+    _write(connection, tails)
 
-    earlier = read_transfers(connection, tails)
-    rows = []
-    for run_id, tail in tails.items():
-        percent, before = lofi_percent[run_id], earlier.get(run_id)
-        first_round = analysis.first_round_needed(spec, percent, before)
-        window_end = tail.switch + window_rounds(spec, percent)[1] * spec.n_envs
-        if first_round is not None and tail.first_episode + tail.values.shape[1] >= window_end:
-            rewards = _rewards(connection, run_id, first_round * spec.n_envs, tail)
-            round_rewards = rewards.reshape(-1, spec.n_envs).mean(axis=1)
-            if transfer := analysis.measure_transfer(spec, percent, round_rewards, before):
-                rows.append(_to_row(run_id, transfer))
-    upsert(connection, Transfer, rows)
+
+def write_imported(
+    connection: Connection, run_id: int, lofi_episodes: int, values: Mapping[str, NDArray[Any]]
+) -> bytes:
+    """Call once all the rows of a run from a log are inserted. Returns its course's `marks`.
+
+    `values` holds each episode's `reward` and `step`, and if they were logged, its other metrics
+    and `seconds`. Steps and seconds count from the start of the run.
+    """
+    episodes = len(values["reward"])
+    course = Course(episodes, lofi_episodes, steps=int(values["step"][-1]), hifi_steps=None)
+    for first in range(0, episodes, SLICE_EPISODES):
+        part = np.full((len(tiles.METRICS), min(SLICE_EPISODES, episodes - first)), np.nan)
+        for row, name in zip(part, tiles.METRICS, strict=True):
+            if name in values:
+                row[:] = values[name][first : first + SLICE_EPISODES]
+        _write(connection, {run_id: tiles.Tail(course, first, part)})
+    return pack_marks(values["step"], values.get("seconds"), lofi_episodes)
 
 
 def rewind(
-    connection: Connection,
-    spec: StudySpec,
-    lofi_percent: Mapping[int, float],
-    episodes: Mapping[int, int],
+    connection: Connection, courses: Mapping[int, Course], episodes: Mapping[int, int]
 ) -> None:
     """Call when these runs have been cut back to their first `episodes`."""
     nothing = np.empty((len(tiles.METRICS), 0))
-    tails = {
-        run_id: tiles.Tail(lofi_episodes(spec, lofi_percent[run_id]), kept, nothing)
-        for run_id, kept in episodes.items()
-    }
-    tiles.truncate(connection, spec.episodes, tails)
+    tails = {id_: tiles.Tail(courses[id_], kept, nothing) for id_, kept in episodes.items()}
+    tiles.truncate(connection, tails)
 
     for run_id, transfer in read_transfers(connection, tails).items():
-        observed = episodes[run_id] - tails[run_id].switch
+        observed = episodes[run_id] - courses[run_id].lofi_episodes
         if observed < transfer.after_episodes:
             connection.execute(delete(Transfer).where(col(Transfer.run_id) == run_id))
         elif observed < transfer.observed_episodes:
@@ -79,13 +79,23 @@ def rewind(
             upsert(connection, Transfer, [_to_row(run_id, transfer) | pending])
 
 
-def lofi_episodes(spec: StudySpec, lofi_percent: float) -> int:
-    return spec.lofi_rounds(lofi_percent) * spec.n_envs
-
-
 def read_transfers(connection: Connection, run_ids: Iterable[int]) -> dict[int, analysis.Transfer]:
     rows = connection.execute(select(Transfer).where(col(Transfer.run_id).in_(list(run_ids))))
     return {row.run_id: _from_row(row) for row in rows}
+
+
+def _write(connection: Connection, tails: Mapping[int, tiles.Tail]) -> None:
+    tiles.write(connection, tails)
+    earlier = read_transfers(connection, tails)
+    rows = []
+    for run_id, tail in tails.items():
+        course, before = tail.course, earlier.get(run_id)
+        first, window_end = first_episode_needed(course, before), course.seam + course.windows[1]
+        if first is not None and tail.first_episode + tail.values.shape[1] >= window_end:
+            rewards = _rewards(connection, run_id, first, tail)
+            if transfer := measure_transfer(course, rewards, before):
+                rows.append(_to_row(run_id, transfer))
+    upsert(connection, Transfer, rows)
 
 
 def _rewards(connection: Connection, run_id: int, first: int, tail: tiles.Tail) -> tiles.Values:

@@ -17,10 +17,11 @@ from sqlalchemy import Connection, bindparam, delete, select
 from sqlmodel import col
 
 from mifi.analysis import Buckets
+from mifi.analysis.course import EPISODE_METRICS, Course
 from mifi_backend.store.tables import CurveTile
 from mifi_backend.store.upsert import upsert
 
-METRICS = ("reward", "intrusion_steps", "mean_drift_rad")
+METRICS = EPISODE_METRICS
 FANOUT = 8
 TILE_BUCKETS = 240  # a multiple of FANOUT, and a row that Postgres does not move out of line
 COARSEST_BUCKETS = 512
@@ -59,7 +60,7 @@ class Grid:
 class Tail:
     """All of a run's episodes from `first_episode` on."""
 
-    switch: int
+    course: Course
     first_episode: int
     values: Values
     """(metric, episode)"""
@@ -92,31 +93,32 @@ def read(connection: Connection, metric: str, stretches: Sequence[Stretch]) -> l
     return [_buckets(s, *stored[s.run_id, s.grid.width, metric]) for s in stretches]
 
 
-def write(connection: Connection, total_episodes: int, tails: Mapping[int, Tail]) -> None:
+def write(connection: Connection, tails: Mapping[int, Tail]) -> None:
     """Bring these runs' tiles up to date with their newest episodes."""
-    stored = _open_tiles(connection, total_episodes, tails)
-    _store_tails(connection, total_episodes, tails, stored)
+    stored = _open_tiles(connection, tails)
+    _store_tails(connection, tails, stored)
 
 
-def truncate(connection: Connection, total_episodes: int, tails: Mapping[int, Tail]) -> None:
+def truncate(connection: Connection, tails: Mapping[int, Tail]) -> None:
     """As `write`, for tails that end before what is stored does."""
-    stored = _open_tiles(connection, total_episodes, tails)
-    for run_id, width, tile, _ in _open_spans(total_episodes, tails):
+    stored = _open_tiles(connection, tails)
+    for run_id, width, tile, _ in _open_spans(tails):
         later = col(CurveTile.run_id) == run_id, col(CurveTile.width) == width
         connection.execute(delete(CurveTile).where(*later, col(CurveTile.tile) >= tile))
-    _store_tails(connection, total_episodes, tails, stored)
+    _store_tails(connection, tails, stored)
 
 
-def _open_spans(total_episodes: int, tails: Mapping[int, Tail]) -> list[tuple[int, int, int, int]]:
+def _open_spans(tails: Mapping[int, Tail]) -> list[tuple[int, int, int, int]]:
     return [
-        (run_id, width, tile := Grid(tail.switch, width).tile_of(tail.first_episode), tile)
+        (run_id, width, tile, tile)
         for run_id, tail in tails.items()
-        for width in widths(total_episodes)
+        for width in widths(tail.course.episodes)
+        for tile in [Grid(tail.course.lofi_episodes, width).tile_of(tail.first_episode)]
     ]
 
 
-def _open_tiles(connection: Connection, total_episodes: int, tails: Mapping[int, Tail]) -> _Stored:
-    return _fetch(connection, METRICS, _open_spans(total_episodes, tails))
+def _open_tiles(connection: Connection, tails: Mapping[int, Tail]) -> _Stored:
+    return _fetch(connection, METRICS, _open_spans(tails))
 
 
 _TILES = (
@@ -164,23 +166,18 @@ def _buckets(stretch: Stretch, means: bytes, worst: bytes) -> Buckets:
     )
 
 
-def _store_tails(
-    connection: Connection, total_episodes: int, tails: Mapping[int, Tail], stored: _Stored
-) -> None:
-    levels = widths(total_episodes)
-    rows = [row for id_, tail in tails.items() for row in _spliced(id_, tail, levels, stored)]
+def _store_tails(connection: Connection, tails: Mapping[int, Tail], stored: _Stored) -> None:
+    rows = [row for id_, tail in tails.items() for row in _spliced(id_, tail, stored)]
     upsert(connection, CurveTile, rows)
 
 
-def _spliced(
-    run_id: int, tail: Tail, levels: Sequence[int], stored: _Stored
-) -> Iterator[dict[str, Any]]:
+def _spliced(run_id: int, tail: Tail, stored: _Stored) -> Iterator[dict[str, Any]]:
     """The tiles that a tail changes. Those of each width are merged into the next one's."""
     episodes = tail.first_episode + tail.values.shape[1]
-    changed = tail.first_episode - tail.switch
+    changed = tail.first_episode - tail.course.lofi_episodes
     means = worst = tail.values.astype(_STORED)
-    for width in levels:
-        grid = Grid(tail.switch, width)
+    for width in widths(tail.course.episodes):
+        grid = Grid(tail.course.lofi_episodes, width)
         start = grid.first_bucket(changed // TILE_BUCKETS)
         if changed > start:
             old = [stored[run_id, width, metric] for metric in METRICS]
