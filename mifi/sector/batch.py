@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from mifi.sector import rules
 from mifi.sector.compiled import Floats, Ints, Singles
+from mifi.sector.conditions import Wind
 from mifi.sector.scenarios import Scenarios
 from mifi.sector.simulators import load_simulator
 from mifi.sector.traffic import Traffic, place_traffic
@@ -32,7 +33,6 @@ class _Group:
     """The environments that one simulator flies, with the three parts of their step."""
 
     rows: Ints
-    on_sphere: bool
     traffic: Traffic
     command: Callable[[], None]
     fly: Callable[[], None]
@@ -59,7 +59,10 @@ class SectorBatch:
         self._groups: list[_Group] = []
 
     def reset(
-        self, scenarios: Scenarios, simulators: SimulatorName | Sequence[SimulatorName]
+        self,
+        scenarios: Scenarios,
+        simulators: SimulatorName | Sequence[SimulatorName],
+        wind: Wind | None = None,
     ) -> Singles:
         """Start an episode everywhere, in one simulator or in one for each environment."""
         names = [simulators] * self.size if isinstance(simulators, str) else list(simulators)
@@ -69,15 +72,20 @@ class SectorBatch:
             )
         if scenarios.aircraft.min() <= self.task.observed_aircraft:
             raise ValueError("a scenario has fewer aircraft than this task observes")
-        self._groups = [
-            self._start(name, np.flatnonzero([each == name for each in names]), scenarios)
-            for name in dict.fromkeys(names)
-        ]
-        for group in self._groups:
-            group.observe_and_score()
-        self._totals.fill(0)
-        self.steps_flown = 0
-        return self.observations
+        if wind and set(names) != {"bluesky"}:
+            raise ValueError("only the bluesky simulator has wind")
+        groups = []
+        for name in dict.fromkeys(names):
+            simulator = load_simulator(name)
+            rows = np.flatnonzero([each == name for each in names])
+            goal_nm = self.task.goal_distance_nm
+            traffic = place_traffic(scenarios, rows, goal_nm, simulator.ON_SPHERE, wind)
+            groups.append(self._group(rows, traffic, simulator.start(traffic, self.task)))
+        return self._begin(groups)
+
+    def reset_to(self, traffic: Traffic, fly: Callable[[], None]) -> Singles:
+        """Start an episode in traffic that the caller has placed, and moves a step with `fly`."""
+        return self._begin([self._group(np.arange(self.size), traffic, fly)])
 
     def step(self, actions: ArrayLike) -> tuple[Singles, Singles]:
         """Observations and rewards after (size, 2) actions, clipped to ±1. NaN counts as 0."""
@@ -103,34 +111,43 @@ class SectorBatch:
 
     def aircraft(self, environment: int) -> Floats:
         """A copy of one environment's `Traffic.state`. Column 0 is the ownship."""
-        group, columns = self._find(environment)
-        return group.traffic.state[:, columns].copy()
+        traffic, columns = self.locate(environment)
+        return traffic.state[:, columns].copy()
 
     def distances_nm(self, environment: int) -> Floats:
         """From one environment's ownship to each of its other aircraft."""
-        group, columns = self._find(environment)
+        traffic, columns = self.locate(environment)
         distances_nm = np.empty(columns.stop - columns.start - 1)
-        rules.measure_distances(group.traffic.state, columns.start, group.on_sphere, distances_nm)
+        rules.measure_distances(traffic.state, columns.start, traffic.on_sphere, distances_nm)
         return distances_nm
 
     def close(self) -> None:
         self._groups = []
 
-    def _find(self, environment: int) -> tuple[_Group, slice]:
+    def locate(self, environment: int) -> tuple[Traffic, slice]:
+        """The traffic of an environment's simulator, and the environment's columns in it."""
         for group in self._groups:
             for i in np.flatnonzero(group.rows == environment):
-                return group, slice(*group.traffic.first[i : i + 2])
+                return group.traffic, slice(*group.traffic.first[i : i + 2])
         raise IndexError(f"environment {environment} has no episode")
 
-    def _start(self, name: SimulatorName, rows: Ints, scenarios: Scenarios) -> _Group:
-        task, simulator = self.task, load_simulator(name)
-        traffic = place_traffic(scenarios, rows, task.goal_distance_nm, simulator.ON_SPHERE)
+    def _begin(self, groups: list[_Group]) -> Singles:
+        self._groups = groups
+        for group in groups:
+            group.observe_and_score()
+        self._totals.fill(0)
+        self.steps_flown = 0
+        return self.observations
+
+    def _group(self, rows: Ints, traffic: Traffic, fly: Callable[[], None]) -> _Group:
+        task = self.task
         # float(): a field's default may be an int, for which Numba would compile once more.
         command = partial(
             rules.command,
             self._actions,
             rows,
             traffic.state,
+            traffic.airspeed_mps,
             traffic.first,
             radians(task.max_heading_change_deg),
             task.max_speed_change_kt * KNOT_MPS,
@@ -142,9 +159,10 @@ class SectorBatch:
             rules.observe_and_score,
             rows,
             traffic.state,
+            traffic.airspeed_mps,
             traffic.first,
             traffic.goals_nm,
-            simulator.ON_SPHERE,
+            traffic.on_sphere,
             float(task.separation_nm),
             float(task.drift_penalty),
             float(task.intrusion_penalty),
@@ -154,8 +172,7 @@ class SectorBatch:
             self._rewards,
             self._totals,
         )
-        fly = simulator.start(traffic, task)
-        return _Group(rows, simulator.ON_SPHERE, traffic, command, fly, observe_and_score)
+        return _Group(rows, traffic, command, fly, observe_and_score)
 
 
 def refuse_nan(actions: ArrayLike) -> Singles:

@@ -14,7 +14,7 @@ RADIUS_NM = 6_371_000 / NM_M
 
 @subroutine
 def cos_latitude(y_nm: float) -> float:
-    """By its series, which vectorises. Within 2e-11 up to 37°, beyond any accepted task's reach."""
+    """By its series, which vectorises. Within 2e-11 up to 37°, and 3e-7 up to 85°."""
     s = y_nm * y_nm * (1 / RADIUS_NM**2)
     return 1 + s * (-1 / 2 + s * (1 / 24 + s * (-1 / 720 + s * (1 / 40_320 - s * (1 / 3_628_800)))))
 
@@ -25,6 +25,11 @@ def mercator_y_nm(y_nm: Floats) -> Floats:
 
 
 compiled_mercator_y_nm = subroutine(mercator_y_nm)
+
+
+def latitude_y_nm(chart_y_nm: Floats) -> Floats:
+    """The inverse of `mercator_y_nm`."""
+    return RADIUS_NM * np.arcsin(np.tanh(chart_y_nm / RADIUS_NM))
 
 
 def rhumb_stretch(y_nm: Floats, north_nm: Floats) -> Floats:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from mifi.sector.batch import SectorBatch, refuse_nan
 from mifi.sector.compiled import Singles
-from mifi.sector.flights import capture
+from mifi.sector.frames import capture
 from mifi.sector.picture import Picture, draw
 from mifi.sector.rules import observation_bounds
 from mifi.sector.scenarios import Stream, generate

@@ -1,22 +1,43 @@
-"""Whole episodes flown by a policy: scored in bulk, or recorded one at a time."""
+"""Whole episodes flown by a policy or a baseline: scored in bulk, or recorded one at a time."""
 
 from collections.abc import Callable
-from math import atan2, degrees
+from dataclasses import dataclass, fields
+from math import cos, radians, sin
+from typing import Any
 
 import numpy as np
 
 from mifi.sector.batch import EpisodeTotals, SectorBatch, refuse_nan
-from mifi.sector.compiled import Floats, Singles
-from mifi.sector.replay import Frame, Replay
+from mifi.sector.compiled import Floats, Ints, Singles
+from mifi.sector.conditions import BASELINES, NOMINAL, BaselineName, Conditions
+from mifi.sector.frames import capture
+from mifi.sector.own_traffic import OwnTraffic
+from mifi.sector.planner import start_planner
+from mifi.sector.replay import Replay
+from mifi.sector.safety import SafetyMonitor
 from mifi.sector.scenarios import Stream, generate
-from mifi.sector.traffic import SPEED_MPS, TRACK_RAD, X_NM, Y_NM
+from mifi.sector.scripted import ScriptedTraffic
+from mifi.sector.shield import start_shield
+from mifi.sector.steering import Steering
 from mifi.spec import SimulatorName, Task
 
 Policy = Callable[[Singles], Singles]
 """From observations (n, observation size) to actions (n, 2)."""
 
+Pilot = Policy | BaselineName
+
 _AIRCRAFT_AT_ONCE = 20_000
 """Bounds a batch's memory, and keeps BlueSky's arrays in the processor's cache."""
+
+
+@dataclass(frozen=True)
+class FlightResults(EpisodeTotals):
+    losses_of_separation: Ints
+    """How often an aircraft entered the separation minimum, during a step or at its end."""
+    closest_approach_nm: Floats
+    extra_distance_nm: Floats
+    shield_steps: Ints
+    """The steps in which the shield replaced the action."""
 
 
 def straight(observations: Singles) -> Singles:
@@ -25,74 +46,148 @@ def straight(observations: Singles) -> Singles:
 
 
 def fly(
-    policy: Policy, task: Task, simulator: SimulatorName, stream: Stream, seed: int, episodes: int
-) -> EpisodeTotals:
-    """Fly the seed's scenarios 0 to `episodes` − 1."""
-    totals = EpisodeTotals(np.empty(episodes), np.empty(episodes, np.int64), np.empty(episodes))
-    size = _AIRCRAFT_AT_ONCE // task.most_aircraft
-    for start in range(0, episodes, size):
-        indices = np.arange(start, min(start + size, episodes))
-        batch = SectorBatch(task, len(indices))
-        observations = batch.reset(generate(task, stream, seed, indices), simulator)
+    pilot: Pilot,
+    task: Task,
+    simulator: SimulatorName,
+    stream: Stream,
+    seed: int,
+    episodes: int | range,
+    *,
+    conditions: Conditions = NOMINAL,
+    shield: bool = False,
+) -> FlightResults:
+    """Fly the seed's scenarios 0 to `episodes` − 1, or those in a range."""
+    task = conditions.apply(task)
+    indices = np.array(episodes) if isinstance(episodes, range) else np.arange(episodes)
+    if not len(indices):
+        raise ValueError("there is no episode to fly")
+    size, parts = _AIRCRAFT_AT_ONCE // task.most_aircraft, []
+    for some in np.split(indices, range(size, len(indices), size)):
+        batch = SectorBatch(task, len(some))
+        batch.reset(generate(task, stream, seed, some), simulator, conditions.wind)
+        flight = _Flight(pilot, batch, simulator, shield)
         for _ in range(task.episode_steps):
-            observations, _ = batch.step(refuse_nan(policy(observations)))
-        for name, values in vars(batch.totals()).items():
-            getattr(totals, name)[indices] = values
-    return totals
+            flight.step()
+        parts.append(flight.results())
+    names = [field.name for field in fields(FlightResults)]
+    return FlightResults(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
 
 
 def record(
-    policy: Policy, task: Task, simulator: SimulatorName, stream: Stream, seed: int, index: int
+    pilot: Pilot,
+    task: Task,
+    simulator: SimulatorName,
+    stream: Stream,
+    seed: int,
+    index: int,
+    *,
+    conditions: Conditions = NOMINAL,
+    shield: bool = False,
 ) -> Replay:
     """Fly one scenario and keep every step of it."""
+    task = conditions.apply(task)
     scenarios = generate(task, stream, seed, index)
     batch = SectorBatch(task, 1)
-    observations = batch.reset(scenarios, simulator)
-    frames = [capture(batch, 0)]
-    for _ in range(task.episode_steps):
-        actions = refuse_nan(policy(observations))
-        observations, rewards = batch.step(actions)
-        turn, change = _rounded(np.clip(actions[0], -1, 1), 3)
-        frames.append(capture(batch, 0, (turn, change), float(rewards[0])))
-    totals = batch.totals()
+    batch.reset(scenarios, simulator, conditions.wind)
     return Replay(
-        simulator=simulator,
+        **_recorded(pilot, batch, simulator, shield),
         stream=stream.name.lower(),
         seed=seed,
         index=index,
-        step_seconds=task.step_seconds,
-        separation_nm=task.separation_nm,
         sector_nm=scenarios.sector_nm(0).round(3).tolist(),
         goal_nm=scenarios.goal_nm(0, task.goal_distance_nm),
-        reward=totals.reward[0],
-        intrusion_steps=totals.intrusion_steps[0],
-        mean_drift_rad=totals.mean_drift_rad[0],
-        frames=frames,
+        wind=conditions.wind,
     )
 
 
-def capture(
-    batch: SectorBatch,
-    environment: int,
-    action: tuple[float, float] | None = None,
-    reward: float = 0.0,
-) -> Frame:
-    """One environment as it is now, rounded to what a picture needs."""
-    state, distances_nm = batch.aircraft(environment), batch.distances_nm(environment)
-    cos_drift, sin_drift = batch.observations[environment, :2]
-    return Frame(
-        x_nm=_rounded(state[X_NM], 3),
-        y_nm=_rounded(state[Y_NM], 3),
-        track_deg=_rounded(np.degrees(state[TRACK_RAD]) % 360, 2),
-        speed_mps=_rounded(state[SPEED_MPS], 2),
-        observed=batch.neighbours[environment].tolist(),
-        intruders=(1 + np.flatnonzero(distances_nm < batch.task.separation_nm)).tolist(),
-        nearest_nm=round(distances_nm.min(), 3),
-        drift_deg=round(degrees(atan2(sin_drift, cos_drift)), 2),
-        action=action,
-        reward=round(reward, 5),
+def record_traffic(
+    pilot: Pilot, task: Task, simulator: SimulatorName, traffic: OwnTraffic, *, shield: bool = False
+) -> Replay:
+    """Fly the ownship of a user's own traffic, as `arrange` fitted it to the same task."""
+    scripted = ScriptedTraffic(traffic, task, simulator)
+    batch = SectorBatch(task, 1)
+    batch.reset_to(scripted.traffic, scripted.fly)
+    recorded = _recorded(pilot, batch, simulator, shield)
+    recorded["frames"] = scripted.as_drawn(recorded["frames"])
+    route_rad = radians(traffic.aircraft[0].heading_deg)
+    return Replay(
+        **recorded,
+        stream="file",
+        seed=0,
+        index=0,
+        sector_nm=scripted.sector_nm.round(3).tolist(),
+        goal_nm=(task.goal_distance_nm * sin(route_rad), task.goal_distance_nm * cos(route_rad)),
+        origin_deg=scripted.origin_deg,
+        callsigns=[aircraft.callsign for aircraft in traffic.aircraft],
+        first_frames=scripted.first_frames,
     )
 
 
-def _rounded(values: Floats | Singles, decimals: int) -> list[float]:
-    return [round(value, decimals) for value in values.tolist()]
+class _Flight:
+    """A batch that has just been reset in one simulator, with its pilot, shield and monitor."""
+
+    def __init__(
+        self, pilot: Pilot, batch: SectorBatch, simulator: SimulatorName, shield: bool
+    ) -> None:
+        traffic, _ = batch.locate(0)
+        self._batch = batch
+        self._steer = _start_pilot(pilot, batch, simulator)
+        self._guard = start_shield(traffic, batch.task, simulator) if shield else None
+        self._monitor = SafetyMonitor(traffic, batch.task.separation_nm)
+        self._shield_steps = np.zeros(batch.size, np.int64)
+
+    def step(self) -> tuple[Singles, Singles, Singles]:
+        """The pilot's actions, those that were flown, and the rewards."""
+        actions = wanted = np.clip(refuse_nan(self._steer()), -1, 1)
+        if self._guard:
+            actions = self._guard(wanted)
+            self._shield_steps += (actions != wanted).any(axis=1)
+        _, rewards = self._batch.step(actions)
+        self._monitor.update()
+        return wanted, actions, rewards
+
+    def results(self) -> FlightResults:
+        return FlightResults(
+            **vars(self._batch.totals()),
+            losses_of_separation=self._monitor.losses,
+            closest_approach_nm=self._monitor.closest_approach_nm(),
+            extra_distance_nm=self._monitor.extra_distance_nm(),
+            shield_steps=self._shield_steps,
+        )
+
+
+def _start_pilot(pilot: Pilot, batch: SectorBatch, simulator: SimulatorName) -> Steering:
+    traffic, _ = batch.locate(0)
+    if pilot == "planner":
+        return start_planner(traffic, batch.task, simulator)
+    if pilot == "mvp":
+        from mifi.sector.mvp import MvpSteering  # imports BlueSky, which takes seconds
+
+        return MvpSteering(traffic, batch.task)
+    policy = straight if pilot == "straight" else pilot
+    if isinstance(policy, str):
+        raise ValueError(f"unknown baseline {policy!r}; choose from {', '.join(BASELINES)}")
+    return lambda: policy(batch.observations)
+
+
+def _recorded(
+    pilot: Pilot, batch: SectorBatch, simulator: SimulatorName, shield: bool
+) -> dict[str, Any]:
+    """Fly a batch of one. Gives the fields of its replay, but for those of the scenario."""
+    task, flight = batch.task, _Flight(pilot, batch, simulator, shield)
+    frames = [capture(batch, 0)]
+    for _ in range(task.episode_steps):
+        (wanted,), (action,), (reward,) = flight.step()
+        replaced = wanted if (action != wanted).any() else None
+        frames.append(capture(batch, 0, action, replaced, float(reward)))
+    results = {name: values.item() for name, values in vars(flight.results()).items()}
+    if not shield:
+        results["shield_steps"] = None
+    if np.isinf(results["closest_approach_nm"]):
+        results["closest_approach_nm"] = None
+    return results | {
+        "simulator": simulator,
+        "step_seconds": task.step_seconds,
+        "separation_nm": task.separation_nm,
+        "frames": frames,
+    }

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from mifi.sector.conditions import Wind
 from mifi.spec import SimulatorName
 
 
@@ -16,27 +17,34 @@ class Frame(BaseModel):
     x_nm: list[float]
     y_nm: list[float]
     track_deg: list[float]
-    """Clockwise from north."""
+    """Over the ground, clockwise from north."""
     speed_mps: list[float]
+    """True airspeed."""
+    ground_speed_mps: list[float] | None = None
+    """Only in wind."""
     observed: list[int]
     """The aircraft that the policy sees, nearest first."""
     intruders: list[int]
     """The aircraft closer to the ownship than the separation minimum."""
-    nearest_nm: float
+    nearest_nm: float | None
+    """None while the ownship is alone, as it can be in a user's own traffic."""
     drift_deg: float
     """Positive when the ownship points to the right of its goal."""
     action: tuple[float, float] | None
     """The heading and speed change, from −1 to 1, that led to this frame. None at the start."""
+    policy_action: tuple[float, float] | None = None
+    """The action that the shield replaced by `action`. None where it did not act."""
     reward: float
 
 
 class Replay(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
+    """Version 1 has none of the fields that have a default."""
     simulator: SimulatorName
     stream: str
-    """With `seed` and `index`, names the scenario."""
+    """With `seed` and `index`, names the scenario. `file` for a user's own traffic."""
     seed: int
     index: int
     step_seconds: int
@@ -46,5 +54,17 @@ class Replay(BaseModel):
     reward: float
     intrusion_steps: int
     mean_drift_rad: float
+    losses_of_separation: int | None = None
+    closest_approach_nm: float | None = None
+    extra_distance_nm: float | None = None
+    shield_steps: int | None = None
+    """How often the shield acted. None without a shield."""
+    wind: Wind | None = None
+    origin_deg: tuple[float, float] = (0, 0)
+    """Latitude and longitude of x = y = 0."""
+    callsigns: list[str] | None = None
+    """Of a user's own traffic."""
+    first_frames: list[int] | None = None
+    """Of a user's own traffic: the frame in which each aircraft appears."""
     frames: list[Frame]
     """The start, then one for each step."""

@@ -57,6 +57,7 @@ def command(
     actions: Singles,
     rows: Ints,
     state: Floats,
+    airspeed_mps: Floats,
     first: Ints,
     max_turn_rad: float,
     max_change_mps: float,
@@ -68,13 +69,13 @@ def command(
     for i in range(len(rows)):
         turn_rad = max_turn_rad * _clip_action(actions[rows[i], 0])
         change_mps = max_change_mps * _clip_action(actions[rows[i], 1])
-        speed_mps = state[SPEED_MPS, first[i]] + change_mps
+        speed_mps = airspeed_mps[first[i]] + change_mps
         commands[COMMANDED_TRACK_RAD, i] = state[TRACK_RAD, first[i]] + turn_rad
         commands[COMMANDED_SPEED_MPS, i] = min(max(speed_mps, min_speed_mps), max_speed_mps)
 
 
 @subroutine
-def _offset_nm(state: Floats, own: int, other: int, on_sphere: bool) -> tuple[float, float]:
+def offset_nm(state: Floats, own: int, other: int, on_sphere: bool) -> tuple[float, float]:
     """East and north from one aircraft to another; on the sphere, at their mean latitude."""
     east_nm = state[X_NM, other] - state[X_NM, own]
     if on_sphere:
@@ -82,11 +83,21 @@ def _offset_nm(state: Floats, own: int, other: int, on_sphere: bool) -> tuple[fl
     return east_nm, state[Y_NM, other] - state[Y_NM, own]
 
 
+@subroutine
+def closest_square_nm2(east_nm: float, north_nm: float, east_by: float, north_by: float) -> float:
+    """The least squared length of an offset that has just changed steadily, by so many NM."""
+    opening_nm2 = east_nm * east_by + north_nm * north_by
+    if opening_nm2 > 0:
+        share = min(opening_nm2 / (east_by * east_by + north_by * north_by), 1.0)
+        east_nm, north_nm = east_nm - share * east_by, north_nm - share * north_by
+    return east_nm * east_nm + north_nm * north_nm
+
+
 @kernel
 def measure_distances(state: Floats, own: int, on_sphere: bool, distances_nm: Floats) -> None:
     """Fill `distances_nm` for the aircraft that follow `own`."""
     for i in range(len(distances_nm)):
-        east_nm, north_nm = _offset_nm(state, own, own + 1 + i, on_sphere)
+        east_nm, north_nm = offset_nm(state, own, own + 1 + i, on_sphere)
         distances_nm[i] = sqrt(east_nm * east_nm + north_nm * north_nm)
 
 
@@ -94,6 +105,7 @@ def measure_distances(state: Floats, own: int, on_sphere: bool, distances_nm: Fl
 def observe_and_score(
     rows: Ints,
     state: Floats,
+    airspeed_mps: Floats,
     first: Ints,
     goals_nm: Floats,
     on_sphere: bool,
@@ -118,7 +130,7 @@ def observe_and_score(
         for rank in range(observed):
             squares_nm2[rank] = inf
         for other in range(own + 1, first[i + 1]):
-            east_nm, north_nm = _offset_nm(state, own, other, on_sphere)
+            east_nm, north_nm = offset_nm(state, own, other, on_sphere)
             square_nm2 = east_nm * east_nm + north_nm * north_nm
             intrusions += square_nm2 < separation_nm * separation_nm
             rank = observed - 1
@@ -139,11 +151,11 @@ def observe_and_score(
         goal_nm = sqrt(ahead_nm * ahead_nm + left_nm * left_nm)
         observations[row, 0] = ahead_nm / goal_nm
         observations[row, 1] = left_nm / goal_nm
-        observations[row, 2] = (speed_mps - MID_SPEED_MPS) * (1 / SPEED_SCALE_MPS)
+        observations[row, 2] = (airspeed_mps[own] - MID_SPEED_MPS) * (1 / SPEED_SCALE_MPS)
 
         for rank in range(observed):
             other, at = own + neighbours[row, rank], 3 + 7 * rank
-            east_nm, north_nm = _offset_nm(state, own, other, on_sphere)
+            east_nm, north_nm = offset_nm(state, own, other, on_sphere)
             ahead_mps = state[EAST_MPS, other] * sin + state[NORTH_MPS, other] * cos
             right_mps = state[EAST_MPS, other] * cos - state[NORTH_MPS, other] * sin
             observations[row, at] = (east_nm * sin + north_nm * cos) * (1 / DISTANCE_SCALE_NM)

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mifi.sector.compiled import Floats, Ints
-from mifi.sector.earth import mercator_y_nm, rhumb_stretch
+from mifi.sector.conditions import Wind
+from mifi.sector.earth import latitude_y_nm, mercator_y_nm, rhumb_stretch
 from mifi.sector.scenarios import Scenarios
 
 X_NM, Y_NM, EAST_MPS, NORTH_MPS, TRACK_RAD, SPEED_MPS = range(6)
-"""The rows of `Traffic.state`. There is no wind, so track is heading and speed is true airspeed."""
+"""The rows of `Traffic.state`, all over the ground."""
 
 COMMANDED_TRACK_RAD, COMMANDED_SPEED_MPS = range(2)
-"""The rows of `Traffic.commands`."""
+"""The rows of `Traffic.commands`. The speed is a true airspeed."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,35 @@ class Traffic:
     """(2, scenarios): what each ownship is told to fly."""
     goals_nm: Floats
     """(2, scenarios): x and y of each ownship's goal; on the sphere, on the Mercator chart."""
+    on_sphere: bool
+    wind: Wind | None
+    airspeed_mps: Floats
+    """In still air, a view of the state's speed."""
+    present: NDArray[np.bool_]
+    """False for a stand-in, which fills an observation when there are too few aircraft."""
+
+    @property
+    def ownships(self) -> Ints:
+        return self.first[:-1]
+
+    def to_goals_nm(self) -> Floats:
+        """(2, scenarios): east and north from each ownship to its goal, on a constant track."""
+        position_nm = self.state[:2, self.ownships]
+        if not self.on_sphere:
+            return self.goals_nm - position_nm
+        north_nm = latitude_y_nm(self.goals_nm[1]) - position_nm[1]
+        east_nm = (self.goals_nm[0] - position_nm[0]) / rhumb_stretch(position_nm[1], north_nm)
+        return np.stack([east_nm, north_nm])
 
 
 def place_traffic(
-    scenarios: Scenarios, rows: Ints, goal_distance_nm: float, on_sphere: bool
+    scenarios: Scenarios,
+    rows: Ints,
+    goal_distance_nm: float,
+    on_sphere: bool,
+    wind: Wind | None = None,
 ) -> Traffic:
-    """The scenarios in `rows`, at their start."""
+    """The scenarios in `rows`, at their start. In wind, aircraft crab to hold their tracks."""
     aircraft = scenarios.aircraft[rows]
     present = np.arange(scenarios.x_nm.shape[1]) < aircraft[:, None]
     x_nm, y_nm, track_rad, speed_mps = (
@@ -38,7 +63,13 @@ def place_traffic(
         for padded in (scenarios.x_nm, scenarios.y_nm, scenarios.track_rad, scenarios.speed_mps)
     )
     east, north = np.sin(track_rad), np.cos(track_rad)
-    state = np.stack([x_nm, y_nm, speed_mps * east, speed_mps * north, track_rad, speed_mps])
+    ground_mps = speed_mps
+    if wind:
+        wind_east_mps, wind_north_mps = wind.velocity_mps
+        across_mps = wind_east_mps * north - wind_north_mps * east
+        along_mps = wind_east_mps * east + wind_north_mps * north
+        ground_mps = np.sqrt(speed_mps**2 - across_mps**2) + along_mps
+    state = np.stack([x_nm, y_nm, ground_mps * east, ground_mps * north, track_rad, ground_mps])
     first = np.concatenate([[0], np.cumsum(aircraft)])
 
     own = first[:-1]
@@ -47,4 +78,13 @@ def place_traffic(
     if on_sphere:
         route_nm *= rhumb_stretch(start_nm[1], route_nm[1])
         start_nm[1] = mercator_y_nm(start_nm[1])
-    return Traffic(state, first, np.stack([track_rad[own], speed_mps[own]]), start_nm + route_nm)
+    return Traffic(
+        state,
+        first,
+        commands=np.stack([track_rad[own], speed_mps[own]]),
+        goals_nm=start_nm + route_nm,
+        on_sphere=on_sphere,
+        wind=wind,
+        airspeed_mps=speed_mps if wind else state[SPEED_MPS],
+        present=np.ones(len(x_nm), bool),
+    )

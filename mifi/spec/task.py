@@ -10,6 +10,7 @@ from mifi.spec.errors import refuse
 from mifi.spec.fields import ANY_CASE, Count, Number, SpecModel
 
 MAX_AIRCRAFT = 500
+MAX_CLEARANCE_NM = 20
 MAX_AREA_SHARE = 0.9
 """A polygon needs ever more corners as it nears its circle's area."""
 DENSITY_SPREAD = 5
@@ -29,7 +30,7 @@ class Task(SpecModel):
     """Fewest aircraft in a scenario, ownship included; at least observed_aircraft + 1 fly."""
     spawn: Annotated[Literal["boundary", "inside"], ANY_CASE] = "boundary"
     """Where aircraft start: along the sector's boundary, or anywhere inside it."""
-    start_clearance_nm: Number = Field(5, ge=0, le=20)
+    start_clearance_nm: Number = Field(5, ge=0, le=MAX_CLEARANCE_NM)
     """No aircraft starts this close to the ownship."""
     goal_distance_nm: Number = Field(300, ge=10, le=2000)
     """How far along its route the ownship's goal lies."""
@@ -74,6 +75,15 @@ class Task(SpecModel):
         return sqrt(self.circle_area_nm2 / pi)
 
     @property
+    def widest_clearance_nm(self) -> float:
+        """A disc of half the sector's area leaves over a quarter of its boundary to start on."""
+        return min(sqrt(self.min_area_nm2 / 2 / pi), MAX_CLEARANCE_NM)
+
+    @property
+    def episode_hours(self) -> float:
+        return self.episode_steps * self.step_seconds / 3600
+
+    @property
     def range_nm(self) -> float:
         """The farthest an aircraft can fly in an episode."""
         return self.episode_steps * self.step_seconds * self.max_speed_mps / aircraft.NM_M
@@ -99,8 +109,7 @@ class Task(SpecModel):
                 "min_area_nm2",
                 f"can be at most {floor(largest_nm2)}, {MAX_AREA_SHARE:.0%} of circle_area_nm2",
             )
-        # A disc of half the sector's area leaves over a quarter of its boundary free to start on.
-        widest_nm = sqrt(self.min_area_nm2 / 2 / pi)
+        widest_nm = self.widest_clearance_nm
         if self.start_clearance_nm > widest_nm:
             raise refuse(
                 "start_clearance_nm",

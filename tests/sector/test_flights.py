@@ -59,7 +59,7 @@ def test_a_replay_shows_the_episode_that_was_scored(simulator):
     stored = record(dodge, task, simulator, Stream.EVALUATION, 0, index).model_dump_json()
     replay = Replay.model_validate_json(stored)
 
-    assert (replay.version, replay.stream, len(replay.frames)) == (1, "evaluation", 81)
+    assert (replay.version, replay.stream, len(replay.frames)) == (2, "evaluation", 81)
     assert replay.reward == totals.reward[index]
     assert sum(frame.reward for frame in replay.frames) == pytest.approx(replay.reward, abs=1e-3)
     assert sum(len(frame.intruders) for frame in replay.frames) == replay.intrusion_steps > 0

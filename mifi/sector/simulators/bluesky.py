@@ -24,7 +24,7 @@ from mifi.sector.traffic import (
     Traffic,
 )
 from mifi.spec import Task
-from mifi.spec.aircraft import FLIGHT_LEVEL_M
+from mifi.spec.aircraft import FLIGHT_LEVEL_M, KNOT_MPS
 
 ON_SPHERE = True
 
@@ -32,13 +32,17 @@ _DEG_PER_NM = degrees(1 / RADIUS_NM)
 
 
 def start(traffic: Traffic, task: Task) -> Callable[[], None]:
+    track_deg = np.degrees(traffic.state[TRACK_RAD]) % 360
     fleet = create_fleet(
         latitude_deg=traffic.state[Y_NM] * _DEG_PER_NM,
         longitude_deg=traffic.state[X_NM] * _DEG_PER_NM,
-        heading_deg=np.degrees(traffic.state[TRACK_RAD]) % 360,
-        true_airspeed_mps=traffic.state[SPEED_MPS],
+        heading_deg=track_deg,
+        true_airspeed_mps=traffic.airspeed_mps,
         altitude_m=task.flight_level * FLIGHT_LEVEL_M,
     )
+    if wind := traffic.wind:
+        fleet.wind.addpoint(0.0, 0.0, wind.from_deg, wind.speed_kt * KNOT_MPS)
+        fleet.hdg[:] = wind.heading_deg(track_deg, traffic.airspeed_mps)
     with selected(fleet):
         fleet.perf.update(SECOND)
     return partial(_fly, fleet, traffic, task)
@@ -46,18 +50,20 @@ def start(traffic: Traffic, task: Task) -> Callable[[], None]:
 
 def _fly(fleet: Fleet, traffic: Traffic, task: Task) -> None:
     # What the HDG and SPD commands set, and what the autopilot makes of them.
-    own, altitude_m = traffic.first[:-1], task.flight_level * FLIGHT_LEVEL_M
+    own, altitude_m = traffic.ownships, task.flight_level * FLIGHT_LEVEL_M
     fleet.ap.trk[own] = np.degrees(traffic.commands[COMMANDED_TRACK_RAD])
     fleet.selspd[own] = aero.vtas2cas(traffic.commands[COMMANDED_SPEED_MPS], altitude_m)
     fleet.ap.tas[own] = aero.vcas2tas(fleet.selspd[own], altitude_m)
 
     with selected(fleet):
         wanted = fleet.aporasas
-        wanted.update()
-        wanted.tas, wanted.vs, wanted.alt = fleet.perf.limits(
-            wanted.tas, wanted.vs, wanted.alt, fleet.ax
-        )
-        for _ in range(task.step_seconds):
+        for second in range(task.step_seconds):
+            # In wind, the heading that holds a track changes with the airspeed.
+            if second == 0 or traffic.wind:
+                wanted.update()
+                wanted.tas, wanted.vs, wanted.alt = fleet.perf.limits(
+                    wanted.tas, wanted.vs, wanted.alt, fleet.ax
+                )
             # Of OpenAP's limits only acceleration can change in level flight. Where it does not,
             # the limits computed at the start are those of every second.
             if not task.acceleration_is_constant:
@@ -70,4 +76,6 @@ def _fly(fleet: Fleet, traffic: Traffic, task: Task) -> None:
     np.divide(fleet.lon, _DEG_PER_NM, out=state[X_NM])
     np.divide(fleet.lat, _DEG_PER_NM, out=state[Y_NM])
     np.radians(fleet.trk, out=state[TRACK_RAD])
-    state[EAST_MPS], state[NORTH_MPS], state[SPEED_MPS] = fleet.gseast, fleet.gsnorth, fleet.tas
+    state[EAST_MPS], state[NORTH_MPS], state[SPEED_MPS] = fleet.gseast, fleet.gsnorth, fleet.gs
+    if traffic.wind:
+        traffic.airspeed_mps[:] = fleet.tas

@@ -28,9 +28,10 @@ with redirect_stdout(io.StringIO()), warnings.catch_warnings():
     from bluesky.core.entity import getproxied
     from bluesky.tools import aero
     from bluesky.traffic import Traffic, Windfield
+    from bluesky.traffic.asas import MVP, StateBased
     from bluesky.traffic.performance.openap import coeff
 
-__all__ = ["SECOND", "Fleet", "aero", "create_fleet", "selected"]
+__all__ = ["MVP", "SECOND", "Fleet", "StateBased", "aero", "create_fleet", "selected"]
 
 Fleet = Any
 """A `bluesky.traffic.Traffic`, which has no type annotations."""

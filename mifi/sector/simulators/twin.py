@@ -22,7 +22,7 @@ from mifi.spec.aircraft import BANK_DEG, FLOOR_ACCELERATION_MPS2, NM_M
 
 ON_SPHERE = True
 
-_TURN_ACCELERATION_MPS2 = 9.80665 * tan(radians(BANK_DEG))
+TURN_ACCELERATION_MPS2 = 9.80665 * tan(radians(BANK_DEG))
 
 
 def start(traffic: Traffic, task: Task) -> Callable[[], None]:
@@ -53,7 +53,7 @@ def _fly(state: Floats, first: Ints, commands: Floats, seconds: int, cap_mps: fl
             growth = 1 + change_mps / state[SPEED_MPS, own]
             state[SPEED_MPS, own] += change_mps
 
-            most_rad = _TURN_ACCELERATION_MPS2 / state[SPEED_MPS, own]
+            most_rad = TURN_ACCELERATION_MPS2 / state[SPEED_MPS, own]
             turn_rad = commands[COMMANDED_TRACK_RAD, i] - state[TRACK_RAD, own]
             turn_rad = min(max(turn_rad, -most_rad), most_rad)
             state[TRACK_RAD, own] += turn_rad

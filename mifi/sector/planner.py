@@ -1,0 +1,33 @@
+"""The look-ahead planner: a baseline that sees all traffic and optimises the task's own reward."""
+
+from mifi.sector.compiled import Singles
+from mifi.sector.lookahead import LookAhead, Search
+from mifi.sector.steering import Steering, actions_towards, goal_bearings_rad
+from mifi.sector.traffic import Traffic
+from mifi.spec import SimulatorName, Task
+
+LOOK_AHEAD_SECONDS = 250
+
+
+def start_planner(traffic: Traffic, task: Task, simulator: SimulatorName) -> Steering:
+    """Head for the goal, unless that meets traffic: then take the best of 180 plans, each step."""
+    search = Search(
+        seconds=LOOK_AHEAD_SECONDS,
+        offsets_deg=(4, 8, 14, 22, 32, 45, 65),
+        hold_seconds=(30, 70, 120, 200),
+        # The buffer is for the prediction's own error: the best plan would otherwise graze.
+        alarm_nm=0.05,
+        buffer_nm=0.05,
+        buffer_share=0.2,
+        intrusion_cost=task.intrusion_penalty,
+        drift_cost=task.drift_penalty,
+        offset_cost=0,
+    )
+    look_ahead = LookAhead(search, traffic, task, simulator)
+
+    def steer() -> Singles:
+        speed_mps = traffic.airspeed_mps[traffic.ownships]
+        plans = look_ahead.improve(goal_bearings_rad(traffic), 0, speed_mps)
+        return actions_towards(*plans, traffic, task)
+
+    return steer
