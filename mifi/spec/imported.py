@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from mifi.spec.fields import SpecModel
-from mifi.spec.study import BASE_VARIANT, check_name
+from mifi.spec.fields import SpecModel, check_name
+from mifi.spec.variants import BASE_VARIANT
 
 LogFormat = Literal["atc_flexrl", "bluesky_gym", "sb3_monitor"]
 FORMAT_NAMES: dict[LogFormat, str] = {

@@ -23,11 +23,17 @@ def migrate(store: Store) -> None:
     with store.engine.connect() as connection:
         if _is_current(connection):
             return
-    with store.write() as session:
-        connection = session.connection()
-        if connection.dialect.name == "postgresql":
-            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        command.upgrade(alembic_config(connection), "head")
+    if store.engine.dialect.name == "postgresql":
+        with store.write() as session:
+            session.scalar(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            command.upgrade(alembic_config(session.connection()), "head")
+        return
+    with store.engine.connect().execution_options(begin="BEGIN IMMEDIATE") as connection:
+        # SQLite changes a column by replacing its table, which foreign keys would cascade from.
+        connection.detach()
+        connection.connection.cursor().execute("PRAGMA foreign_keys = OFF")
+        with connection.begin():
+            command.upgrade(alembic_config(connection), "head")
 
 
 def is_blank(store: Store) -> bool:

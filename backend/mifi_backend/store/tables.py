@@ -151,12 +151,14 @@ class Run(SQLModel, table=True):
     )
 
     id: int = Field(default=None, primary_key=True)
-    study_id: int = _owner("study")
+    study_id: int = _owner("study", nullable=True)
+    """Null while an import writes the run."""
     job_id: int | None = Field(default=None, foreign_key="job.id", ondelete="SET NULL", index=True)
     """Null until a worker plans the study."""
-    algorithm: str
-    lofi_percent: float
-    seed: int
+    algorithm: str = Field(nullable=True)
+    """Like the next two, null in an imported study whose logs do not say."""
+    lofi_percent: float = Field(nullable=True)
+    seed: int = Field(nullable=True)
     variant: str
     state: State = _text_of(State, default=State.QUEUED)
     failure: str | None = None
@@ -203,7 +205,7 @@ class Episode(SQLModel, table=True):
     mean_drift_rad: float | None
     step: int
     intrusion_steps: int | None
-    simulator: str
+    simulator: str | None
 
 
 class Generation(SQLModel, table=True):
