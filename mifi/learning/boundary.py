@@ -9,7 +9,7 @@ from torch import Tensor
 from mifi.learning.checkpoints import Checkpoints, Experience
 from mifi.learning.interface import Listener, RoundReport, TrainingJob
 from mifi.learning.sb3.models import export_policy, export_run
-from mifi.learning.schedule import Member, simulator_of
+from mifi.learning.schedule import Member, simulators_of
 from mifi.sector.batch import EpisodeTotals
 from mifi.spec import RunSpec
 
@@ -35,7 +35,7 @@ class Boundary:
     """Tracks which of a job's runs are still `active` and how many rounds they have done."""
 
     def __init__(self, job: TrainingJob, listener: Listener) -> None:
-        self._job, self._listener = job, listener
+        self._study, self._shared, self._listener = job.spec, job.shared, listener
         self.checkpoints = Checkpoints(job.files, job.resume)
         self.rounds_done = self.checkpoints.latest.rounds_done
         self.active: dict[int, RunSpec] = dict(job.runs)
@@ -46,7 +46,7 @@ class Boundary:
         return bool(self.active) and not self.stopped
 
     def fail(self, member: Member) -> None:
-        step = (self.rounds_done + 1) * self._job.spec.round_steps
+        step = (self.rounds_done + 1) * self._shared.round_steps
         for run_id in member:
             del self.active[run_id]
             self._listener.on_failed(
@@ -56,7 +56,7 @@ class Boundary:
             )
 
     def end_round(self, trainee: Trainee, members: Sequence[Member], totals: EpisodeTotals) -> None:
-        spec = self._job.spec
+        spec = self._shared
         for member, finite in zip(members, trainee.finite(), strict=True):
             if not finite:
                 self.fail(member)
@@ -76,7 +76,7 @@ class Boundary:
         switching = {
             run_id: export_policy(trainee.model(positions[run_id]))
             for run_id, run in self.active.items()
-            if spec.lofi_rounds(run.lofi_percent) == self.rounds_done
+            if self._study.variant(run.variant).switch_round(run.lofi_percent) == self.rounds_done
         }
         if switching:
             self._listener.on_switched(switching)
@@ -86,16 +86,17 @@ class Boundary:
     def _reports(
         self, positions: Mapping[int, int], trainee: Trainee, totals: EpisodeTotals
     ) -> list[RoundReport]:
-        spec, diagnostics = self._job.spec, trainee.diagnostics()
+        spec, diagnostics = self._shared, trainee.diagnostics()
         reports = []
         for run_id, position in positions.items():
             envs = slice(position * spec.n_envs, (position + 1) * spec.n_envs)
+            simulators = simulators_of(self._study, self.active[run_id], self.rounds_done)
             reports.append(
                 RoundReport(
                     run_id=run_id,
                     first_episode=self.rounds_done * spec.n_envs,
                     step=(self.rounds_done + 1) * spec.round_steps,
-                    simulator=simulator_of(spec, self.active[run_id], self.rounds_done),
+                    simulator=simulators if len(set(simulators)) > 1 else simulators[0],
                     reward=totals.reward[envs],
                     intrusion_steps=totals.intrusion_steps[envs],
                     mean_drift_rad=totals.mean_drift_rad[envs],
@@ -105,7 +106,7 @@ class Boundary:
         return reports
 
     def _checkpoint(self, trainee: Trainee, members: Sequence[Member]) -> None:
-        episodes = dict.fromkeys(self.active, self.rounds_done * self._job.spec.n_envs)
+        episodes = dict.fromkeys(self.active, self.rounds_done * self._shared.n_envs)
         try:
             checkpoint = self.checkpoints.save(
                 self.rounds_done, members, trainee.state(), trainee.experience, episodes

@@ -1,6 +1,7 @@
 """The hardware that a process trains on."""
 
 import ctypes
+import inspect
 import platform
 from dataclasses import dataclass
 from typing import Literal
@@ -41,6 +42,9 @@ def prepare_process(threads: int = 1) -> None:
     torch.set_num_threads(threads)
     # The moments of a dead unit decay into denormals, which many CPUs are slow at.
     torch.set_flush_denormal(True)
+    # Every model makes an optimiser, and these wrappers would spend seconds loading torch.compile.
+    for name in ("add_param_group", "state_dict"):
+        setattr(torch.optim.Optimizer, name, inspect.unwrap(getattr(torch.optim.Optimizer, name)))
     if platform.libc_ver()[0] == "glibc":
         # Otherwise every update's activations go back to the kernel and are faulted in again.
         libc = ctypes.CDLL(None)

@@ -1,29 +1,36 @@
 """The one entry to training."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from mifi.learning.boundary import Boundary, Engine
 from mifi.learning.cohort.engine import train_cohort
 from mifi.learning.interface import Listener, TrainingJob
 from mifi.learning.sb3.engine import train_alone
+from mifi.spec import RunSpec
+from mifi.spec.cohorts import learner_of
+
+_ENGINES: dict[str, Engine] = {"cohort": train_cohort, "sb3": train_alone}
+_RESUMED = "resumed"
 
 
 def train(job: TrainingJob, listener: Listener) -> None:
-    """Train the job's runs with the spec's engine, until all have ended or the listener stops it.
+    """Train the job's runs with their engine, until all have ended or the listener stops it.
 
     Runs that the checkpoint covers go first, and any others then start afresh.
     """
-    resumed = [run_id for run_id in job.runs if job.resume and run_id in job.resume.episodes]
-    fresh = [run_id for run_id in job.runs if run_id not in resumed]
-    engine: Engine
-    if job.spec.engine == "sb3":
-        engine, groups = train_alone, [resumed, *([run_id] for run_id in fresh)]
-    else:
-        engine, groups = train_cohort, [resumed, fresh]
-    for group in filter(None, groups):
-        runs = {run_id: job.runs[run_id] for run_id in group}
-        part = replace(job, runs=runs, resume=job.resume if group is resumed else None)
+    groups: dict[object, dict[int, RunSpec]] = defaultdict(dict, {_RESUMED: {}})
+    for run_id, run in job.runs.items():
+        if job.resume and run_id in job.resume.episodes:
+            groups[_RESUMED][run_id] = run
+        else:
+            alone = job.spec.variant(run.variant).engine == "sb3"
+            groups[run_id if alone else learner_of(job.spec, run)][run_id] = run
+    for key, runs in groups.items():
+        if not runs:
+            continue
+        part = replace(job, runs=runs, resume=job.resume if key == _RESUMED else None)
         boundary = Boundary(part, listener)
-        engine(part, boundary)
+        _ENGINES[part.shared.engine](part, boundary)
         if boundary.stopped:
             return

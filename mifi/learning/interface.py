@@ -96,7 +96,12 @@ class Listener(Protocol):
 class TrainingJob:
     spec: StudySpec
     runs: Mapping[int, RunSpec]
-    """By run id, all of one algorithm. On a resume, leave out those that have ended."""
+    """By run id. On a resume, leave out those that have ended."""
     files: CheckpointFiles
     resume: Checkpoint | None = None
     device: str = "cpu"
+
+    @property
+    def shared(self) -> StudySpec:
+        """The first run's variant. A cohort shares all of it but schedule and simulators."""
+        return self.spec.variant(next(iter(self.runs.values())).variant)

@@ -14,8 +14,10 @@ from mifi.learning.interface import Directive, RoundReport, TrainingJob
 from mifi.learning.memory import MemoryFiles, Recorder
 from mifi.learning.schedule import start_round
 from mifi.sector.batch import SectorBatch
-from mifi.spec import Algorithm, RunSpec, SimulatorName, StudySpec
+from mifi.spec import BASE_VARIANT, Algorithm, RunSpec, SimulatorName, StudySpec
+from mifi.spec.cohorts import learner_of
 from mifi.spec.hyperparameters import OffPolicy
+from mifi.spec.lineage import trained_steps
 
 _PROBE_STEPS = 30
 _PROBE_ROUNDS = 12
@@ -24,13 +26,18 @@ _PROBE_LEARNING_RATE = 1e-5
 """The cost does not depend on it, and a probe must not diverge."""
 
 
-def step_seconds(spec: StudySpec, algorithm: Algorithm, device: str) -> dict[SimulatorName, float]:
-    """Seconds per environment step, simulator and learner together, in each simulator in use."""
+def step_seconds(
+    study: StudySpec, algorithm: Algorithm, device: str, variant: str = BASE_VARIANT
+) -> dict[SimulatorName, float]:
+    """Seconds per environment step, simulator and learner together.
+
+    Covers each simulator that is used with this learner, whichever variant uses it.
+    """
     # One thread's CPU time leaves out its waits for a core on a busy machine.
     one_thread = device == "cpu" and torch.get_num_threads() == 1
     clock = time.thread_time if one_thread else time.perf_counter
-    in_use = {spec.low_fidelity for percent in spec.lofi_percent if percent > 0}
-    in_use |= {spec.high_fidelity for percent in spec.lofi_percent if percent < 100}
+    spec, timed = study.variant(variant), (algorithm, study.learner_owner(algorithm, variant))
+    in_use = trained_steps(study, [run for run in study.runs() if learner_of(study, run) == timed])
     learner = _lofi_training_seconds(spec, algorithm, device, clock)
     simulators = {name: _simulator_seconds(spec, name, clock) for name in {"lofi", *in_use}}
     return {name: learner - simulators["lofi"] + simulators[name] for name in sorted(in_use)}

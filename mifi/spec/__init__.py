@@ -3,12 +3,14 @@
 from mifi.spec.errors import Problem, SpecError
 from mifi.spec.fields import ALGORITHMS, OFF_POLICY, ON_POLICY, SIMULATORS, Algorithm, SimulatorName
 from mifi.spec.hierarchy import HierarchyRun, HierarchySpec
-from mifi.spec.kinds import AnyRun, AnySpec, open_spec
+from mifi.spec.kinds import AnyRun, AnySpec, LaunchSpec, open_spec
 from mifi.spec.parsing import parse_spec
 from mifi.spec.presets import PRESETS
-from mifi.spec.study import BASE_VARIANT, RunSpec, StudySpec
+from mifi.spec.search import SearchSpec
+from mifi.spec.study import RunSpec, StudySpec
 from mifi.spec.task import Task
 from mifi.spec.text import read_text, write_text
+from mifi.spec.variants import BASE_VARIANT
 
 __all__ = [
     "ALGORITHMS",
@@ -22,8 +24,10 @@ __all__ = [
     "AnySpec",
     "HierarchyRun",
     "HierarchySpec",
+    "LaunchSpec",
     "Problem",
     "RunSpec",
+    "SearchSpec",
     "SimulatorName",
     "SpecError",
     "StudySpec",

@@ -1,13 +1,14 @@
 """Which runs train together, and what that costs in work and memory."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil
 
 from mifi.spec.errors import refuse
-from mifi.spec.fields import Algorithm, SimulatorName
+from mifi.spec.fields import Algorithm
 from mifi.spec.hyperparameters import PPO, SAC, TD3, OffPolicy, OnPolicy
+from mifi.spec.lineage import lineage, trained_steps
 from mifi.spec.study import RunSpec, StudySpec
 
 PROCESS_BYTES = 700 * 2**20
@@ -23,10 +24,11 @@ def plan_cohorts(
 ) -> list[list[RunSpec]]:
     """Split `runs` into jobs, longest first, that each fit in one worker's `memory_bytes`.
 
-    The splits of an algorithm and seed stay together, to share their trunk, unless that would
-    exceed the memory or leave a worker idle.
+    The splits and variants of a learner and seed stay together, to share their trunk, unless that
+    would exceed the memory or leave a worker idle.
     """
-    families: dict[tuple[Algorithm, int], list[RunSpec]] = defaultdict(list)
+    families: dict[object, list[RunSpec]] = defaultdict(list)
+    cohorts = []
     for run in runs:
         if (needed := cohort_memory_bytes(spec, [run])) > memory_bytes:
             raise refuse(
@@ -34,13 +36,13 @@ def plan_cohorts(
                 f"one run needs about {needed / 2**30:.1f} GiB and a worker has "
                 f"{memory_bytes / 2**30:.1f} GiB; lower the buffer, batch, rollout or network size",
             )
-        families[run.algorithm, run.seed].append(run)
+        if spec.variant(run.variant).engine == "sb3":
+            cohorts.append([run])
+        else:
+            families[learner_of(spec, run), run.seed].append(run)
 
-    if spec.engine == "sb3":
-        cohorts = [[run] for run in runs]
-    else:
-        parts = [part for family in families.values() for part in _fit(spec, family, memory_bytes)]
-        cohorts = _pack(spec, parts, max(workers, 1), memory_bytes, gpu)
+    parts = [part for family in families.values() for part in _fit(spec, family, memory_bytes)]
+    cohorts += _pack(spec, parts, max(workers, 1), memory_bytes, gpu)
     while len(cohorts) < min(workers, len(runs)):
         longest = max((c for c in cohorts if len(c) > 1), key=lambda c: _work(spec, c))
         cohorts.remove(longest)
@@ -48,17 +50,9 @@ def plan_cohorts(
     return sorted(cohorts, key=lambda cohort: -_work(spec, cohort))
 
 
-def trained_steps(spec: StudySpec, runs: Sequence[RunSpec]) -> dict[SimulatorName, int]:
-    """Steps simulated when `runs` train together: a shared trunk counts once."""
-    rounds: Counter[SimulatorName] = Counter()
-    switches: dict[object, set[int]] = defaultdict(set)
-    for run in runs:
-        family = run if spec.engine == "sb3" else (run.algorithm, run.seed)
-        switches[family].add(spec.lofi_rounds(run.lofi_percent))
-    for family_switches in switches.values():
-        rounds[spec.low_fidelity] += max(family_switches)
-        rounds[spec.high_fidelity] += sum(spec.rounds - switch for switch in family_switches)
-    return {simulator: count * spec.round_steps for simulator, count in rounds.items() if count}
+def learner_of(spec: StudySpec, run: RunSpec) -> tuple[Algorithm, str]:
+    """Equal for runs that can be in one cohort."""
+    return run.algorithm, spec.learner_owner(run.algorithm, run.variant)
 
 
 def step_flops(spec: StudySpec, algorithm: Algorithm) -> float:
@@ -79,8 +73,9 @@ def step_flops(spec: StudySpec, algorithm: Algorithm) -> float:
 
 def cohort_memory_bytes(spec: StudySpec, runs: Sequence[RunSpec]) -> int:
     """An upper estimate for a job of `runs`, once all have branched and their buffers are full."""
-    each = [_run_bytes(spec, run.algorithm) for run in runs]
-    return PROCESS_BYTES + (max(each, default=0) if spec.engine == "sb3" else sum(each))
+    shared = spec.variant(runs[0].variant)
+    at_once = 1 if shared.engine == "sb3" else len(runs)
+    return PROCESS_BYTES + at_once * _run_bytes(shared, runs[0].algorithm)
 
 
 def _network_weights(spec: StudySpec, algorithm: Algorithm) -> int:
@@ -106,12 +101,13 @@ def _run_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
 
 
 def _work(spec: StudySpec, runs: Sequence[RunSpec]) -> float:
-    return step_flops(spec, runs[0].algorithm) * sum(trained_steps(spec, runs).values())
+    flops = step_flops(spec.variant(runs[0].variant), runs[0].algorithm)
+    return flops * sum(trained_steps(spec, runs).values())
 
 
 def _halve(spec: StudySpec, runs: list[RunSpec]) -> list[list[RunSpec]]:
     """The cut that finishes soonest. Runs with the longest trunks end up together."""
-    ordered = sorted(runs, key=lambda run: (run.seed, run.lofi_percent))
+    ordered = sorted(runs, key=lambda run: (run.seed, *lineage(spec, run)[1:]))
     cuts = ([ordered[:at], ordered[at:]] for at in range(1, len(ordered)))
     return min(cuts, key=lambda halves: max(_work(spec, half) for half in halves))
 
@@ -125,11 +121,11 @@ def _fit(spec: StudySpec, runs: list[RunSpec], memory_bytes: int) -> list[list[R
 def _pack(
     spec: StudySpec, parts: list[list[RunSpec]], workers: int, memory_bytes: int, gpu: bool
 ) -> list[list[RunSpec]]:
-    """Deal each algorithm's parts evenly over the fewest cohorts that fit and share the work."""
+    """Deal each learner's parts evenly over the fewest cohorts that fit and share the work."""
     fair_share = sum(_work(spec, part) for part in parts) / workers
     cohorts = []
-    for algorithm in dict.fromkeys(part[0].algorithm for part in parts):
-        own = [part for part in parts if part[0].algorithm == algorithm]
+    for algorithm, variant in dict.fromkeys(learner_of(spec, part[0]) for part in parts):
+        own = [part for part in parts if learner_of(spec, part[0]) == (algorithm, variant)]
         largest = max(own, key=len)
         limits = [
             MAX_COHORT_RUNS / len(largest),
@@ -137,7 +133,7 @@ def _pack(
             fair_share / _work(spec, largest) + 1e-9,
         ]
         if not gpu:
-            run_flops = step_flops(spec, algorithm) * spec.n_envs
+            run_flops = step_flops(spec.variant(variant), algorithm) * spec.variant(variant).n_envs
             limits.append(CPU_COHORT_FLOPS / (run_flops * len(largest)))
         count = ceil(len(own) / max(int(min(limits)), 1))
         cohorts += [[run for part in own[i::count] for run in part] for i in range(count)]

@@ -23,6 +23,11 @@ class SpecError(ValueError):
         super().__init__("\n".join(map(str, problems)))
         self.problems = problems
 
+    def under(self, path: str) -> "SpecError":
+        """The same problems, as those of the part at `path`."""
+        fields = (".".join(filter(None, [path, problem.field])) for problem in self.problems)
+        return SpecError(*map(Problem, fields, (problem.message for problem in self.problems)))
+
 
 def refuse(field: str, message: str) -> SpecError:
     """The error for one field. In a validator, `field` is relative to that model."""
@@ -37,7 +42,7 @@ def _problems(item: ErrorDetails, model: type[BaseModel]) -> list[Problem]:
     path = [part for part in item["loc"] if isinstance(part, str)]
     cause = item.get("ctx", {}).get("error")
     if isinstance(cause, SpecError):
-        return [Problem(".".join([*path, p.field]), p.message) for p in cause.problems]
+        return list(cause.under(".".join(path)).problems)
     if item["type"] == "extra_forbidden":
         message = _unknown_key(path, model)
     else:

@@ -1,5 +1,7 @@
 """Field types that take values as people type them: `3e6`, `sac`, `BlueSky`."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal
@@ -44,6 +46,18 @@ def fold_keys(mapping: Mapping[Any, Any]) -> dict[Any, Any]:
             raise ValueError(f"{name} is given twice")
         folded[name] = value
     return folded
+
+
+def check_name(name: str) -> str:
+    if not name.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+        raise ValueError("should be one line of visible text")
+    return name.strip()
+
+
+def check_distinct(values: list[Any]) -> None:
+    for value, count in Counter(values).most_common(1):
+        if count > 1:
+            raise ValueError(f"{value} is listed more than once")
 
 
 COUNT = BeforeValidator(_read_count)

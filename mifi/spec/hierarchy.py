@@ -7,8 +7,17 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from mifi.spec.errors import refuse
-from mifi.spec.fields import ANY_CASE, COUNT, ONE_OR_MANY, Count, Number, SpecModel
-from mifi.spec.study import MAX_RUNS, MAX_SEED, check_distinct, check_name
+from mifi.spec.fields import (
+    ANY_CASE,
+    COUNT,
+    ONE_OR_MANY,
+    Count,
+    Number,
+    SpecModel,
+    check_distinct,
+    check_name,
+)
+from mifi.spec.study import MAX_RUNS, MAX_SEED
 
 Mode = Literal["hierarchy", "hifi_only"]
 MODES: tuple[Mode, ...] = ("hierarchy", "hifi_only")

@@ -6,49 +6,79 @@ from typing import Any
 from pydantic import ValidationError
 
 from mifi.spec.errors import explain, refuse
-from mifi.spec.fields import OFF_POLICY, fold_keys, lower
+from mifi.spec.fields import OFF_POLICY, lower
+from mifi.spec.hierarchy import HierarchySpec
 from mifi.spec.hyperparameters import MAX_BUFFER_SIZE
-from mifi.spec.kinds import KINDS, AnySpec
+from mifi.spec.kinds import KINDS, LaunchSpec
+from mifi.spec.merging import merge, nest
 from mifi.spec.presets import preset_values
+from mifi.spec.search import SearchSpec
 from mifi.spec.study import StudySpec
-from mifi.spec.text import MAX_NESTING, read_text
+from mifi.spec.text import read_text
 
 _LISTS = ("algorithms", "lofi_percent", "seeds", "net_arch", "modes", "noise_offsets")
+_WHOLE = ("variants", "space")
+"""Given whole, these replace a preset's, since otherwise none of its entries could be left out."""
 
 
-def parse_spec(values: object, settings: Iterable[str] = ()) -> AnySpec:
+def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
     """Check `values`, laid over their `preset` if they name one, with `settings` on top.
 
     A setting is `key=value` with a dotted key and a YAML value. Raises `SpecError`.
     """
     if not isinstance(values, Mapping):
         raise refuse("", "a spec is a mapping of keys to values, such as `preset: demo`")
-    merged = _merge({}, values)
+    given = merge({}, values)
+    replaced = set(_WHOLE) & set(given)
     for setting in settings:
-        merged = _merge(merged, _read_setting(setting))
-    preset = merged.pop("preset", None)
+        path, value = _read_setting(setting)
+        if path in _WHOLE:
+            given.pop(path, None)
+            replaced.add(path)
+        given = merge(given, nest(path, value))
+    preset = given.pop("preset", None)
     if preset is None:
-        return _validate(merged)
-    base = preset_values(preset)
-    merged = _merge(base, merged)
+        return _validate(given)
+    base = {key: value for key, value in preset_values(preset).items() if key not in replaced}
+    merged = merge(base, given)
     if _model(merged) is not _model(base):
         raise refuse("kind", f"is not that of the preset {preset}; leave one of the two out")
-    spec = _validate(merged)
-    if not isinstance(spec, StudySpec):
-        return spec
-    # A third of the budget, as in the paper, so that LoFi experience ages out alike.
-    buffer = {"buffer_size": min(max(spec.budget_steps // 3, 1), MAX_BUFFER_SIZE)}
-    return _validate(_merge({"hyperparameters": dict.fromkeys(OFF_POLICY, buffer)}, merged))
+    if "variants" in base and "algorithms" in given:
+        chosen = set(_validate(merged | {"variants": {}}).model_dump()["algorithms"])
+        kept = {n: v for n, v in base["variants"].items() if chosen >= set(v["algorithms"])}
+        merged = merge(base | {"variants": kept}, given)
+    return _validate(_with_buffers(_validate(merged), merged))
 
 
-def _model(values: dict[str, Any]) -> type[AnySpec]:
+def _with_buffers(spec: LaunchSpec, values: dict[str, Any]) -> dict[str, Any]:
+    """A third of each budget unless stated, as in the paper, so LoFi experience ages out alike."""
+    if isinstance(spec, HierarchySpec):
+        return values
+    stated = values.get("hyperparameters") or {}
+    unstated = [name for name in OFF_POLICY if "buffer_size" not in (stated.get(name) or {})]
+
+    def third(study: StudySpec) -> dict[str, Any]:
+        size = min(max(study.budget_steps // 3, 1), MAX_BUFFER_SIZE)
+        return {"hyperparameters": {algorithm: {"buffer_size": size} for algorithm in unstated}}
+
+    if isinstance(spec, SearchSpec):
+        return merge(third(spec.unsearched), values)
+    resized = {
+        name: third(spec.variant(name))
+        for name in spec.variants
+        if spec.variant(name).budget_steps != spec.budget_steps
+    }
+    return merge({**third(spec), "variants": resized}, values)
+
+
+def _model(values: dict[str, Any]) -> type[LaunchSpec]:
     kind = lower(values.get("kind", "curriculum"))
     if not isinstance(kind, str) or kind not in KINDS:
-        raise refuse("kind", f"should be {' or '.join(KINDS)} (got {kind!r:.60})")
+        raise refuse("kind", f"should be curriculum, hierarchy or search (got {kind!r:.60})")
     return KINDS[kind]
 
 
-def _validate(values: dict[str, Any]) -> AnySpec:
+def _validate(values: dict[str, Any]) -> LaunchSpec:
     model = _model(values)
     try:
         return model.model_validate(values)
@@ -56,32 +86,12 @@ def _validate(values: dict[str, Any]) -> AnySpec:
         raise explain(error, model) from None
 
 
-def _merge(base: Mapping[str, Any], over: Mapping[Any, Any], depth: int = 1) -> dict[str, Any]:
-    if depth > MAX_NESTING:
-        raise refuse("", f"the spec is nested deeper than the limit of {MAX_NESTING} levels")
-    try:
-        folded = fold_keys(over)
-    except ValueError as error:
-        raise refuse("", str(error)) from None
-    merged = dict(base)
-    for key, value in folded.items():
-        below = merged.get(key)
-        if isinstance(value, Mapping):
-            merged[key] = _merge(below if isinstance(below, Mapping) else {}, value, depth + 1)
-        elif value is not None or not isinstance(below, Mapping):
-            merged[key] = value
-    return merged
-
-
-def _read_setting(setting: str) -> Any:
+def _read_setting(setting: str) -> tuple[str, Any]:
     key, equals, text = setting.partition("=")
     if not equals or not key.strip():
         raise refuse("", f"a setting is key=value, such as total_steps=3e5 (got {setting!r:.60})")
-    path = key.strip().lower().split(".")
-    if path == ["name"]:
-        return {"name": text}
-    is_list = path[-1] in _LISTS
-    value = read_text(f"[{text}]" if is_list and "[" not in text else text)
-    for part in reversed(path):
-        value = {part: value}
-    return value
+    path = key.strip().lower()
+    if path == "name":
+        return path, text
+    is_list = path.rpartition(".")[2] in _LISTS and not path.startswith("space.")
+    return path, read_text(f"[{text}]" if is_list and "[" not in text else text)

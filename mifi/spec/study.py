@@ -1,27 +1,38 @@
 """A curriculum study's spec, and the runs it expands into."""
 
-import unicodedata
-from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from mifi.spec.errors import refuse
+from mifi.spec.errors import explain, refuse
 from mifi.spec.fields import (
     ALGORITHMS,
     ANY_CASE,
+    OFF_POLICY,
     ONE_OR_MANY,
     Algorithm,
     Count,
     Number,
     SimulatorName,
     SpecModel,
+    check_distinct,
+    check_name,
     upper,
 )
 from mifi.spec.hyperparameters import SB3_ONLY, Hyperparameters, OffPolicy, OnPolicy
+from mifi.spec.merging import merge, pick
 from mifi.spec.task import Task
+from mifi.spec.variants import BASE_VARIANT, Variants
 
 MAX_RUNS = 5000
 MAX_TOTAL_STEPS = 1_000_000_000
@@ -29,29 +40,16 @@ MAX_ENVS = 4096
 MAX_EVAL_EPISODES = 100_000
 MAX_ROLLOUT_STEPS = 10_000_000
 MAX_SEED = 2**31 - 1
-BASE_VARIANT = "base"
 
 
 @dataclass(frozen=True)
 class RunSpec:
-    """One policy to train. The rest of its settings are the study's."""
+    """One policy to train. The rest of its settings are its variant's."""
 
     algorithm: Algorithm
     lofi_percent: float
     seed: int
     variant: str = BASE_VARIANT
-
-
-def check_name(name: str) -> str:
-    if not name.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
-        raise ValueError("should be one line of visible text")
-    return name.strip()
-
-
-def check_distinct(values: list[Any]) -> None:
-    for value, count in Counter(values).most_common(1):
-        if count > 1:
-            raise ValueError(f"{value} is listed more than once")
 
 
 class StudySpec(SpecModel):
@@ -87,16 +85,16 @@ class StudySpec(SpecModel):
     """The simulator before the switch."""
     high_fidelity: Annotated[SimulatorName, ANY_CASE] = "bluesky"
     """The simulator after the switch. `twin` is a fast copy of BlueSky's motion on this task."""
-    schedule: Annotated[Literal["switch"], ANY_CASE] = "switch"
-    """How a run moves between the simulators: by one switch."""
-    keep_buffer: Literal[True] = True
-    """The replay buffer carries over at the switch."""
+    schedule: Annotated[Literal["switch", "interleave", "blend"], ANY_CASE] = "switch"
+    """One `switch`; `interleave` draws each episode's simulator; `blend` moves environments."""
+    keep_buffer: bool = True
+    """The replay buffer carries over at the switch. If false, it is emptied there."""
     hyperparameters: Hyperparameters = Hyperparameters()
     """By algorithm, under Stable-Baselines3's names."""
     task: Task = Task()
     """The figures of the sector task."""
-    variants: dict[str, Any] = Field({})
-    """Must be empty: every run is of the variant `base`."""
+    variants: Variants = Field({})
+    """Named changes that run beside `base`, such as `flushed: {keep_buffer: false}`."""
 
     @property
     def round_steps(self) -> int:
@@ -118,10 +116,70 @@ class StudySpec(SpecModel):
         return self.rounds * self.n_envs
 
     def lofi_rounds(self, lofi_percent: float) -> int:
+        """How many rounds' worth of episodes are low-fidelity ones, under any schedule."""
         return int(self.rounds * lofi_percent / 100 + 0.5)
 
+    def handover(self, lofi_percent: float) -> range:
+        """The rounds over which the LoFi share falls from 1 to 0. A switch takes none."""
+        centre = self.lofi_rounds(lofi_percent)
+        reach = 0 if self.schedule == "switch" else min(centre, self.rounds - centre)
+        return range(centre - reach, centre + reach)
+
+    def switch_round(self, lofi_percent: float) -> int | None:
+        """The first high-fidelity round of a run that has a single switch."""
+        rounds = self.lofi_rounds(lofi_percent)
+        return rounds if self.schedule == "switch" and 0 < rounds < self.rounds else None
+
+    def flush_round(self, run: RunSpec) -> int | None:
+        """The round that the run begins with an emptied replay buffer."""
+        flushes = not self.keep_buffer and run.algorithm in OFF_POLICY
+        return self.switch_round(run.lofi_percent) if flushes else None
+
+    @property
+    def variant_names(self) -> list[str]:
+        return [BASE_VARIANT, *self.variants]
+
+    def variant(self, name: str) -> "StudySpec":
+        """All that holds for the runs of one variant, as a spec without variants."""
+        return self._resolved[name] if self.variants else {BASE_VARIANT: self}[name]
+
+    def task_owner(self, name: str) -> str:
+        """The first variant with this one's task. Baselines are flown once for each task."""
+        task = self.variant(name).task
+        return next(other for other in self.variant_names if self.variant(other).task == task)
+
+    def learner_owner(self, algorithm: Algorithm, name: str) -> str:
+        """The first variant whose runs of `algorithm` can train in lockstep with this one's."""
+        return self._learner_owners[algorithm, name] if self.variants else name
+
     def runs(self) -> list[RunSpec]:
-        return [RunSpec(*run) for run in product(self.algorithms, self.lofi_percent, self.seeds)]
+        return [
+            RunSpec(*run, name)
+            for name in self.variant_names
+            for run in product(self.variant(name).algorithms, self.lofi_percent, self.seeds)
+        ]
+
+    @cached_property
+    def _resolved(self) -> dict[str, "StudySpec"]:
+        base = self.model_dump(mode="json", exclude={"variants"})
+        resolved = {}
+        for name, changes in {BASE_VARIANT: {}, **self.variants}.items():
+            try:
+                resolved[name] = StudySpec.model_validate(merge(base, changes))
+            except ValidationError as error:
+                raise explain(error, StudySpec).under(f"variants.{name}") from None
+        return resolved
+
+    @cached_property
+    def _learner_owners(self) -> dict[tuple[Algorithm, str], str]:
+        first: dict[object, str] = {}
+        owners = {}
+        for name, spec in self._resolved.items():
+            shared = (spec.task, spec.rounds, spec.n_envs, spec.engine, spec.precision)
+            for algorithm in spec.algorithms:
+                learner = (algorithm, spec.hyperparameters.of(algorithm).model_dump_json(), shared)
+                owners[algorithm, name] = first.setdefault(learner, name)
+        return owners
 
     _check_name = field_validator("name")(check_name)
 
@@ -131,18 +189,13 @@ class StudySpec(SpecModel):
         check_distinct(values)
         return sorted(values) if info.field_name == "lofi_percent" else values
 
-    @field_validator("variants", mode="before")
-    @classmethod
-    def _check_no_variants(cls, variants: object) -> object:
-        if variants:
-            raise ValueError("are not supported; launch a study for each and compare them")
-        return {}
-
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        runs = len(self.algorithms) * len(self.lofi_percent) * len(self.seeds)
-        if runs > MAX_RUNS:
-            raise refuse("seeds", f"{runs:,} runs are over the limit of {MAX_RUNS:,} per study")
+        self._check_size(len(self.algorithms))
+        if self.schedule == "blend" and self.n_envs < 2:
+            raise refuse("n_envs", "blend moves environments one by one, so it needs at least 2")
+        if self.schedule != "switch" and not self.keep_buffer:
+            raise refuse("keep_buffer", f"false needs a switch, which {self.schedule} lacks")
         if self.engine == "sb3" and self.precision == "bfloat16":
             raise refuse("precision", "bfloat16 needs engine: cohort")
         if "twin" in (self.low_fidelity, self.high_fidelity):
@@ -150,7 +203,20 @@ class StudySpec(SpecModel):
         self._check_splits()
         for algorithm in self.algorithms:
             self._check_hyperparameters(algorithm)
+        for name, changes in self.variants.items():
+            variant = self.variant(name)
+            for algorithm in set(variant.algorithms) - set(self.algorithms):
+                raise refuse(
+                    f"variants.{name}.algorithms",
+                    f"can only narrow the study's algorithms, which lack {algorithm}",
+                )
+            self.variants[name] = pick(variant.model_dump(mode="json"), changes)
+        self._check_size(sum(len(self.variant(name).algorithms) for name in self.variant_names))
         return self
+
+    def _check_size(self, rows: int) -> None:
+        if (runs := rows * len(self.lofi_percent) * len(self.seeds)) > MAX_RUNS:
+            raise refuse("seeds", f"{runs:,} runs are over the limit of {MAX_RUNS:,} per study")
 
     def _check_splits(self) -> None:
         unit = f"a round (one episode in each environment) takes {self.round_steps:,} steps"

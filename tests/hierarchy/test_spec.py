@@ -33,8 +33,8 @@ def test_values_are_taken_as_people_type_them():
 @pytest.mark.parametrize(
     ("values", "field", "words"),
     [
-        ({"kind": "other"}, "kind", "curriculum or hierarchy"),
-        ({"kind": ["hierarchy"]}, "kind", "curriculum or hierarchy"),
+        ({"kind": "other"}, "kind", "curriculum, hierarchy or search"),
+        ({"kind": ["hierarchy"]}, "kind", "curriculum, hierarchy or search"),
         ({"preset": "demo"}, "kind", "preset demo"),
         ({"aircraft": 13}, "aircraft", "12 or 60"),
         ({"modes": ["hierarchy"] * 2}, "modes", "more than once"),

@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from mifi.spec import SpecError, parse_spec
+from mifi.spec import SpecError, open_spec, parse_spec
 from mifi_backend.jobs import control
 from mifi_backend.jobs.folders import checkpoint_folder
 from mifi_backend.jobs.leases import LeaseLostError, Locked, claim
@@ -189,10 +189,11 @@ def test_files_that_cannot_be_deleted_are_not_tried_at_every_pass(store, monkeyp
 def test_a_study_keeps_its_first_timing_on_every_kind_of_worker(store):
     launch(store)
     lease = begin(store, join(store))
+    spec = open_spec(lease.study.spec)
     slow, quick = {"lofi": 1e-3, "twin": 2e-3}, {"lofi": 1e-4, "twin": 2e-4}
-    assert not lease.write(partial(adopt_first_timing, {}, "CPU"))
-    assert lease.write(partial(adopt_first_timing, {"SAC": slow}, "CPU"))
-    assert lease.write(partial(adopt_first_timing, {"SAC": quick}, "GPU"))
+    assert not lease.write(partial(adopt_first_timing, spec, {}, "CPU"))
+    assert lease.write(partial(adopt_first_timing, spec, {("SAC", "base"): slow}, "CPU"))
+    assert lease.write(partial(adopt_first_timing, spec, {("SAC", "base"): quick}, "GPU"))
     assert [run.step_seconds for run in rows(store, Run, job_id=lease.job.id)] == [slow] * 4
 
 

@@ -15,7 +15,7 @@ from mifi.learning.policy import load_policy
 from mifi.learning.sb3.models import export_policy
 from mifi.sector.batch import SectorBatch
 from mifi.spec import ALGORITHMS
-from mifi.spec.cohorts import trained_steps
+from mifi.spec.lineage import trained_steps
 from tests.learning.test_engines import OBSERVATIONS, PAUSE
 from tests.learning.test_updates_match_sb3 import DEVICES
 from tests.learning.training import Scripted, run, tiny

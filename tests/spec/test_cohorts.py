@@ -3,7 +3,8 @@ from collections import Counter
 import pytest
 
 from mifi.spec import SpecError, parse_spec
-from mifi.spec.cohorts import cohort_memory_bytes, plan_cohorts, trained_steps
+from mifi.spec.cohorts import cohort_memory_bytes, plan_cohorts
+from mifi.spec.lineage import trained_steps
 
 GIB = 2**30
 PAPER = parse_spec({})

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar, TypeVarTuple
 
-from mifi.spec import open_spec
+from mifi.spec.kinds import reopen_launched
 from mifi_backend.artifacts import ArtifactsError
 from mifi_backend.jobs.leases import Lease, Locked
 from mifi_worker.link import Link
@@ -25,7 +25,7 @@ class StopError(Exception):
 class Attempt:
     def __init__(self, lease: Lease, child: Child, worker_stopping: Callable[[], bool]) -> None:
         self.lease, self.child = lease, child
-        self.spec = open_spec(lease.study.spec)
+        self.spec = reopen_launched(lease.study.spec)
         self.settings, self.artifacts = lease.store.settings, lease.store.artifacts
         self.steps_per_second: float | None = None
         self._worker_stopping = worker_stopping

@@ -6,22 +6,21 @@ import platform
 from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock
-from numpy.typing import NDArray
 
-from mifi.hierarchy.interface import EvolutionJob, TeamEvaluation
+from mifi.hierarchy.interface import EvolutionJob
 from mifi.learning.interface import DamagedCheckpointError, TrainingJob
-from mifi.spec import AnySpec, HierarchySpec, SimulatorName, StudySpec, Task
+from mifi.spec import HierarchySpec, StudySpec
+from mifi.spec.cohorts import learner_of
+from mifi.spec.kinds import TrainingSpec
 from mifi_backend.settings import Settings
 from mifi_worker.link import Link
 from mifi_worker.relay import AttemptFiles, Relay
 
-if TYPE_CHECKING:
-    from mifi.sector.flights import Policy
-
-EVALUATION_SEED = 0
+StepCosts = dict[tuple[str, str], dict[str, float]]
+"""Seconds per step, by algorithm and variant, and then by simulator."""
 _PACKAGES = (
     "mifi-lab",
     "bluesky-simulator",
@@ -62,7 +61,7 @@ def prepare_training(link: Link, index: int, siblings: int, threads: int) -> Har
     return Hardware(device.name, device.description, device.memory_bytes // sharing)
 
 
-def describe(link: Link, spec: AnySpec, hardware: Hardware) -> dict[str, Any]:
+def describe(link: Link, spec: TrainingSpec, hardware: Hardware) -> dict[str, Any]:
     import torch
 
     from mifi.learning.devices import resolve_precision
@@ -100,59 +99,15 @@ def train(link: Link, job: TrainingJob | EvolutionJob, checkpoint_seconds: float
     return None
 
 
-def time_steps(link: Link, spec: StudySpec, device: str) -> dict[str, dict[str, float]]:
-    """Seconds per step, by algorithm and simulator."""
+def time_steps(link: Link, spec: StudySpec, device: str) -> StepCosts:
     from mifi.learning.timing import step_seconds
 
+    learners = dict.fromkeys(learner_of(spec, run) for run in spec.runs())
     # A GPU is timed by the wall clock, so workers that start together take turns.
     turn = nullcontext() if device == "cpu" else FileLock(Settings().home / "timing.lock")
     with turn:
-        costs = {algorithm: step_seconds(spec, algorithm, device) for algorithm in spec.algorithms}
+        costs = {(name, v): step_seconds(spec, name, device, v) for name, v in learners}
     return {
-        algorithm: {simulator: float(cost) for simulator, cost in by_simulator.items()}
-        for algorithm, by_simulator in costs.items()
+        learner: {simulator: float(cost) for simulator, cost in by_simulator.items()}
+        for learner, by_simulator in costs.items()
     }
-
-
-def evaluate(
-    link: Link, spec: StudySpec, weights: bytes | None
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """Reward, intrusion steps and drift by scenario. Without weights, of straight flight."""
-    from mifi.sector.flights import fly
-    from mifi.sector.scenarios import Stream
-
-    scenarios = (Stream.EVALUATION, EVALUATION_SEED, spec.eval_episodes)
-    totals = fly(_policy(weights), spec.task, "bluesky", *scenarios)
-    return totals.reward, totals.intrusion_steps, totals.mean_drift_rad
-
-
-def replay(
-    link: Link, task: Task, weights: bytes | None, simulator: SimulatorName, scenario: int
-) -> bytes:
-    from mifi.sector.flights import record
-    from mifi.sector.scenarios import Stream
-
-    flight = record(_policy(weights), task, simulator, Stream.EVALUATION, EVALUATION_SEED, scenario)
-    return flight.model_dump_json().encode()
-
-
-def evaluate_team(link: Link, spec: HierarchySpec, weights: bytes | None) -> TeamEvaluation:
-    """Without weights, of direct flight."""
-    from mifi.hierarchy.evaluation import evaluate
-    from mifi.hierarchy.teams import load_team
-
-    return evaluate(spec, load_team(weights) if weights else None)
-
-
-def replay_team(link: Link, spec: HierarchySpec, weights: bytes | None, start: int) -> bytes:
-    from mifi.hierarchy.evaluation import record
-    from mifi.hierarchy.teams import load_team
-
-    return record(spec, load_team(weights) if weights else None, start).model_dump_json().encode()
-
-
-def _policy(weights: bytes | None) -> "Policy":
-    from mifi.learning.policy import load_policy
-    from mifi.sector.flights import straight
-
-    return straight if weights is None else load_policy(weights)

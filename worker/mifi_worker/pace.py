@@ -1,26 +1,27 @@
 """How far a cohort has come and how fast it goes, in steps that are really simulated."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable
+from typing import cast
 
-from mifi.spec import AnySpec, HierarchySpec
+from mifi.spec import HierarchySpec, RunSpec
+from mifi.spec.kinds import TrainingSpec
+from mifi.spec.lineage import rounds_trained
 from mifi_backend.store.tables import Run
 
 _RECENT_MARKS = 10
 
 
-def steps_done(spec: AnySpec, runs: Iterable[Run]) -> int:
-    """Of `job_steps`. The runs of one seed share their steps before the switch."""
+def steps_done(spec: TrainingSpec, runs: Iterable[Run]) -> int:
+    """Of `job_steps`."""
     if isinstance(spec, HierarchySpec):
         return sum(run.episodes for run in runs) * spec.population
-    trunks: dict[int, int] = defaultdict(int)
-    branches = 0
-    for run in runs:
-        rounds = run.episodes // spec.n_envs
-        before_switch = min(rounds, spec.lofi_rounds(run.lofi_percent))
-        trunks[run.seed] = max(trunks[run.seed], before_switch)
-        branches += rounds - before_switch
-    return (sum(trunks.values()) + branches) * spec.round_steps
+    done = {cast(RunSpec, run.as_spec()): run.episodes for run in runs}
+    if not done:
+        return 0
+    shared = spec.variant(next(iter(done)).variant)
+    rounds = {run: episodes // shared.n_envs for run, episodes in done.items()}
+    return rounds_trained(spec, rounds) * shared.round_steps
 
 
 class Pace:

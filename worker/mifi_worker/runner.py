@@ -6,18 +6,22 @@ import traceback
 from contextlib import suppress
 from datetime import timedelta
 
+from mifi.spec import SearchSpec
 from mifi_backend.jobs.folders import checkpoint_folder, spec_path
 from mifi_backend.jobs.leases import Lease, LeaseLostError, Locked
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import trash
 from mifi_backend.store.errors import STORE_DOWN
-from mifi_backend.store.tables import Job, Kind, State, Trash
+from mifi_backend.store.tables import Job, Kind, State, Study, Trash
 from mifi_worker.attempt import Attempt, StopError
+from mifi_worker.baselines import evaluate_baselines
 from mifi_worker.compute import Hardware
-from mifi_worker.flying import evaluate_baseline, evaluate_runs, record_replay
+from mifi_worker.flying import evaluate_runs, record_replay
 from mifi_worker.process import CrashError
 from mifi_worker.step_costs import note_step_costs
+from mifi_worker.stress import stress_policy
 from mifi_worker.training import Training
+from mifi_worker.trials import run_trial
 
 _REST_HEARTBEATS = 5
 _log = logging.getLogger(__name__)
@@ -63,13 +67,18 @@ def _work(attempt: Attempt, hardware: Hardware) -> None:
     match attempt.lease.job.kind:
         case Kind.TRAIN:
             _check_artifacts(attempt)
+            if isinstance(attempt.spec, SearchSpec):
+                run_trial(attempt, hardware, attempt.spec)
+                return
             note_step_costs(attempt, hardware)
-            Training(attempt, hardware).run()
+            Training(attempt, hardware, attempt.spec).run()
             evaluate_runs(attempt)
         case Kind.BASELINE:
-            evaluate_baseline(attempt)
+            evaluate_baselines(attempt)
         case Kind.REPLAY:
             record_replay(attempt)
+        case Kind.STRESS:
+            stress_policy(attempt)
 
 
 def _check_artifacts(attempt: Attempt) -> None:
@@ -99,9 +108,11 @@ def _crash(attempt: Attempt, reason: str, trace: str = "") -> str:
 def _tidy_after_losing(lease: Lease) -> None:
     """This attempt may have written files after the job's were deleted."""
     with lease.store.read() as session:
-        job = session.get(Job, lease.job.id)
-    if job is None:
+        study, job = session.get(Study, lease.study.id), session.get(Job, lease.job.id)
+    if study is None:
         lease.store.artifacts.remove_folder(lease.study.folder)
+    elif job is None:
+        return
     elif job.state in (State.FINISHED, State.CANCELLED):
         lease.store.artifacts.remove_folder(checkpoint_folder(lease.study, job))
     else:

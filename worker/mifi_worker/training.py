@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 from mifi.hierarchy.interface import EvolutionJob
 from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainingJob
 from mifi.spec import AnyRun, HierarchySpec, StudySpec
-from mifi.spec.kinds import job_steps
+from mifi.spec.kinds import TrainingSpec, job_steps
 from mifi_backend.jobs.folders import checkpoint_folder, run_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.store.episodes import rewind, write_rounds
@@ -26,9 +27,23 @@ FLUSH_SECONDS = 0.5
 CHECKPOINTS_KEPT = 2
 
 
+def fail_run(message: Diverged, locked: Locked) -> None:
+    if run := locked.open_runs().get(message.run_id):
+        run.state, run.failure = State.FAILED, message.reason
+        locked.log(f"Run {run.id} failed: {message.reason}")
+        settle(locked.session, locked.study)
+
+
 class Training:
-    def __init__(self, attempt: Attempt, hardware: compute.Hardware) -> None:
-        self._attempt, self._hardware, self._spec = attempt, hardware, attempt.spec
+    def __init__(
+        self,
+        attempt: Attempt,
+        hardware: compute.Hardware,
+        spec: TrainingSpec,
+        on_diverged: Callable[[Diverged, Locked], None] = fail_run,
+    ) -> None:
+        self._attempt, self._hardware, self._spec = attempt, hardware, spec
+        self._on_diverged = on_diverged
         study, job = attempt.lease.study, attempt.lease.job
         self._path = partial(run_path, study, job)
         self._files = AttemptFiles(attempt.artifacts, checkpoint_folder(study, job), job.attempt)
@@ -48,7 +63,7 @@ class Training:
         self._remove_stray_files()
         while runs := attempt.write(self._go_back_to_checkpoint):
             self._runs = runs
-            provenance = attempt.call(compute.describe, self._spec, self._hardware)
+            provenance = attempt.call(compute.describe, self._shared(), self._hardware)
             attempt.write(partial(_note_provenance, provenance))
             seconds = attempt.settings.checkpoint_seconds
             damage = attempt.child.call(self._tend, compute.train, self._job(), seconds)
@@ -64,6 +79,10 @@ class Training:
     def _remove_stray_files(self) -> None:
         with suppress(OSError):  # whatever is left goes with the job's folder
             self._files.remove_unless_needed(self._checkpoints)
+
+    def _shared(self) -> TrainingSpec:
+        job = self._job()
+        return job.shared if isinstance(job, TrainingJob) else job.spec
 
     def _job(self) -> TrainingJob | EvolutionJob:
         resume = next(iter(self._checkpoints), None)
@@ -90,7 +109,7 @@ class Training:
                 self._on_switched(message)
             case Diverged():
                 self._flush()
-                self._attempt.write(partial(_fail_run, message))
+                self._attempt.write(partial(self._on_diverged, message))
             case Trained():
                 self._flush()
                 self._on_trained(message)
@@ -107,9 +126,9 @@ class Training:
 
     def _on_round(self, message: Round) -> None:
         pace = {}
-        if self._round_ended_at is not None and isinstance(self._spec, StudySpec):
+        if self._round_ended_at is not None and isinstance(spec := self._shared(), StudySpec):
             seconds = message.ended_at - self._round_ended_at
-            pace["steps_per_second"] = self._spec.round_steps / seconds
+            pace["steps_per_second"] = spec.round_steps / seconds
         self._round_ended_at = message.ended_at
         self._pending += [
             replace(report, diagnostics={**report.diagnostics, **pace})
@@ -204,10 +223,3 @@ def _note_provenance(provenance: dict[str, Any], locked: Locked) -> None:
     job = locked.job
     if not job.provenance or job.provenance[-1] | provenance != job.provenance[-1]:
         job.provenance = [*job.provenance, {"attempt": job.attempt, **provenance}]
-
-
-def _fail_run(message: Diverged, locked: Locked) -> None:
-    if run := locked.open_runs().get(message.run_id):
-        run.state, run.failure = State.FAILED, message.reason
-        locked.log(f"Run {run.id} failed: {message.reason}")
-        settle(locked.session, locked.study)

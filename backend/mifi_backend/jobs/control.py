@@ -7,9 +7,10 @@ from uuid import uuid4
 from sqlalchemy import delete
 from sqlmodel import Session, col, select
 
-from mifi.spec import AnyRun, AnySpec, HierarchySpec, parse_spec
+from mifi.spec import AnyRun, LaunchSpec, SearchSpec, parse_spec
 from mifi.spec.errors import refuse
-from mifi.spec.kinds import BASELINES, plan_jobs
+from mifi.spec.kinds import plan_jobs
+from mifi_backend.jobs.baselines import baseline_job
 from mifi_backend.jobs.folders import spec_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.planning import largest_worker
@@ -18,13 +19,10 @@ from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
 from mifi_backend.store.studies import MAX_ID, jobs_of, lock_study, runs_of, settle
-from mifi_backend.store.tables import ENDED, Job, Kind, Queue, Run, State, Study, Trash
-
-MAX_SHORT_BASELINE_STEPS = 300_000
-"""A longer baseline goes to the training queue, where it holds up no replay."""
+from mifi_backend.store.tables import ENDED, Kind, Queue, Run, State, Study, Trash
 
 
-def launch_study(store: Store, spec: AnySpec, local_workers: int | None = None) -> int:
+def launch_study(store: Store, spec: LaunchSpec, local_workers: int | None = None) -> int:
     """Raises `SpecError` if a run fits no worker, counting the `local_workers` about to start."""
     with store.engine.connect() as connection:
         largest = largest_worker(connection, store.settings, local_workers)
@@ -38,7 +36,8 @@ def launch_study(store: Store, spec: AnySpec, local_workers: int | None = None) 
         session.add(study)
         session.flush()
         _add_runs(session, study, spec.runs())
-        session.add(_baseline_job(study, spec))
+        if not isinstance(spec, SearchSpec):
+            session.add(baseline_job(study, spec))
     _wake_all(store)
     return study.id
 
@@ -71,7 +70,7 @@ def cancel_study(store: Store, study_id: int) -> None:
 
 
 def cancel_run(store: Store, run_id: int) -> None:
-    """The other runs of its cohort go on."""
+    """The other runs of its cohort go on. A trial is scored on all its seeds, so it ends whole."""
     with store.write() as session:
         owner = select(Run.study_id).where(Run.id == run_id)
         study_id = session.exec(owner).first() if 0 < run_id <= MAX_ID else None
@@ -81,7 +80,10 @@ def cancel_run(store: Store, run_id: int) -> None:
         run = session.get_one(Run, run_id)
         if run.state in (State.FINISHED, State.FAILED):
             raise ConflictError(f"Run {run_id} has {run.state}, so it cannot be cancelled.")
-        discarded = _cancel(store, session, study, [run])
+        runs = [run]
+        if study.spec["kind"] == "search":
+            runs = [other for other in runs_of(session, study_id) if other.variant == run.variant]
+        discarded = _cancel(store, session, study, runs)
     for item in discarded:
         trash.empty(store, item)
 
@@ -110,6 +112,9 @@ def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
         raise refuse("seeds", "give at least one")
     with store.write() as session:
         study = _lock_unless(session, study_id, (State.CANCELLED,), "extended")
+        if study.spec["kind"] in ("search", "imported"):
+            what = "a search" if study.spec["kind"] == "search" else "imported"
+            raise ConflictError(f"Study {study_id} is {what}, so it takes no further seeds.")
         old = study.spec["seeds"]
         spec = parse_spec({**study.spec, "seeds": [*old, *added]})
         study.spec = spec.model_dump(mode="json")
@@ -135,15 +140,6 @@ def _lock_unless(session: Session, study_id: int, states: Sequence[State], done:
         verb = "was" if study.state == State.CANCELLED else "has"
         raise ConflictError(f"Study {study_id} {verb} {study.state}, so it cannot be {done}.")
     return study
-
-
-def _baseline_job(study: Study, spec: AnySpec) -> Job:
-    if isinstance(spec, HierarchySpec):
-        steps = spec.eval_starts * spec.task.max_steps
-    else:
-        steps = spec.eval_episodes * spec.task.episode_steps
-    queue = Queue.SHORT if steps <= MAX_SHORT_BASELINE_STEPS else Queue.TRAIN
-    return Job(study_id=study.id, kind=Kind.BASELINE, queue=queue, key=BASELINES[spec.kind])
 
 
 def _add_runs(session: Session, study: Study, runs: Iterable[AnyRun]) -> None:

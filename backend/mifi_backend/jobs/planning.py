@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete
 from sqlmodel import Session, col, select
 
-from mifi.spec import AnySpec, SpecError, open_spec
-from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs
+from mifi.spec import LaunchSpec, SpecError
+from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs, reopen_launched
 from mifi_backend.jobs.fleet import online_workers
 from mifi_backend.jobs.machine import default_workers, worker_memory_bytes
 from mifi_backend.jobs.wakeups import wake
@@ -62,7 +62,7 @@ def plan_for(store: Store, worker: Worker) -> None:
 
 def _plan(session: Session, study_id: int, worker: Worker) -> int:
     """Returns how many other workers now have a job to take."""
-    spec = open_spec(lock_study(session, study_id).spec)
+    spec = reopen_launched(lock_study(session, study_id).spec)
     unplanned = select(Run).where(Run.study_id == study_id, *UNPLANNED).order_by(col(Run.id))
     runs = {run.as_spec(): run for run in session.exec(unplanned)}
     if not runs:
@@ -75,7 +75,7 @@ def _plan(session: Session, study_id: int, worker: Worker) -> int:
     return min(len(cohorts), len(online)) - 1
 
 
-def _add_job(session: Session, spec: AnySpec, runs: Sequence[Run]) -> None:
+def _add_job(session: Session, spec: LaunchSpec, runs: Sequence[Run]) -> None:
     cohort = [run.as_spec() for run in runs]
     job = Job(
         study_id=runs[0].study_id,

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -12,10 +12,11 @@ from sqlalchemy import ColumnElement, Connection, select
 from sqlmodel import col
 
 from mifi.analysis.wording import count
-from mifi.spec import ALGORITHMS, AnyRun, AnySpec, HierarchySpec, open_spec
-from mifi.spec.cohorts import step_flops, trained_steps
+from mifi.spec import ALGORITHMS, AnyRun, HierarchySpec, LaunchSpec, SearchSpec
+from mifi.spec.cohorts import step_flops
 from mifi.spec.hierarchy import MODES
-from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs
+from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs, reopen_launched
+from mifi.spec.lineage import trained_steps
 from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.results.models import Estimate
 from mifi_backend.results.rows import row_of
@@ -28,6 +29,7 @@ _FLOPS_PER_SECOND = 60e9
 _BLUESKY_STEP_SECONDS = 30e-6
 _LOCKSTEP_SECONDS = 1e-3
 _ARRIVAL_SECONDS = 6e-6
+_RUN_SPEC = col(Run.algorithm), col(Run.lofi_percent), col(Run.seed), col(Run.variant)
 
 
 @dataclass(frozen=True)
@@ -86,13 +88,18 @@ class _Speeds:
         return self.measured[similar] * similar.nominal_step_seconds / work.nominal_step_seconds
 
 
-def _work(spec: AnySpec, runs: Sequence[Any]) -> _Work:
+def _work(spec: LaunchSpec, runs: Sequence[Any]) -> _Work:
     if isinstance(spec, HierarchySpec):
         arrivals = spec.aircraft * (1 + spec.validation_starts / spec.population)
         evaluated = spec.aircraft * spec.eval_starts * (1 + len(spec.noise_offsets))
         rollouts = job_steps(spec, runs)
         return _Work(spec.kind, runs[0].mode, rollouts, arrivals * _ARRIVAL_SECONDS, evaluated)
+    if isinstance(spec, SearchSpec):
+        trial = spec.unsearched
+        # Scoring is in low fidelity, and costs next to nothing.
+        return replace(_work(trial, trial.runs()), evaluation_steps=0)
     by_simulator, algorithm = trained_steps(spec, runs), runs[0].algorithm
+    spec = spec.variant(runs[0].variant)
     steps = sum(by_simulator.values())
     seconds = (
         steps * step_flops(spec, algorithm) / _FLOPS_PER_SECOND
@@ -103,7 +110,7 @@ def _work(spec: AnySpec, runs: Sequence[Any]) -> _Work:
     return _Work(spec.engine, algorithm, steps, seconds / steps, evaluation_steps)
 
 
-def estimate(connection: Connection, settings: Settings, spec: AnySpec) -> Estimate:
+def estimate(connection: Connection, settings: Settings, spec: LaunchSpec) -> Estimate:
     """Raises `SpecError` if one run is too large for every worker."""
     capacity = largest_worker(connection, settings)
     plan = plan_jobs(spec, spec.runs(), capacity.workers, capacity.memory_bytes, capacity.gpu)
@@ -137,16 +144,16 @@ def seconds_left(connection: Connection, study_id: int) -> float | None:
 
 def _unplanned(connection: Connection, study_id: int) -> list[_Cohort]:
     """Added seeds and restarted runs get their jobs only once a worker is free."""
-    families: dict[tuple[str, int], list[AnyRun]] = defaultdict(list)
-    for algorithm, percent, seed in connection.execute(
-        select(col(Run.algorithm), col(Run.lofi_percent), col(Run.seed))
+    families: dict[tuple[str, int, str], list[AnyRun]] = defaultdict(list)
+    for algorithm, percent, seed, variant in connection.execute(
+        select(*_RUN_SPEC)
         .filter_by(study_id=study_id, job_id=None)
         .where(col(Run.state).not_in(ENDED))
     ):
-        families[algorithm, seed].append(run_spec(algorithm, percent, seed))
+        families[algorithm, seed, variant].append(run_spec(algorithm, percent, seed, variant))
     if not families:
         return []
-    spec = open_spec(row_of(connection, Study, study_id).spec)
+    spec = reopen_launched(row_of(connection, Study, study_id).spec)
     return [_Cohort(_work(spec, runs), len(runs)) for runs in families.values()]
 
 
@@ -158,7 +165,7 @@ def _makespan(seconds: Iterable[float], workers: int) -> float:
     return max(busy_until)
 
 
-def _recently_measured(connection: Connection, spec: AnySpec, gpu: bool) -> list[int]:
+def _recently_measured(connection: Connection, spec: LaunchSpec, gpu: bool) -> list[int]:
     """Ids of jobs of the spec's kind: those that ran on a device like the workers', if any did."""
     devices = set(connection.scalars(select(col(Worker.device)).filter_by(gpu=gpu)))
     jobs = connection.execute(
@@ -176,17 +183,10 @@ def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort
     """Newest first."""
     runs: dict[int | None, list[AnyRun]] = defaultdict(list)
     unevaluated: Counter[int | None] = Counter()
-    columns = (
-        col(Run.job_id),
-        col(Run.state),
-        col(Run.algorithm),
-        col(Run.lofi_percent),
-        col(Run.seed),
-    )
-    for job_id, state, algorithm, percent, seed in connection.execute(
-        select(*columns).join(Job).where(which)
+    for job_id, state, algorithm, percent, seed, variant in connection.execute(
+        select(col(Run.job_id), col(Run.state), *_RUN_SPEC).join(Job).where(which)
     ).all():
-        runs[job_id].append(run_spec(algorithm, percent, seed))
+        runs[job_id].append(run_spec(algorithm, percent, seed, variant))
         unevaluated[job_id] += state not in ENDED
 
     measures = col(Job.progress), col(Job.steps_per_second), col(Job.evaluation_seconds)
@@ -195,7 +195,7 @@ def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort
         .where(which, col(Job.kind) == Kind.TRAIN)
         .order_by(col(Job.id).desc())
     ).all()
-    spec = cache(lambda study_id: open_spec(row_of(connection, Study, study_id).spec))
+    spec = cache(lambda study_id: reopen_launched(row_of(connection, Study, study_id).spec))
     return [
         _Cohort(
             _work(spec(study_id), runs[id_]),

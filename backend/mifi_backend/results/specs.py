@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from mifi.analysis import hifi_steps
-from mifi.spec import PRESETS, AnySpec, StudySpec, parse_spec, write_text
+from mifi.spec import PRESETS, LaunchSpec, StudySpec, parse_spec, write_text
 from mifi.spec.kinds import essentials
 from mifi_backend.results.estimates import estimate
 from mifi_backend.results.models import Preset, Preview, Split
@@ -17,7 +17,7 @@ def list_presets() -> list[Preset]:
     ]
 
 
-def preview(connection: Connection, settings: Settings, spec: AnySpec) -> Preview:
+def preview(connection: Connection, settings: Settings, spec: LaunchSpec) -> Preview:
     return Preview(
         spec=spec,
         yaml=write_text(essentials(spec)),

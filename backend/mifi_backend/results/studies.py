@@ -1,13 +1,14 @@
 """Studies with their progress."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 from sqlmodel import col
 
-from mifi.spec import StudySpec, open_spec
+from mifi.spec import AnySpec, StudySpec, open_spec
+from mifi.spec.imported import ImportedSpec
 from mifi_backend.jobs.fleet import waiting_reason
 from mifi_backend.results.estimates import seconds_left
 from mifi_backend.results.models import Progress, Study
@@ -15,7 +16,7 @@ from mifi_backend.results.rows import row_of
 from mifi_backend.store import tables
 from mifi_backend.store.tables import ENDED, Run, State
 
-_Tally = Row[int, State, int, int]
+_Tally = Row[int, State, str, int, int]
 
 
 def list_studies(connection: Connection) -> list[Study]:
@@ -31,8 +32,8 @@ def read_study(connection: Connection, study_id: int) -> Study:
 
 
 def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, list[_Tally]]:
-    """By study, the runs and episodes in each state."""
-    keys = col(Run.study_id), col(Run.state)
+    """By study, the runs and episodes in each state and variant."""
+    keys = col(Run.study_id), col(Run.state), col(Run.variant)
     sums = func.count().label("runs"), func.sum(Run.episodes).label("episodes")
     tallies: dict[int, list[_Tally]] = defaultdict(list)
     for row in connection.execute(select(*keys, *sums).where(*where).group_by(*keys)):
@@ -43,9 +44,7 @@ def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, l
 def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> Study:
     spec = open_spec(row.spec)
     runs, episodes = sum(t.runs for t in tally), sum(t.episodes for t in tally)
-    expected = runs * spec.episodes
-    if row.state not in ENDED:
-        expected -= sum(t.runs * spec.episodes - t.episodes for t in tally if t.state in ENDED)
+    expected = sum(_expected_episodes(spec, row.state, t) for t in tally)
     active = row.state in (State.QUEUED, State.RUNNING)
     reason = waiting_reason(connection, row.id) if active else None
     timed = row.state == State.RUNNING and reason is None
@@ -63,7 +62,7 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
         progress=Progress(
             fraction=episodes / max(expected, 1),
             runs=runs,
-            runs_by_state={t.state: t.runs for t in tally},
+            runs_by_state=sum((Counter({t.state: t.runs}) for t in tally), Counter()),
             episodes=episodes,
             total_episodes=expected,
             wall_seconds=row.wall_seconds,
@@ -71,3 +70,12 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
         ),
         spec=spec,
     )
+
+
+def _expected_episodes(spec: AnySpec, state: State, tally: _Tally) -> int:
+    """Abandoned runs count for what they have while the study goes on, and always in a search."""
+    counts_as_is = tally.state in ENDED and (state not in ENDED or spec.kind == "search")
+    if counts_as_is or isinstance(spec, ImportedSpec):
+        return int(tally.episodes)
+    own = spec.variant(tally.variant) if isinstance(spec, StudySpec) else spec
+    return int(tally.runs) * own.episodes

@@ -19,7 +19,7 @@ from mifi.learning.devices import resolve_precision
 from mifi.learning.interface import TrainingJob
 from mifi.learning.sb3.environment import CurriculumEnv
 from mifi.learning.sb3.models import build_model
-from mifi.learning.schedule import Member, members_of, start_round
+from mifi.learning.schedule import Member, first_kept_round, members_of, start_round
 from mifi.sector.batch import SectorBatch
 from mifi.spec import Algorithm, RunSpec, StudySpec
 from mifi.spec.hyperparameters import OffPolicy
@@ -34,7 +34,7 @@ LEARNERS: dict[Algorithm, type[Learner[Any]]] = {
 
 
 def train_cohort(job: TrainingJob, boundary: Boundary) -> None:
-    spec = job.spec
+    spec, shared = job.spec, job.shared
     cohort = Cohort(spec, job.runs, job.device)
     members = members_of(spec, job.runs, boundary.rounds_done)
     if job.resume:
@@ -46,7 +46,7 @@ def train_cohort(job: TrainingJob, boundary: Boundary) -> None:
         cohort.start(members)
 
     while boundary.running:
-        with closing(SectorBatch(spec.task, len(members) * spec.n_envs)) as batch:
+        with closing(SectorBatch(shared.task, len(members) * shared.n_envs)) as batch:
             while boundary.running and members == cohort.members:
                 cohort.train_round(batch, boundary.rounds_done)
                 boundary.end_round(cohort, members, batch.totals())
@@ -61,9 +61,11 @@ class Cohort:
     members: list[Member]
     learner: Learner[Any]
 
-    def __init__(self, spec: StudySpec, runs: Mapping[int, RunSpec], device: str) -> None:
-        self._spec, self._runs, self._device = spec, runs, torch.device(device)
-        self._algorithm = next(iter(runs.values())).algorithm
+    def __init__(self, study: StudySpec, runs: Mapping[int, RunSpec], device: str) -> None:
+        self._study, self._runs, self._device = study, runs, torch.device(device)
+        first = next(iter(runs.values()))
+        self._spec = spec = study.variant(first.variant)
+        self._algorithm = first.algorithm
         self._settings = spec.hyperparameters.of(self._algorithm)
         self._dtype: torch.dtype = getattr(torch, resolve_precision(spec, device))
         self.experience = None
@@ -103,7 +105,10 @@ class Cohort:
     def train_round(self, batch: SectorBatch, round_index: int) -> None:
         spec, learner, device = self._spec, self.learner, self._device
         shape = (len(self.members), spec.n_envs)
-        first = start_round(batch, spec, self._runs_of(self.members), round_index)
+        runs = self._runs_of(self.members)
+        if self.experience:
+            self.experience.keep_from([first_kept_round(self._study, r, round_index) for r in runs])
+        first = start_round(batch, self._study, runs, round_index)
         observations = torch.as_tensor(first.reshape(*shape, -1).copy(), device=device)
         steps = spec.task.episode_steps
         with torch.inference_mode():
@@ -130,7 +135,7 @@ class Cohort:
         return model
 
     def _sb3_model(self, run: RunSpec) -> BaseAlgorithm:
-        return build_model(self._spec, run, CurriculumEnv(self._spec, run))
+        return build_model(self._spec, run, CurriculumEnv(self._study, run))
 
     def _runs_of(self, members: Sequence[Member]) -> list[RunSpec]:
         return [self._runs[member[0]] for member in members]

@@ -53,6 +53,11 @@ class ReplayBuffer:
         """Say which slot each member uses."""
         self._slots = np.array(slots, np.int64)
         self._slot_index = torch.as_tensor(self._slots, device=self._data.device)
+        self.keep_from([0] * len(slots))
+
+    def keep_from(self, first_rounds: Sequence[int]) -> None:
+        """Each member's earlier rounds are sampled no more."""
+        self._first_steps = np.array(first_rounds, np.int64)[:, None] * self._episode_steps
 
     def regroup(self, parents: Sequence[int], rounds_done: int) -> None:
         """The first heir of each old member keeps its slot; the others get a copy."""
@@ -84,7 +89,7 @@ class ReplayBuffer:
 
         A return spans `n_steps`, or up to the episode's end or the newest step if that is sooner.
         """
-        held = min(steps_done, self._capacity)
+        held = np.minimum(steps_done - self._first_steps, self._capacity)
         age, env = np.divmod((fractions * (held * self._n_envs)).astype(np.int64), self._n_envs)
         round_index, t = np.divmod(steps_done - 1 - age, self._episode_steps)
         ring = self._slots[:, None] * self._rounds + round_index % self._rounds

@@ -10,6 +10,7 @@ from mifi.learning.interface import TrainingJob
 from mifi.learning.sb3.environment import CurriculumEnv
 from mifi.learning.sb3.models import build_model
 from mifi.learning.sb3.state import ModelTrainee
+from mifi.learning.schedule import first_kept_round
 from mifi.sector.batch import EpisodeTotals
 
 
@@ -18,13 +19,19 @@ class _Halt(Exception):
 
 
 def train_alone(job: TrainingJob, boundary: Boundary) -> None:
-    spec = job.spec
+    spec = job.shared
     ((run_id, run),) = job.runs.items()
-    with closing(CurriculumEnv(spec, run, boundary.rounds_done)) as env:
+    with closing(CurriculumEnv(job.spec, run, boundary.rounds_done)) as env:
         model = build_model(spec, run, env, job.device)
         model.set_logger(Logger(None, []))
         trainee = ModelTrainee(model, spec)
+
+        def flush_if_due(round_index: int) -> None:
+            if trainee.experience:
+                trainee.experience.keep_from(first_kept_round(job.spec, run, round_index))
+
         if job.resume:
+            flush_if_due(boundary.rounds_done)
             trainee.load(boundary.checkpoints.load_state())
             if trainee.experience:
                 boundary.checkpoints.load_experience([(run_id,)], trainee.experience)
@@ -34,6 +41,7 @@ def train_alone(job: TrainingJob, boundary: Boundary) -> None:
             model.set_random_seed(int(stream.generate_state(1)[0]))
 
         def end_round(totals: EpisodeTotals) -> None:
+            flush_if_due(boundary.rounds_done + 1)
             boundary.end_round(trainee, [(run_id,)], totals)
             if not boundary.running:
                 raise _Halt

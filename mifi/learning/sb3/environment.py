@@ -20,10 +20,11 @@ from mifi.spec import RunSpec, StudySpec
 
 
 class CurriculumEnv(VecEnv):
-    def __init__(self, spec: StudySpec, run: RunSpec, first_round: int = 0) -> None:
+    def __init__(self, study: StudySpec, run: RunSpec, first_round: int = 0) -> None:
+        spec = study.variant(run.variant)
         self.render_mode = None
         super().__init__(spec.n_envs, observation_space(spec.task), action_space())
-        self._spec, self._run = spec, run
+        self._study, self._spec, self._run = study, spec, run
         self._round, self._step = first_round, 0
         self._ended: EpisodeTotals | None = None
         self.on_round_end: Callable[[EpisodeTotals], None] = lambda totals: None
@@ -41,7 +42,7 @@ class CurriculumEnv(VecEnv):
         self._step = 0
         # SB3 looks past the last round, which must not start a simulator that the run never uses.
         round_index = min(self._round, self._spec.rounds - 1)
-        return start_round(self._batch, self._spec, [self._run], round_index).copy()
+        return start_round(self._batch, self._study, [self._run], round_index).copy()
 
     def step_async(self, actions: NDArray[np.float32]) -> None:
         # Only now has SB3 stored, and learnt from, the last step of the round before.

@@ -33,10 +33,17 @@ class BufferRounds:
         self._buffer, self._episode_steps = buffer, episode_steps
         scalars = [array[..., None] for array in (buffer.rewards, buffer.dones, buffer.timeouts)]
         self._columns = [buffer.observations, buffer.next_observations, buffer.actions, *scalars]
+        self._first_round = 0
+
+    def keep_from(self, first_round: int) -> None:
+        """Empty the buffer for this round, unless that has been done."""
+        if first_round != self._first_round:
+            self._first_round = first_round
+            self._buffer.reset()
 
     def oldest_round(self, rounds_done: int) -> int:
-        steps = rounds_done * self._episode_steps
-        return max(steps - self._buffer.buffer_size, 0) // self._episode_steps
+        overwritten = max(self._steps_added(rounds_done) - self._buffer.buffer_size, 0)
+        return self._first_round + overwritten // self._episode_steps
 
     def read(self, member: int, first_round: int, end_round: int) -> Tensor:
         steps = min((end_round - first_round) * self._episode_steps, self._buffer.buffer_size)
@@ -47,11 +54,14 @@ class BufferRounds:
         parts = rows.split([column.shape[-1] for column in self._columns], -1)
         for column, part in zip(self._columns, parts, strict=True):
             column[self._last_rows(len(rows), end_round)] = part.numpy()
-        laps, self._buffer.pos = divmod(end_round * self._episode_steps, self._buffer.buffer_size)
+        laps, self._buffer.pos = divmod(self._steps_added(end_round), self._buffer.buffer_size)
         self._buffer.full = laps > 0
 
     def _last_rows(self, count: int, end_round: int) -> NDArray[np.int64]:
-        return (np.arange(-count, 0) + end_round * self._episode_steps) % self._buffer.buffer_size
+        return (np.arange(-count, 0) + self._steps_added(end_round)) % self._buffer.buffer_size
+
+    def _steps_added(self, end_round: int) -> int:
+        return (end_round - self._first_round) * self._episode_steps
 
 
 class ModelTrainee:

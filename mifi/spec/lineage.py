@@ -1,0 +1,64 @@
+"""Which runs have the same history, and for how long. Those are trained as one meanwhile."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from mifi.spec.fields import SimulatorName
+from mifi.spec.study import RunSpec, StudySpec
+
+
+class Lineage(NamedTuple):
+    trunk: tuple[str | float, ...]
+    """Equal for runs that are alike for as long as both are wholly in low fidelity."""
+    trunk_rounds: int
+    branch: tuple[str | float, ...]
+    """Equal for runs that are the very same training, as all schedules are at 0% LoFi."""
+
+
+def lineage(study: StudySpec, run: RunSpec) -> Lineage:
+    spec = study.variant(run.variant)
+    lofi_rounds, handover = spec.lofi_rounds(run.lofi_percent), spec.handover(run.lofi_percent)
+    trunk = (
+        run.algorithm,
+        study.learner_owner(run.algorithm, run.variant),
+        run.seed,
+        spec.low_fidelity if lofi_rounds else "",
+    )
+    branch = (
+        lofi_rounds,
+        spec.schedule if handover else "",
+        spec.high_fidelity if lofi_rounds < spec.rounds else "",
+        spec.flush_round(run) is not None,
+    )
+    return Lineage(trunk, handover.start, trunk + branch)
+
+
+def trained_steps(study: StudySpec, runs: Sequence[RunSpec]) -> dict[SimulatorName, int]:
+    """Steps simulated when `runs` train together: a shared history counts once."""
+    steps: Counter[SimulatorName] = Counter()
+    trunks: dict[object, int] = defaultdict(int)
+    branches = set()
+    for run in runs:
+        spec = study.variant(run.variant)
+        trunk, trunk_rounds, branch = lineage(study, run)
+        if spec.engine == "sb3":  # which trains each run alone
+            trunks[trunk] = 0
+        elif branch in branches:
+            continue
+        branches.add(branch)
+        lofi_rounds, shared = spec.lofi_rounds(run.lofi_percent), min(trunks[trunk], trunk_rounds)
+        steps[spec.low_fidelity] += (lofi_rounds - shared) * spec.round_steps
+        steps[spec.high_fidelity] += (spec.rounds - lofi_rounds) * spec.round_steps
+        trunks[trunk] = max(trunks[trunk], trunk_rounds)
+    return dict(+steps)
+
+
+def rounds_trained(study: StudySpec, rounds_done: Mapping[RunSpec, int]) -> int:
+    """Rounds simulated so far for these runs of a cohort."""
+    stretches: dict[object, int] = defaultdict(int)
+    for run, rounds in rounds_done.items():
+        trunk, trunk_rounds, branch = lineage(study, run)
+        stretches[trunk] = max(stretches[trunk], min(rounds, trunk_rounds))
+        stretches[branch] = max(stretches[branch], rounds - trunk_rounds)
+    return sum(stretches.values())

@@ -1,0 +1,187 @@
+"""A hyperparameter search's spec, its trials, and the study that a trial becomes."""
+
+from collections.abc import Mapping
+from functools import cached_property, reduce
+from operator import getitem
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from mifi.spec.cohorts import cohort_memory_bytes
+from mifi.spec.errors import Problem, SpecError, explain, refuse
+from mifi.spec.fields import (
+    ANY_CASE,
+    ONE_OR_MANY,
+    Algorithm,
+    Count,
+    Number,
+    SimulatorName,
+    SpecModel,
+    check_distinct,
+    check_name,
+    upper,
+)
+from mifi.spec.hyperparameters import Hyperparameters
+from mifi.spec.merging import merge, nest
+from mifi.spec.space import Dimension, Range, Space, extremes
+from mifi.spec.study import (
+    MAX_ENVS,
+    MAX_EVAL_EPISODES,
+    MAX_SEED,
+    MAX_TOTAL_STEPS,
+    RunSpec,
+    StudySpec,
+)
+from mifi.spec.task import Task
+
+MAX_TRIALS = 500
+MAX_TRIAL_SEEDS = 10
+Seeds = Annotated[list[Annotated[Count, Field(ge=0, le=MAX_SEED)]], ONE_OR_MANY]
+Values = Mapping[str, Any]
+"""A trial's hyperparameters, by their paths in the space."""
+_SHARED = {"total_steps", "n_envs", "engine", "precision", "low_fidelity", "task"}
+
+
+def trial_variant(number: int) -> str:
+    return f"trial-{number}"
+
+
+def trial_number(variant: str) -> int:
+    return int(variant.removeprefix("trial-"))
+
+
+class Finish(SpecModel):
+    lofi_percent: Annotated[list[Number], ONE_OR_MANY] = Field([0, 60, 100])
+    """The splits of the study that a trial becomes."""
+    seeds: Seeds = Field([42, 43, 44, 45, 46])
+    """Its seeds. Others than the search's keep the luck of the best trial out of its results."""
+    eval_episodes: Count = 1000
+    """Its evaluation scenarios."""
+    high_fidelity: Annotated[SimulatorName, ANY_CASE] = "bluesky"
+    """Its simulator after the switch."""
+
+
+class SearchSpec(SpecModel):
+    """Trials train in the low-fidelity simulator alone, and are scored there on validation."""
+
+    kind: Annotated[Literal["search"], ANY_CASE] = "search"
+    """The kind of study. A preset, or the YAML, chooses another."""
+    name: str = Field("Untitled search", min_length=1, max_length=200, coerce_numbers_to_str=True)
+    """Shown in lists and figures."""
+    algorithm: Annotated[Algorithm, BeforeValidator(upper)] = "SAC"
+    """The one whose hyperparameters are searched."""
+    trials: Count = Field(30, ge=1, le=MAX_TRIALS)
+    """Settings to try."""
+    seeds: Seeds = Field([0], min_length=1, max_length=MAX_TRIAL_SEEDS)
+    """Each trial trains a run with each, and scores their mean."""
+    total_steps: Count = Field(3_000_000, ge=1, le=MAX_TOTAL_STEPS)
+    """Budget of each run, here and in the study that a trial becomes."""
+    n_envs: Count = Field(1, ge=1, le=MAX_ENVS)
+    """Environments per run."""
+    validation_episodes: Count = Field(1000, ge=1, le=MAX_EVAL_EPISODES)
+    """Scenarios that score a trial. None of them is a training or an evaluation scenario."""
+    sampler: Annotated[Literal["tpe", "random"], ANY_CASE] = "tpe"
+    """Optuna's `tpe` learns from earlier trials, after ten random ones."""
+    sampler_seed: Count = Field(0, ge=0, le=MAX_SEED)
+    """Fixes the sampler's draws."""
+    engine: Annotated[Literal["cohort", "sb3"], ANY_CASE] = "cohort"
+    """`cohort` trains a trial's seeds side by side; `sb3` is stock Stable-Baselines3."""
+    precision: Annotated[Literal["float32", "bfloat16", "auto"], ANY_CASE] = "float32"
+    """Of the updates' matrix products. `auto` is bfloat16 where the hardware has it."""
+    low_fidelity: Annotated[SimulatorName, ANY_CASE] = "lofi"
+    """The simulator in which trials train and are scored."""
+    space: Space
+    """By hyperparameter, a range such as `{low: 1e-4, high: 1e-2, log: true}`, or a list."""
+    hyperparameters: Hyperparameters = Hyperparameters()
+    """The values of those that are not searched."""
+    task: Task = Task()
+    """The figures of the sector task."""
+    finish: Finish = Finish()
+
+    @cached_property
+    def unsearched(self) -> StudySpec:
+        """A trial at the first value of each dimension. All trials share its rounds and task."""
+        return self._trained_alone({path: extremes(d)[0] for path, d in self.space.items()})
+
+    @cached_property
+    def largest(self) -> StudySpec:
+        """The trial that needs the most memory."""
+
+        def memory_bytes(values: Values) -> int:
+            trial = self._trained_alone(values)
+            return cohort_memory_bytes(trial, trial.runs())
+
+        values = {path: extremes(dimension)[0] for path, dimension in self.space.items()}
+        for path, dimension in self.space.items():
+            values = max((values | {path: v} for v in extremes(dimension)), key=memory_bytes)
+        return self._trained_alone(values)
+
+    @property
+    def episodes(self) -> int:
+        """Training episodes of each run."""
+        return self.unsearched.episodes
+
+    def runs(self) -> list[RunSpec]:
+        variants = map(trial_variant, range(1, self.trials + 1))
+        return [RunSpec(self.algorithm, 100, s, name) for name in variants for s in self.seeds]
+
+    def trial(self, number: int, values: Values) -> StudySpec:
+        """The spec that a trial's runs train by. Raises `SpecError` for values that clash."""
+        variants = {trial_variant(number): {}}
+        return self._study(values, lofi_percent=[100], seeds=self.seeds, variants=variants)
+
+    def finishing_study(self, number: int, values: Values) -> StudySpec:
+        """A trial's hyperparameters, as a study that goes on in high fidelity."""
+        suffix = f": trial {number}"
+        name = self.name[: 200 - len(suffix)] + suffix
+        return self._study(values, name=name, **self.finish.model_dump())
+
+    def _trained_alone(self, values: Values) -> StudySpec:
+        return self._study(values, lofi_percent=[100], seeds=self.seeds)
+
+    def _study(self, values: Values, **fields: Any) -> StudySpec:
+        chosen = self.hyperparameters.of(self.algorithm).model_dump(mode="json")
+        for path, value in values.items():
+            chosen = merge(chosen, nest(path, value))
+        fields |= {"algorithms": [self.algorithm], "hyperparameters": {self.algorithm: chosen}}
+        try:
+            return StudySpec.model_validate(self.model_dump(include=_SHARED) | fields)
+        except ValidationError as error:
+            raise explain(error, StudySpec) from None
+
+    _check_name = field_validator("name")(check_name)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        first = {path: extremes(dimension)[0] for path, dimension in self.space.items()}
+        try:
+            for path, dimension in self.space.items():
+                self.space[path] = self._as_checked(path, dimension, first)
+            self.finishing_study(1, first)
+        except SpecError as error:
+            raise SpecError(*map(self._as_own, error.problems)) from None
+        return self
+
+    def _as_checked(self, path: str, dimension: Dimension, others: Values) -> Dimension:
+        """With its values as a study holds them, which also tells whole numbers from others."""
+        trials = (self._trained_alone({**others, path: value}) for value in extremes(dimension))
+        dumps = (trial.hyperparameters.of(self.algorithm).model_dump() for trial in trials)
+        values: list[Any] = [reduce(getitem, path.split("."), dump) for dump in dumps]
+        if isinstance(dimension, Range):
+            if isinstance(values[0], bool | list):
+                raise refuse(f"space.{path}", "takes no range; list its choices")
+            return Range(low=values[0], high=values[1], log=dimension.log)
+        try:
+            check_distinct(list(map(str, values)))
+        except ValueError as error:
+            raise refuse(f"space.{path}", str(error)) from None
+        return values
+
+    def _as_own(self, problem: Problem) -> Problem:
+        """A problem of a study made from this spec, at the field that caused it."""
+        path = problem.field.removeprefix(f"hyperparameters.{self.algorithm}.")
+        if any(f"{searched}.".startswith(f"{path}.") for searched in self.space):
+            return Problem(f"space.{path}", problem.message)
+        is_own = path == "seeds" and len(set(self.seeds)) < len(self.seeds)
+        finishing = path in Finish.model_fields and not is_own
+        return Problem(f"finish.{path}", problem.message) if finishing else problem

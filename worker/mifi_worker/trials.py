@@ -1,0 +1,91 @@
+"""The books of a search's job, which is one trial: choose its values, train, and score."""
+
+from functools import partial
+
+import numpy as np
+
+from mifi.analysis import conflict_free_share
+from mifi.learning.suggestions import Tried, suggest
+from mifi.spec import SearchSpec, SpecError
+from mifi.spec.search import Values, trial_number
+from mifi_backend.jobs.leases import Locked
+from mifi_backend.store.studies import runs_of, settle
+from mifi_backend.store.tables import State
+from mifi_backend.store.trials import Trial, trials_of
+from mifi_worker.attempt import Attempt
+from mifi_worker.compute import Hardware
+from mifi_worker.link import Link
+from mifi_worker.relay import Diverged
+from mifi_worker.training import Training
+
+VALIDATION_SEED = 0
+
+
+def run_trial(attempt: Attempt, hardware: Hardware, search: SearchSpec) -> None:
+    if not (runs := attempt.write(Locked.open_runs, changing=False)):
+        return
+    number = trial_number(next(iter(runs.values())).variant)
+    try:
+        spec = search.trial(number, _choose(attempt, search, number))
+    except SpecError as error:
+        attempt.write(partial(_end, number, {"failure": f"Its values clash. {error}"}))
+        return
+
+    def on_diverged(message: Diverged, locked: Locked) -> None:
+        _end(number, {"failure": message.reason}, locked)
+
+    Training(attempt, hardware, spec, on_diverged).run()
+    runs = attempt.write(Locked.open_runs, changing=False)
+    weights = [attempt.load(str(run.weights_path)) for run in runs.values()]
+    if weights:
+        attempt.write(partial(_end, number, attempt.call(_validate, search, weights)))
+
+
+def _choose(attempt: Attempt, search: SearchSpec, number: int) -> Values:
+    """Once: a later attempt goes on with the same values."""
+    tried = attempt.write(_tried, changing=False)
+    if number in tried:
+        return tried[number].values
+    values = attempt.call(_suggest, search, number, list(tried.values()))
+    trial = Trial(study_id=attempt.lease.study.id, number=number, hyperparameters=values)
+    attempt.write(lambda locked: locked.session.merge(trial))
+    return values
+
+
+def _tried(locked: Locked) -> dict[int, Tried]:
+    """Cancelled trials say nothing about their values."""
+    runs = runs_of(locked.session, locked.study.id)
+    states = {trial_number(run.variant): run.state for run in runs}
+    return {
+        trial.number: Tried(trial.hyperparameters, state == State.FINISHED, trial.score)
+        for trial in trials_of(locked.session.connection(), locked.study.id)
+        if (state := states[trial.number]) != State.CANCELLED
+    }
+
+
+def _end(number: int, outcome: dict[str, float] | dict[str, str], locked: Locked) -> None:
+    if not (runs := locked.open_runs()):
+        return
+    locked.session.get_one(Trial, (locked.study.id, number)).sqlmodel_update(outcome)
+    for run in runs.values():
+        run.state = State.FINISHED
+    settle(locked.session, locked.study)
+
+
+def _suggest(link: Link, search: SearchSpec, number: int, tried: list[Tried]) -> dict[str, object]:
+    """Called in the child."""
+    return suggest(search, number, tried)
+
+
+def _validate(link: Link, search: SearchSpec, weights: list[bytes]) -> dict[str, float]:
+    """Called in the child."""
+    from mifi.learning.policy import load_policy
+    from mifi.sector.flights import fly
+    from mifi.sector.scenarios import Stream
+
+    scenarios = (Stream.VALIDATION, VALIDATION_SEED, search.validation_episodes)
+    flown = [fly(load_policy(w), search.task, search.low_fidelity, *scenarios) for w in weights]
+    return {
+        "score": float(np.mean([totals.reward for totals in flown])),
+        "conflict_free": conflict_free_share([totals.intrusion_steps for totals in flown]),
+    }
