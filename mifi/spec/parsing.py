@@ -17,7 +17,7 @@ from mifi.spec.study import StudySpec
 from mifi.spec.text import read_text
 
 _LISTS = ("algorithms", "lofi_percent", "seeds", "net_arch", "modes", "noise_offsets")
-_WHOLE = ("variants", "space")
+WHOLE_KEYS = ("variants", "space")
 """Given whole, these replace a preset's, since otherwise none of its entries could be left out."""
 
 
@@ -29,10 +29,10 @@ def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
     if not isinstance(values, Mapping):
         raise refuse("", "a spec is a mapping of keys to values, such as `preset: demo`")
     given = merge({}, values)
-    replaced = set(_WHOLE) & set(given)
+    replaced = set(WHOLE_KEYS) & set(given)
     for setting in settings:
         path, value = _read_setting(setting)
-        if path in _WHOLE:
+        if path in WHOLE_KEYS:
             given.pop(path, None)
             replaced.add(path)
         given = merge(given, nest(path, value))

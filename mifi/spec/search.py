@@ -127,7 +127,7 @@ class SearchSpec(SpecModel):
 
     def trial(self, number: int, values: Values) -> StudySpec:
         """The spec that a trial's runs train by. Raises `SpecError` for values that clash."""
-        variants = {trial_variant(number): {}}
+        variants: dict[str, Values] = {trial_variant(number): {}}
         return self._study(values, lofi_percent=[100], seeds=self.seeds, variants=variants)
 
     def finishing_study(self, number: int, values: Values) -> StudySpec:

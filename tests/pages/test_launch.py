@@ -85,6 +85,19 @@ def test_any_text_gets_a_problem_and_no_crash(site, page, text):
     assert draft["problems"]
 
 
+def test_variants_are_edited_in_the_form(site, page):
+    visit(page, f"{site.url}/launch?preset=ablation")
+    variants, error = page.get_by_label("Variants"), page.locator("#variants-error")
+    variants.fill("mine: {schedule: blend")
+    expect(error).to_contain_text("not valid YAML")
+    variants.fill("mine: {n_envs: 0}")
+    expect(error).to_contain_text("mine.n_envs: should be greater")
+    variants.fill("Mine: {n_envs: 50}")
+    expect(page.locator("#curl")).to_contain_text('"variants": {"mine": {"n_envs": 50}}')
+    variants.fill("")
+    expect(page.locator("#estimate .value").first).to_have_text("40")
+
+
 def test_a_presets_buffer_follows_the_budget(site, page):
     visit(page, f"{site.url}/launch?preset=paper")
     page.get_by_label("Total steps").fill("9e5")

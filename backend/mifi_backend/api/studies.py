@@ -26,10 +26,12 @@ class NewSeeds(BaseModel):
 
 
 @router.post("", status_code=201, openapi_extra=SPEC_BODY)
-def launch_study(store: TheStore, connection: Reader, spec: SpecBody, response: Response) -> Study:
-    study_id = control.launch_study(store, spec)
+def launch_study(store: TheStore, spec: SpecBody, response: Response) -> Study:
+    # Read before the commit: an error after it would invite the user to launch a second time.
+    with control.launching(store, spec) as (connection, study_id):
+        study = studies.read_study(connection, study_id)
     response.headers["Location"] = f"/api/studies/{study_id}"
-    return get_study(connection, study_id)
+    return study
 
 
 @router.get("")
@@ -54,7 +56,7 @@ def delete_study(store: TheStore, study_id: int) -> None:
 )
 def download_spec(connection: Reader, study_id: int) -> Response:
     """The whole resolved spec, which launches the same study again."""
-    text = write_text(get_study(connection, study_id).spec.model_dump(mode="json"))
+    text = write_text(studies.launched_spec(connection, study_id).model_dump(mode="json"))
     return download(text, "application/yaml", f"study-{study_id}.yaml")
 
 

@@ -1,10 +1,10 @@
 """What a user can do to a study. Each call is one transaction, and safe to repeat."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from uuid import uuid4
 
-from sqlalchemy import delete
+from sqlalchemy import Connection, delete
 from sqlmodel import Session, col, select
 
 from mifi.spec import AnyRun, LaunchSpec, SearchSpec, parse_spec
@@ -24,6 +24,15 @@ from mifi_backend.store.tables import ENDED, Kind, Queue, Run, State, Study, Tra
 
 def launch_study(store: Store, spec: LaunchSpec, local_workers: int | None = None) -> int:
     """Raises `SpecError` if a run fits no worker, counting the `local_workers` about to start."""
+    with launching(store, spec, local_workers) as (_, study_id):
+        return study_id
+
+
+@contextmanager
+def launching(
+    store: Store, spec: LaunchSpec, local_workers: int | None = None
+) -> Iterator[tuple[Connection, int]]:
+    """As `launch_study`. Gives the new study's id, inside the transaction that makes it."""
     with store.engine.connect() as connection:
         largest = largest_worker(connection, store.settings, local_workers)
     plan_jobs(spec, spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
@@ -38,8 +47,9 @@ def launch_study(store: Store, spec: LaunchSpec, local_workers: int | None = Non
         _add_runs(session, study, spec.runs())
         if not isinstance(spec, SearchSpec):
             session.add(baseline_job(study, spec))
+        session.flush()
+        yield session.connection(), study.id
     _wake_all(store)
-    return study.id
 
 
 def pause_study(store: Store, study_id: int) -> None:

@@ -8,7 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import yaml
+
+from mifi.spec import SpecError, read_text
 from mifi.spec.kinds import KINDS, StudyKind
+from mifi.spec.parsing import WHOLE_KEYS
 
 # Where the key, with its underscores removed, would not read well.
 LABELS = {
@@ -34,6 +38,11 @@ class FormField:
         return self.path.rpartition(".")[2]
 
     @property
+    def is_yaml(self) -> bool:
+        """Its keys are the user's own, so it is typed as YAML."""
+        return self.path in WHOLE_KEYS
+
+    @property
     def section(self) -> str:
         """Empty at the top level, or else such as `task` or `hyperparameters.SAC`."""
         return ".".join(self.path.split(".")[:-1][:2])
@@ -54,8 +63,8 @@ def form_fields(kind: StudyKind) -> list[FormField]:
     def walk(node: dict[str, Any], path: list[str]) -> Iterator[FormField]:
         if "$ref" in node:
             node = schema["$defs"][node["$ref"].rpartition("/")[2]] | node
-        if node.get("type") == "object":
-            for key, child in node.get("properties", {}).items():
+        if "properties" in node:
+            for key, child in node["properties"].items():
                 yield from walk(child, [*path, key])
             return
         item = node.get("items", node)
@@ -65,11 +74,13 @@ def form_fields(kind: StudyKind) -> list[FormField]:
         help_text = node.get("description", "")
         yield FormField(".".join(path), help_text, tuple(map(as_text, options)), "items" in node)
 
-    # Fields that offer no choice go last.
-    return sorted(walk(schema, []), key=lambda field: len(field.options) == 1)
+    # Fields that offer no choice go last, but for those that take a whole row.
+    return sorted(walk(schema, []), key=lambda field: (field.is_yaml, len(field.options) == 1))
 
 
 def as_text(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "\n".join(_yaml_line({key: entry}) for key, entry in value.items())
     if isinstance(value, list):
         return ", ".join(map(as_text, value))
     if isinstance(value, bool):
@@ -79,11 +90,19 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def _yaml_line(entry: dict[str, Any]) -> str:
+    text = yaml.safe_dump(
+        entry, default_flow_style=True, sort_keys=False, allow_unicode=True, width=999
+    )
+    return text.strip()[1:-1]
+
+
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in values.items():
         path = f"{prefix}{key}"
-        flat |= flatten(value, f"{path}.") if isinstance(value, Mapping) else {path: value}
+        is_section = isinstance(value, Mapping) and path not in WHOLE_KEYS
+        flat |= flatten(value, f"{path}.") if is_section else {path: value}
     return flat
 
 
@@ -92,6 +111,11 @@ def read_form(texts: Mapping[str, str], kind: StudyKind) -> dict[str, Any]:
     values: dict[str, Any] = {"preset": texts["preset"]} if texts.get("preset") else {}
     for field in form_fields(kind):
         text = texts.get(field.path, "").strip()
+        if field.is_yaml:
+            # A preset's entries are shown in the field, so a blank one means none.
+            if text or "preset" in values:
+                values[field.path] = _read_yaml(field.path, text)
+            continue
         # No ticked box is a choice, to be refused, where a blank text field is none.
         if not text and not (field.many and field.options):
             continue
@@ -104,6 +128,21 @@ def read_form(texts: Mapping[str, str], kind: StudyKind) -> dict[str, Any]:
         else:
             inner[key] = text if field.path == "name" else _typed(text)
     return values
+
+
+def _read_yaml(path: str, text: str) -> object:
+    try:
+        return _with_numbers(read_text(text)) or {}
+    except SpecError as error:
+        raise error.under(path) from None
+
+
+def _with_numbers(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _with_numbers(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    return _typed(value) if isinstance(value, str) else value
 
 
 def _typed(text: str) -> object:

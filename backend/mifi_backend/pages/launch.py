@@ -12,14 +12,15 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from mifi.spec import PRESETS, AnySpec, Problem, SpecError, parse_spec, read_text, write_text
+from mifi.spec import PRESETS, LaunchSpec, Problem, SpecError, parse_spec, read_text, write_text
 from mifi.spec.kinds import StudyKind, essentials
 from mifi.spec.presets import preset_values
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.pages.form import FormField, as_text, flatten, form_fields, read_form
 from mifi_backend.pages.rendering import page, templates
+from mifi_backend.results.search import study_of_trial
 from mifi_backend.results.specs import preview
-from mifi_backend.results.studies import read_study
+from mifi_backend.results.studies import launched_spec, read_study
 
 MAX_NAME_LENGTH = 200
 
@@ -37,7 +38,8 @@ class Edit(BaseModel):
 
 @dataclass
 class Draft:
-    yaml: str
+    yaml: str | None
+    """Null if the form's text cannot be put as YAML."""
     problems: list[Problem] = field(default_factory=list)
     preset: str = ""
     values: dict[str, str] | None = None
@@ -52,7 +54,7 @@ class Draft:
     """HTML for the form, if the YAML has changed the kind of study."""
 
 
-def _fill(draft: Draft, spec: AnySpec, given: Mapping[str, Any]) -> None:
+def _fill(draft: Draft, spec: LaunchSpec, given: Mapping[str, Any]) -> None:
     """Nested fields stay blank unless stated, so that they go on following the preset's rules."""
     draft.kind = spec.kind
     stated = {path.lower(): value for path, value in flatten(given).items()}
@@ -68,7 +70,7 @@ def _fill(draft: Draft, spec: AnySpec, given: Mapping[str, Any]) -> None:
     }
 
 
-def _curl(request: Request, spec: AnySpec) -> str:
+def _curl(request: Request, spec: LaunchSpec) -> str:
     body = json.dumps(essentials(spec))
     lines = [shlex.join(["curl", f"{request.base_url}api/studies"])]
     if request.app.state.access.token is not None:
@@ -94,8 +96,11 @@ def _check(request: Request, connection: Connection, yaml: str) -> Draft:
 
 @router.post("/launch/check")
 def check_edit(request: Request, connection: Reader, edit: Edit) -> Response:
-    yaml = write_text(read_form(edit.values, edit.kind)) if edit.yaml is None else edit.yaml
-    draft = _check(request, connection, yaml)
+    try:
+        yaml = write_text(read_form(edit.values, edit.kind)) if edit.yaml is None else edit.yaml
+        draft = _check(request, connection, yaml)
+    except SpecError as error:
+        draft = Draft(None, list(error.problems))
     if draft.values and draft.kind != edit.kind:
         fields = templates.get_template("parts/fields.html")
         draft.fields = fields.render(draft=draft, sections=_sections(draft.kind))
@@ -112,12 +117,18 @@ def _sections(kind: StudyKind) -> dict[str, list[FormField]]:
 
 @router.get("/launch")
 def launch_page(
-    request: Request, connection: Reader, preset: str = "demo", clone: int | None = None
+    request: Request,
+    connection: Reader,
+    preset: str = "demo",
+    clone: int | None = None,
+    trial: int | None = None,
 ) -> HTMLResponse:
     original = None if clone is None else read_study(connection, clone)
     given: dict[str, Any] = {"preset": preset}
-    if original:
-        given = essentials(original.spec)
+    if original and trial is not None:
+        given = essentials(study_of_trial(connection, original.id, trial))
+    elif original:
+        given = essentials(launched_spec(connection, original.id))
         given["name"] = f"Copy of {original.name}"[:MAX_NAME_LENGTH]
     start = Draft("")
     _fill(start, parse_spec(given), given)
@@ -129,4 +140,5 @@ def launch_page(
         sections=_sections(start.kind),
         presets=PRESETS,
         original=original,
+        trial=trial,
     )

@@ -7,13 +7,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 from sqlmodel import col
 
-from mifi.spec import AnySpec, StudySpec, open_spec
+from mifi.spec import AnySpec, LaunchSpec, StudySpec, open_spec
 from mifi.spec.imported import ImportedSpec
 from mifi_backend.jobs.fleet import waiting_reason
 from mifi_backend.results.estimates import seconds_left
 from mifi_backend.results.models import Progress, Study
 from mifi_backend.results.rows import row_of
 from mifi_backend.store import tables
+from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import ENDED, Run, State
 
 _Tally = Row[int, State, str, int, int]
@@ -29,6 +30,15 @@ def list_studies(connection: Connection) -> list[Study]:
 def read_study(connection: Connection, study_id: int) -> Study:
     row = row_of(connection, tables.Study, study_id)
     return _study(connection, row, _tallies(connection, col(Run.study_id) == study_id)[study_id])
+
+
+def launched_spec(connection: Connection, study_id: int) -> LaunchSpec:
+    spec = open_spec(row_of(connection, tables.Study, study_id).spec)
+    if isinstance(spec, ImportedSpec):
+        raise ConflictError(
+            f"Study {study_id} was imported from logs, so it has no spec to launch."
+        )
+    return spec
 
 
 def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, list[_Tally]]:

@@ -4,7 +4,7 @@
  *
  * @import {Problem} from "./api.js"
  * @typedef {Record<string, string>} Texts
- * @typedef {{problems: Problem[], yaml: string, curl: string, preset: string,
+ * @typedef {{problems: Problem[], yaml: string | null, curl: string, preset: string,
  *   values: Texts | null, inherited: Texts | null, estimate: string,
  *   kind: string, fields: string | null}} Draft
  */
@@ -34,7 +34,8 @@ function readForm() {
 /** @param {Texts} values */
 function fillForm(values) {
   for (const control of form.elements) {
-    if (!(control instanceof HTMLInputElement || control instanceof HTMLSelectElement)) continue;
+    const isTyped = control instanceof HTMLInputElement || control instanceof HTMLTextAreaElement;
+    if (!(isTyped || control instanceof HTMLSelectElement)) continue;
     const value = values[control.name] ?? "";
     if (control instanceof HTMLInputElement && control.type === "checkbox") {
       control.checked = value.split(", ").includes(control.value);
@@ -57,7 +58,7 @@ function showInherited(inherited) {
 
 /** @param {Problem} problem */
 function fieldOf(problem) {
-  return fields().find((field) => field.dataset.path === problem.field);
+  return fields().find((field) => `${problem.field}.`.startsWith(`${field.dataset.path}.`));
 }
 
 /** @param {Problem[]} found */
@@ -65,8 +66,12 @@ function showProblems(found) {
   problems = found;
   for (const field of fields()) {
     const own = found.filter((problem) => fieldOf(problem) === field);
-    one(".error", HTMLElement, field).textContent = own.map((p) => p.message).join("; ");
-    for (const control of field.querySelectorAll("input, select")) {
+    const texts = own.map((problem) => {
+      const within = problem.field.slice(`${field.dataset.path}.`.length);
+      return within ? `${within}: ${problem.message}` : problem.message;
+    });
+    one(".error", HTMLElement, field).textContent = texts.join("; ");
+    for (const control of field.querySelectorAll("input, select, textarea")) {
       control.ariaInvalid = own.length ? "true" : null;
     }
     if (own.length) field.closest("details")?.setAttribute("open", "");
@@ -91,7 +96,8 @@ function showRefusal(error) {
 function showAlgorithms() {
   const data = new FormData(form);
   for (const group of all("[data-algorithm]", HTMLElement, form)) {
-    const chosen = data.getAll("algorithms").includes(group.dataset.algorithm ?? "");
+    const names = [...data.getAll("algorithms"), data.get("algorithm")];
+    const chosen = names.includes(group.dataset.algorithm ?? "");
     group.hidden = !chosen && !group.querySelector("[aria-invalid]");
   }
 }
@@ -107,7 +113,7 @@ const check = inTurn(async () => {
       form.innerHTML = draft.fields;
       form.dataset.kind = draft.kind;
     }
-    if (source === "form") yaml.value = draft.yaml;
+    if (source === "form") yaml.value = draft.yaml ?? yaml.value;
     else if (draft.values) fillForm({ ...draft.values, preset: draft.preset });
     if (draft.inherited) showInherited(draft.inherited);
     for (const link of all(".presets a", HTMLAnchorElement)) {

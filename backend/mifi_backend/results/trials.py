@@ -1,0 +1,53 @@
+"""A search's trials and its summary."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
+from mifi.analysis.search import TrialResult, best_trial
+from mifi.spec.search import trial_number
+from mifi_backend.results.models import SummaryHeading
+from mifi_backend.results.rows import run_rows
+from mifi_backend.store.tables import State
+from mifi_backend.store.trials import trials_of
+
+
+class SearchSummary(SummaryHeading):
+    trials: list[TrialResult]
+    best: TrialResult | None
+    """Chosen for its score, which therefore flatters it. The study that it becomes does not."""
+
+
+def read_search_summary(connection: Connection, study: Row[Any]) -> SearchSummary:
+    trials = list_trials(connection, study.id)
+    return SearchSummary(
+        id=study.id,
+        name=study.name,
+        state=study.state,
+        partial=any(trial.state != State.FINISHED for trial in trials),
+        wall_seconds=study.wall_seconds,
+        trials=trials,
+        best=best_trial(trials),
+    )
+
+
+def list_trials(connection: Connection, study_id: int) -> list[TrialResult]:
+    """All of them, in order, begun or not."""
+    runs = defaultdict(list)
+    for run in run_rows(connection, study_id):
+        runs[trial_number(run.variant)].append(run)
+    begun = {trial.number: trial for trial in trials_of(connection, study_id)}
+    return [_trial(number, runs[number], begun.get(number)) for number in sorted(runs)]
+
+
+def _trial(number: int, runs: list[Row[Any]], trial: Row[Any] | None) -> TrialResult:
+    return TrialResult(
+        number=number,
+        state=runs[-1].state,
+        run_ids=[run.id for run in runs],
+        hyperparameters=trial.hyperparameters if trial else None,
+        validation_reward=trial.score if trial else None,
+        conflict_free_share=trial.conflict_free if trial else None,
+        failure=(trial.failure if trial else None) or runs[-1].failure,
+    )

@@ -1,0 +1,127 @@
+"""A search's trials, and its figures: scores in order, and against each hyperparameter."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from mifi.analysis.figures.canvas import Canvas, Figure, Json, Table, plain
+from mifi.analysis.figures.options import FigureOptions
+from mifi.spec import SearchSpec
+from mifi.spec.space import Dimension, Range, split_tag
+
+NO_SCORE = "No trial has a score yet.<br>This fills in as trials end."
+_Y_TITLE = "Validation reward in LoFi"
+
+
+class TrialResult(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    number: int
+    state: str
+    run_ids: list[int]
+    hyperparameters: dict[str, Any] | None
+    """Those that are searched. Null until a worker takes the trial."""
+    validation_reward: float | None
+    """Mean over its seeds, in the low-fidelity simulator."""
+    conflict_free_share: float | None
+    failure: str | None
+
+
+def best_trial(trials: Sequence[TrialResult]) -> TrialResult | None:
+    """The earliest, among equals."""
+    scored = _scored(trials)
+    return max(scored, key=lambda pair: pair[1])[0] if scored else None
+
+
+def scores_in_order(spec: SearchSpec, trials: Sequence[TrialResult], view: FigureOptions) -> Figure:
+    canvas, table = Canvas("scores", view), trial_table(spec, trials)
+    if not (scored := _scored(trials)):
+        return canvas.empty(NO_SCORE, table.columns)
+    numbers = [trial.number for trial, _ in scored]
+    canvas.scatter(
+        "best",
+        name="Best so far",
+        showlegend=True,
+        x=numbers,
+        y=list(accumulate((score for _, score in scored), max)),
+        mode="lines",
+        line={"color": canvas.theme.axis, "width": 1.5, "shape": "hv"},
+        hoverinfo="skip",
+    )
+    canvas.scatter(
+        "trials", name="Trial", showlegend=True, x=numbers, **_marks(canvas, spec, trials)
+    )
+    whole = {"dtick": 1} if spec.trials <= 10 else {}
+    x_axis = canvas.axis("Trial", range=[0.5, spec.trials + 0.5], **whole)
+    canvas.layout |= {"xaxis": x_axis, "yaxis": canvas.axis(_Y_TITLE)}
+    if failed := sum(trial.failure is not None for trial in trials):
+        canvas.notes.append(f"Not shown: {failed} that ended without a score.")
+    return canvas.figure(table)
+
+
+def scores_by_value(spec: SearchSpec, trials: Sequence[TrialResult], view: FigureOptions) -> Figure:
+    canvas, table = Canvas("hyperparameters", view), trial_table(spec, trials)
+    if not (scored := _scored(trials)):
+        return canvas.empty(NO_SCORE, table.columns)
+    panels = canvas.panels([""] * len(spec.space), canvas.axis(""), canvas.axis(_Y_TITLE))
+    marks = _marks(canvas, spec, trials)
+    for panel, (path, dimension) in zip(panels, spec.space.items(), strict=True):
+        x_axis = canvas.layout[f"xaxis{panel}"]
+        x_axis.pop("matches", None)
+        x_axis |= _axis(canvas, path, dimension)
+        values = ((trial.hyperparameters or {})[path] for trial, _ in scored)
+        canvas.scatter(f"trials{panel}", panel, x=[_place(dimension, v) for v in values], **marks)
+    return canvas.figure(table)
+
+
+def trial_table(spec: SearchSpec, trials: Sequence[TrialResult]) -> Table:
+    def cell(value: Any) -> Any:
+        return str(value) if isinstance(value, list | bool) else value
+
+    rows = [
+        (
+            trial.number,
+            trial.state,
+            *(cell((trial.hyperparameters or {}).get(path)) for path in spec.space),
+            trial.validation_reward,
+            trial.conflict_free_share,
+            trial.failure,
+        )
+        for trial in trials
+    ]
+    outcomes = ("validation_reward", "conflict_free_share", "failure")
+    return Table(("trial", "state", *spec.space, *outcomes), lambda: rows)
+
+
+def _scored(trials: Sequence[TrialResult]) -> list[tuple[TrialResult, float]]:
+    return [(t, t.validation_reward) for t in trials if t.validation_reward is not None]
+
+
+def _marks(canvas: Canvas, spec: SearchSpec, trials: Sequence[TrialResult]) -> Json:
+    scored, best = _scored(trials), best_trial(trials)
+    return {
+        "y": [score for _, score in scored],
+        "customdata": [trial.number for trial, _ in scored],
+        "hovertemplate": "Trial %{customdata}: %{y:.2f}<extra></extra>",
+        "mode": "markers",
+        "marker": {
+            "color": canvas.theme.algorithms[spec.algorithm],
+            "symbol": ["star" if trial is best else "circle" for trial, _ in scored],
+            "size": [15 if trial is best else 7 for trial, _ in scored],
+            "line": {"width": 0},
+        },
+    }
+
+
+def _axis(canvas: Canvas, path: str, dimension: Dimension) -> Json:
+    if isinstance(dimension, Range):
+        scale = {"type": "log", "dtick": "D2", "tickformat": "~g"} if dimension.log else {}
+        return canvas.axis(path, **scale)
+    ticks = {"tickvals": list(range(len(dimension))), "range": [-0.5, len(dimension) - 0.5]}
+    return canvas.axis(path, ticktext=[plain(str(choice)) for choice in dimension], **ticks)
+
+
+def _place(dimension: Dimension, value: Any) -> float:
+    return split_tag(value)[1] if isinstance(dimension, Range) else dimension.index(value)
