@@ -1,27 +1,26 @@
 """The sphere on which BlueSky and its twin fly.
 
-The sector's centre is at 0° N, 0° E. A position is kept as x = R × longitude and y = R × latitude,
-in NM, so a scenario has the same coordinates on the sphere as on the plane.
+The sector's centre is at 0° N, 0° E, but in a user's own traffic. A position is kept as
+x = R × longitude and y = R × latitude, in NM, so a scenario has the same coordinates on the sphere
+as on the plane.
 """
 
 import numpy as np
 
 from mifi.sector.compiled import Floats, subroutine
-from mifi.spec.aircraft import NM_M
-
-RADIUS_NM = 6_371_000 / NM_M
+from mifi.spec.aircraft import EARTH_RADIUS_NM
 
 
 @subroutine
 def cos_latitude(y_nm: float) -> float:
     """By its series, which vectorises. Within 2e-11 up to 37°, and 3e-7 up to 85°."""
-    s = y_nm * y_nm * (1 / RADIUS_NM**2)
+    s = y_nm * y_nm * (1 / EARTH_RADIUS_NM**2)
     return 1 + s * (-1 / 2 + s * (1 / 24 + s * (-1 / 720 + s * (1 / 40_320 - s * (1 / 3_628_800)))))
 
 
 def mercator_y_nm(y_nm: Floats) -> Floats:
     """y on the Mercator chart, where a flight of constant track is a straight line."""
-    return RADIUS_NM * np.arctanh(np.sin(y_nm / RADIUS_NM))
+    return EARTH_RADIUS_NM * np.arctanh(np.sin(y_nm / EARTH_RADIUS_NM))
 
 
 compiled_mercator_y_nm = subroutine(mercator_y_nm)
@@ -29,7 +28,7 @@ compiled_mercator_y_nm = subroutine(mercator_y_nm)
 
 def latitude_y_nm(chart_y_nm: Floats) -> Floats:
     """The inverse of `mercator_y_nm`."""
-    return RADIUS_NM * np.arcsin(np.tanh(chart_y_nm / RADIUS_NM))
+    return EARTH_RADIUS_NM * np.arcsin(np.tanh(chart_y_nm / EARTH_RADIUS_NM))
 
 
 def rhumb_stretch(y_nm: Floats, north_nm: Floats) -> Floats:

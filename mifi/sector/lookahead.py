@@ -13,7 +13,7 @@ import numpy as np
 from mifi.sector.compiled import Floats, Ints, kernel, subroutine
 from mifi.sector.rules import closest_square_nm2, offset_nm
 from mifi.sector.simulators.twin import TURN_ACCELERATION_MPS2
-from mifi.sector.traffic import EAST_MPS, NORTH_MPS, SPEED_MPS, TRACK_RAD, Traffic
+from mifi.sector.traffic import AIRSPEED_MPS, EAST_MPS, NORTH_MPS, SPEED_MPS, TRACK_RAD, Traffic
 from mifi.spec import SimulatorName, Task
 from mifi.spec.aircraft import FLOOR_ACCELERATION_MPS2, KNOT_MPS, NM_M
 
@@ -97,7 +97,6 @@ class LookAhead:
         traffic, plans = self._traffic, np.stack([track_rad, speed_mps])
         _improve(
             traffic.state,
-            traffic.airspeed_mps,
             traffic.first,
             traffic.on_sphere,
             np.ascontiguousarray(traffic.to_goals_nm()),
@@ -262,7 +261,6 @@ def _fly_plan(
 @kernel
 def _improve(
     state: Floats,
-    airspeed_mps: Floats,
     first: Ints,
     on_sphere: bool,
     goals_nm: Floats,
@@ -282,7 +280,7 @@ def _improve(
             continue
         start = (
             state[TRACK_RAD, own],
-            airspeed_mps[own],
+            state[AIRSPEED_MPS, own],
             state[EAST_MPS, own],
             state[NORTH_MPS, own],
             goals_nm[0, i],

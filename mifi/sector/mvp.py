@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from mifi.sector.compiled import Floats, Ints, Singles, kernel
-from mifi.sector.earth import RADIUS_NM
 from mifi.sector.rules import closest_square_nm2, offset_nm
 from mifi.sector.simulators.bluesky_fleet import MVP, StateBased, selected
 from mifi.sector.steering import actions_towards, goal_bearings_rad
 from mifi.sector.traffic import EAST_MPS, NORTH_MPS, SPEED_MPS, TRACK_RAD, X_NM, Y_NM, Traffic
 from mifi.spec import Task
-from mifi.spec.aircraft import NM_M
+from mifi.spec.aircraft import EARTH_RADIUS_NM, NM_M
 
 # BlueSky's default settings.
 LOOK_AHEAD_SECONDS = 300.0
@@ -127,8 +126,8 @@ def _as_fleet(state: Floats) -> Any:
         ntraf=count,
         id=range(count),
         id2idx=list,
-        lat=state[Y_NM] * degrees(1 / RADIUS_NM),
-        lon=state[X_NM] * degrees(1 / RADIUS_NM),
+        lat=state[Y_NM] * degrees(1 / EARTH_RADIUS_NM),
+        lon=state[X_NM] * degrees(1 / EARTH_RADIUS_NM),
         trk=np.degrees(state[TRACK_RAD]) % 360,
         gs=state[SPEED_MPS],
         gseast=state[EAST_MPS],

@@ -1,6 +1,7 @@
 """A recorded episode, as it is stored and served. Nothing here needs a simulator.
 
-Positions are in NM east (x) and north (y) of the sector's centre. Aircraft 0 is the ownship.
+Positions are in NM east (x) and north (y) of the sector's centre, or in a user's own traffic of the
+ownship's start. Aircraft 0 is the ownship.
 """
 
 from typing import Literal
@@ -61,7 +62,7 @@ class Replay(BaseModel):
     """How often the shield acted. None without a shield."""
     wind: Wind | None = None
     origin_deg: tuple[float, float] = (0, 0)
-    """Latitude and longitude of x = y = 0."""
+    """Latitude and longitude of x = y = 0. A degree of longitude is as wide as it is there."""
     callsigns: list[str] | None = None
     """Of a user's own traffic."""
     first_frames: list[int] | None = None

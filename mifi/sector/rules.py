@@ -10,6 +10,7 @@ import numpy as np
 from mifi.sector.compiled import Floats, Ints, Singles, kernel, subroutine
 from mifi.sector.earth import compiled_mercator_y_nm, cos_latitude
 from mifi.sector.traffic import (
+    AIRSPEED_MPS,
     COMMANDED_SPEED_MPS,
     COMMANDED_TRACK_RAD,
     EAST_MPS,
@@ -57,7 +58,6 @@ def command(
     actions: Singles,
     rows: Ints,
     state: Floats,
-    airspeed_mps: Floats,
     first: Ints,
     max_turn_rad: float,
     max_change_mps: float,
@@ -69,7 +69,7 @@ def command(
     for i in range(len(rows)):
         turn_rad = max_turn_rad * _clip_action(actions[rows[i], 0])
         change_mps = max_change_mps * _clip_action(actions[rows[i], 1])
-        speed_mps = airspeed_mps[first[i]] + change_mps
+        speed_mps = state[AIRSPEED_MPS, first[i]] + change_mps
         commands[COMMANDED_TRACK_RAD, i] = state[TRACK_RAD, first[i]] + turn_rad
         commands[COMMANDED_SPEED_MPS, i] = min(max(speed_mps, min_speed_mps), max_speed_mps)
 
@@ -105,7 +105,6 @@ def measure_distances(state: Floats, own: int, on_sphere: bool, distances_nm: Fl
 def observe_and_score(
     rows: Ints,
     state: Floats,
-    airspeed_mps: Floats,
     first: Ints,
     goals_nm: Floats,
     on_sphere: bool,
@@ -151,7 +150,7 @@ def observe_and_score(
         goal_nm = sqrt(ahead_nm * ahead_nm + left_nm * left_nm)
         observations[row, 0] = ahead_nm / goal_nm
         observations[row, 1] = left_nm / goal_nm
-        observations[row, 2] = (airspeed_mps[own] - MID_SPEED_MPS) * (1 / SPEED_SCALE_MPS)
+        observations[row, 2] = (state[AIRSPEED_MPS, own] - MID_SPEED_MPS) * (1 / SPEED_SCALE_MPS)
 
         for rank in range(observed):
             other, at = own + neighbours[row, rank], 3 + 7 * rank

@@ -10,7 +10,7 @@ from math import cos, radians
 import numpy as np
 
 from mifi.sector.compiled import Floats
-from mifi.sector.earth import RADIUS_NM, rhumb_stretch
+from mifi.sector.earth import rhumb_stretch
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.replay import Frame
 from mifi.sector.rules import measure_distances
@@ -18,7 +18,7 @@ from mifi.sector.scenarios import Scenarios
 from mifi.sector.simulators import load_simulator
 from mifi.sector.traffic import EAST_MPS, NORTH_MPS, SPEED_MPS, TRACK_RAD, X_NM, Y_NM, place_traffic
 from mifi.spec import SimulatorName, Task
-from mifi.spec.aircraft import NM_M
+from mifi.spec.aircraft import EARTH_RADIUS_NM, NM_M
 
 STAND_IN_NM = 60
 """The least distance of a stand-in: as far as traffic that has left a sector of the usual size."""
@@ -58,8 +58,9 @@ class ScriptedTraffic:
         corners_deg = np.array(given.sector_deg).reshape(-1, 2).T
         self.sector_nm = self._drawn_nm(self._sphere_nm(*corners_deg)).T
 
-        start = self._entries[[X_NM, Y_NM, TRACK_RAD, SPEED_MPS], :1, None]
-        alone = Scenarios(np.ones(1, np.int64), *start, np.zeros(1, np.int64), np.zeros((1, 0, 2)))
+        x, y, track, speed = self._entries[[X_NM, Y_NM, TRACK_RAD, SPEED_MPS], :1, None]
+        no_sector = np.zeros(1, np.int64), np.zeros((1, 0, 2))
+        alone = Scenarios(np.ones(1, np.int64), x, y, track, speed, *no_sector)
         self._own = place_traffic(alone, np.arange(1), task.goal_distance_nm, self._on_sphere)
         self._fly_own = simulator.start(self._own, task)
         state = np.zeros((6, self._count + task.observed_aircraft))
@@ -67,7 +68,6 @@ class ScriptedTraffic:
             self._own,
             state=state,
             first=np.array([0, state.shape[1]]),
-            airspeed_mps=state[SPEED_MPS],
             present=np.zeros(state.shape[1], bool),
         )
         self._place()
@@ -111,11 +111,13 @@ class ScriptedTraffic:
 
     def _sphere_nm(self, latitude_deg: Floats, longitude_deg: Floats) -> Floats:
         east_deg = (longitude_deg - self.origin_deg[1] + 180) % 360 - 180
-        return RADIUS_NM * np.radians([east_deg, latitude_deg])
+        return EARTH_RADIUS_NM * np.radians([east_deg, latitude_deg])
 
     def _drawn_nm(self, sphere_nm: Floats) -> Floats:
         latitude_rad = radians(self.origin_deg[0])
-        return np.stack([sphere_nm[0] * cos(latitude_rad), sphere_nm[1] - RADIUS_NM * latitude_rad])
+        return np.stack(
+            [sphere_nm[0] * cos(latitude_rad), sphere_nm[1] - EARTH_RADIUS_NM * latitude_rad]
+        )
 
 
 def _advanced(state: Floats, seconds: Floats, on_sphere: bool) -> Floats:

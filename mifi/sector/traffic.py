@@ -13,6 +13,9 @@ from mifi.sector.scenarios import Scenarios
 X_NM, Y_NM, EAST_MPS, NORTH_MPS, TRACK_RAD, SPEED_MPS = range(6)
 """The rows of `Traffic.state`, all over the ground."""
 
+AIRSPEED_MPS = -1
+"""The last row: a seventh in wind, and in still air the ground speed itself."""
+
 COMMANDED_TRACK_RAD, COMMANDED_SPEED_MPS = range(2)
 """The rows of `Traffic.commands`. The speed is a true airspeed."""
 
@@ -20,7 +23,7 @@ COMMANDED_TRACK_RAD, COMMANDED_SPEED_MPS = range(2)
 @dataclass(frozen=True)
 class Traffic:
     state: Floats
-    """(6, aircraft)"""
+    """(rows, aircraft)"""
     first: Ints
     """Scenario i has the aircraft from `first[i]`, its ownship, up to `first[i + 1]`."""
     commands: Floats
@@ -29,14 +32,17 @@ class Traffic:
     """(2, scenarios): x and y of each ownship's goal; on the sphere, on the Mercator chart."""
     on_sphere: bool
     wind: Wind | None
-    airspeed_mps: Floats
-    """In still air, a view of the state's speed."""
     present: NDArray[np.bool_]
     """False for a stand-in, which fills an observation when there are too few aircraft."""
 
     @property
     def ownships(self) -> Ints:
         return self.first[:-1]
+
+    @property
+    def airspeed_mps(self) -> Floats:
+        """A view of that row."""
+        return self.state[AIRSPEED_MPS, :]
 
     def to_goals_nm(self) -> Floats:
         """(2, scenarios): east and north from each ownship to its goal, on a constant track."""
@@ -69,7 +75,8 @@ def place_traffic(
         across_mps = wind_east_mps * north - wind_north_mps * east
         along_mps = wind_east_mps * east + wind_north_mps * north
         ground_mps = np.sqrt(speed_mps**2 - across_mps**2) + along_mps
-    state = np.stack([x_nm, y_nm, ground_mps * east, ground_mps * north, track_rad, ground_mps])
+    over_ground = [x_nm, y_nm, ground_mps * east, ground_mps * north, track_rad, ground_mps]
+    state = np.stack([*over_ground, speed_mps] if wind else over_ground)
     first = np.concatenate([[0], np.cumsum(aircraft)])
 
     own = first[:-1]
@@ -85,6 +92,5 @@ def place_traffic(
         goals_nm=start_nm + route_nm,
         on_sphere=on_sphere,
         wind=wind,
-        airspeed_mps=speed_mps if wind else state[SPEED_MPS],
         present=np.ones(len(x_nm), bool),
     )

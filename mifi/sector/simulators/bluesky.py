@@ -10,9 +10,9 @@ from math import degrees
 
 import numpy as np
 
-from mifi.sector.earth import RADIUS_NM
 from mifi.sector.simulators.bluesky_fleet import SECOND, Fleet, aero, create_fleet, selected
 from mifi.sector.traffic import (
+    AIRSPEED_MPS,
     COMMANDED_SPEED_MPS,
     COMMANDED_TRACK_RAD,
     EAST_MPS,
@@ -24,11 +24,12 @@ from mifi.sector.traffic import (
     Traffic,
 )
 from mifi.spec import Task
-from mifi.spec.aircraft import FLIGHT_LEVEL_M, KNOT_MPS
+from mifi.spec.aircraft import EARTH_RADIUS_NM, KNOT_MPS
+from mifi.spec.atmosphere import FLIGHT_LEVEL_M
 
 ON_SPHERE = True
 
-_DEG_PER_NM = degrees(1 / RADIUS_NM)
+_DEG_PER_NM = degrees(1 / EARTH_RADIUS_NM)
 
 
 def start(traffic: Traffic, task: Task) -> Callable[[], None]:
@@ -78,4 +79,4 @@ def _fly(fleet: Fleet, traffic: Traffic, task: Task) -> None:
     np.radians(fleet.trk, out=state[TRACK_RAD])
     state[EAST_MPS], state[NORTH_MPS], state[SPEED_MPS] = fleet.gseast, fleet.gsnorth, fleet.gs
     if traffic.wind:
-        traffic.airspeed_mps[:] = fleet.tas
+        state[AIRSPEED_MPS] = fleet.tas
