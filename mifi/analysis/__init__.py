@@ -1,26 +1,25 @@
 """Metrics, statistics and tables: pure functions of a study's results."""
 
+from mifi.analysis.ablation import compare_variants
 from mifi.analysis.answer import analyse
 from mifi.analysis.comparison import compare_studies
-from mifi.analysis.inputs import Buckets, Diagnostics, RunResult, StudyResults
-from mifi.analysis.metrics import (
-    METRICS,
-    conflict_free_share,
-    first_round_needed,
-    hifi_steps,
-    measure_transfer,
-    switch_episode,
-    train_seconds,
-)
-from mifi.analysis.models import Cell, Comparison, Spread, Statistics, Transfer
+from mifi.analysis.course import Course, hifi_steps, planned_course
+from mifi.analysis.inputs import Buckets, CellKey, Diagnostics, RunResult, StudyResults
+from mifi.analysis.metrics import METRICS, conflict_free_share
+from mifi.analysis.models import Ablation, Baseline, Cell, Comparison, Spread, Statistics, Transfer
 from mifi.analysis.summary import spread, summarise
 from mifi.analysis.tables import results_csv, results_latex
+from mifi.analysis.transfer import first_episode_needed, measure_transfer
 
 __all__ = [
     "METRICS",
+    "Ablation",
+    "Baseline",
     "Buckets",
     "Cell",
+    "CellKey",
     "Comparison",
+    "Course",
     "Diagnostics",
     "RunResult",
     "Spread",
@@ -29,14 +28,14 @@ __all__ = [
     "Transfer",
     "analyse",
     "compare_studies",
+    "compare_variants",
     "conflict_free_share",
-    "first_round_needed",
+    "first_episode_needed",
     "hifi_steps",
     "measure_transfer",
+    "planned_course",
     "results_csv",
     "results_latex",
     "spread",
     "summarise",
-    "switch_episode",
-    "train_seconds",
 ]

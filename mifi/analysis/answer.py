@@ -2,14 +2,23 @@
 
 from collections.abc import Sequence
 
+from mifi.analysis.course import WINDOW_EPISODES
+from mifi.analysis.differences import variant_cautions
 from mifi.analysis.gains import gains, study_wide_gains
 from mifi.analysis.hypotheses import rank_table, verdicts
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
-from mifi.analysis.inputs import StudyResults
-from mifi.analysis.metrics import WINDOW_EPISODES
-from mifi.analysis.models import Cell, Gain, Headline, Spread, Statistics
-from mifi.analysis.summary import known, summarise
-from mifi.analysis.wording import count, decimals_for, duration, number, percent, split_name
+from mifi.analysis.inputs import CellKey, StudyResults, key_of
+from mifi.analysis.models import Gain, Headline, Spread, Statistics
+from mifi.analysis.summary import awaits_evaluation, known, spread_of
+from mifi.analysis.wording import (
+    count,
+    decimals_for,
+    duration,
+    number,
+    percent,
+    series_name,
+    split_name,
+)
 
 SHORT_WINDOW_NOTE = (
     f"Some runs have fewer than {WINDOW_EPISODES} episodes on one side of the switch; "
@@ -18,75 +27,90 @@ SHORT_WINDOW_NOTE = (
 
 
 def analyse(study: StudyResults) -> Statistics:
-    cells, ranks, split_gains = summarise(study), rank_table(study), gains(study)
+    variants = {}
+    if len(study.variants) > 1:
+        variants = {name: analyse(study.of_variant(name)) for name in study.variants}
+        first = variants[study.variants[0]]
+        split_gains = [gain for own in variants.values() for gain in own.gains]
+        ranks, findings, rivals = first.ranks, first.verdicts, study.of_first_task()
+    else:
+        ranks, split_gains, rivals = rank_table(study), gains(study), study
+        findings = verdicts(study, ranks, split_gains)
     return Statistics(
-        partial=any(cell.partial for cell in cells),
+        partial=any(map(awaits_evaluation, study.runs)),
         runs=len(study.runs),
         evaluated_runs=len(known(run.eval_reward for run in study.runs)),
         confidence=1 - ALPHA,
-        notes=_notes(study, cells),
-        headline=_headline(study, cells, split_gains),
+        notes=notes(study),
+        cautions=variant_cautions(study),
+        headline=_headline(rivals, split_gains),
         gains=split_gains,
         ranks=ranks,
-        verdicts=verdicts(study, ranks, split_gains),
+        verdicts=findings,
+        variants=variants,
     )
 
 
-def _notes(study: StudyResults, cells: Sequence[Cell]) -> list[str]:
-    lacking = [run.active for run in study.runs if not known([run.eval_reward])]
-    notes = []
+def notes(study: StudyResults) -> list[str]:
+    """What a reader must know before trusting any statistic."""
+    lacking = [run.active for run in study.runs if awaits_evaluation(run)]
+    found = []
     if unfinished := sum(lacking):
-        notes.append(f"Partial: {unfinished:,} of {count(len(study.runs), 'run')} still to finish.")
+        found.append(f"Partial: {unfinished:,} of {count(len(study.runs), 'run')} still to finish.")
     if lost := len(lacking) - unfinished:
-        notes.append(
+        found.append(
             f"Partial: {count(lost, 'run')} failed or cancelled, with no evaluation. "
             "Leaving out a run that diverged flatters its cell."
         )
-    if any(cell.short_window for cell in cells):
-        notes.append(SHORT_WINDOW_NOTE)
-    return notes
+    if any(run.transfer.short for run in study.runs if run.transfer):
+        found.append(SHORT_WINDOW_NOTE)
+    if unpaired := sum(run.seed is None for run in study.runs):
+        found.append(
+            f"Tests pair runs by seed, and leave out {count(unpaired, 'run')} without one."
+        )
+    return found
 
 
-def _headline(
-    study: StudyResults, cells: Sequence[Cell], split_gains: Sequence[Gain]
-) -> Headline | None:
-    evaluated = [(cell, cell.eval_reward) for cell in cells if cell.eval_reward]
-    if not evaluated:
+def _headline(study: StudyResults, split_gains: Sequence[Gain]) -> Headline | None:
+    cells = study.by_cell
+    rewards = {key: r for key, runs in cells.items() if (r := spread_of(runs, "eval_reward"))}
+    if not rewards:
         return None
     # A cell's one lucky seed must not outrank cells that have enough seeds to be judged.
-    enough = min(MIN_SEEDS, max(reward.n for _, reward in evaluated))
-    best, reward = max(
-        ((cell, reward) for cell, reward in evaluated if reward.n >= enough),
-        key=lambda pair: (pair[1].mean, -pair[0].hifi_steps),
+    enough = min(MIN_SEEDS, max(reward.n for reward in rewards.values()))
+    hifi_steps = {key: cells[key][0].course.hifi_steps or 0 for key in rewards}
+    best = max(
+        (key for key, reward in rewards.items() if reward.n >= enough),
+        key=lambda key: (rewards[key].mean, -hifi_steps[key]),
     )
-    key = best.algorithm, best.lofi_percent
-    gain = next((g for g in study_wide_gains(study) if (g.algorithm, g.lofi_percent) == key), None)
-    pure = next((c for c in cells if (c.algorithm, c.lofi_percent) == (best.algorithm, 0)), None)
+    gain = next((gain for gain in study_wide_gains(study) if key_of(gain) == best), None)
+    pure = best._replace(lofi_percent=0)
+    pure_time, time = (spread_of(cells.get(key, ()), "train_seconds") for key in (pure, best))
     saved_seconds = saved_share = None
-    if pure and pure.train_seconds and pure.train_seconds.mean and best.train_seconds:
-        saved_seconds = pure.train_seconds.mean - best.train_seconds.mean
-        saved_share = saved_seconds / pure.train_seconds.mean
-    saved_steps = study.spec.budget_steps - best.hifi_steps
+    if pure_time and pure_time.mean and time:
+        saved_seconds = pure_time.mean - time.mean
+        saved_share = saved_seconds / pure_time.mean
+    budget_steps = cells[best][0].course.steps
+    saved_steps = budget_steps - hifi_steps[best]
 
-    sentences = [_reward_sentence(reward)]
-    if best is pure:
+    sentences = [_reward_sentence(rewards[best])]
+    if best == pure:
         sentences.append(_runner_up_sentence(best, split_gains))
     else:
-        sentences.append(_gain_sentence(gain, has_pure=pure is not None))
+        sentences.append(_gain_sentence(gain, has_pure=pure in cells))
         sentences.append(_cost_sentence(saved_steps, saved_seconds, saved_share))
-    partial = any(cell.partial for cell in cells)
-    setting = "pure HiFi" if best is pure else split_name(best.lofi_percent)
+    partial = any(map(awaits_evaluation, study.runs))
+    setting = "pure HiFi" if best == pure else split_name(best.lofi_percent)
     return Headline(
-        algorithm=best.algorithm,
-        lofi_percent=best.lofi_percent,
-        eval_reward=reward,
+        **best._asdict(),
+        eval_reward=rewards[best],
         gain=gain,
         time_saved_seconds=saved_seconds,
         time_saved_share=saved_share,
         hifi_steps_saved=saved_steps,
-        hifi_steps_saved_share=saved_steps / study.spec.budget_steps,
+        hifi_steps_saved_share=saved_steps / budget_steps,
         partial=partial,
-        title=f"{best.algorithm} with {setting} scores best{' so far' if partial else ''}",
+        title=f"{series_name(*best.series)} with {setting} scores best{' so far' * partial}",
         sentence=" ".join(filter(None, sentences)),
     )
 
@@ -106,8 +130,8 @@ def _gain_sentence(gain: Gain | None, has_pure: bool) -> str:
     return f"Its gain over pure HiFi is {_qualified(gain)}."
 
 
-def _runner_up_sentence(best: Cell, split_gains: Sequence[Gain]) -> str:
-    rivals = [gain for gain in split_gains if gain.algorithm == best.algorithm]
+def _runner_up_sentence(best: CellKey, split_gains: Sequence[Gain]) -> str:
+    rivals = [gain for gain in split_gains if key_of(gain).series == best.series]
     if not rivals:
         return ""
     rival = max(rivals, key=lambda gain: gain.gain)

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from mifi.analysis import inference
-from mifi.analysis.inputs import Floats, StudyResults
+from mifi.analysis.inputs import Floats, Series, StudyResults
 from mifi.analysis.models import Gain
 from mifi.analysis.summary import by_seed, interquartile_mean, known
-from mifi.spec import Algorithm
 
 
 @dataclass(frozen=True)
 class _Contrast:
     """A split against pure HiFi, over the seeds that have both results."""
 
-    algorithm: Algorithm
+    series: Series
     lofi_percent: float
     difference: Floats
     reference: Floats
@@ -29,27 +28,27 @@ class _Contrast:
 
 
 def gains(study: StudyResults) -> list[Gain]:
-    """Each algorithm's intervals hold together over its splits."""
+    """The intervals of each algorithm and variant hold together over its splits."""
     contrasts, comparisons = _contrasts(study), len(study.splits) - 1
     return [
         gain
-        for algorithm in study.algorithms
-        for gain in _family([c for c in contrasts if c.algorithm == algorithm], comparisons)
+        for series in study.series
+        for gain in _family([c for c in contrasts if c.series == series], comparisons)
     ]
 
 
 def study_wide_gains(study: StudyResults) -> list[Gain]:
-    """The intervals hold together over all algorithms and splits."""
-    return _family(_contrasts(study), len(study.algorithms) * (len(study.splits) - 1))
+    """The intervals hold together over all algorithms, variants and splits."""
+    return _family(_contrasts(study), len(study.series) * (len(study.splits) - 1))
 
 
 def _contrasts(study: StudyResults) -> list[_Contrast]:
     splits = study.splits
-    if 0 not in splits:
+    if splits[:1] != [0]:
         return []
-    grid = by_seed(study, lambda run: run.eval_reward)
+    grid = by_seed(study, "eval_reward")
     contrasts = []
-    for algorithm, (pure, *mixed) in zip(study.algorithms, grid, strict=True):
+    for series, (pure, *mixed) in zip(study.series, grid, strict=True):
         for percent, rewards in zip(splits[1:], mixed, strict=True):
             paired = np.isfinite(rewards - pure)
             total = pure[paired].sum()
@@ -61,7 +60,7 @@ def _contrasts(study: StudyResults) -> list[_Contrast]:
             varies = inference.varies(residuals[paired], np.abs(pure[paired]).max())
             contrasts.append(
                 _Contrast(
-                    algorithm,
+                    series,
                     percent,
                     difference[paired],
                     reference[paired],
@@ -75,11 +74,7 @@ def _contrasts(study: StudyResults) -> list[_Contrast]:
 
 
 def _family(contrasts: Sequence[_Contrast], comparisons: int) -> list[Gain]:
-    """The bootstrap needs ten seeds in every contrast that can have an interval."""
-    columns = [c.residuals for c in contrasts if c.varies]
-    critical = None
-    if columns and min(np.isfinite(columns).sum(axis=1)) >= inference.BOOTSTRAP_MIN_SEEDS:
-        critical = inference.bootstrap_critical(np.stack(columns, axis=1))
+    critical = inference.family_critical([c.residuals for c in contrasts if c.varies])
     return [_gain(contrast, comparisons, critical) for contrast in contrasts]
 
 
@@ -92,7 +87,8 @@ def _gain(contrast: _Contrast, comparisons: int, bootstrap_critical: float | Non
     low, high = interval or (None, None)
     excludes_zero = interval is not None and not interval[0] <= 0 <= interval[1]
     return Gain(
-        algorithm=contrast.algorithm,
+        algorithm=contrast.series.algorithm,
+        variant=contrast.series.variant,
         lofi_percent=contrast.lofi_percent,
         n=n,
         gain=contrast.gain,

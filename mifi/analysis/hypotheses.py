@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from mifi.analysis import inference
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
-from mifi.analysis.inputs import Floats, StudyResults
-from mifi.analysis.metrics import switch_episode
+from mifi.analysis.inputs import UNKNOWN_SPLIT, Floats, StudyResults
 from mifi.analysis.models import Finding, Gain, Outcome, RankRow, Ranks, Verdict
 from mifi.analysis.summary import by_seed
 from mifi.analysis.wording import count, decimals_for, number, p_value
-from mifi.spec import OFF_POLICY, Algorithm
+from mifi.spec import ALGORITHMS, OFF_POLICY
 
 MIN_RHO = 0.6
 SLOPE_PERCENT_POINTS = 10
@@ -51,7 +50,7 @@ H2 = _Hypothesis(
     SLOPE_TEST,
     "Dip per 10 points of LoFi share",
     1,
-    "runs past the switch at two or more splits between 0% and 100% LoFi",
+    "runs of one seed past a single switch, at two or more splits",
 )
 H3 = _Hypothesis(
     "H3",
@@ -60,7 +59,7 @@ H3 = _Hypothesis(
     "Two-sided t-test on each seed's mean off-policy dip minus its mean on-policy dip",
     "Off-policy dip minus on-policy dip",
     -1,
-    "on-policy and off-policy runs past the switch",
+    "on-policy and off-policy runs of one seed past a single switch",
 )
 H4 = _Hypothesis(
     "H4",
@@ -85,16 +84,18 @@ class _Sample:
 
 
 def verdicts(study: StudyResults, ranks: Ranks | None, gains: Sequence[Gain]) -> list[Verdict]:
+    """Of a study with one variant."""
     splits = np.array(study.splits)
-    switching = np.array([switch_episode(study.spec, s) is not None for s in splits], dtype=bool)
-    rewards = by_seed(study, lambda run: run.eval_reward)
-    dips = by_seed(study, lambda run: -run.transfer.penalty if run.transfer else None)[:, switching]
-    off_policy = np.isin(study.algorithms, OFF_POLICY)
+    switched = {run.key.lofi_percent for run in study.runs if run.course.switch} - {UNKNOWN_SPLIT}
+    switching = np.isin(splits, list(switched))
+    rewards, dips = by_seed(study, "eval_reward"), -by_seed(study, "transfer_penalty")[:, switching]
+    classed = np.isin(study.algorithms, ALGORITHMS)
+    off_policy = np.isin(study.algorithms, OFF_POLICY)[classed]
     degradation = _t_verdict(H1, study.algorithms, [_slopes(splits, values) for values in rewards])
     return [
         _with_exceptions(degradation, gains),
         _t_verdict(H2, study.algorithms, [_slopes(splits[switching], values) for values in dips]),
-        _t_verdict(H3, [None], [_class_difference(dips, off_policy)]),
+        _t_verdict(H3, [None], [_class_difference(dips[classed], off_policy)]),
         _rank_verdict(ranks),
     ]
 
@@ -104,7 +105,7 @@ def rank_table(study: StudyResults) -> Ranks | None:
     algorithms = study.algorithms
     if len(algorithms) < 2 or not {0, 100} <= set(study.splits):
         return None
-    rewards = by_seed(study, lambda run: run.eval_reward)[:, [-1, 0]]
+    rewards = by_seed(study, "eval_reward")[:, [-1, 0]]
     rewards = rewards[..., np.isfinite(rewards).all(axis=(0, 1))]
     if rewards.size == 0:
         return None
@@ -152,7 +153,7 @@ def _class_difference(dips: Floats, off_policy: NDArray[np.bool_]) -> _Sample:
 
 
 def _t_verdict(
-    hypothesis: _Hypothesis, algorithms: Sequence[Algorithm | None], samples: Sequence[_Sample]
+    hypothesis: _Hypothesis, algorithms: Sequence[str | None], samples: Sequence[_Sample]
 ) -> Verdict:
     p_values = inference.holm([inference.t_test(s.effects, s.scale) for s in samples])
     findings = []
@@ -188,7 +189,7 @@ def _rank_verdict(ranks: Ranks | None) -> Verdict:
 
 def _finding(
     hypothesis: _Hypothesis,
-    algorithm: Algorithm | None,
+    algorithm: str | None,
     effect: float | None,
     p: float | None,
     n: int,

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from mifi.analysis.inputs import Floats
+from mifi.analysis.models import Spread
 
 ALPHA = 0.05
 MIN_SEEDS = 3
@@ -83,6 +84,25 @@ def bootstrap_critical(residuals: Floats) -> float:
         t = np.abs(total) * np.sqrt((n - 1) / np.maximum(n * squares - total**2, 0))
     largest = np.where(np.isnan(t), np.inf, t).max(axis=1)
     return float(np.quantile(largest, 1 - ALPHA, method="higher"))
+
+
+def family_critical(residuals: Sequence[Floats]) -> float | None:
+    """The bootstrap's bound for these columns, or None unless each has ten seeds."""
+    if residuals and min(np.isfinite(residuals).sum(axis=1)) >= BOOTSTRAP_MIN_SEEDS:
+        return bootstrap_critical(np.stack(residuals, axis=1))
+    return None
+
+
+def mean_interval(mean: float, std: float, n: int, critical: float) -> tuple[float, float] | None:
+    half_width = float(critical * std / math.sqrt(n))
+    return (mean - half_width, mean + half_width) if math.isfinite(half_width) else None
+
+
+def t_interval(spread: Spread) -> tuple[float, float] | None:
+    """Of one mean by itself."""
+    if spread.std is None:
+        return None
+    return mean_interval(spread.mean, spread.std, spread.n, t_critical(spread.n, 1))
 
 
 def ratio_interval(top: Floats, bottom: Floats, critical: float) -> tuple[float, float] | None:

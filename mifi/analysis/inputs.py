@@ -1,64 +1,177 @@
 """What the analysis is given."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mifi.analysis.models import Transfer
-from mifi.spec import ALGORITHMS, BASE_VARIANT, Algorithm, SimulatorName, StudySpec
+from mifi.analysis.course import Course, StepSeconds
+from mifi.analysis.models import Baseline, Cell, Effect, Gain, Transfer
+from mifi.spec import ALGORITHMS, BASE_VARIANT, StudySpec
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
-CellKey = tuple[Algorithm, float]
+
+UNKNOWN_ALGORITHM = "unknown"
+UNKNOWN_SPLIT = -1.0
+"""These two stand for what a log does not say, so that its runs can be sorted and chosen."""
+
+
+class Series(NamedTuple):
+    """What is followed across the splits."""
+
+    algorithm: str
+    variant: str = BASE_VARIANT
+
+
+class CellKey(NamedTuple):
+    algorithm: str
+    lofi_percent: float
+    variant: str = BASE_VARIANT
+
+    @classmethod
+    def of(cls, algorithm: str | None, lofi_percent: float | None, variant: str) -> "CellKey":
+        split = UNKNOWN_SPLIT if lofi_percent is None else lofi_percent
+        return cls(algorithm or UNKNOWN_ALGORITHM, split, variant)
+
+    @property
+    def series(self) -> Series:
+        return Series(self.algorithm, self.variant)
+
+    def among(
+        self, algorithms: Collection[str], splits: Collection[float], variants: Collection[str]
+    ) -> bool:
+        """An empty choice stands for all."""
+        choices = zip(self, (algorithms, splits, variants), strict=True)
+        return all(not chosen or value in chosen for value, chosen in choices)
+
+    def stated(self) -> tuple[str | None, float | None, str]:
+        """The arguments of `of`."""
+        algorithm = None if self.algorithm == UNKNOWN_ALGORITHM else self.algorithm
+        split = None if self.lofi_percent == UNKNOWN_SPLIT else self.lofi_percent
+        return algorithm, split, self.variant
 
 
 @dataclass(frozen=True)
 class RunResult:
+    """Each metric in `METRICS` that a single run has is an attribute of that name."""
+
     run_id: int
-    algorithm: Algorithm
-    lofi_percent: float
-    seed: int
-    variant: str = BASE_VARIANT
+    key: CellKey
+    seed: int | None
+    """A run of unknown seed is never paired with another."""
+    course: Course
     active: bool = False
     """More results may come: the run has not finished, failed or been cancelled."""
-    trained: bool = False
-    """The whole budget is trained."""
+    episodes: int = 0
+    """Stored so far."""
     eval_reward: float | None = None
     conflict_free_share: float | None = None
-    step_seconds: Mapping[SimulatorName, float] | None = None
+    losses_per_hour: float | None = None
+    closest_nm: float | None = None
+    extra_distance_nm: float | None = None
+    fidelity_gap: float | None = None
+    fidelity_gap_error: float | None = None
+    """The gap's standard error across scenarios."""
+    step_seconds: StepSeconds | None = None
     """Cost of a step in each simulator, for the run alone."""
     transfer: Transfer | None = None
+
+    @property
+    def transfer_penalty(self) -> float | None:
+        return self.transfer.penalty if self.transfer else None
+
+    @property
+    def recovery(self) -> int | None:
+        """A run that has not recovered gives its episodes so far."""
+        return self.transfer.observed_episodes if self.transfer else None
+
+    @property
+    def train_seconds(self) -> float | None:
+        trained = self.episodes == self.course.episodes
+        return self.course.train_seconds(self.step_seconds) if trained else None
 
 
 @dataclass(frozen=True)
 class StudyResults:
     id: int | str
-    spec: StudySpec
+    name: str
+    spec: StudySpec | None
+    """None for a study that was read from logs."""
     runs: Sequence[RunResult]
     """All of them, with or without results."""
-    baselines: Mapping[str, float] = field(default_factory=dict)
-    """Mean evaluation reward by name."""
+    baselines: Mapping[str, Mapping[str, Baseline]] = field(default_factory=dict)
+    """By the variant that owns their task, then by name."""
 
-    @property
-    def algorithms(self) -> list[Algorithm]:
-        """On-policy first."""
-        present = {run.algorithm for run in self.runs}
-        return [algorithm for algorithm in ALGORITHMS if algorithm in present]
+    @cached_property
+    def algorithms(self) -> list[str]:
+        return sorted({run.key.algorithm for run in self.runs}, key=algorithm_order)
 
-    @property
+    @cached_property
     def splits(self) -> list[float]:
-        return sorted({run.lofi_percent for run in self.runs})
+        return sorted({run.key.lofi_percent for run in self.runs})
 
+    @cached_property
+    def variants(self) -> list[str]:
+        present = {run.key.variant for run in self.runs}
+        listed = self.spec.variant_names if self.spec else [BASE_VARIANT, *sorted(present)]
+        return [name for name in dict.fromkeys(listed) if name in present]
+
+    @property
+    def has_variants(self) -> bool:
+        return any(name != BASE_VARIANT for name in self.variants)
+
+    @cached_property
+    def series(self) -> list[Series]:
+        return list(dict.fromkeys(key.series for key in self.by_cell))
+
+    @cached_property
     def by_cell(self) -> dict[CellKey, list[RunResult]]:
-        """In order of algorithm, split and seed."""
+        """In order of algorithm, variant, split and seed."""
+        algorithms = {name: index for index, name in enumerate(self.algorithms)}
+        variants = {name: index for index, name in enumerate(self.variants)}
+
+        def order(run: RunResult) -> tuple[int, int, float, int]:
+            algorithm, split, variant = run.key
+            return algorithms[algorithm], variants[variant], split, run.seed or 0
+
         cells: dict[CellKey, list[RunResult]] = {}
-        for run in sorted(
-            self.runs, key=lambda run: (ALGORITHMS.index(run.algorithm), run.lofi_percent, run.seed)
-        ):
-            cells.setdefault((run.algorithm, run.lofi_percent), []).append(run)
+        for run in sorted(self.runs, key=order):
+            cells.setdefault(run.key, []).append(run)
         return cells
+
+    def where(self, keep: Callable[[RunResult], object]) -> "StudyResults":
+        return replace(self, runs=[run for run in self.runs if keep(run)])
+
+    def of_variant(self, name: str) -> "StudyResults":
+        return self.where(lambda run: run.key.variant == name)
+
+    def of_first_task(self) -> "StudyResults":
+        """The runs whose rewards are on one scale with those of the first variant."""
+        owners = {name: self.task_owner(name) for name in self.variants}
+        return self.where(lambda run: owners[run.key.variant] == owners[self.variants[0]])
+
+    def switches(self, variant: str) -> bool:
+        """Whether its schedule is a single switch, as that of every log is."""
+        return self.spec is None or self.spec.variant(variant).schedule == "switch"
+
+    def task_owner(self, variant: str) -> str:
+        return self.spec.task_owner(variant) if self.spec else variant
+
+    def baselines_of(self, variant: str) -> Mapping[str, Baseline]:
+        return self.baselines.get(self.task_owner(variant), {})
+
+
+def key_of(result: Cell | Gain | Effect) -> CellKey:
+    return CellKey.of(result.algorithm, result.lofi_percent, result.variant)
+
+
+def algorithm_order(name: str) -> tuple[int, str]:
+    """On-policy first, then off-policy, then any others that logs name."""
+    return ALGORITHMS.index(name) if name in ALGORITHMS else len(ALGORITHMS), name
 
 
 @dataclass(frozen=True)

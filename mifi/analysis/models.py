@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from mifi.spec import Algorithm
-
 Outcome = Literal["supported", "contradicted", "inconclusive"]
+EffectMeasure = Literal["eval_reward", "transfer_penalty", "lofi_benefit"]
+EffectOutcome = Literal["higher", "lower", "undetected", "same", "untested"]
 
 
 class Result(BaseModel):
@@ -52,11 +52,23 @@ class Recovery(Result):
     """Runs that have not recovered so far, and have not trained their whole budget."""
 
 
-class Cell(Result):
-    """One algorithm at one split, across seeds."""
+class Baseline(Result):
+    """A reference that needs no training, flown on the evaluation scenarios."""
 
-    algorithm: Algorithm
-    lofi_percent: float
+    eval_reward: Spread
+    """Across scenarios: a baseline has no seeds."""
+    conflict_free_share: float
+    losses_per_hour: float | None = None
+    closest_nm: float | None = None
+    extra_distance_nm: float | None = None
+
+
+class Cell(Result):
+    """One variant of one algorithm at one split, across seeds."""
+
+    algorithm: str | None
+    """Null, like `lofi_percent`, if an imported log does not say."""
+    lofi_percent: float | None
     variant: str
     run_ids: list[int]
     partial: bool
@@ -64,19 +76,25 @@ class Cell(Result):
     eval_reward: Spread | None
     eval_reward_iqm: float | None
     conflict_free_share: Spread | None
+    losses_per_hour: Spread | None
+    closest_nm: Spread | None
+    extra_distance_nm: Spread | None
     transfer_penalty: Spread | None
+    fidelity_gap: Spread | None
     short_window: bool
     recovery: Recovery | None
     train_seconds: Spread | None
-    """If run alone."""
-    hifi_steps: int
+    """If run alone; in an imported study, as logged."""
+    hifi_steps: int | None
+    """In an imported study, the mean over the runs whose logs say."""
 
 
 class Gain(Result):
-    """A split against the same algorithm at 0% LoFi, over the seeds that have both."""
+    """A split against the same algorithm and variant at 0% LoFi, over the seeds that have both."""
 
-    algorithm: Algorithm
+    algorithm: str
     lofi_percent: float
+    variant: str
     n: int
     gain: float
     low: float | None
@@ -93,13 +111,14 @@ class Gain(Result):
 
 
 class Headline(Result):
-    """The cell with the best mean evaluation reward, against its algorithm's pure HiFi."""
+    """The cell with the best mean evaluation reward, against its own pure HiFi."""
 
-    algorithm: Algorithm
+    algorithm: str
     lofi_percent: float
+    variant: str
     eval_reward: Spread
     gain: Gain | None
-    """Its interval is simultaneous over all algorithms and splits, as the best of all is picked."""
+    """Its interval is simultaneous over all the cells that the best is picked from."""
     time_saved_seconds: float | None
     time_saved_share: float | None
     hifi_steps_saved: int
@@ -110,7 +129,7 @@ class Headline(Result):
 
 
 class RankRow(Result):
-    algorithm: Algorithm
+    algorithm: str
     lofi_rank: float
     """Mean over seeds at 100% LoFi; 1 is best."""
     hifi_rank: float
@@ -127,7 +146,7 @@ class Ranks(Result):
 
 
 class Finding(Result):
-    algorithm: Algorithm | None
+    algorithm: str | None
     outcome: Outcome
     effect: float | None
     p: float | None
@@ -154,10 +173,17 @@ class Statistics(Result):
     evaluated_runs: int
     confidence: float
     notes: list[str]
+    cautions: list[str]
+    """What keeps the results of its variants from being compared."""
     headline: Headline | None
+    """The best of the variants that share the first one's task."""
     gains: list[Gain]
+    """Of every variant."""
     ranks: Ranks | None
+    """Like the verdicts, of the first variant: `base`, if there is one."""
     verdicts: list[Verdict]
+    variants: dict[str, "Statistics"]
+    """Each variant as if it were a study of its own. Empty if there is only one."""
 
 
 class ComparedStudy(Result):
@@ -177,3 +203,44 @@ class Difference(Result):
 class Comparison(Result):
     studies: list[ComparedStudy]
     differences: list[Difference]
+
+
+class Effect(Result):
+    """A variant minus base, at one algorithm and split, over the seeds that have both."""
+
+    algorithm: str
+    lofi_percent: float
+    variant: str
+    measure: EffectMeasure
+    n: int
+    base: float
+    """The mean of the measure in base, as `value` is in the variant."""
+    value: float
+    difference: float
+    low: float | None
+    """Null, like `high`, when there is nothing to test or the seeds cannot bound it."""
+    high: float | None
+    method: Literal["t", "bootstrap"]
+    comparisons: int
+    """How many splits the interval is simultaneous over."""
+    outcome: EffectOutcome
+    """`same` where the variant trains exactly as base does; `untested` for lack of seeds."""
+    sentence: str
+
+
+class VariantAnswer(Result):
+    algorithm: str
+    variant: str
+    changes: list[Difference]
+    """Each with base's value, then the variant's."""
+    sentences: dict[EffectMeasure, str]
+    """The answer over all splits."""
+    effects: list[Effect]
+
+
+class Ablation(Result):
+    partial: bool
+    confidence: float
+    notes: list[str]
+    answers: list[VariantAnswer]
+    """One for each algorithm of each variant other than base."""

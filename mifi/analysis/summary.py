@@ -1,15 +1,17 @@
-"""Metrics across the seeds of each algorithm and split."""
+"""Metrics across the seeds of each algorithm, variant and split."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from mifi.analysis.inputs import Floats, RunResult, StudyResults
-from mifi.analysis.metrics import hifi_steps, train_seconds
+from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults
+from mifi.analysis.metrics import SAFETY
 from mifi.analysis.models import Cell, Recovery, Spread
-from mifi.spec import StudySpec
+
+SPREADS = ("eval_reward", *SAFETY, "transfer_penalty", "fidelity_gap", "train_seconds")
+"""The metrics that a cell has as a `Spread`."""
 
 
 def known(values: Iterable[float | None]) -> list[float]:
@@ -27,6 +29,10 @@ def spread(values: Iterable[float | None]) -> Spread | None:
     return Spread(mean=mean, std=std, n=n)
 
 
+def spread_of(runs: Iterable[RunResult], metric: str) -> Spread | None:
+    return spread([getattr(run, metric) for run in runs])
+
+
 def interquartile_mean(values: Sequence[float]) -> float:
     """The mean without the lowest and the highest quarter, each rounded down to whole values."""
     cut = len(values) // 4
@@ -34,70 +40,56 @@ def interquartile_mean(values: Sequence[float]) -> float:
     return math.fsum(middle) / len(middle)
 
 
-def run_metric(spec: StudySpec, name: str) -> Callable[[RunResult], float | None]:
-    """How to read a metric from a run. A run that has not recovered gives its episodes so far."""
-    readers: dict[str, Callable[[RunResult], float | None]] = {
-        "eval_reward": lambda run: run.eval_reward,
-        "conflict_free_share": lambda run: run.conflict_free_share,
-        "transfer_penalty": lambda run: run.transfer.penalty if run.transfer else None,
-        "recovery": lambda run: run.transfer.observed_episodes if run.transfer else None,
-        "train_seconds": lambda run: (
-            train_seconds(spec, run.lofi_percent, run.step_seconds)
-            if run.trained and run.step_seconds
-            else None
-        ),
-    }
-    return readers[name]
-
-
-def by_seed(study: StudyResults, value: Callable[[RunResult], float | None]) -> Floats:
-    """A metric as (algorithm, split, seed) in the study's order, NaN where it is not known."""
-    algorithms = study.algorithms
-    splits = {split: index for index, split in enumerate(study.splits)}
-    seeds = {seed: index for index, seed in enumerate(sorted({run.seed for run in study.runs}))}
-    grid = np.full((len(algorithms), len(splits), len(seeds)), np.nan)
-    for run in study.runs:
-        for number in known([value(run)]):
-            grid[algorithms.index(run.algorithm), splits[run.lofi_percent], seeds[run.seed]] = (
-                number
-            )
+def by_seed(study: StudyResults, metric: str) -> Floats:
+    """A metric as (series, split, seed) in the study's order, NaN where it is not known."""
+    series, splits, seeds = (
+        {value: index for index, value in enumerate(axis)}
+        for axis in (study.series, study.splits, sorted(set(known(r.seed for r in study.runs))))
+    )
+    grid = np.full((len(series), len(splits), len(seeds)), np.nan)
+    for key, runs in study.by_cell.items():
+        row = grid[series[key.series], splits[key.lofi_percent]]
+        for run in runs:
+            if run.seed is not None:
+                row[seeds[run.seed]] = next(iter(known([getattr(run, metric)])), np.nan)
     return grid
 
 
+def awaits_evaluation(run: RunResult) -> bool:
+    """It is unfinished, failed or cancelled. A run from a log was never to be evaluated."""
+    return run.course.planned and not known([run.eval_reward])
+
+
 def summarise(study: StudyResults) -> list[Cell]:
-    return [_cell(study.spec, runs) for runs in study.by_cell().values()]
+    return [_cell(key, runs) for key, runs in study.by_cell.items()]
 
 
-def _cell(spec: StudySpec, runs: Sequence[RunResult]) -> Cell:
-    percent = runs[0].lofi_percent
+def _cell(key: CellKey, runs: Sequence[RunResult]) -> Cell:
+    algorithm, lofi_percent, variant = key.stated()
     rewards = known(run.eval_reward for run in runs)
-    transfers = [run.transfer for run in runs if run.transfer]
+    hifi_steps = known(run.course.hifi_steps for run in runs)
     return Cell(
-        algorithm=runs[0].algorithm,
-        lofi_percent=percent,
-        variant=runs[0].variant,
+        algorithm=algorithm,
+        lofi_percent=lofi_percent,
+        variant=variant,
         run_ids=[run.run_id for run in runs],
-        partial=len(rewards) < len(runs),
-        eval_reward=spread(rewards),
+        partial=any(map(awaits_evaluation, runs)),
         eval_reward_iqm=interquartile_mean(rewards) if rewards else None,
-        conflict_free_share=spread(run.conflict_free_share for run in runs),
-        transfer_penalty=spread(transfer.penalty for transfer in transfers),
-        short_window=any(transfer.short for transfer in transfers),
+        short_window=any(run.transfer.short for run in runs if run.transfer),
         recovery=recovery_of(runs),
-        train_seconds=spread(map(run_metric(spec, "train_seconds"), runs)),
-        hifi_steps=hifi_steps(spec, percent),
+        hifi_steps=round(sum(hifi_steps) / len(hifi_steps)) if hifi_steps else None,
+        **{metric: spread_of(runs, metric) for metric in SPREADS},
     )
 
 
 def recovery_of(runs: Sequence[RunResult]) -> Recovery | None:
-    transfers = [run.transfer for run in runs if run.transfer]
-    episodes = spread(transfer.observed_episodes for transfer in transfers)
+    episodes = spread_of(runs, "recovery")
     if episodes is None:
         return None
-    counts = Counter(transfer.recovery for transfer in transfers)
+    counts = Counter(run.transfer.recovery for run in runs if run.transfer)
     return Recovery(
         episodes=episodes,
-        lower_bound=counts["recovered"] < len(transfers),
+        lower_bound=counts["recovered"] < episodes.n,
         recovered=counts["recovered"],
         not_recovered=counts["not_recovered"],
         pending=counts["pending"],

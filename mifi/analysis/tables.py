@@ -4,17 +4,21 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
+from typing import get_args
 
+from mifi.analysis.differences import variant_cautions
 from mifi.analysis.gains import gains
 from mifi.analysis.inference import ALPHA
-from mifi.analysis.inputs import StudyResults
-from mifi.analysis.models import Cell, Gain, Spread
-from mifi.analysis.summary import summarise
-from mifi.analysis.wording import decimals_for, time_unit
+from mifi.analysis.inputs import CellKey, StudyResults, key_of
+from mifi.analysis.metrics import METRICS, SAFETY
+from mifi.analysis.models import Ablation, Baseline, Cell, Effect, EffectMeasure, Gain, Spread
+from mifi.analysis.summary import spread, summarise
+from mifi.analysis.wording import decimals_for, series_name, time_unit
 
 Value = str | int | float | None
 
+_SAFETY_HEADINGS = (r"Conflict-free (\%)", "Losses (1/h)", "Closest (NM)", "Extra (NM)")
 PARTIAL_NOTE = r" $^\dagger$Partial: some runs have no evaluation."
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
@@ -24,6 +28,8 @@ _LATEX_ESCAPES = str.maketrans(
         "~": r"\textasciitilde{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
+        "[": "{[}",
+        "*": "{*}",
         "|": r"\textbar{}",
     }
 )
@@ -53,16 +59,27 @@ def spread_values(spread: Spread | None) -> tuple[float | None, float | None, in
     return (spread.mean, spread.std, spread.n) if spread else (None, None, 0)
 
 
+def baseline_value(baseline: Baseline | None, metric: str) -> float | None:
+    value: Spread | float | None = getattr(baseline, metric, None)
+    return value.mean if isinstance(value, Spread) else value
+
+
 def results_csv(study: StudyResults) -> str:
-    """Every metric of every cell."""
+    """Every metric of every cell, beside those of the baselines on its task."""
     spreads = ["eval_reward", "conflict_free_share", "transfer_penalty", "train_seconds"]
     recoveries = ["recovered", "not_recovered", "pending"]
     of_gain = ["gain", "low", "high", "n", "method", "probability_of_improvement"]
+    later = ["fidelity_gap", *SAFETY[1:]]
+    names = dict.fromkeys(name for own in study.baselines.values() for name in own)
+    of_baselines = [(name, metric) for name in names for metric in ("eval_reward", *SAFETY)]
+    baselines = {variant: study.baselines_of(variant) for variant in study.variants}
     columns = [
         *("algorithm", "lofi_percent", "variant", "runs", "hifi_steps", "eval_reward_iqm"),
         *(f"{name}_{part}" for name in [*spreads, "recovery"] for part in ("mean", "std", "n")),
         *recoveries,
         *("gain", "gain_low", "gain_high", "gain_n", "gain_method", "probability_of_improvement"),
+        *(f"{name}_{part}" for name in later for part in ("mean", "std", "n")),
+        *(f"{name}_{metric}" for name, metric in of_baselines),
     ]
     rows = [
         [
@@ -72,6 +89,8 @@ def results_csv(study: StudyResults) -> str:
             *spread_values(cell.recovery.episodes if cell.recovery else None),
             *(getattr(cell.recovery, name, None) for name in recoveries),
             *(getattr(gain, name, None) for name in of_gain),
+            *(value for name in later for value in spread_values(getattr(cell, name))),
+            *(baseline_value(baselines[cell.variant].get(n), m) for n, m in of_baselines),
         ]
         for cell, gain in _with_gains(study)
     ]
@@ -79,54 +98,111 @@ def results_csv(study: StudyResults) -> str:
 
 
 def results_latex(study: StudyResults) -> str:
-    """The result table, for a document that loads `booktabs`."""
+    """The result table and, if there are figures for it, the safety table."""
     rows = _with_gains(study)
     cells = [cell for cell, _ in rows]
     longest = max((c.train_seconds.mean for c in cells if c.train_seconds), default=0)
     unit, unit_seconds = time_unit(longest)
-    columns: dict[str, Sequence[str]] = {
-        "Algorithm": [cell.algorithm for cell in cells],
-        r"LoFi (\%)": [f"{cell.lofi_percent:g}" for cell in cells],
-        "$n$": [_seeds(cell) for cell in cells],
-        r"$\bar{R}_\mathrm{eval}$": latex_column([cell.eval_reward for cell in cells]),
-        r"Gain (\%)": [_gain(gain) for _, gain in rows],
-        r"$\Delta\bar{R}_\mathrm{S}$": latex_column([cell.transfer_penalty for cell in cells]),
-        rf"$T_\mathrm{{train}}$ ({unit})": latex_column(
-            [c.train_seconds for c in cells], unit_seconds
-        ),
-    }
-    caption = (
-        "Evaluation reward, transfer penalty and "
-        r"training time if run alone, as mean $\pm$ standard deviation over $n$ seeds. Gains over "
-        rf"pure HiFi have {100 * (1 - ALPHA):g}\% intervals, simultaneous over each "
-        "algorithm's splits."
-    )
-    if any(cell.partial for cell in cells):
-        caption += PARTIAL_NOTE
+    columns = _naming_columns(study, cells)
+    if study.spec:
+        columns[r"$\bar{R}_\mathrm{eval}$"] = _with_baselines(study, cells, "eval_reward")
+        columns[r"Gain (\%)"] = [_gain(gain) for _, gain in rows]
+    columns[r"$\Delta\bar{R}_\mathrm{S}$"] = latex_column([c.transfer_penalty for c in cells])
+    if has_gaps := any(cell.fidelity_gap for cell in cells):
+        columns["Gap"] = latex_column([cell.fidelity_gap for cell in cells])
+    times = latex_column([cell.train_seconds for cell in cells], unit_seconds)
+    columns[rf"$T_\mathrm{{train}}$ ({unit})"] = times
+
+    over = r"as mean $\pm$ standard deviation over $n$ " + ("seeds." if study.spec else "runs.")
+    partial = PARTIAL_NOTE * any(cell.partial for cell in cells)
+    caption = f"Transfer penalty and logged training time, {over}"
+    if study.spec:
+        caption = (
+            f"Evaluation reward, transfer penalty{', fidelity gap' * has_gaps} and training time "
+            rf"if run alone, {over} Gains over pure HiFi have {100 * (1 - ALPHA):g}\% "
+            f"intervals, simultaneous over each algorithm's splits.{partial}"
+        )
     if any(cell.short_window for cell in cells):
         caption += " Some penalties use windows shorter than 100 episodes."
-    return latex_table(study.spec.name, caption, columns)
+    cautions = "".join(f" {_escaped(caution)}" for caution in variant_cautions(study))
+    tables = [latex_table(study.name, caption + cautions, columns)]
+    if any(cell.closest_nm for cell in cells):
+        columns = _naming_columns(study, cells)
+        for heading, metric in zip(_SAFETY_HEADINGS, SAFETY, strict=True):
+            columns[heading] = _with_baselines(study, cells, metric)
+        caption = f"Safety in evaluation, {over}{partial}{cautions}"
+        tables.append(latex_table(study.name, caption, columns))
+    return "\n".join(tables)
+
+
+def effects_csv(ablation: Ablation) -> str:
+    effects = (effect for answer in ablation.answers for effect in answer.effects)
+    return to_csv(list(Effect.model_fields), (list(dict(e).values()) for e in effects))
+
+
+def effects_latex(name: str, ablation: Ablation) -> str:
+    rows: dict[CellKey, dict[str, Effect]] = {}
+    for answer in ablation.answers:
+        for effect in sorted(answer.effects, key=lambda effect: effect.lofi_percent):
+            rows.setdefault(key_of(effect), {})[effect.measure] = effect
+    columns = {
+        "Variant": [_escaped(series_name(*key.series)) for key in rows],
+        r"LoFi (\%)": [f"{key.lofi_percent:g}" for key in rows],
+    }
+    for measure in get_args(EffectMeasure):
+        columns[METRICS[measure].label] = [_effect(row.get(measure)) for row in rows.values()]
+    caption = (
+        rf"Each variant minus base, paired by seed, with {100 * ablation.confidence:g}\% intervals "
+        "that are simultaneous over the splits, and the number of seeds."
+    )
+    changes = (change for answer in ablation.answers for change in answer.changes)
+    remarks = dict.fromkeys([*ablation.notes, *(c.caution for c in changes if c.caution)])
+    return latex_table(name, " ".join([caption, *map(_escaped, remarks)]), columns)
 
 
 def latex_table(name: str, caption: str, columns: Mapping[str, Sequence[str]]) -> str:
-    """`name` is a user's text, and all else is LaTeX. A rule parts the first column's groups."""
+    """For a document that loads `booktabs`. `name` is a user's text, and all else is LaTeX.
+
+    A rule parts the first column's groups. A column that ends early is filled with dashes.
+    """
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table*}",
         r"\centering\small",
-        rf"\caption{{{name.translate(_LATEX_ESCAPES)}. {caption}}}",
+        rf"\caption{{{_escaped(name)}. {caption}}}",
         rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}",
         r"\toprule",
         " & ".join(columns) + r" \\",
     ]
-    for _, group in groupby(zip(*columns.values(), strict=True), key=lambda row: row[0]):
+    for _, group in groupby(zip_longest(*columns.values(), fillvalue="--"), key=lambda row: row[0]):
         lines += [r"\midrule", *(" & ".join(row) + r" \\" for row in group)]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table*}", ""])
 
 
+def _escaped(text: str) -> str:
+    return text.translate(_LATEX_ESCAPES)
+
+
 def _with_gains(study: StudyResults) -> list[tuple[Cell, Gain | None]]:
-    by_cell = {(gain.algorithm, gain.lofi_percent): gain for gain in gains(study)}
-    return [(cell, by_cell.get((cell.algorithm, cell.lofi_percent))) for cell in summarise(study)]
+    by_cell = {key_of(gain): gain for gain in gains(study)}
+    return [(cell, by_cell.get(key_of(cell))) for cell in summarise(study)]
+
+
+def _naming_columns(study: StudyResults, cells: Sequence[Cell]) -> dict[str, Sequence[str]]:
+    """The baselines' rows follow the cells'."""
+    names = [(cell.algorithm, cell.variant) for cell in cells]
+    names += [(name, owner) for owner, own in study.baselines.items() for name in own]
+    return {
+        "Algorithm": [_escaped(series_name(*name)) for name in names],
+        r"LoFi (\%)": ["--" if c.lofi_percent is None else f"{c.lofi_percent:g}" for c in cells],
+        "$n$": [_seeds(cell) if study.spec else str(len(cell.run_ids)) for cell in cells],
+    }
+
+
+def _with_baselines(study: StudyResults, cells: Sequence[Cell], metric: str) -> list[str]:
+    values = [baseline_value(b, metric) for own in study.baselines.values() for b in own.values()]
+    spreads = [getattr(cell, metric) for cell in cells] + [spread([value]) for value in values]
+    return latex_column(spreads, 0.01 if metric == "conflict_free_share" else 1)
 
 
 def _seeds(cell: Cell) -> str:
@@ -144,8 +220,19 @@ def latex_column(spreads: Sequence[Spread | None], unit: float = 1) -> list[str]
 
 
 def _gain(gain: Gain | None) -> str:
-    if gain is None:
+    return _interval(gain.gain, gain.low, gain.high, 100, 1) if gain else "--"
+
+
+def _effect(effect: Effect | None) -> str:
+    if effect is None:
         return "--"
-    if gain.low is None or gain.high is None:
-        return f"${100 * gain.gain:+z.1f}$"
-    return rf"${100 * gain.gain:+z.1f}\ [{100 * gain.low:+z.1f}, {100 * gain.high:+z.1f}]$"
+    if effect.outcome == "same":
+        return "same training"
+    return f"{_interval(effect.difference, effect.low, effect.high, 1, 2)} ({effect.n})"
+
+
+def _interval(
+    value: float, low: float | None, high: float | None, factor: float, decimals: int
+) -> str:
+    middle, *ends = (f"{factor * x:+z.{decimals}f}" for x in (value, low, high) if x is not None)
+    return rf"${middle}\ [{', '.join(ends)}]$" if ends else f"${middle}$"

@@ -2,6 +2,8 @@
 
 import math
 
+from mifi.spec import BASE_VARIANT
+
 
 def number(value: float, decimals: int = 1, signed: bool = False) -> str:
     """With thousands separators and a true minus sign, and never as negative zero."""
@@ -37,5 +39,20 @@ def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def split_name(lofi_percent: float) -> str:
+def bounds(low: float, high: float, decimals: int) -> str:
+    return f"{number(low, decimals, signed=True)} to {number(high, decimals, signed=True)}"
+
+
+def split_name(lofi_percent: float | None) -> str:
+    if lofi_percent is None or lofi_percent < 0:
+        return "unknown split"
     return f"{lofi_percent:g}% LoFi"
+
+
+def series_name(algorithm: str | None, variant: str) -> str:
+    name = algorithm or "unknown"
+    return name if variant == BASE_VARIANT else f"{name} ({variant})"
+
+
+def cell_name(algorithm: str | None, lofi_percent: float | None, variant: str) -> str:
+    return f"{series_name(algorithm, variant)} at {split_name(lofi_percent)}"

@@ -1,18 +1,22 @@
 """Made-up studies whose truth is known."""
 
+import json
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from mifi.analysis import (
+    Baseline,
     Buckets,
+    CellKey,
     RunResult,
+    Spread,
     StudyResults,
     Transfer,
-    first_round_needed,
+    first_episode_needed,
     measure_transfer,
-    switch_episode,
+    planned_course,
 )
 from mifi.spec import ALGORITHMS, OFF_POLICY, StudySpec
 
@@ -33,25 +37,39 @@ def dip_of(size):
     )
 
 
+def run_of(run_id, algorithm, percent, seed, variant="base", spec=PAPER, **results):
+    course = planned_course(spec, percent, variant)
+    return RunResult(run_id, CellKey(algorithm, percent, variant), seed, course, **results)
+
+
+def results_of(runs, spec=PAPER, study_id=1, **more):
+    return StudyResults(study_id, spec.name, spec, runs, **more)
+
+
 def study_of(rewards, dips=None, spec=PAPER):
-    """From {(algorithm, lofi_percent): a value per seed}; None is a run without a result."""
+    """From {(algorithm, lofi_percent, and perhaps variant): a value per seed}.
+
+    None is a run without a result.
+    """
     runs = []
-    for (algorithm, percent), values in rewards.items():
+    for cell, values in rewards.items():
+        key = CellKey(*cell)
+        course = planned_course(spec, key.lofi_percent, key.variant)
         for seed, reward in enumerate(values):
-            dip = dips[algorithm, percent][seed] if dips and 0 < percent < 100 else None
+            dip = dips[cell][seed] if dips and course.switch else None
             runs.append(
                 RunResult(
                     len(runs),
-                    algorithm,
-                    percent,
+                    key,
                     seed,
-                    trained=reward is not None,
+                    course,
+                    episodes=0 if reward is None else course.episodes,
                     eval_reward=reward,
                     step_seconds={"lofi": 0.001, "bluesky": 0.002},
                     transfer=None if dip is None else dip_of(dip),
                 )
             )
-    return StudyResults(1, spec, runs)
+    return results_of(runs, spec)
 
 
 def buckets_of(values, switch=None, width=1, first=0):
@@ -62,44 +80,56 @@ def buckets_of(values, switch=None, width=1, first=0):
     return Buckets(starts, counts, np.add.reduceat(values, starts - first) / counts)
 
 
-@cache
 def trained_study(progress=1.0, seed=0, **settings):
     """A study with learning, a dip and a recovery, and each run's episode rewards."""
-    spec, rng = StudySpec(**settings), np.random.default_rng(seed)
+    return _trained_study(progress, seed, json.dumps(settings))
+
+
+@cache
+def _trained_study(progress, seed, settings):
+    spec, rng = StudySpec(**json.loads(settings)), np.random.default_rng(seed)
     runs, rewards = [], {}
     for run_id, run in enumerate(spec.runs()):
         rank, off_policy = ALGORITHMS.index(run.algorithm), run.algorithm in OFF_POLICY
-        share, switch = run.lofi_percent / 100, switch_episode(spec, run.lofi_percent)
+        course = planned_course(spec, run.lofi_percent, run.variant)
+        share, switch = run.lofi_percent / 100, course.switch
         level = -24 + 3.5 * rank + rng.normal(0, 1)
-        episodes = np.arange(spec.episodes)
-        values = level - 35 * np.exp(-episodes / (0.07 * spec.episodes))
+        episodes = np.arange(course.episodes)
+        values = level - 35 * np.exp(-episodes / (0.07 * course.episodes))
         if switch:
             values[:switch] += 1.5 * (run.algorithm == "PPO")
             values[switch:] -= (4 + 3 * rank) * np.exp(-episodes[:-switch] / (40 + 30 * rank))
         values += rng.normal(0, 8, len(values))
         done = min(1, progress * rng.uniform(1, 1.6))
-        rounds = values.reshape(-1, spec.n_envs)[: int(done * spec.rounds)]
-        rewards[run_id] = rounds.ravel()
-        first = first_round_needed(spec, run.lofi_percent)
+        rewards[run_id] = values[: int(done * course.episodes / course.n_envs) * course.n_envs]
         update_seconds = 0.008 if off_policy else 0.001
         result = RunResult(
             run_id,
-            run.algorithm,
-            run.lofi_percent,
+            CellKey(run.algorithm, run.lofi_percent, run.variant),
             run.seed,
+            course,
             active=done < 1,
+            episodes=len(rewards[run_id]),
             step_seconds={
                 "lofi": update_seconds * (1 + rank / 5),
                 "bluesky": update_seconds * (1 + rank / 5) + rng.normal(0.004, 0.0001),
             },
-            transfer=measure_transfer(spec, run.lofi_percent, rounds.mean(axis=1)[first:]),
+            transfer=measure_transfer(course, rewards[run_id][first_episode_needed(course) :]),
         )
         if done == 1:
             reward = level + (4 if off_policy else -5) * share - 14 * (share == 1)
-            free = float(np.clip(0.85 + reward / 50, 0, 1))
-            result = replace(result, trained=True, eval_reward=reward, conflict_free_share=free)
+            result = replace(
+                result,
+                eval_reward=reward,
+                conflict_free_share=float(np.clip(0.85 + reward / 50, 0, 1)),
+                losses_per_hour=-reward / 4,
+                closest_nm=7 + reward / 10,
+                extra_distance_nm=-level / 5,
+                fidelity_gap=level / 4 if course.seam else None,
+            )
         runs.append(result)
-    return StudyResults(seed + 1, spec, runs, {"straight": -26.7}), rewards
+    straight = Baseline(eval_reward=Spread(mean=-26.7, std=29, n=1000), conflict_free_share=0.16)
+    return results_of(runs, spec, seed + 1, baselines={"base": {"straight": straight}}), rewards
 
 
 def load(study, rewards, wanted, most_buckets=400):
@@ -109,8 +139,7 @@ def load(study, rewards, wanted, most_buckets=400):
         span = wanted.get(run.run_id, range(0))
         values = rewards[run.run_id][span.start : span.stop]
         if len(values):
-            switch = switch_episode(study.spec, run.lofi_percent)
             curves[run.run_id] = buckets_of(
-                values, switch, len(span) // most_buckets + 1, span.start
+                values, run.course.switch, len(span) // most_buckets + 1, span.start
             )
     return curves

@@ -11,12 +11,13 @@ from typing import get_args
 import numpy as np
 import plotly.graph_objects as go
 import pytest
+from scipy import stats
 
-from mifi.analysis import Buckets, Diagnostics, RunResult, StudyResults, analyse, figures
+from mifi.analysis import Buckets, Diagnostics, analyse, figures
 from mifi.analysis.figures import FigureName, FigureOptions, style
 from mifi.analysis.figures.outcomes import pareto_front
 from mifi.spec import StudySpec
-from tests.analysis.studies import PAPER, buckets_of, load, study_of, trained_study
+from tests.analysis.studies import buckets_of, load, results_of, run_of, study_of, trained_study
 
 SMALL = {
     "algorithms": ("PPO", "SAC"),
@@ -27,8 +28,17 @@ SMALL = {
 }
 
 
-def build(name, progress=1.0, **options):
-    (study, rewards), options = trained_study(progress, **SMALL), FigureOptions(**options)
+HOSTILE = "=<b>%{y}</b> $a$ é."
+VARIANTS = {
+    HOSTILE: {"keep_buffer": False, "algorithms": ["SAC"]},
+    "blend": {"schedule": "blend", "algorithms": ["PPO"]},
+    "wide": {"n_envs": 8, "total_steps": 96_000, "task": {"spawn": "inside"}},
+}
+
+
+def build(name, progress=1.0, variants=None, **options):
+    study, rewards = trained_study(progress, **SMALL, variants=variants)
+    options = FigureOptions(**options)
     curves = load(study, rewards, figures.wanted_episodes(name, study, options))
     return figures.study_figure(name, study, options, curves)
 
@@ -60,13 +70,11 @@ def check(figure):
 def curves_of(histories, bucket=1, **options):
     """A figure of SAC at 60% LoFi, which switches at episode 12,000."""
     runs = [
-        RunResult(seed, "SAC", 60, seed, step_seconds={"lofi": 0.01, "bluesky": 0.04})
+        run_of(seed, "SAC", 60, seed, step_seconds={"lofi": 0.01, "bluesky": 0.04})
         for seed in range(len(histories))
     ]
     curves = {seed: buckets_of(np.array(h), 12_000, bucket) for seed, h in enumerate(histories)}
-    return figures.study_figure(
-        "curves", StudyResults(1, PAPER, runs), FigureOptions(**options), curves
-    )
+    return figures.study_figure("curves", results_of(runs), FigureOptions(**options), curves)
 
 
 OTHER_OPTIONS = {
@@ -86,15 +94,93 @@ OTHER_OPTIONS = {
     ("progress", "options"), [(1, {}), (0.8, OTHER_OPTIONS), (0, {}), (1, {"algorithm": ["A2C"]})]
 )
 def test_figures_are_valid_plotly(name, progress, options):
-    figure = build(name, progress, **options)
+    figure = build(name, progress, VARIANTS, **options)
     check(figure)
-    assert figure.layout["meta"]["empty"] == (progress == 0 or "algorithm" in options)
+    needs_results = name != "lofi_share"
+    assert figure.layout["meta"]["empty"] == (
+        (progress == 0 and needs_results) or "algorithm" in options
+    )
+    assert "<b>%{y}" not in json.dumps([{**trace, "customdata": None} for trace in figure.data])
+    assert "$a$" not in json.dumps(figure.layout | {"meta": None})
+
+
+@pytest.mark.parametrize("name", figures.figures_of(trained_study(**SMALL)[0]))
+def test_only_a_study_with_variants_has_their_column_and_cautions(name):
+    plain, varied = build(name), build(name, variants=VARIANTS)
+    assert "variant" not in table(plain)[0]
+    assert "differs between" not in plain.layout["meta"]["note"]
+    assert {"base", "'" + HOSTILE} <= {row["variant"] for row in table(varied)}
+    assert "n_envs differs between base and wide" in varied.layout["meta"]["note"]
+    chosen = build(name, variants=VARIANTS, variant=["wide"])
+    assert {row["variant"] for row in table(chosen)} == {"wide"}
+    assert "differs between" not in chosen.layout["meta"]["note"]
+
+
+def test_variants_share_a_colour_and_differ_in_dash_and_shape():
+    curves = build("curves", variants=VARIANTS, panels="split")
+    base, blend = (trace(curves, f"mean-PPO-50p0{end}")["line"] for end in ("", "-blend"))
+    assert base["color"] == blend["color"]
+    assert base["dash"] != blend["dash"]
+    gains = build("gains", variants=VARIANTS)
+    assert (
+        len({trace(gains, f"PPO{end}")["marker"]["symbol"] for end in ("", "-blend", "-wide")}) == 3
+    )
+    assert trace(gains, "PPO-blend")["customdata"][0] == ["PPO", 12.5, "blend"]
+
+
+def test_a_gradual_schedule_is_shaded_and_smoothed_as_one():
+    figure = build("curves", variants=VARIANTS, variant=["blend"], lofi_percent=[12.5])
+    x, y = points(figure, "mean-PPO-12p5-blend")
+    assert np.isfinite(y[:-1]).all()
+    assert x[0] < 4 < 996 < x[-2]
+    assert {(s["type"], s["x0"], s["x1"]) for s in figure.layout["shapes"]} == {("rect", 0, 248)}
+    assert not build("transfer", variants=VARIANTS, variant=["blend"]).data
+
+
+def test_the_share_of_lofi_in_the_buffer_and_the_episodes():
+    variants = {"flushed": {"keep_buffer": False}, "mixed": {"schedule": "interleave"}}
+    spec = StudySpec(algorithms=["SAC"], variants=variants)
+    runs = [run_of(0, "SAC", 60, 0, name, spec) for name in spec.variant_names]
+    figure = figures.study_figure("lofi_share", results_of(runs, spec), FigureOptions())
+    # The buffer holds 1M steps, and the switch comes at 1.8M.
+    steps, kept = points(figure, "buffer-SAC-60p0")
+    assert kept == pytest.approx(np.interp(steps, [1.8e6, 2.8e6], [100, 0]), abs=1e-3)
+    steps, flushed = points(figure, "buffer-SAC-60p0-flushed")
+    assert flushed.tolist() == (100 * (steps <= 1.8e6)).tolist()
+    for variant in "", "-mixed":
+        steps, share = points(figure, f"episodes-SAC-60p0{variant}")
+        assert np.trapezoid(share, steps) == pytest.approx(60 * 3e6)
+
+
+def test_the_gap_and_the_penalty_have_t_intervals_across_seeds():
+    gaps, dips = [-3.0, -3.5, -2.8, -3.1], [1, 9, 4, 2]
+    study = study_of({("SAC", 60): [-5] * 4}, {("SAC", 60): dips})
+    absent = figures.study_figure("fidelity", study, FigureOptions())
+    assert "before this was measured" in absent.layout["meta"]["note"]
+    runs = [replace(run, fidelity_gap=gap) for run, gap in zip(study.runs, gaps, strict=True)]
+    rows = table(figures.study_figure("fidelity", replace(study, runs=runs), FigureOptions()))
+    for row, values in zip(rows, (-np.array(dips), gaps), strict=True):
+        expected = stats.ttest_1samp(values, 0).confidence_interval()
+        assert (float(row["low"]), float(row["high"])) == pytest.approx(expected)
+
+
+def test_trials_are_lines_with_the_best_on_top():
+    study, rewards = trained_study(**SMALL)
+    runs = [
+        replace(run, key=run.key._replace(variant=f"trial-{run.seed}"))
+        for run in study.by_cell["SAC", 100, "base"]
+    ]
+    trials, options = replace(study, spec=None, runs=runs), FigureOptions()
+    curves = load(trials, rewards, figures.wanted_episodes("curves", trials, options))
+    figure = figures.trial_curves(trials, options, curves, "trial-2")
+    check(figure)
+    assert [line["name"] for line in figure.data] == ["trial-1", "trial-3", "trial-2, the best"]
 
 
 @pytest.mark.parametrize("measure", get_args(figures.options.Measure))
 def test_comparisons_are_valid_and_keep_names_as_text(measure):
     name = "=<a href='x'>%{y}</a> $a$ &lt;"
-    other = trained_study(seed=1, **SMALL | {"n_envs": 2, "name": name})[0]
+    other = trained_study(seed=1, **SMALL | {"n_envs": 2, "name": name}, variants=VARIANTS)[0]
     figure = figures.comparison([trained_study(**SMALL)[0], other], FigureOptions(measure=measure))
     check(figure)
     shown = "=&lt;a href='x'&gt;&#37;{y}&lt;/a&gt; &#36;a&#36; &amp;lt; (#2)"
@@ -141,7 +227,7 @@ def test_thinning_keeps_a_dip_of_one_episode(seeds, uid):
 
 
 def test_wide_buckets_keep_their_worst_episode():
-    study = StudyResults(1, PAPER, [RunResult(0, "SAC", 0, 0), RunResult(1, "SAC", 0, 1)])
+    study = results_of([run_of(0, "SAC", 0, 0), run_of(1, "SAC", 0, 1)])
     edges, means = np.array([0, 100]), np.array([-5.0, -5.0])
     worst = {0: np.array([-6.0, -90]), 1: np.array([-70.0, -8])}
     curves = {run: Buckets(edges, np.array([100, 100]), means, worst[run]) for run in worst}
@@ -166,10 +252,8 @@ def test_a_zoom_on_any_axis_asks_for_its_episodes(x, switch, per_episode):
     figure = curves_of([np.zeros(20_000)], **options)
     assert figure.layout["shapes"][0]["x0"] == pytest.approx(switch)
     assert figure.layout["xaxis"]["range"] == [options["x_min"], options["x_max"]]
-    run = RunResult(7, "SAC", 60, 0, step_seconds={"lofi": 0.01, "bluesky": 0.04})
-    wanted = figures.wanted_episodes(
-        "curves", StudyResults(1, PAPER, [run]), FigureOptions(**options)
-    )
+    run = run_of(7, "SAC", 60, 0, step_seconds={"lofi": 0.01, "bluesky": 0.04})
+    wanted = figures.wanted_episodes("curves", results_of([run]), FigureOptions(**options))
     assert (wanted[7].start, wanted[7].stop) == pytest.approx((11_989, 12_511), abs=1)
 
 
@@ -263,9 +347,9 @@ def test_hiding_splits_does_not_narrow_an_interval():
 @pytest.mark.parametrize("records", [0, 1, 300])
 def test_a_runs_own_figures(records):
     spec = StudySpec(algorithms=["SAC"], total_steps=45_000)
-    study, options = StudyResults(1, spec, [RunResult(0, "SAC", 40, 0)]), FigureOptions()
+    study, options = results_of([run_of(0, "SAC", 40, 0, spec=spec)], spec), FigureOptions()
     index = np.arange(records)
-    curve = figures.run_curve(study, options, Buckets(index, index * 0 + 1, -1.0 * index))
+    curve = figures.run_curve(study, options, {0: Buckets(index, index * 0 + 1, -1.0 * index)})
     values = {"critic_loss": 1.0 * index, "ent_coef": index * np.nan}
     diagnostics = figures.diagnostics(study, options, Diagnostics(150 * (index + 1), values))
     for figure, switch in (curve, 120), (diagnostics, 18_000):

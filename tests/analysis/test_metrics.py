@@ -4,19 +4,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mifi.analysis import (
-    RunResult,
-    StudyResults,
     conflict_free_share,
-    first_round_needed,
+    first_episode_needed,
     hifi_steps,
     measure_transfer,
+    planned_course,
     spread,
     summarise,
-    switch_episode,
-    train_seconds,
 )
 from mifi.spec import StudySpec
-from tests.analysis.studies import PAPER, study_of
+from tests.analysis.studies import PAPER, results_of, run_of, study_of
 
 
 def spec_of(rounds, n_envs=1):
@@ -25,7 +22,9 @@ def spec_of(rounds, n_envs=1):
 
 
 def measure(spec, rewards, percent=50):
-    return measure_transfer(spec, percent, rewards[first_round_needed(spec, percent) :])
+    """From each round's reward."""
+    course = planned_course(spec, percent)
+    return measure_transfer(course, np.repeat(rewards, spec.n_envs)[first_episode_needed(course) :])
 
 
 def test_penalty_compares_the_hundred_episodes_on_each_side():
@@ -66,17 +65,20 @@ def test_only_a_fully_trained_run_is_not_recovered():
     assert measure(spec, rewards[:999]).recovery == "pending"
     ended = measure(spec, rewards)
     assert (ended.recovery, ended.recovery_episodes) == ("not_recovered", None)
-    assert first_round_needed(spec, 50, ended) is None
+    assert first_episode_needed(planned_course(spec, 50), ended) is None
 
 
 def test_a_diverged_run_has_no_transfer():
     assert measure(spec_of(1000), [-1] * 550 + [float("nan")] * 450) is None
 
 
-@pytest.mark.parametrize("percent", [0, 100])
-def test_no_switch_has_no_transfer(percent):
-    assert switch_episode(PAPER, percent) is None
-    assert measure_transfer(PAPER, percent, np.zeros(20_000)) is None
+@pytest.mark.parametrize(
+    ("schedule", "percent"), [("switch", 0), ("switch", 100), ("interleave", 60), ("blend", 60)]
+)
+def test_no_switch_has_no_transfer(schedule, percent):
+    course = planned_course(StudySpec(schedule=schedule, n_envs=2), percent)
+    assert course.switch is None
+    assert measure_transfer(course, np.zeros(20_000)) is None
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -85,10 +87,10 @@ def test_measuring_as_rounds_arrive_equals_a_search_over_episodes(seed, n_envs, 
     spec = spec_of(60, n_envs)
     episodes = np.random.default_rng(seed).normal(size=(60, n_envs))
     episodes[30:] -= 0.15
-    rounds, transfer = episodes.mean(axis=1), None
+    course, transfer = planned_course(spec, 50), None
     for end in range(batch, 60 + batch, batch):
-        if (first := first_round_needed(spec, 50, transfer)) is not None:
-            transfer = measure_transfer(spec, 50, rounds[first:end], transfer)
+        if (first := first_episode_needed(course, transfer)) is not None:
+            transfer = measure_transfer(course, episodes[:end].ravel()[first:], transfer)
 
     window = next(size for size in range(0, 1000, n_envs) if size >= 100)
     before, after = episodes[:30].ravel()[-window:].mean(), episodes[30:].ravel()
@@ -101,9 +103,21 @@ def test_measuring_as_rounds_arrive_equals_a_search_over_episodes(seed, n_envs, 
 
 def test_costs_follow_the_steps_in_each_simulator():
     assert hifi_steps(PAPER, 60) == 1_200_000
-    assert train_seconds(PAPER, 60, {"lofi": 0.01, "bluesky": 0.02}) == 18_000 + 24_000
-    assert train_seconds(PAPER, 0, {"bluesky": 0.02}) == 60_000
+    assert (
+        planned_course(PAPER, 60).train_seconds({"lofi": 0.01, "bluesky": 0.02}) == 18_000 + 24_000
+    )
+    assert planned_course(PAPER, 0).train_seconds({"bluesky": 0.02}) == 60_000
     assert hifi_steps(spec_of(7, n_envs=4), 50) == 3 * 4 * 150
+
+
+def test_a_gradual_schedule_spends_time_as_its_share_falls():
+    course = planned_course(StudySpec(schedule="interleave"), 60)
+    episodes, seconds = course.time_marks({"lofi": 0.01, "bluesky": 0.02})
+    in_lofi = np.interp(np.arange(20_000) + 0.5, [4000, 20_000], [1, 0])
+    expected = np.append(0, np.cumsum(150 * (0.02 - 0.01 * in_lofi)))
+    assert course.handover == range(4000, 20_000)
+    assert seconds == pytest.approx(expected[episodes.astype(int)])
+    assert seconds[-1] == pytest.approx(18_000 + 24_000)
 
 
 def test_conflict_free_share():
@@ -129,8 +143,11 @@ def test_cells_hold_what_is_known_and_are_marked_partial():
 def test_a_run_that_never_recovers_stays_in_the_mean_as_a_lower_bound():
     spec = spec_of(1000)
     histories = [[-1] * 1000, [-1] * 500 + [-2] * 500, [-1] * 500 + [-2] * 300]
-    runs = [RunResult(i, "SAC", 50, i, transfer=measure(spec, h)) for i, h in enumerate(histories)]
-    recovery = summarise(StudyResults(1, spec, runs))[0].recovery
+    runs = [
+        run_of(i, "SAC", 50, i, spec=spec, transfer=measure(spec, h))
+        for i, h in enumerate(histories)
+    ]
+    recovery = summarise(results_of(runs, spec))[0].recovery
     assert (recovery.recovered, recovery.not_recovered, recovery.pending) == (1, 1, 1)
     assert (recovery.episodes.mean, recovery.episodes.n, recovery.lower_bound) == (300, 3, True)
-    assert not summarise(StudyResults(1, spec, runs[:1]))[0].recovery.lower_bound
+    assert not summarise(results_of(runs[:1], spec))[0].recovery.lower_bound

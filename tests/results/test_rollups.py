@@ -8,7 +8,7 @@ import pytest
 from mifi.analysis.figures import FigureOptions
 from mifi_backend.results import curves
 from mifi_backend.results.figures import build_figure
-from mifi_backend.results.rows import run_rows
+from mifi_backend.results.loading import load_results
 from mifi_backend.store import tiles
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.rollups import read_transfers
@@ -125,8 +125,8 @@ def test_coarse_curves_keep_both_dips_at_their_depth(flat_run_with_dips, monkeyp
 def test_mixed_widths_cover_a_range_without_gap_or_overlap(flat_run_with_dips, monkeypatch, wanted):
     connection, feed, rewards = flat_run_with_dips
     monkeypatch.setattr(curves, "RUN_BUCKETS", 100)
-    (run,) = run_rows(connection, feed.study_id)
-    buckets = curves.load_curves(connection, feed.spec, [run], "reward", {run.id: wanted})[run.id]
+    (run,) = load_results(connection, feed.study_id).runs
+    (buckets,) = curves.load_curves(connection, [run], "reward", {run.run_id: wanted}).values()
 
     starts, ends = buckets.first_episode, buckets.first_episode + buckets.count
     assert len(starts) < 200

@@ -1,6 +1,7 @@
 """Synthetic studies of any size and state, stored as workers would store them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -8,19 +9,32 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlmodel import Session, col, select
 
+from mifi.analysis import planned_course
 from mifi.learning.interface import RoundReport
-from mifi.spec import ALGORITHMS, ON_POLICY, RunSpec, StudySpec, parse_spec
-from mifi.spec.lineage import trained_steps
+from mifi.spec import ALGORITHMS, BASE_VARIANT, ON_POLICY, RunSpec, StudySpec, parse_spec
+from mifi.spec.lineage import lineage, trained_steps
+from mifi.spec.schedules import in_lofi
 from mifi_backend.jobs.control import launch_study
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.database import now
 from mifi_backend.store.episodes import write_rounds
 from mifi_backend.store.studies import jobs_of, lock_study, settle
-from mifi_backend.store.tables import ENDED, Baseline, Evaluation, Job, Kind, Queue, Run, State
+from mifi_backend.store.tables import (
+    ENDED,
+    Baseline,
+    Evaluation,
+    FidelityGap,
+    Job,
+    Kind,
+    Queue,
+    Run,
+    State,
+)
 
 STEP_SECONDS = {"lofi": 0.004, "twin": 0.004, "bluesky": 0.007}
 STEPS_PER_SECOND = 2000.0
 FINAL_REWARD = dict(zip(ALGORITHMS, (-19.0, -13.0, -11.0, -7.0, -9.0), strict=True))
+BASELINE_REWARD = {"straight": -26.7, "mvp": -12.0, "planner": -3.3}
 PROVENANCE = {"attempt": 1, "host": "generated", "device": "cpu", "packages": {"mifi-lab": "0"}}
 
 Floats = NDArray[np.float64]
@@ -37,28 +51,41 @@ def generate_study(store: Store, values: Mapping[str, Any], progress: float = 1.
 
 def episodes_of(spec: StudySpec, run: RunSpec) -> Floats:
     """Reward, intrusions and drift of every episode: a noisy climb, with a dip at the switch."""
-    switch = spec.lofi_rounds(run.lofi_percent) * spec.n_envs
-    return _episodes(spec.episodes, switch, run)
+    course, run = planned_course(spec, run.lofi_percent, run.variant), _trained_as(spec, run)
+    return _episodes(course.episodes, course.switch, run, _level(spec, run))
 
 
 @lru_cache(maxsize=64)
-def _episodes(total: int, switch: int, run: RunSpec) -> Floats:
+def _episodes(total: int, switch: int | None, run: RunSpec, final: float) -> Floats:
     episode = np.arange(total)
-    level = _level(run) - 22 * np.exp(-6 * episode / total)
+    level = final - 22 * np.exp(-6 * episode / total)
     if switch:
-        depth = (9 if run.algorithm in ON_POLICY else 4) * (0.5 + run.lofi_percent / 100)
-        level[switch:] -= depth * np.exp(-episode[: total - switch] / min(250, total / 12))
+        level[switch:] -= _depth(run) * np.exp(-episode[: total - switch] / min(250, total / 12))
     return _outcomes(_random(run), level)
 
 
-def _level(run: RunSpec) -> float:
+def _trained_as(spec: StudySpec, run: RunSpec) -> RunSpec:
+    """Base's run, where a variant changes nothing."""
+    base = replace(run, variant=BASE_VARIANT)
+    return base if lineage(spec, base).branch == lineage(spec, run).branch else run
+
+
+def _depth(run: RunSpec) -> float:
+    return (9 if run.algorithm in ON_POLICY else 4) * (0.5 + run.lofi_percent / 100)
+
+
+def _level(spec: StudySpec, run: RunSpec) -> float:
+    """LoFi helps only an algorithm that keeps a buffer. No other variant has any effect."""
     share = run.lofi_percent / 100
-    effect = -4 * share if run.algorithm in ON_POLICY else 7 * share * (1 - share) - 2 * share**6
+    kept = 7 * share * (1 - share) if spec.variant(run.variant).keep_buffer else 0
+    effect = -4 * share if run.algorithm in ON_POLICY else kept - 2 * share**6
     return FINAL_REWARD[run.algorithm] + effect + _random(run).normal(0, 0.5)
 
 
 def _random(run: RunSpec) -> np.random.Generator:
-    return np.random.default_rng([ALGORITHMS.index(run.algorithm), int(run.lofi_percent), run.seed])
+    variant = [] if run.variant == BASE_VARIANT else list(run.variant.encode())
+    cell = [ALGORITHMS.index(run.algorithm), int(run.lofi_percent)]
+    return np.random.default_rng([*cell, run.seed, *variant])
 
 
 def _outcomes(random: np.random.Generator, level: Floats) -> Floats:
@@ -101,8 +128,8 @@ class Feed:
         return study.revision
 
     def finish(self, algorithms: Sequence[str] = ALGORITHMS) -> None:
-        """Train these algorithms' runs to the end and evaluate them, and the baseline too."""
-        self.advance(self.spec.rounds, algorithms)
+        """Train these algorithms' runs to the end and evaluate them, and the baselines too."""
+        self.advance(max(self.spec.variant(v).rounds for v in self.spec.variant_names), algorithms)
         with self.store.write() as session:
             study = lock_study(session, self.study_id)
             for job in jobs_of(session, self.study_id):
@@ -110,7 +137,7 @@ class Feed:
                     continue
                 job.state = State.FINISHED
                 if job.algorithm is None:
-                    session.add(self._baseline())
+                    session.add_all(self._baselines())
                 for run in self.open_runs(session, job.algorithm) if job.algorithm else ():
                     self._evaluate(session, run)
             settle(session, study)
@@ -125,18 +152,22 @@ class Feed:
             settle(session, study)
 
     def reports(self, run: Run, rounds: int) -> Iterator[RoundReport]:
-        spec, width = self.spec, self.spec.n_envs
-        reward, intrusions, drift = episodes_of(spec, run.as_spec())
-        switch = spec.lofi_rounds(run.lofi_percent)
+        spec, planned = self.spec.variant(run.variant), run.as_spec()
+        reward, intrusions, drift = episodes_of(self.spec, planned)
+        width, handover = spec.n_envs, spec.handover(run.lofi_percent)
         start = run.episodes // width
         for number in range(start, min(start + rounds, spec.rounds)):
             part = slice(number * width, (number + 1) * width)
             fading = 1 / (1 + 20 * number / spec.rounds)
+            simulator = spec.low_fidelity if number < handover.start else spec.high_fidelity
+            if number in handover:
+                lofi = in_lofi(spec, planned, number)
+                simulator = tuple(np.where(lofi, spec.low_fidelity, spec.high_fidelity).tolist())
             yield RoundReport(
                 run_id=run.id,
                 first_episode=part.start,
                 step=(number + 1) * spec.round_steps,
-                simulator=spec.low_fidelity if number < switch else spec.high_fidelity,
+                simulator=simulator,
                 reward=reward[part],
                 intrusion_steps=intrusions[part].astype(np.int64),
                 mean_drift_rad=drift[part],
@@ -173,19 +204,35 @@ class Feed:
             run.job_id = job.id
 
     def _scenarios(self, random: np.random.Generator, level: float) -> bytes:
-        return scenarios.pack(*_outcomes(random, np.full(self.spec.eval_episodes, level)))
+        reward, intrusions, drift = _outcomes(random, np.full(self.spec.eval_episodes, level))
+        losses = np.ceil(intrusions / 10)
+        return scenarios.pack(
+            reward,
+            intrusions,
+            drift,
+            losses=losses,
+            losses_per_hour=losses / self.spec.task.episode_hours,
+            closest_nm=random.uniform(0.5, 5, len(reward)) + 5 * (losses == 0),
+            extra_distance_nm=20 * drift,
+        )
 
     def _evaluate(self, session: Session, run: Run) -> None:
-        packed = self._scenarios(_random(run.as_spec()), _level(run.as_spec()))
+        trained = _trained_as(self.spec, run.as_spec())
+        random, level = _random(trained), _level(self.spec, trained)
+        packed = self._scenarios(random, level)
         session.add(Evaluation(run_id=run.id, scenarios=packed))
         run.sqlmodel_update(scenarios.summarise(packed))
         run.state, run.step_seconds = State.FINISHED, dict(STEP_SECONDS)
+        if planned_course(self.spec, run.lofi_percent, run.variant).seam:
+            gap = random.normal(-0.8 * _depth(trained), 0.2)
+            rewards = {"lofi_reward": level - gap, "hifi_reward": level}
+            session.add(FidelityGap(run_id=run.id, gap=gap, standard_error=0.3, **rewards))
 
-    def _baseline(self) -> Baseline:
-        packed = self._scenarios(np.random.default_rng(0), -26.7)
-        return Baseline(
-            study_id=self.study_id,
-            name="straight",
-            scenarios=packed,
-            **scenarios.summarise(packed),
-        )
+    def _baselines(self) -> Iterator[Baseline]:
+        for index, owner in enumerate(self.spec.variant_names):
+            for name, level in (
+                BASELINE_REWARD.items() if self.spec.task_owner(owner) == owner else ()
+            ):
+                packed = self._scenarios(np.random.default_rng(index), level)
+                key = {"study_id": self.study_id, "name": name, "variant": owner}
+                yield Baseline(**key, scenarios=packed, **scenarios.summarise(packed))

@@ -6,8 +6,9 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from mifi.analysis import Statistics
+from mifi.analysis import Ablation, Statistics
 from mifi.analysis.figures import Figure, FigureOptions
+from mifi.analysis.tables import effects_csv, effects_latex
 from mifi_backend.api.dependencies import Reader, TheStore
 from mifi_backend.api.downloads import CSV, attachment, download
 from mifi_backend.api.openapi import gives
@@ -15,7 +16,8 @@ from mifi_backend.results.export import episodes_csv
 from mifi_backend.results.figures import StudyFigureName, build_figure
 from mifi_backend.results.hierarchy_models import HierarchyStatistics, HierarchySummary
 from mifi_backend.results.models import Summary
-from mifi_backend.results.statistics import read_statistics
+from mifi_backend.results.statistics import read_ablation, read_statistics
+from mifi_backend.results.studies import read_study
 from mifi_backend.results.summary import read_summary, result_table
 
 router = APIRouter(prefix="/studies/{study_id}", tags=["results"])
@@ -34,7 +36,7 @@ def plotly_response(figure: Figure) -> Response:
 
 @router.get("/summary")
 def get_summary(connection: Reader, study_id: int) -> Summary | HierarchySummary:
-    """Every metric by algorithm and split, or mode and noise, across seeds; and the baselines."""
+    """Every metric by algorithm, variant and split, or by mode and noise; and the baselines."""
     return read_summary(connection, study_id)
 
 
@@ -42,6 +44,28 @@ def get_summary(connection: Reader, study_id: int) -> Summary | HierarchySummary
 def get_statistics(connection: Reader, study_id: int) -> Statistics | HierarchyStatistics:
     """The headline answer, gains with intervals, ranks, and the verdicts on H1 to H4."""
     return read_statistics(connection, study_id)
+
+
+@router.get("/variants")
+def get_variants(connection: Reader, study_id: int) -> Ablation:
+    """What each variant changes against base, paired by seed, with intervals."""
+    return read_ablation(connection, study_id)
+
+
+@router.get("/variants.csv", response_class=Response, responses=gives(CSV, "A row for each effect"))
+def download_variants(connection: Reader, study_id: int) -> Response:
+    table = effects_csv(read_ablation(connection, study_id))
+    return download(table, CSV, f"study-{study_id}-variants.csv")
+
+
+@router.get(
+    "/variants.tex", response_class=Response, responses=gives("text/x-tex", "A LaTeX table")
+)
+def download_latex_variants(connection: Reader, study_id: int) -> Response:
+    table = effects_latex(
+        read_study(connection, study_id).name, read_ablation(connection, study_id)
+    )
+    return download(table, "text/x-tex", f"study-{study_id}-variants.tex")
 
 
 @router.get("/figures/{name}.csv", response_class=Response, responses=gives(CSV, "Its data"))

@@ -11,17 +11,21 @@ from sqlalchemy import Connection, or_, select
 from sqlmodel import col
 
 from mifi.analysis import Spread
+from mifi.analysis.wording import count, series_name, split_name
+from mifi.spec import BASE_VARIANT
 from mifi.spec.hierarchy import MODES
 from mifi_backend.results.hierarchy_models import HierarchySummary, TeamRun
 from mifi_backend.results.models import Study, Summary, Worker
 from mifi_backend.results.runs import list_runs
-from mifi_backend.store.tables import Job, Kind, Run, State
+from mifi_backend.store.tables import ON_REQUEST, Job, Run, State
 
 _LOG_LINES = 40
 
 
 def describe(study: Study) -> str:
     progress = study.progress
+    if study.spec.kind == "imported":
+        return f"imported, {count(progress.runs, 'run')}, {count(progress.episodes, 'episode')}"
     finished = progress.runs_by_state.get(State.FINISHED, 0)
     parts = [
         "pausing" if study.pausing else study.state.value,
@@ -47,11 +51,13 @@ def print_overview(studies: Sequence[Study], workers: Sequence[Worker]) -> None:
 
 def print_summary(study: Study, summary: Summary | HierarchySummary) -> None:
     print(f"{study.name} (study {study.id}): {describe(study)}")
+    imported = study.spec.kind == "imported"
     if isinstance(summary, HierarchySummary):
         _print_teams(summary)
     else:
-        _print_policies(summary)
-    print(f"The study's wall time: {_duration(summary.wall_seconds)}.")
+        _print_policies(summary, imported)
+    if not imported:
+        print(f"The study's wall time: {_duration(summary.wall_seconds)}.")
 
 
 def _print_teams(summary: HierarchySummary) -> None:
@@ -72,21 +78,38 @@ def _print_teams(summary: HierarchySummary) -> None:
     print("For one rollout, as mean ± standard deviation over n seeds.")
 
 
-def _print_policies(summary: Summary) -> None:
-    header = ["Algorithm", "LoFi %", "n", "Eval. reward", "Transfer penalty", "Train s*"]
+def _print_policies(summary: Summary, imported: bool) -> None:
+    columns = {
+        "Eval. reward": "eval_reward",
+        "Transfer penalty": "transfer_penalty",
+        "Train s*": "train_seconds",
+    }
+    if imported:
+        del columns["Eval. reward"]
     rows = [
         (
-            cell.algorithm,
-            f"{cell.lofi_percent:g}",
-            cell.eval_reward.n if cell.eval_reward else 0,
-            *map(_spread, (cell.eval_reward, cell.transfer_penalty, cell.train_seconds)),
+            series_name(cell.algorithm, cell.variant),
+            "–" if cell.lofi_percent is None else f"{cell.lofi_percent:g}",
+            len(cell.run_ids) if imported else cell.eval_reward.n if cell.eval_reward else 0,
+            *(_spread(getattr(cell, metric)) for metric in columns.values()),
         )
         for cell in summary.cells
     ]
-    _print_table(header, rows)
-    for name, baseline in summary.baselines.items():
-        print(f"Baseline `{name}`: evaluation reward {baseline.eval_reward.mean:.2f}.")
-    print("Mean ± standard deviation over n seeds. *If run alone.")
+    _print_table(["Algorithm", "LoFi %", "n", *columns], rows)
+    for variant, baselines in {
+        BASE_VARIANT: summary.baselines,
+        **summary.variant_baselines,
+    }.items():
+        for name, baseline in baselines.items():
+            reward, share = baseline.eval_reward.mean, baseline.conflict_free_share
+            print(
+                f"Baseline `{series_name(name, variant)}`: evaluation reward {reward:.2f}, "
+                f"{share:.0%} conflict-free."
+            )
+    if imported:
+        print("Mean ± standard deviation over n runs. *As logged. Logs hold no evaluation.")
+    else:
+        print("Mean ± standard deviation over n seeds. *If run alone.")
 
 
 def print_runs(connection: Connection, study_id: int) -> None:
@@ -96,7 +119,7 @@ def print_runs(connection: Connection, study_id: int) -> None:
             run.id,
             run.mode
             if isinstance(run, TeamRun)
-            else f"{run.algorithm}, {run.lofi_percent:g}% LoFi",
+            else f"{series_name(run.algorithm, run.variant)}, {split_name(run.lofi_percent)}",
             run.seed,
             run.state,
             run.error or "",
@@ -109,7 +132,7 @@ def print_runs(connection: Connection, study_id: int) -> None:
     of_failed_runs = select(col(Run.job_id)).where(col(Run.state) == State.FAILED)
     failed = select(col(Job.id), col(Job.log)).where(
         col(Job.study_id) == study_id,
-        col(Job.kind) != Kind.REPLAY,
+        col(Job.kind).not_in(ON_REQUEST),
         or_(col(Job.state) == State.FAILED, col(Job.id).in_(of_failed_runs)),
     )
     for job_id, log in connection.execute(failed):

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, Literal
+from urllib.parse import urlencode
 
 from markupsafe import Markup
 
-from mifi.analysis import Spread, wording
+from mifi.analysis import Cell, CellKey, Spread, wording
 from mifi.analysis.hierarchy.metrics import MODE_NAMES
+from mifi.analysis.inference import t_interval
 from mifi.spec import AnySpec, HierarchySpec, write_text
+from mifi.spec.imported import FORMAT_NAMES, ImportedSpec
+from mifi.spec.search import SearchSpec
 from mifi_backend.pages.form import as_text
 from mifi_backend.results.models import Run, Study
 
@@ -58,6 +62,23 @@ def recovery(run: Run) -> str:
     return {"not_recovered": "not recovered", "pending": "not yet"}.get(run.recovery or "", UNKNOWN)
 
 
+def cell_name(of: Cell | Run) -> str:
+    return wording.cell_name(of.algorithm, of.lofi_percent, of.variant)
+
+
+def cell_query(cell: Cell, with_variant: bool) -> str:
+    """Chooses the cell's runs."""
+    key = CellKey.of(cell.algorithm, cell.lofi_percent, cell.variant)
+    chosen = {"algorithm": key.algorithm, "lofi_percent": as_text(key.lofi_percent)}
+    return urlencode(chosen | ({"variant": key.variant} if with_variant else {}))
+
+
+def interval(value: Spread) -> str:
+    """Of its mean."""
+    ends = t_interval(value)
+    return wording.bounds(*ends, 2) if ends else UNKNOWN
+
+
 def grid(study: Study) -> str:
     spec = study.spec
     if isinstance(spec, HierarchySpec):
@@ -66,15 +87,26 @@ def grid(study: Study) -> str:
             f"{modes} × {wording.count(len(spec.seeds), 'seed')}, {spec.aircraft} aircraft, "
             f"{wording.count(spec.generations, 'generation')} each"
         )
-    splits, seeds = len(spec.lofi_percent), len(spec.seeds)
+    if isinstance(spec, ImportedSpec):
+        names = " and ".join(FORMAT_NAMES[name] for name in spec.formats)
+        return f"{names} logs" + (f" of {', '.join(spec.algorithms)}" if spec.algorithms else "")
+    seeds = wording.count(len(spec.seeds), "seed")
+    if isinstance(spec, SearchSpec):
+        trials, steps = wording.count(spec.trials, "trial"), spec.unsearched.budget_steps
+        return f"A search for {spec.algorithm}: {trials} × {seeds}, {steps:,} steps each"
+    budgets = sorted({spec.variant(name).budget_steps for name in spec.variant_names})
+    steps_each = f"{budgets[0]:,}" + (f" to {budgets[-1]:,}" if len(budgets) > 1 else "")
+    variants = f", with {wording.count(len(spec.variants), 'variant')}" if spec.variants else ""
     return (
-        f"{', '.join(spec.algorithms)} × {wording.count(splits, 'split')} × "
-        f"{wording.count(seeds, 'seed')}, {spec.budget_steps:,} steps each"
+        f"{', '.join(spec.algorithms)} × {wording.count(len(spec.lofi_percent), 'split')} × "
+        f"{seeds}{variants}, {steps_each} steps each"
     )
 
 
 def progress(study: Study) -> str:
     done = study.progress
+    if study.spec.kind == "imported":
+        return f"{wording.count(done.runs, 'run')}, {wording.count(done.episodes, 'episode')}"
     finished = sum(runs for state, runs in done.runs_by_state.items() if state == "finished")
     parts = [f"{finished:,} of {wording.count(done.runs, 'run')} finished"]
     if study.state in ("queued", "running", "paused"):
@@ -108,6 +140,7 @@ def _or_unknown(show: Callable[..., str]) -> Callable[..., str]:
 
 
 _FILTERS: dict[str, Callable[..., str]] = {
+    **{f.__name__: f for f in (cell_name, cell_query, interval)},
     "count": lambda amount: wording.number(amount, 0),
     "counted": wording.count,
     "duration": wording.duration,
@@ -116,8 +149,8 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "number": wording.number,
     "p_value": lambda p: wording.p_value(p).removeprefix("p ").removeprefix("= "),
     "percent": wording.percent,
-    "split": wording.split_name,
     "text": as_text,
     **{f.__name__: f for f in (grid, moment, progress, recovery, rough, spread, ticks, yaml)},
 }
 FILTERS = {name: _or_unknown(show) for name, show in _FILTERS.items()}
+FILTERS |= {"series": wording.series_name, "split": wording.split_name}

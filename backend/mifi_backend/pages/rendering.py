@@ -9,10 +9,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mifi.analysis import METRICS
 from mifi.analysis.figures import FIGURES
-from mifi.analysis.figures.canvas import HEATMAPS
+from mifi.analysis.figures.catalogue import HEATMAPS
 from mifi.analysis.figures.style import THEMES
 from mifi.analysis.hierarchy.metrics import MODE_NAMES, TEAM_METRICS
-from mifi.spec import Algorithm
+from mifi.analysis.metrics import BASELINE_NAMES, SAFETY
 from mifi.spec.hierarchy import Mode
 from mifi_backend.pages.assets import FRONTEND, asset_url
 from mifi_backend.pages.filters import FILTERS
@@ -31,9 +31,8 @@ def _with_query(request: Request, **changes: object) -> str:
     return f"{url.path}?{'&'.join(filter(None, (url.query, urlencode(kept))))}"
 
 
-def _algorithm_colour(algorithm: Algorithm) -> str:
-    light, dark = THEMES["light"].algorithms, THEMES["dark"].algorithms
-    return f"light-dark({light[algorithm]}, {dark[algorithm]})"
+def _algorithm_colour(name: str) -> str:
+    return f"light-dark({THEMES['light'].algorithm(name)}, {THEMES['dark'].algorithm(name)})"
 
 
 def _mode_colour(mode: Mode) -> str:
@@ -49,14 +48,17 @@ templates = Environment(
 )
 templates.filters |= FILTERS
 templates.globals |= {
+    "BASELINE_NAMES": BASELINE_NAMES,
     "FIGURES": FIGURES,
     "HEATMAPS": HEATMAPS,
     "METRICS": METRICS | TEAM_METRICS,
     "MODE_NAMES": MODE_NAMES,
+    "SAFETY": SAFETY,
     "algorithm_colour": _algorithm_colour,
     "asset": asset_url,
     "mode_colour": _mode_colour,
     "with_query": _with_query,
+    "zip": zip,
 }
 
 

@@ -7,15 +7,21 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from mifi.spec import Algorithm
+from mifi.analysis import CellKey, StudyResults, analyse, compare_variants
+from mifi.analysis.differences import variant_cautions
 from mifi_backend.api.dependencies import Reader
+from mifi_backend.pages.outline import outline_of
 from mifi_backend.pages.rendering import page
 from mifi_backend.results.hierarchy_models import TeamRun
+from mifi_backend.results.loading import load_results, results_of
 from mifi_backend.results.models import Run
+from mifi_backend.results.origin import read_origin
+from mifi_backend.results.rows import is_hierarchy, row_of
 from mifi_backend.results.runs import list_runs, read_log, read_run
 from mifi_backend.results.statistics import read_statistics
 from mifi_backend.results.studies import read_study
-from mifi_backend.results.summary import read_summary
+from mifi_backend.results.summary import read_summary, summary_of
+from mifi_backend.store import tables
 from mifi_backend.store.errors import NotFoundError
 from mifi_backend.store.tables import State
 
@@ -25,8 +31,10 @@ TABS = {
     "transfer": "Transfer",
     "heatmaps": "Heatmaps",
     "statistics": "Statistics",
+    "variants": "Variants",
     "runs": "Runs",
     "replays": "Replays",
+    "stress": "Stress",
     "export": "Export",
 }
 HIERARCHY_TEMPLATES = {
@@ -56,7 +64,11 @@ class RunListing(Listing):
         "episodes",
         "eval_reward",
         "conflict_free_share",
+        "losses_per_hour",
+        "closest_nm",
+        "extra_distance_nm",
         "transfer_penalty",
+        "fidelity_gap",
         "train_seconds",
         "generations",
         "performance",
@@ -66,56 +78,83 @@ class RunListing(Listing):
         "hifi_calls",
         "converged_generation",
     ] = "id"
-    algorithm: list[Algorithm] = []
+    algorithm: list[str] = []
     lofi_percent: list[float] = []
+    variant: list[str] = []
     state: State | None = None
 
     def shows(self, run: Run | TeamRun) -> bool:
-        in_cells = isinstance(run, TeamRun) or (
-            (not self.algorithm or run.algorithm in self.algorithm)
-            and (not self.lofi_percent or run.lofi_percent in self.lofi_percent)
-        )
+        in_cells = isinstance(run, TeamRun) or CellKey.of(
+            run.algorithm, run.lofi_percent, run.variant
+        ).among(self.algorithm, self.lofi_percent, self.variant)
         return in_cells and self.state in (None, run.state)
 
 
 def study_page(
-    request: Request, connection: Connection, study_id: int, tab: str, **context: Any
+    request: Request,
+    connection: Connection,
+    study_id: int,
+    tab: str,
+    loaded: StudyResults | None = None,
+    /,
+    template: str | None = None,
+    **context: Any,
 ) -> HTMLResponse:
-    study = read_study(connection, study_id)
-    template, tabs = f"study/{tab or 'overview'}.html", TABS
-    if study.spec.kind == "hierarchy":
-        if tab not in HIERARCHY_TEMPLATES:
-            raise NotFoundError(f"Study {study_id} is a hierarchy study, which has no such view.")
-        template, tabs = (
-            HIERARCHY_TEMPLATES[tab],
-            {name: TABS[name] for name in HIERARCHY_TEMPLATES},
-        )
-    return page(request, template, study=study, tab=tab, TABS=tabs, **context)
+    """`loaded` saves reading the study's results again, and `template` replaces the tab's own."""
+    study, outline = read_study(connection, study_id), None
+    views = HIERARCHY_TEMPLATES
+    if study.spec.kind != "hierarchy":
+        outline = outline_of(loaded or load_results(connection, study_id))
+        views = {name: f"study/{name or 'overview'}.html" for name in TABS if outline.has_tab(name)}
+    if tab not in views:
+        raise NotFoundError(f"Study {study_id} has no such view, as it has nothing to show there.")
+    tabs = {name: TABS[name] for name in views}
+    return page(
+        request, template or views[tab], study=study, outline=outline, tab=tab, TABS=tabs, **context
+    )
 
 
 @router.get("/studies/{study_id}")
 def overview_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
-    summary, statistics = read_summary(connection, study_id), read_statistics(connection, study_id)
-    return study_page(request, connection, study_id, "", summary=summary, statistics=statistics)
+    row, results = row_of(connection, tables.Study, study_id), None
+    if not is_hierarchy(row):
+        results = load_results(connection, study_id)
+    return study_page(
+        request,
+        connection,
+        study_id,
+        "",
+        results,
+        summary=summary_of(row, results) if results else read_summary(connection, study_id),
+        statistics=analyse(results) if results else read_statistics(connection, study_id),
+        origin=read_origin(connection, study_id),
+    )
 
 
 @router.get("/studies/{study_id}/curves")
-@router.get("/studies/{study_id}/transfer")
 @router.get("/studies/{study_id}/export")
 def plain_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
     return study_page(request, connection, study_id, request.url.path.rpartition("/")[2])
 
 
+@router.get("/studies/{study_id}/transfer")
 @router.get("/studies/{study_id}/heatmaps")
-def heatmaps_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
-    summary = read_summary(connection, study_id)
-    return study_page(request, connection, study_id, "heatmaps", summary=summary)
-
-
 @router.get("/studies/{study_id}/statistics")
-def statistics_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
-    statistics = read_statistics(connection, study_id)
-    return study_page(request, connection, study_id, "statistics", statistics=statistics)
+@router.get("/studies/{study_id}/variants")
+def results_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
+    row, tab = row_of(connection, tables.Study, study_id), request.url.path.rpartition("/")[2]
+    if row.spec["kind"] not in ("curriculum", "imported"):
+        return study_page(request, connection, study_id, tab)
+    results = load_results(connection, study_id)
+    context: dict[str, Any]
+    match tab:
+        case "statistics":
+            context = {"statistics": analyse(results)}
+        case "variants":
+            context = {"ablation": compare_variants(results), "cautions": variant_cautions(results)}
+        case _:
+            context = {"summary": summary_of(row, results)}
+    return study_page(request, connection, study_id, tab, results, **context)
 
 
 @router.get("/studies/{study_id}/runs")
@@ -147,5 +186,8 @@ def run_page(request: Request, connection: Reader, run_id: int) -> HTMLResponse:
     run = read_run(connection, run_id)
     study = read_study(connection, run.study_id)
     log = read_log(connection, run_id)[-LOG_TAIL_CHARACTERS:]
-    template = "hierarchy/run.html" if isinstance(run, TeamRun) else "run.html"
-    return page(request, template, run=run, study=study, log=log)
+    if isinstance(run, TeamRun):
+        return page(request, "hierarchy/run.html", run=run, study=study, log=log)
+    rows = row_of(connection, tables.Study, study.id), [row_of(connection, tables.Run, run_id)]
+    outline = outline_of(results_of(connection, *rows))
+    return page(request, "run.html", run=run, study=study, log=log, outline=outline)

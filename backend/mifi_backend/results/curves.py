@@ -3,13 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
-from mifi.analysis import Buckets
-from mifi.spec import StudySpec
+from mifi.analysis import Buckets, RunResult
 from mifi_backend.store import tiles
 
 RUN_BUCKETS = 4000
@@ -19,29 +17,24 @@ NEAR_SWITCH_EPISODES = 300
 
 
 def load_curves(
-    connection: Connection,
-    spec: StudySpec,
-    runs: Sequence[Row[Any]],
-    metric: str,
-    wanted: Mapping[int, range],
+    connection: Connection, runs: Sequence[RunResult], metric: str, wanted: Mapping[int, range]
 ) -> dict[int, Buckets]:
     """Buckets that cover each run's `wanted` episodes, for the runs that have any of them."""
-    ranges = {run.id: _within(wanted.get(run.id, range(0)), 0, run.episodes) for run in runs}
-    runs = [run for run in runs if ranges[run.id]]
+    ranges = {r.run_id: _within(wanted.get(r.run_id, range(0)), 0, r.episodes) for r in runs}
+    runs = [run for run in runs if ranges[run.run_id]]
     if not runs:
         return {}
     longest = max(map(len, ranges.values()))
     allowed = min(RUN_BUCKETS, FIGURE_BUCKETS / len(runs))
-    stored = tiles.widths(spec.episodes)
-    width = next((width for width in stored if longest <= width * allowed), stored[-1])
 
     stretches = []
     for run in runs:
-        switch = spec.lofi_rounds(run.lofi_percent) * spec.n_envs
-        grid, episodes = tiles.Grid(switch, width), ranges[run.id]
+        stored = tiles.widths(run.course.episodes)
+        width = next((width for width in stored if longest <= width * allowed), stored[-1])
+        grid, episodes = tiles.Grid(run.course.lofi_episodes, width), ranges[run.run_id]
         while episodes:
-            stretches.append(tiles.Stretch(run.id, grid, episodes, run.episodes))
-            if grid.width <= tiles.FANOUT or not 0 < switch < spec.episodes:
+            stretches.append(tiles.Stretch(run.run_id, grid, episodes, run.episodes))
+            if grid.width <= tiles.FANOUT or run.course.switch is None:
                 break
             grid, episodes = _nearer(grid, episodes, run.episodes)
 

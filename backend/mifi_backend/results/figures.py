@@ -6,23 +6,22 @@ from typing import Any, Literal
 import numpy as np
 from sqlalchemy import Connection, Row
 
-from mifi.analysis import Buckets, Diagnostics, StudyResults, figures
+from mifi.analysis import Buckets, Diagnostics, StudyResults, figures, planned_course
 from mifi.analysis.figures import Figure, FigureName, FigureOptions
+from mifi.analysis.figures.options import EPISODE_METRIC
 from mifi.analysis.hierarchy.figures import HierarchyFigureName
+from mifi.spec import StudySpec
 from mifi_backend.results import hierarchy
 from mifi_backend.results.curves import load_curves
+from mifi_backend.results.loading import results_of, run_results
 from mifi_backend.results.models import Diagnostic
-from mifi_backend.results.rows import is_hierarchy, row_of, run_rows
+from mifi_backend.results.rows import is_hierarchy, row_of, run_rows, wrong_kind
 from mifi_backend.results.runs import list_diagnostics
 from mifi_backend.results.statistics import load_several
-from mifi_backend.results.summary import results_of
-from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import Run, Study
 
 StudyFigureName = Literal[FigureName, HierarchyFigureName]
-RunFigureName = Literal["curves", "diagnostics", HierarchyFigureName]
-_COLUMNS = {"reward": "reward", "intrusions": "intrusion_steps", "drift": "mean_drift_rad"}
-_NO_BUCKETS = Buckets(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+RunFigureName = Literal["curves", "diagnostics", "lofi_share", HierarchyFigureName]
 
 
 def build_figure(
@@ -32,9 +31,13 @@ def build_figure(
     runs = run_rows(connection, study_id)
     if name == "generations" or name == "noise":
         return _hierarchy_figure(connection, study, runs, name, options)
-    results = results_of(connection, study, runs)
-    curves = _curves(connection, name, results, runs, options)
-    return figures.study_figure(name, results, options, curves)
+    return figure_of(connection, results_of(connection, study, runs), name, options)
+
+
+def figure_of(
+    connection: Connection, results: StudyResults, name: FigureName, options: FigureOptions
+) -> Figure:
+    return figures.study_figure(name, results, options, _curves(connection, name, results, options))
 
 
 def build_run_figure(
@@ -47,8 +50,24 @@ def build_run_figure(
     results = results_of(connection, study, [run])
     if name == "diagnostics":
         return figures.diagnostics(results, options, _diagnostics(connection, run_id))
-    curves = _curves(connection, "curves", results, [run], options)
-    return figures.run_curve(results, options, curves.get(run_id, _NO_BUCKETS))
+    if name == "lofi_share":
+        return figures.study_figure(name, results, options)
+    return figures.run_curve(results, options, _curves(connection, "curves", results, options))
+
+
+def build_trial_curves(
+    connection: Connection,
+    spec: StudySpec,
+    rows: Sequence[Row[Any]],
+    options: FigureOptions,
+    best: str | None,
+) -> Figure:
+    """`spec` gives every run's course, and a run's `variant` names its trial."""
+    courses = {row.id: planned_course(spec, row.lofi_percent) for row in rows}
+    trials = StudyResults(0, spec.name, None, run_results(connection, rows, courses))
+    return figures.trial_curves(
+        trials, options, _curves(connection, "curves", trials, options), best
+    )
 
 
 def build_comparison_figure(
@@ -65,21 +84,17 @@ def _hierarchy_figure(
     options: FigureOptions,
 ) -> Figure:
     if not is_hierarchy(study):
-        raise ConflictError(f"Study {study.id} is a curriculum study; this is for hierarchy ones.")
+        raise wrong_kind(study, "hierarchy")
     results = hierarchy.load_results(connection, study, runs)
     return hierarchy.build_figure(connection, results, name, options)
 
 
 def _curves(
-    connection: Connection,
-    name: FigureName,
-    results: StudyResults,
-    runs: Sequence[Row[Any]],
-    options: FigureOptions,
+    connection: Connection, name: FigureName, results: StudyResults, options: FigureOptions
 ) -> dict[int, Buckets]:
-    metric = _COLUMNS[options.metric] if name == "curves" else "reward"
+    metric = EPISODE_METRIC[options.metric] if name == "curves" else "reward"
     wanted = figures.wanted_episodes(name, results, options)
-    return load_curves(connection, results.spec, runs, metric, wanted)
+    return load_curves(connection, results.runs, metric, wanted)
 
 
 def _diagnostics(connection: Connection, run_id: int) -> Diagnostics:

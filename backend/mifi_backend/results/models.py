@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from mifi.analysis import Cell, Spread
-from mifi.spec import Algorithm, AnySpec, SimulatorName
+from mifi.analysis import Baseline, Cell
+from mifi.spec import AnySpec, SimulatorName
 from mifi_backend.store.tables import Kind, Queue, State
 
 
@@ -49,30 +49,39 @@ class Study(View):
 class RunHeading(View):
     id: int
     study_id: int
-    seed: int
+    seed: int | None
+    """Null, like a run's algorithm and split, if an imported log does not say."""
     state: State
     error: str | None
     has_model: bool
 
 
 class Run(RunHeading):
-    algorithm: Algorithm
-    lofi_percent: float
+    algorithm: str | None
+    lofi_percent: float | None
     variant: str
     episodes: int
     total_episodes: int
     switch_episode: int | None
-    """The first HiFi episode; null for a run that never switches."""
+    """The first HiFi episode; null for a run without a single switch."""
+    handover_episodes: tuple[int, int] | None
+    """Where a gradual schedule starts to use both simulators, and where it stops."""
     eval_reward: float | None
     conflict_free_share: float | None
+    losses_per_hour: float | None
+    closest_nm: float | None
+    extra_distance_nm: float | None
+    fidelity_gap: float | None
+    fidelity_gap_error: float | None
+    """The gap's standard error across scenarios."""
     transfer_penalty: float | None
     short_window: bool
     """The penalty rests on less than a full window on one side of the switch."""
     recovery: Literal["recovered", "not_recovered", "pending"] | None
     recovery_episodes: int | None
     train_seconds: float | None
-    """If run alone."""
-    hifi_steps: int
+    """If run alone; in an imported study, as logged."""
+    hifi_steps: int | None
     has_switch_policy: bool
     """Its policy from just before the switch is kept, and can be replayed."""
 
@@ -90,9 +99,12 @@ class Attempt(View):
 
 class Provenance(View):
     spec: AnySpec
+    """Of the run's variant, resolved."""
     cohort: list[int]
     """The runs that trained in one process with it, itself included."""
     attempts: list[Attempt]
+    files: list[str] = []
+    """The logs that an imported run was read from."""
 
 
 class RunDetail(Run):
@@ -116,6 +128,10 @@ class Scenario(View):
     reward: float
     intrusion_steps: int
     mean_drift_rad: float
+    losses: int | None = None
+    """Of separation. Like the next two, null if the evaluation did not measure it."""
+    closest_nm: float | None = None
+    extra_distance_nm: float | None = None
     baseline_reward: float | None
     """Of straight flight."""
 
@@ -139,12 +155,6 @@ class ReplayJob(View):
     stage: str
 
 
-class Baseline(View):
-    eval_reward: Spread
-    """Across scenarios: a baseline has no seeds."""
-    conflict_free_share: float
-
-
 class SummaryHeading(View):
     id: int
     name: str
@@ -157,6 +167,9 @@ class SummaryHeading(View):
 class Summary(SummaryHeading):
     cells: list[Cell]
     baselines: dict[str, Baseline]
+    """By name, on the task of `base`."""
+    variant_baselines: dict[str, dict[str, Baseline]]
+    """Likewise for each variant that has another task."""
 
 
 class WorkerJob(View):

@@ -16,7 +16,9 @@ def row_of(
     connection: Connection, table: type[Study | Run | Job], id_: int, noun: str | None = None
 ) -> Row[Any]:
     if 0 < id_ <= MAX_ID and (row := connection.execute(select(table).filter_by(id=id_)).first()):
-        return row
+        being_imported = table is Run and row.study_id is None
+        if not being_imported:
+            return row
     raise NotFoundError(f"There is no {noun or table.__tablename__} {id_}.")
 
 
@@ -26,9 +28,15 @@ def is_hierarchy(study: Row[Any]) -> bool:
 
 def spec_of(study: Row[Any]) -> StudySpec:
     """For what only a curriculum study has."""
-    if is_hierarchy(study):
-        raise ConflictError(f"Study {study.id} is a hierarchy study; this is for curriculum ones.")
+    if study.spec["kind"] != "curriculum":
+        raise wrong_kind(study, "curriculum")
     return StudySpec.model_validate(study.spec)
+
+
+def wrong_kind(study: Row[Any], wanted: str) -> ConflictError:
+    kind = study.spec["kind"]
+    article = "an" if kind == "imported" else "a"
+    return ConflictError(f"Study {study.id} is {article} {kind} study; this is for {wanted} ones.")
 
 
 def run_rows(connection: Connection, study_id: int) -> Sequence[Row[Any]]:

@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 from mifi import analysis
 from mifi_backend.results import hierarchy
 from mifi_backend.results.hierarchy_models import HierarchyStatistics
-from mifi_backend.results.rows import is_hierarchy, row_of
-from mifi_backend.results.summary import load_results
+from mifi_backend.results.loading import load_results
+from mifi_backend.results.rows import is_hierarchy, row_of, spec_of
 from mifi_backend.store.tables import Study
 
 
@@ -18,6 +18,11 @@ def read_statistics(
     if is_hierarchy(study := row_of(connection, Study, study_id)):
         return hierarchy.read_statistics(connection, study)
     return analysis.analyse(load_results(connection, study_id))
+
+
+def read_ablation(connection: Connection, study_id: int) -> analysis.Ablation:
+    spec_of(row_of(connection, Study, study_id))
+    return analysis.compare_variants(load_results(connection, study_id))
 
 
 def read_comparison(connection: Connection, study_ids: Sequence[int]) -> analysis.Comparison:

@@ -1,16 +1,21 @@
 """Plotly figures, the same for pages and reports, each with its data as a table."""
 
-from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, cast, get_args
 
-from mifi.analysis.figures.canvas import FIGURES, Figure, FigureInfo
+from mifi.analysis.differences import variant_cautions
+from mifi.analysis.figures.canvas import Figure, filtered
+from mifi.analysis.figures.catalogue import FIGURES, FigureInfo
 from mifi.analysis.figures.curves import diagnostics, learning_curves, run_curve
 from mifi.analysis.figures.heatmaps import heatmap
+from mifi.analysis.figures.intervals import effect_intervals, gain_intervals, gap_and_penalty
 from mifi.analysis.figures.options import FigureOptions
-from mifi.analysis.figures.outcomes import comparison, gain_intervals, pareto
+from mifi.analysis.figures.outcomes import comparison, pareto
+from mifi.analysis.figures.shares import lofi_shares, mixes
 from mifi.analysis.figures.transfer import aligned_views, transfer_view
-from mifi.analysis.figures.views import curve_views
-from mifi.analysis.inputs import Buckets, StudyResults
+from mifi.analysis.figures.trials import trial_curves
+from mifi.analysis.figures.views import Curves, curve_views
+from mifi.analysis.inputs import StudyResults
+from mifi.analysis.models import EffectMeasure
 
 __all__ = [
     "FIGURES",
@@ -20,22 +25,51 @@ __all__ = [
     "FigureOptions",
     "comparison",
     "diagnostics",
+    "figures_of",
     "run_curve",
     "study_figure",
+    "trial_curves",
     "wanted_episodes",
 ]
 
 FigureName = Literal[
     "curves",
     "transfer",
+    "lofi_share",
     "eval_reward",
     "transfer_penalty",
+    "fidelity_gap",
+    "fidelity",
     "train_seconds",
     "recovery",
     "conflict_free_share",
+    "losses_per_hour",
+    "closest_nm",
+    "extra_distance_nm",
     "pareto",
     "gains",
+    "effect_on_eval_reward",
+    "effect_on_transfer_penalty",
+    "effect_on_lofi_benefit",
 ]
+
+
+def figures_of(study: StudyResults) -> list[FigureName]:
+    """Those that have something to show, or will have once the study has trained."""
+    planned, switches = study.spec is not None, any(run.course.switch for run in study.runs)
+    gaps = planned and any(
+        run.course.seam and study.switches(run.key.variant) for run in study.runs
+    )
+    varied = planned and study.has_variants
+    possible = {
+        "curves": True,
+        **dict.fromkeys(["transfer", "transfer_penalty", "recovery"], switches),
+        **dict.fromkeys(["fidelity_gap", "fidelity"], gaps),
+        "lofi_share": any(map(mixes, study.runs)),
+        "train_seconds": planned or any(run.train_seconds is not None for run in study.runs),
+        **{f"effect_on_{measure}": varied for measure in get_args(EffectMeasure)},
+    }
+    return [name for name in get_args(FigureName) if possible.get(name, planned)]
 
 
 def wanted_episodes(
@@ -45,24 +79,43 @@ def wanted_episodes(
     if name not in ("curves", "transfer"):
         return {}
     views = (curve_views if name == "curves" else aligned_views)(study, options)
-    return {run.run_id: view.episodes() for view in views.values() for run in view.runs}
+    return {
+        run.run_id: episodes
+        for view in views.values()
+        for track in view.tracks
+        for episodes in [track.episodes(view.smoothing)]
+        for run in track.runs
+    }
 
 
 def study_figure(
-    name: FigureName,
-    study: StudyResults,
-    options: FigureOptions,
-    curves: Mapping[int, Buckets] | None = None,
+    name: FigureName, study: StudyResults, options: FigureOptions, curves: Curves | None = None
 ) -> Figure:
-    """`curves` holds `options.metric` by run id, or the reward for the transfer view."""
+    """`curves` holds `options.metric`, or the reward for the transfer view."""
+    figure = _draw(name, study, options, curves or {})
+    if figure.data and study.has_variants:
+        meta = figure.layout["meta"]
+        compared = study if name.startswith("effect_on_") else filtered(study, options)
+        meta["note"] = " ".join([meta["note"], *variant_cautions(compared)]).strip()
+    return figure
+
+
+def _draw(name: FigureName, study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
     match name:
         case "curves":
-            return learning_curves(study, options, curves or {})
+            return learning_curves(study, options, curves)
         case "transfer":
-            return transfer_view(study, options, curves or {})
+            return transfer_view(study, options, curves)
+        case "lofi_share":
+            return lofi_shares(study, options)
+        case "fidelity":
+            return gap_and_penalty(study, options)
         case "pareto":
             return pareto(study, options)
         case "gains":
             return gain_intervals(study, options)
+        case _ if name.startswith("effect_on_"):
+            measure = cast(EffectMeasure, name.removeprefix("effect_on_"))
+            return effect_intervals(measure, study, options)
         case _:
             return heatmap(name, study, options)

@@ -4,76 +4,28 @@ figure than it takes to compute one, so that check is left to the tests."""
 import base64
 import html
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic_core import to_json
 
+from mifi.analysis.figures.catalogue import FIGURES
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import FONT, THEMES, Theme
 from mifi.analysis.inputs import StudyResults
-from mifi.analysis.metrics import METRICS
 from mifi.analysis.tables import Value, to_csv
 
 Json = dict[str, Any]
 
 NARROW_PX = 560
 MIN_PANEL_PX = 340
-NO_MATCH = "No run matches this choice.<br>Choose other algorithms or splits."
-NO_SWITCH = "No run here switches simulator.<br>That takes a split between 0% and 100% LoFi."
+NO_MATCH = "No run matches this choice.<br>Choose others."
+NO_SWITCH = "No run here has a single switch.<br>That takes a split between 0% and 100% LoFi."
 NO_EVALUATION = "No run is evaluated yet.<br>This fills in as runs finish training."
-
-
-@dataclass(frozen=True)
-class FigureInfo:
-    title: str
-    explanation: str
-
-
-HEATMAPS = ("eval_reward", "transfer_penalty", "train_seconds", "recovery", "conflict_free_share")
-FIGURES = {
-    "curves": FigureInfo(
-        "Learning curves",
-        "Training episodes, in the simulator in use at the time. A dotted line marks each switch.",
-    ),
-    "transfer": FigureInfo(
-        "Transfer at the switch",
-        "The penalty is the step between the means of the two shaded windows. A diamond marks "
-        "recovery: the end of the first window that is back at the earlier level.",
-    ),
-    **{name: FigureInfo(METRICS[name].label, METRICS[name].explanation) for name in HEATMAPS},
-    "pareto": FigureInfo(
-        "Reward against cost",
-        "No other setting is both better and cheaper than one on the Pareto front. "
-        "Bars are standard deviations across seeds; hollow marks are pure HiFi.",
-    ),
-    "gains": FigureInfo(
-        METRICS["gain"].label,
-        "Bars are 95% intervals, paired by seed and simultaneous over an algorithm's splits. "
-        "A filled mark differs from pure HiFi by more than chance explains.",
-    ),
-    "run_curve": FigureInfo(
-        "Learning curve", "This run's training episodes, and their moving average."
-    ),
-    "diagnostics": FigureInfo("Diagnostics", "The learner's losses, exploration and speed."),
-    "generations": FigureInfo(
-        "Results by generation",
-        "Each generation's best team, on fixed starts that it never trained on. "
-        "Bars are standard deviations across seeds.",
-    ),
-    "noise": FigureInfo(
-        "Results under noise",
-        "The final teams, with N(0, 1) ± r on the positions that LoFi agents and the hand-over "
-        "test are given. Bars are standard deviations across seeds.",
-    ),
-    "comparison": FigureInfo(
-        "Studies compared",
-        "Bars are standard deviations across seeds, or 95% intervals for a gain.",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -113,19 +65,20 @@ def plain(text: str, limit: int = 36) -> str:
 
 
 def uid(*parts: object) -> str:
-    """A trace's lasting identity. Plotly puts it in CSS selectors, where a dot would not do."""
-    words = (repr(float(part)) if isinstance(part, float | int) else str(part) for part in parts)
-    return "-".join(words).replace(".", "p")
+    """A trace's lasting identity. Plotly puts it in CSS selectors, where few signs are safe."""
+    return "-".join(
+        repr(float(part)).replace(".", "p")
+        if isinstance(part, float | int)
+        else re.sub(r"[^A-Za-z0-9-]", lambda sign: f"_{ord(sign[0]):x}_", str(part))
+        for part in parts
+    )
 
 
 def filtered(study: StudyResults, options: FigureOptions) -> StudyResults:
-    runs = [
-        run
-        for run in study.runs
-        if (not options.algorithm or run.algorithm in options.algorithm)
-        and (not options.lofi_percent or run.lofi_percent in options.lofi_percent)
-    ]
-    return replace(study, runs=runs)
+    wanted = (options.algorithm, options.lofi_percent, options.variant)
+    if not any(wanted):
+        return study
+    return study.where(lambda run: run.key.among(*wanted))
 
 
 class Canvas:
@@ -199,6 +152,14 @@ class Canvas:
             {"type": "line", "xref": f"x{panel}", "yref": f"y{panel} domain", "layer": "below"}
             | {"x0": x, "x1": x, "y0": 0, "y1": 1}
             | {"line": {"color": colour, "width": 1.2, "dash": "dot"}}
+        )
+
+    def shade(self, start: float, stop: float, panel: str, colour: str, **settings: float) -> None:
+        """The whole height of a panel, unless `y0` and `y1` say otherwise."""
+        self.layout["shapes"].append(
+            {"type": "rect", "xref": f"x{panel}", "yref": f"y{panel} domain", "layer": "below"}
+            | {"x0": start, "x1": stop, "y0": 0, "y1": 1, "line": {"width": 0}}
+            | {"fillcolor": colour, **settings}
         )
 
     def baselines(self, rewards: Mapping[str, float]) -> None:

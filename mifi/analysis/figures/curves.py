@@ -1,9 +1,10 @@
 """Curves against the whole of training: a study's, one run's, and a run's diagnostics."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from mifi.analysis.course import Course
 from mifi.analysis.figures import series
 from mifi.analysis.figures.canvas import (
     NO_MATCH,
@@ -15,15 +16,17 @@ from mifi.analysis.figures.canvas import (
     typed,
     uid,
 )
+from mifi.analysis.figures.heatmaps import NOT_LOGGED
 from mifi.analysis.figures.lines import WORST_NOTE, CurvePlot
 from mifi.analysis.figures.options import FigureOptions
-from mifi.analysis.figures.views import X_TITLES, X_UNITS, curve_views, x_axis
-from mifi.analysis.inputs import Buckets, Diagnostics, StudyResults
-from mifi.analysis.metrics import hifi_steps, switch_episode
+from mifi.analysis.figures.style import translucent
+from mifi.analysis.figures.views import X_UNITS, Curves, Scale, curve_views, x_axis, x_title
+from mifi.analysis.inputs import Buckets, CellKey, Diagnostics, StudyResults
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import count
-from mifi.spec import StudySpec
 
+HANDOVER_NOTE = "Shading marks the hand-over, in which a gradual schedule uses both simulators."
+STRIP_HEIGHT = 0.016
 NO_EPISODES = "No episodes yet.<br>Curves appear as soon as a worker reports some."
 SIMULATOR_NAMES = {"lofi": "LoFi", "bluesky": "BlueSky", "twin": "Twin"}
 DIAGNOSTICS = {
@@ -35,53 +38,61 @@ DIAGNOSTICS = {
 }
 
 
-def learning_curves(
-    study: StudyResults, options: FigureOptions, curves: Mapping[int, Buckets]
-) -> Figure:
+def learning_curves(study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
     canvas, views = Canvas("curves", options), curve_views(study, options)
-    plot = CurvePlot(canvas, study, options, views, X_UNITS[options.x])
+    plot, chosen = (
+        CurvePlot(canvas, study, options, views, X_UNITS[options.x]),
+        filtered(study, options),
+    )
     if not plot.has_something(curves):
-        return canvas.empty(
-            NO_EPISODES if filtered(study, options).runs else NO_MATCH, plot.columns
-        )
-    end = max(view.scale.x[-1] for view in views.values())
-    plot.draw(curves, x_axis(canvas, X_TITLES[options.x], options, [0, end]))
+        return canvas.empty(_why_empty(chosen), plot.columns)
+    end = max(view.end for view in views.values())
+    plot.draw(curves, x_axis(canvas, x_title(study, options.x), options, [0, end]))
     switches: dict[tuple[float, str], str] = {}
+    handovers: dict[str, dict[tuple[float, float], CellKey]] = {}
     for key, view in views.items():
-        if switch_episode(study.spec, key[1]) is not None:
-            place = view.scale.x[1], plot.panel(key)
+        if (switch := view.switch) is not None:
+            place = switch, plot.panel(key)
             switches[place] = canvas.theme.muted if place in switches else plot.colour(key)
+        if window := view.handover:
+            handovers.setdefault(plot.panel(key), {})[window] = key
     for place, colour in switches.items():
         canvas.upright(*place, colour)
+    # Windows overlap, so each also has a strip in its line's colour at the foot of the panel.
+    for panel, windows in handovers.items():
+        for index, (window, key) in enumerate(windows.items()):
+            canvas.shade(*window, panel, translucent(canvas.theme.axis, 0.14 / len(windows)))
+            foot = {"y0": index * STRIP_HEIGHT, "y1": (index + 0.8) * STRIP_HEIGHT}
+            canvas.shade(*window, panel, plot.colour(key), **foot)
+    if handovers:
+        canvas.notes.append(HANDOVER_NOTE)
+    left_out = len(chosen.runs) - sum(len(view.runs) for view in views.values())
+    if left_out and study.spec is None:
+        canvas.notes.append(f"Left out, as this was not logged: {count(left_out, 'run')}.")
     return canvas.figure(Table(plot.columns, plot.rows))
 
 
-def run_curve(study: StudyResults, options: FigureOptions, buckets: Buckets) -> Figure:
+def run_curve(study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
     """The curve of the one run in `study`, over its unsmoothed episodes."""
-    (run,) = study.runs
     options = options.model_copy(update={"panels": "split", "seeds": "single"})
     canvas, views = Canvas("run_curve", options), curve_views(study, options)
-    plot, curves = (
-        CurvePlot(canvas, study, options, views, X_UNITS[options.x]),
-        {run.run_id: buckets},
-    )
+    plot = CurvePlot(canvas, study, options, views, X_UNITS[options.x])
     if not plot.has_something(curves):
-        return canvas.empty(NO_EPISODES, plot.columns)
+        return canvas.empty(_why_empty(study), plot.columns)
     ((key, view),) = views.items()
-    plot.draw(curves, x_axis(canvas, X_TITLES[options.x], options, [0, view.scale.x[-1]]))
+    (track,) = view.tracks
+    plot.draw(curves, x_axis(canvas, x_title(study, options.x), options, [0, view.end]))
     canvas.data[-1] |= {"opacity": 1, "line": {"color": plot.colour(key), "width": 2}}
     canvas.layout |= {"showlegend": False, "annotations": []}
-    switch = switch_episode(study.spec, run.lofi_percent)
-    if view.smoothing and len(buckets.mean):
-        episodes = series.worst_line([buckets], switch, options.metric == "reward", options.width)
+    if view.smoothing and (loaded := track.loaded(curves)):
+        episodes = track.worst_line(curves, options.metric == "reward", options.width)
         plot.line("episodes", key, episodes, 1, opacity=0.22, hoverinfo="skip")
         canvas.notes = [f"Averaged over {count(view.smoothing, 'episode')}."]
-        if buckets.count.max() > 1:
+        if curves[loaded[0].run_id].count.max() > 1:
             canvas.notes.append(WORST_NOTE)
     else:
         del canvas.notes[0]
-    if switch is not None:
-        _mark_switch(canvas, study.spec, view.scale.x[1], [""])
+    _mark_phases(canvas, track.course, track.scale, [""])
     return canvas.figure(Table(plot.columns, plot.rows))
 
 
@@ -95,32 +106,32 @@ def diagnostics(study: StudyResults, options: FigureOptions, recorded: Diagnosti
         if (known := np.flatnonzero(np.isfinite(values))).size:
             quantities[name] = np.asarray(recorded.step)[known], values[known]
     if not quantities:
-        return canvas.empty("Nothing is recorded yet.<br>This starts with training.", columns)
+        pending = "Nothing is recorded yet.<br>This starts with training."
+        return canvas.empty(pending if study.spec else NOT_LOGGED, columns)
 
     titles = [DIAGNOSTICS.get(name, (plain(name), "Value")) for name in quantities]
-    x = x_axis(canvas, X_TITLES["steps"], FigureOptions(), [0, study.spec.budget_steps])
+    x = x_axis(canvas, x_title(study, "steps"), FigureOptions(), [0, run.course.steps])
     y_axes = [canvas.axis(unit, exponentformat="power") for _, unit in titles]
     panels = canvas.panels([title for title, _ in titles], x, y_axes)
-    switch_step = study.spec.budget_steps - hifi_steps(study.spec, run.lofi_percent)
+    scale = Scale(*run.course.step_marks())
     for panel, (name, (steps, values)) in zip(panels, quantities.items(), strict=True):
         index = np.arange(len(steps))
         records = Buckets(index, np.ones_like(index), values)
-        switch = int(np.searchsorted(steps, switch_step, "right"))
+        seam = int(np.searchsorted(steps, scale.at(run.course.seam), "right"))
         for part, window, opacity in ("recorded", 0, 0.25), ("average", len(steps) // 40, 1):
-            line = series.mean_line(series.smooth([records], switch, window), 400)
+            line = series.mean_line(series.smooth([records], seam, window), 400)
             canvas.scatter(
                 uid(name, part),
                 panel,
-                x=typed(np.interp(line.episode, index + 0.5, steps), "f8"),
+                x=typed(np.interp(line.x, index + 0.5, steps), "f8"),
                 y=typed(line.value),
                 mode="lines" if len(steps) > 10 else "lines+markers",
                 opacity=opacity,
-                line={"color": canvas.theme.algorithms[run.algorithm], "width": 1.5},
+                line={"color": canvas.theme.algorithm(run.key.algorithm), "width": 1.5},
                 hovertemplate=f"%{{y:.4~g}} ({part})<br>%{{x:,.0f}} steps<extra></extra>",
             )
     canvas.layout["showlegend"] = False
-    if switch_episode(study.spec, run.lofi_percent) is not None:
-        _mark_switch(canvas, study.spec, switch_step, panels)
+    _mark_phases(canvas, run.course, scale, panels)
 
     def rows() -> Iterator[Sequence[Value]]:
         for name, (steps, values) in quantities.items():
@@ -130,9 +141,23 @@ def diagnostics(study: StudyResults, options: FigureOptions, recorded: Diagnosti
     return canvas.figure(Table(columns, rows))
 
 
-def _mark_switch(canvas: Canvas, spec: StudySpec, x: float, panels: Sequence[str]) -> None:
-    for panel in panels:
-        canvas.upright(x, panel, canvas.theme.muted)
-    for simulator, anchor in (spec.low_fidelity, "right"), (spec.high_fidelity, "left"):
-        place = {"x": x, "xref": "x", "xanchor": anchor, "y": 1, "yanchor": "top", "borderpad": 4}
-        canvas.label(SIMULATOR_NAMES[simulator], font=canvas.font(11), **place)
+def _why_empty(chosen: StudyResults) -> str:
+    if not chosen.runs:
+        return NO_MATCH
+    return NO_EPISODES if chosen.spec else NOT_LOGGED
+
+
+def _mark_phases(canvas: Canvas, course: Course, scale: Scale, panels: Sequence[str]) -> None:
+    if course.handover:
+        ends = scale.at(course.handover.start), scale.at(course.handover.stop)
+        for panel in panels:
+            canvas.shade(*ends, panel, translucent(canvas.theme.axis, 0.14))
+        canvas.notes.append(HANDOVER_NOTE)
+    elif course.switch:
+        x = scale.at(course.switch)
+        for panel in panels:
+            canvas.upright(x, panel, canvas.theme.muted)
+        names = [SIMULATOR_NAMES[name] for name in course.simulators or ()] or ["LoFi", "HiFi"]
+        for name, anchor in zip(names, ("right", "left"), strict=True):
+            place = {"x": x, "xref": "x", "xanchor": anchor, "y": 1, "yanchor": "top"}
+            canvas.label(name, font=canvas.font(11), borderpad=4, **place)

@@ -1,17 +1,17 @@
 """Panels of curves: one for each algorithm with a colour for each split, or the reverse."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mifi.analysis.figures import series
 from mifi.analysis.figures.canvas import Canvas, Json, typed, uid
+from mifi.analysis.figures.looks import Looks, cell_label, identity, series_label
 from mifi.analysis.figures.options import CurveMetric, FigureOptions
 from mifi.analysis.figures.series import Line
 from mifi.analysis.figures.style import translucent
-from mifi.analysis.figures.views import CellView
-from mifi.analysis.inputs import Buckets, CellKey, RunResult, StudyResults
-from mifi.analysis.metrics import switch_episode
+from mifi.analysis.figures.views import CellView, Curves
+from mifi.analysis.inputs import CellKey, RunResult, Series, StudyResults
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import count, split_name
 
@@ -25,7 +25,63 @@ MAX_POINTS = 18_000
 """Of a whole figure, so that a browser draws it at once."""
 
 
-class CurvePlot:
+class Panels:
+    """A place and a look for each cell. Variants have panels of their own, or else dashes."""
+
+    def __init__(self, canvas: Canvas, study: StudyResults, options: FigureOptions) -> None:
+        self.canvas, self.looks, self._by_split = canvas, Looks(study), options.panels == "split"
+        self._panels: dict[Series | float, str] = {}
+
+    def lay_out(self, keys: Collection[CellKey], x: Json, y: Json) -> None:
+        by_split = sorted(keys, key=lambda key: key.lofi_percent)
+        titles = {
+            self._home(key): self._names(key)[0] for key in (by_split if self._by_split else keys)
+        }
+        self._panels = dict(zip(titles, self.canvas.panels([*titles.values()], x, y), strict=True))
+        for key in {
+            self.group(key): key for key in (keys if self._by_split else by_split)
+        }.values():
+            look = {"mode": "lines", "line": self.stroke(key, 2 if self.dashed else 3)}
+            self.canvas.legend_entry(self.group(key), self._names(key)[1], **look)
+        if self.dashed:
+            self.canvas.layout["legend"]["itemwidth"] = 40
+
+    @property
+    def dashed(self) -> bool:
+        return self._by_split and "variant" in self.looks.columns
+
+    @property
+    def panel_px(self) -> int:
+        return self.canvas.width // self.canvas.columns(len(self._panels))
+
+    def panel(self, key: CellKey) -> str:
+        return self._panels[self._home(key)]
+
+    def colour(self, key: CellKey) -> str:
+        theme = self.canvas.theme
+        return theme.algorithm(key.algorithm) if self._by_split else theme.lofi(key.lofi_percent)
+
+    def stroke(self, key: CellKey, width: float) -> Json:
+        dash = {"dash": self.looks.dash(key.variant)} if self.dashed else {}
+        return {"color": self.colour(key), "width": width, **dash}
+
+    def group(self, key: CellKey) -> str:
+        return identity("", key.series) if self._by_split else uid("lofi", key.lofi_percent)
+
+    def trace(self, part: str, key: CellKey, **settings: object) -> None:
+        named = {"legendgroup": self.group(key), "name": cell_label(key)}
+        self.canvas.scatter(identity(part, key), self.panel(key), **named, **settings)
+
+    def _home(self, key: CellKey) -> Series | float:
+        return key.lofi_percent if self._by_split else key.series
+
+    def _names(self, key: CellKey) -> tuple[str, str]:
+        """Of a cell's panel, and of its line."""
+        name, split = series_label(key.series), split_name(key.lofi_percent)
+        return (split, name) if self._by_split else (name, split)
+
+
+class CurvePlot(Panels):
     """The curves of both the learning curves and the transfer view."""
 
     def __init__(
@@ -36,62 +92,34 @@ class CurvePlot:
         views: Mapping[CellKey, CellView],
         x_unit: str,
     ) -> None:
-        self.canvas, self.options, self.views, self.x_unit = canvas, options, views, x_unit
-        self.spec = study.spec
-        self.columns = ["algorithm", "lofi_percent", "seed", x_unit, options.metric, "std", "n"]
-        self._panels: dict[str, str] = {}
-        self._lines: dict[CellKey, Mapping[int, Line] | Line] = {}
+        super().__init__(canvas, study, options)
+        self.options, self.views, self.x_unit = options, views, x_unit
+        # Without seeds, only its id tells one run from another.
+        self._seeded = all(run.seed is not None for run in study.runs)
+        self.columns = [*self.looks.columns, "seed", x_unit, options.metric, "std", "n"]
+        self.columns += [] if self._seeded else ["run_id"]
+        self._lines: dict[CellKey, Sequence[tuple[RunResult, Line]] | Line] = {}
 
-    def names(self, key: CellKey) -> tuple[str, str]:
-        """Of a cell's panel, and of its line."""
-        algorithm, split = key[0], split_name(key[1])
-        return (algorithm, split) if self.options.panels == "algorithm" else (split, algorithm)
-
-    def colour(self, key: CellKey) -> str:
-        theme = self.canvas.theme
-        by_split = self.options.panels == "algorithm"
-        return theme.lofi(key[1]) if by_split else theme.algorithms[key[0]]
-
-    def group(self, key: CellKey) -> str:
-        return uid("lofi", key[1]) if self.options.panels == "algorithm" else key[0]
-
-    def panel(self, key: CellKey) -> str:
-        return self._panels[self.names(key)[0]]
-
-    def has_something(self, curves: Mapping[int, Buckets]) -> bool:
+    def has_something(self, curves: Curves) -> bool:
         """A zoom that holds no episodes counts: without axes there is no way to zoom out."""
         zoomed = self.options.x_min is not None or self.options.x_max is not None
-        runs = (run for view in self.views.values() for run in view.runs)
-        return any(zoomed or _has_episodes(curves, run) for run in runs)
+        return any(zoomed or t.loaded(curves) for view in self.views.values() for t in view.tracks)
 
-    def draw(self, curves: Mapping[int, Buckets], x: Json) -> None:
+    def draw(self, curves: Curves, x: Json) -> None:
         canvas, y_title = self.canvas, Y_TITLES[self.options.metric]
-        titles = list(dict.fromkeys(self.names(key)[0] for key in self.views))
-        panels = canvas.panels(titles, x, canvas.axis(y_title, uirevision=y_title))
-        self._panels = dict(zip(titles, panels, strict=True))
-        for group, key in {self.group(key): key for key in self.views}.items():
-            stroke = {"color": self.colour(key), "width": 3}
-            canvas.legend_entry(group, self.names(key)[1], mode="lines", line=stroke)
-
+        self.lay_out(self.views, x, canvas.axis(y_title, uirevision=y_title))
         single = self.options.seeds == "single"
         # These options bring other traces, which would not be hidden with the rest of their group.
         canvas.layout["legend"]["uirevision"] = f"{single}-{self.options.smoothing == 0}"
         lines = sum(len(view.runs) if single else 3 for view in self.views.values())
-        points = min(canvas.width // canvas.columns(len(titles)), max(20, MAX_POINTS // lines))
+        points = min(self.panel_px, max(20, MAX_POINTS // lines))
         worst = {}
         for key, view in self.views.items():
-            runs = [run for run in view.runs if _has_episodes(curves, run)]
-            switch = switch_episode(self.spec, key[1])
-            buckets = [curves[run.run_id] for run in runs]
-            sides = series.smooth(buckets, switch, view.smoothing)
             if self.options.smoothing == 0:
-                merged = buckets if any(run.count.max() > 1 for run in buckets) else []
-                lowest = self.options.metric == "reward"
-                worst[key] = series.worst_line(merged, switch, lowest, points)
-            if single:
-                self._lines[key] = series.seed_lines(sides, [run.seed for run in runs], points)
-            else:
-                self._lines[key] = series.mean_line(sides, points)
+                loaded = (curves[run.run_id] for t in view.tracks for run in t.loaded(curves))
+                merged = curves if any(buckets.count.max() > 1 for buckets in loaded) else {}
+                worst[key] = view.worst_line(merged, self.options.metric == "reward", points)
+            self._lines[key] = (view.run_lines if single else view.mean_line)(curves, points)
         # All bands go under all lines. A cell without episodes has its traces too, so that it
         # starts hidden if the reader has hidden its group.
         for key, line in worst.items():
@@ -104,20 +132,15 @@ class CurvePlot:
             if isinstance(drawn, Line):
                 self._mean(key, drawn)
             else:
-                self._seeds(key, drawn)
+                self._singly(key, drawn)
 
         smoothing = next(iter(self.views.values())).smoothing
-        shown = "Each seed" if single else "Mean ± standard deviation across seeds"
+        unit = "seed" if self._seeded else "run"
+        shown = f"Each {unit}" if single else f"Mean ± standard deviation across {unit}s"
         average = f", averaged over {count(smoothing, 'episode')}" if smoothing > 1 else ""
         canvas.notes.append(f"{shown}{average}.")
         if any(line.n.any() for line in worst.values()):
             canvas.notes.append(WORST_NOTE)
-
-    def trace(self, part: str, key: CellKey, **settings: object) -> None:
-        name = f"{key[0]}, {split_name(key[1])}"
-        self.canvas.scatter(
-            uid(part, *key), self.panel(key), legendgroup=self.group(key), name=name, **settings
-        )
 
     def line(self, part: str, key: CellKey, line: Line, width: float, **settings: object) -> None:
         # A point between two gaps, such as a run's first, would be invisible without a marker.
@@ -128,12 +151,24 @@ class CurvePlot:
         self.trace(
             part,
             key,
-            x=typed(self.views[key].scale.place(line.episode), "f8"),
+            x=typed(line.x, "f8"),
             y=typed(line.value),
             mode="lines+markers" if lone.any() else "lines",
-            line={"color": self.colour(key), "width": width},
+            line=self.stroke(key, width),
             **settings,
         )
+
+    def row(
+        self, key: CellKey, numbers: Sequence[Value], run: RunResult | None = None
+    ) -> list[Value]:
+        """`numbers` are x, value, std and n."""
+        seed, run_id = (run.seed, run.run_id) if run else (None, None)
+        return [*self.looks.values(key), seed, *numbers, *([] if self._seeded else [run_id])]
+
+    def rows(self) -> Iterator[Sequence[Value]]:
+        for key, drawn in self._lines.items():
+            for run, line in [(None, drawn)] if isinstance(drawn, Line) else drawn:
+                yield from (self.row(key, point, run) for point in line.points())
 
     def _hover(self, detail: str) -> str:
         x = "%{x:,.2f}" if self.x_unit == "minutes" else "%{x:,.0f}"
@@ -145,11 +180,12 @@ class CurvePlot:
         hover = self._hover(" (n = %{customdata})")
         self.line("mean", key, line, 1.6, customdata=typed(line.n, "u2"), hovertemplate=hover)
 
-    def _seeds(self, key: CellKey, lines: Mapping[int, Line]) -> None:
-        joined = series.chain(list(lines.values()))
-        seeds = np.repeat(list(lines), [len(line.value) for line in lines.values()])
-        hover = self._hover(" (seed %{customdata})")
-        look = {"opacity": 0.75, "customdata": typed(seeds, "i4"), "hovertemplate": hover}
+    def _singly(self, key: CellKey, lines: Sequence[tuple[RunResult, Line]]) -> None:
+        joined = series.chain([line for _, line in lines])
+        labels = np.array([run.seed if self._seeded else run.run_id for run, _ in lines])
+        repeated = np.repeat(labels, [len(line.value) for _, line in lines])
+        hover = self._hover(f" ({'seed' if self._seeded else 'run'} %{{customdata}})")
+        look = {"opacity": 0.75, "customdata": typed(repeated, "i4"), "hovertemplate": hover}
         self.line("seeds", key, joined, 1, **look)
 
     def _band(self, key: CellKey, line: Line) -> None:
@@ -158,7 +194,7 @@ class CurvePlot:
         for part in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1):
             around = np.concatenate([part, part[::-1]])
             signs = np.repeat([1, -1], len(part))
-            x += [self.views[key].scale.place(line.episode[around]), x[0]]
+            x += [line.x[around], x[0]]
             y += [line.value[around] + signs * line.std[around], y[0]]
         self.trace(
             "band",
@@ -171,15 +207,3 @@ class CurvePlot:
             fillcolor=translucent(self.colour(key), 0.13),
             hoverinfo="skip",
         )
-
-    def rows(self) -> Iterator[Sequence[Value]]:
-        for key, drawn in self._lines.items():
-            for seed, line in [(None, drawn)] if isinstance(drawn, Line) else drawn.items():
-                columns = self.views[key].scale.place(line.episode), line.value, line.std, line.n
-                for x, value, std, n in zip(*(column.tolist() for column in columns), strict=True):
-                    if n:
-                        yield (*key, seed, x, value, std, n)
-
-
-def _has_episodes(curves: Mapping[int, Buckets], run: RunResult) -> bool:
-    return run.run_id in curves and len(curves[run.run_id].mean) > 0

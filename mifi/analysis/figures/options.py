@@ -4,11 +4,20 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mifi.spec import Algorithm
-
 ThemeName = Literal["light", "dark"]
 CurveMetric = Literal["reward", "intrusions", "drift"]
-Measure = Literal["eval_reward", "gain", "transfer_penalty", "train_seconds", "conflict_free_share"]
+EPISODE_METRIC = {"reward": "reward", "intrusions": "intrusion_steps", "drift": "mean_drift_rad"}
+Measure = Literal[
+    "eval_reward",
+    "gain",
+    "transfer_penalty",
+    "fidelity_gap",
+    "train_seconds",
+    "conflict_free_share",
+    "losses_per_hour",
+    "closest_nm",
+    "extra_distance_nm",
+]
 TeamScore = Literal["performance", "violations", "delay", "unlanded", "hifi_calls"]
 Position = Annotated[float, Field(ge=-1e15, le=1e15)]
 
@@ -19,10 +28,12 @@ class FigureOptions(BaseModel):
     theme: ThemeName = "light"
     width: int = Field(1000, ge=100, le=10_000)
     """Pixels that the figure will be drawn across. It decides how panels and text are laid out."""
-    algorithm: list[Algorithm] = []
+    algorithm: list[str] = []
     """Show only these; all if empty."""
     lofi_percent: list[float] = []
     """Show only these splits; all if empty."""
+    variant: list[str] = []
+    """Show only these variants; all if empty."""
     metric: CurveMetric = "reward"
     """What learning curves show."""
     x: Literal["episodes", "steps", "time"] = "episodes"

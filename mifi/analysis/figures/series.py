@@ -4,33 +4,38 @@ Each works on one side of the switch at a time, so nothing blurs across it.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mifi.analysis.inputs import Buckets, Floats, Integers
 
+Side = tuple[Floats, Floats]
+"""Positions, and values as (run, position). A run is NaN where it has not been."""
+
 
 @dataclass(frozen=True)
 class Line:
     """Points in order. One whose value is NaN parts the two sides of the switch."""
 
-    episode: Floats
-    """Episodes trained at the middle of each point's bucket."""
+    x: Floats
+    """The middle of each point's bucket."""
     value: Floats
     std: Floats
     """Across seeds; NaN where there is one."""
     n: Integers
 
+    def points(self) -> Iterator[tuple[float, float, float, int]]:
+        columns = self.x.tolist(), self.value.tolist(), self.std.tolist(), self.n.tolist()
+        return (point for point in zip(*columns, strict=True) if point[3])
 
-def smooth(
-    runs: Sequence[Buckets], switch: int | None, window: float
-) -> list[tuple[Floats, Floats]]:
-    """Centred moving averages: for each side of the switch, positions and values (run, position).
 
-    Positions are those of the run that has come furthest; a run is NaN where it has not been. A
-    window narrows at the switch and at the ends of a run, and covers at least its own bucket.
+def smooth(runs: Sequence[Buckets], seam: int, window: float) -> list[Side]:
+    """Centred moving averages, before and after the episode `seam`. Either side may be empty.
+
+    Positions are the episodes of the run that has come furthest. A window narrows at the seam and
+    at the ends of a run, and covers at least its own bucket.
     """
     if not runs:
         return []
@@ -41,9 +46,8 @@ def smooth(
         np.minimum(grid[:-1], middle - window / 2),
         np.maximum(grid[1:], middle + window / 2),
     )
-    split = 0 if switch is None else int(np.searchsorted(middle, switch))
-    if switch is not None:
-        stop[:split], start[split:] = stop[:split].clip(max=switch), start[split:].clip(min=switch)
+    split = int(np.searchsorted(middle, seam))
+    stop[:split], start[split:] = stop[:split].clip(max=seam), start[split:].clip(min=seam)
 
     values = np.full((len(runs), len(middle)), np.nan)
     for row, run, run_edges in zip(values, runs, edges, strict=True):
@@ -54,7 +58,24 @@ def smooth(
         sums = np.interp(high, run_edges, totals) - np.interp(low, run_edges, totals)
         row[reached] = sums / (high - low)
     sides = (slice(0, split), slice(split, None))
-    return [(middle[side], values[:, side]) for side in sides if len(middle[side])]
+    return [(middle[side], values[:, side]) for side in sides]
+
+
+def on_one_grid(groups: Sequence[Sequence[Side]]) -> Sequence[Side]:
+    """Runs whose positions differ, interpolated at common ones within the span of each."""
+    groups = [sides for sides in groups if sides]
+    if len(groups) == 1:
+        return groups[0]
+    merged = []
+    for side in zip(*groups, strict=True):
+        if not (parts := [(at, values) for at, values in side if len(at)]):
+            continue
+        grid, *others = sorted((at for at, _ in parts), key=len, reverse=True)
+        for at in others:
+            grid = np.concatenate([at[at < grid[0]], grid, at[at > grid[-1]]])
+        rows = [np.interp(grid, at, row, np.nan, np.nan) for at, values in parts for row in values]
+        merged.append((grid, np.array(rows)))
+    return merged
 
 
 def extremes(values: Floats, points: int) -> Integers:
@@ -70,7 +91,7 @@ def extremes(values: Floats, points: int) -> Integers:
     return np.flatnonzero(keep)
 
 
-def mean_line(sides: Sequence[tuple[Floats, Floats]], points: int) -> Line:
+def mean_line(sides: Sequence[Side], points: int) -> Line:
     """The mean over the runs that have reached each position, thinned to about `points`."""
     total = sum(len(positions) for positions, _ in sides)
     parts = []
@@ -89,20 +110,18 @@ def mean_line(sides: Sequence[tuple[Floats, Floats]], points: int) -> Line:
     return _join(parts)
 
 
-def worst_line(runs: Sequence[Buckets], switch: int | None, lowest: bool, points: int) -> Line:
+def worst(runs: Sequence[Buckets], seam: int, lowest: bool) -> list[Side]:
     """The worst single episode of any run in each bucket, which no bucket's mean would show."""
-    worst = [run if run.worst is None else replace(run, mean=run.worst) for run in runs]
+    extreme = [run if run.worst is None else replace(run, mean=run.worst) for run in runs]
     pick = np.fmin if lowest else np.fmax
-    sides = smooth(worst, switch, 0)
-    return mean_line([(at, pick.reduce(values, keepdims=True)) for at, values in sides], points)
+    return [(at, pick.reduce(values, keepdims=True)) for at, values in smooth(extreme, seam, 0)]
 
 
-def seed_lines(
-    sides: Sequence[tuple[Floats, Floats]], seeds: Sequence[int], points: int
-) -> Mapping[int, Line]:
+def single_lines(sides: Sequence[Side], points: int) -> list[Line]:
+    """One for each run."""
     total = sum(len(positions) for positions, _ in sides)
-    lines = {}
-    for row, seed in enumerate(seeds):
+    lines = []
+    for row in range(len(sides[0][1]) if sides else 0):
         parts = []
         for positions, values in sides:
             reached = np.flatnonzero(np.isfinite(values[row]))
@@ -110,13 +129,13 @@ def seed_lines(
                 kept = reached[extremes(values[row, reached], points * len(reached) // total)]
                 alone = np.full(len(kept), np.nan), np.ones(len(kept))
                 parts.append(np.array([positions[kept], values[row, kept], *alone]))
-        lines[seed] = _join(parts)
+        lines.append(_join(parts))
     return lines
 
 
 def chain(lines: Sequence[Line]) -> Line:
     """Several lines as one, for a single trace. Each already ends in a gap."""
-    parts = [np.stack([line.episode, line.value, line.std, line.n])[:, :-1] for line in lines]
+    parts = [np.stack([line.x, line.value, line.std, line.n])[:, :-1] for line in lines]
     return _join(parts)
 
 

@@ -2,28 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 from mifi.analysis.figures.options import ThemeName
-from mifi.spec import Algorithm
 from mifi.spec.hierarchy import Mode
 
 FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 
 # Okabe and Ito's palette, warm for on-policy algorithms.
-ALGORITHM_COLOURS: Mapping[Algorithm, str] = {
+ALGORITHM_COLOURS: Mapping[str, str] = {
     "A2C": "#E69F00",
     "PPO": "#D55E00",
     "DDPG": "#CC79A7",
     "SAC": "#0072B2",
     "TD3": "#009E73",
 }
-ALGORITHM_SYMBOLS: Mapping[Algorithm, str] = {
+ALGORITHM_SYMBOLS: Mapping[str, str] = {
     "A2C": "triangle-up",
     "PPO": "triangle-down",
     "DDPG": "square",
     "SAC": "circle",
     "TD3": "diamond",
 }
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
+DASHES = ("solid", "7px,4px", "2px,3px", "9px,3px,2px,3px", "14px,6px", "9px,3px,2px,3px,2px,3px")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Theme:
     grid: str
     surface: str
     """The background that the colours are chosen for."""
-    algorithms: Mapping[Algorithm, str]
+    algorithms: Mapping[str, str]
     modes: Mapping[Mode, str]
     lofi_scale: Sequence[str]
     sequential: Sequence[str]
@@ -43,7 +45,12 @@ class Theme:
     studies: Sequence[str]
 
     def lofi(self, lofi_percent: float) -> str:
-        return on_scale(self.lofi_scale, lofi_percent / 100)
+        """An unknown split is off the scale."""
+        return on_scale(self.lofi_scale, lofi_percent / 100) if lofi_percent >= 0 else self.muted
+
+    def algorithm(self, name: str) -> str:
+        """One that only a log names has a colour that follows from that name."""
+        return self.algorithms.get(name) or self.studies[crc32(name.encode()) % len(self.studies)]
 
 
 THEMES: Mapping[ThemeName, Theme] = {

@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import groupby
 
-from mifi.analysis.figures.canvas import (
-    Canvas,
-)
+from mifi.analysis.figures.canvas import Canvas, plain
+from mifi.analysis.figures.looks import Looks, cell_label
 from mifi.analysis.figures.style import ink_on, on_scale
-from mifi.analysis.inputs import CellKey, StudyResults
+from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults
 from mifi.analysis.models import Recovery, Spread
-from mifi.analysis.wording import decimals_for, number, split_name
-from mifi.spec import OFF_POLICY, ON_POLICY, Algorithm
+from mifi.analysis.wording import decimals_for, number
+from mifi.spec import BASE_VARIANT, OFF_POLICY, ON_POLICY
 
 CLASS_GAP = 0.25
 MIN_CELL_PX = 46
-LOWER_IS_BETTER = ("train_seconds", "recovery")
+LABEL_CHARACTERS = 14
+LOWER_IS_BETTER = ("train_seconds", "logged_seconds", "losses_per_hour", "extra_distance_nm")
+CLASSES: Mapping[str, str] = dict.fromkeys(ON_POLICY, "On-policy") | dict.fromkeys(
+    OFF_POLICY, "Off-policy"
+)
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,17 @@ class Tile:
 
 
 def draw_tiles(
-    canvas: Canvas, study: StudyResults, tiles: Mapping[CellKey, Tile], title: str, relative: bool
+    canvas: Canvas,
+    looks: Looks,
+    study: StudyResults,
+    tiles: Mapping[CellKey, Tile],
+    title: str,
+    relative: bool,
 ) -> None:
     name, theme, splits = canvas.name, canvas.theme, study.splits
     means = [tile.value.mean for tile in tiles.values() if tile.value]
     low, high, scale = min(means), max(means), theme.sequential
-    signed = name == "transfer_penalty" or (relative and name != "recovery")
+    signed = name in ("transfer_penalty", "fidelity_gap") or (relative and name != "recovery")
     decimals = 0 if name == "recovery" and not relative else decimals_for(max(-low, high))
     if signed:
         high = max(-low, high) or 1
@@ -44,23 +52,25 @@ def draw_tiles(
         low, high = low - 1, high + 1
 
     # With more splits than fit across, they run down the page instead.
+    longest = max(len(name) for series in study.series for name in series if name != BASE_VARIANT)
+    label_px = 6 * max(min(longest, LABEL_CHARACTERS) - 5, 0)
     room_px = canvas.width - (70 if canvas.narrow else 170)
-    turned = room_px / len(splits) < MIN_CELL_PX
-    cell_px = room_px / len(study.algorithms if turned else splits)
+    cell_px = (room_px - label_px) / len(splits)
+    turned = cell_px < MIN_CELL_PX and len(splits) > len(study.series)
+    if turned:
+        cell_px, label_px = room_px / len(study.series), 0
     split_axis, algorithm_axis = "yx" if turned else "xy"
 
     def text(key: CellKey, wide: bool) -> str:
-        reference = relative and key[1] == 0
+        reference = relative and key.lofi_percent == 0
         return _text(tiles.get(key), decimals, signed, reference, wide)
 
-    places: dict[Algorithm, float] = {}
-    for label, members in ("On-policy", ON_POLICY), ("Off-policy", OFF_POLICY):
-        algorithms = [algorithm for algorithm in study.algorithms if algorithm in members]
-        if not algorithms:
-            continue
-        first = len(places) + CLASS_GAP * bool(places)
-        places |= {algorithm: first + row for row, algorithm in enumerate(algorithms)}
-        keys = [[(algorithm, split) for split in splits] for algorithm in algorithms]
+    places: dict[Series, float] = {}
+    classes = groupby(study.series, key=lambda series: CLASSES.get(series.algorithm, "Other"))
+    for index, (label, group) in enumerate(classes):
+        rows, first = list(group), len(places) + CLASS_GAP * index
+        places |= {series: first + row for row, series in enumerate(rows)}
+        keys = [[CellKey(name, split, variant) for split in splits] for name, variant in rows]
         if turned:
             keys = [list(row) for row in zip(*keys, strict=True)]
         canvas.data.append(
@@ -68,13 +78,18 @@ def draw_tiles(
             | {f"{algorithm_axis}0": first, f"d{algorithm_axis}": 1}
             | {
                 "z": [[_mean(tiles.get(key)) for key in row] for row in keys],
-                "customdata": [[list(key) for key in row] for row in keys],
+                "customdata": [[looks.link(key) for key in row] for row in keys],
                 "text": [[_hover(k, tiles.get(k), text(k, True)) for k in row] for row in keys],
                 "hovertemplate": "%{text}<extra></extra>",
             }
         )
         if not canvas.narrow and not turned:
-            place = {"x": 0, "xshift": -58, "y": first + (len(algorithms) - 1) / 2, "yref": "y"}
+            place = {
+                "x": 0,
+                "xshift": -58 - label_px,
+                "y": first + (len(rows) - 1) / 2,
+                "yref": "y",
+            }
             canvas.label(label, textangle=-90, xanchor="center", font=canvas.font(11), **place)
 
     canvas.scatter(
@@ -93,10 +108,11 @@ def draw_tiles(
         },
     )
     canvas.data[-1] |= {
-        split_axis: [splits.index(split) for _, split in tiles],
-        algorithm_axis: [places[algorithm] for algorithm, _ in tiles],
+        split_axis: [splits.index(key.lofi_percent) for key in tiles],
+        algorithm_axis: [places[key.series] for key in tiles],
     }
     _lay_out(canvas, splits, places, turned)
+    canvas.layout["margin"]["l"] += label_px
     bar = {"thickness": 10, "outlinewidth": 0, "tickfont": canvas.font(11)}
     bar |= {
         "title": {"text": title, "side": "top" if canvas.narrow else "right", "font": {"size": 12}}
@@ -111,19 +127,20 @@ def draw_tiles(
 
 
 def _lay_out(
-    canvas: Canvas, splits: Sequence[float], places: Mapping[Algorithm, float], turned: bool
+    canvas: Canvas, splits: Sequence[float], places: Mapping[Series, float], turned: bool
 ) -> None:
-    ticks: list[tuple[str, Mapping[Any, float]]] = [
-        ("LoFi share of training (%)", {f"{split:g}": i for i, split in enumerate(splits)}),
-        ("", places),
+    shares = ["unknown" if split == UNKNOWN_SPLIT else f"{split:g}" for split in splits]
+    ticks: list[tuple[str, Mapping[float, str]]] = [
+        ("LoFi share of training (%)", dict(enumerate(shares))),
+        ("", {place: _row_label(series) for series, place in places.items()}),
     ]
     for name, (title, positions) in zip("yx" if turned else "xy", ticks, strict=True):
-        values = list(positions.values())
+        values = list(positions)
         ends = [-0.5, values[-1] + 0.5]
         canvas.layout[f"{name}axis"] = canvas.axis(
             title,
             tickvals=values,
-            ticktext=list(positions),
+            ticktext=list(positions.values()),
             tickfont=canvas.font(12, canvas.theme.text),
             range=ends[::-1] if name == "y" else ends,
             fixedrange=True,
@@ -138,6 +155,11 @@ def _lay_out(
     margin = {"l": 56, "r": 8, "t": 70} if canvas.narrow else {"l": 70, "r": 90}
     canvas.layout["margin"] |= margin
     canvas.layout["showlegend"] = False
+
+
+def _row_label(series: Series) -> str:
+    names = series[:1] if series.variant == BASE_VARIANT else series
+    return "<br>".join(plain(name, LABEL_CHARACTERS) for name in names)
 
 
 def _mean(tile: Tile | None) -> float | None:
@@ -162,4 +184,4 @@ def _text(tile: Tile | None, decimals: int, signed: bool, reference: bool, wide:
 
 def _hover(key: CellKey, tile: Tile | None, text: str) -> str:
     seeds = f"<br>{tile.value.n} of {tile.runs} seeds" if tile and tile.value else ""
-    return f"<b>{key[0]}, {split_name(key[1])}</b><br>{text}{seeds}"
+    return f"<b>{cell_label(key)}</b><br>{text}{seeds}"

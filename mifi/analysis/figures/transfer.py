@@ -1,17 +1,16 @@
 """Curves aligned on the switch, with the penalty and the recovery marked."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mifi.analysis.answer import SHORT_WINDOW_NOTE
-from mifi.analysis.figures.canvas import NO_SWITCH, Canvas, Figure, Table, filtered
+from mifi.analysis.figures.canvas import NO_SWITCH, Canvas, Figure, Table, filtered, plain
 from mifi.analysis.figures.lines import CurvePlot
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import translucent
-from mifi.analysis.figures.views import CellView, Scale, x_axis
-from mifi.analysis.inputs import Buckets, CellKey, StudyResults
-from mifi.analysis.metrics import full_window_rounds, switch_episode, window_rounds
+from mifi.analysis.figures.views import CellView, Curves, Scale, Track, by_course, x_axis
+from mifi.analysis.inputs import CellKey, RunResult, StudyResults
 from mifi.analysis.models import Recovery
 from mifi.analysis.summary import recovery_of
 from mifi.analysis.tables import Value
@@ -22,41 +21,51 @@ NOT_YET = "No run is near its switch yet.<br>This fills in as runs reach it."
 
 
 def aligned_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, CellView]:
-    spec = study.spec
-    low, high = _span(study, options)
+    shown = _switching(study, options)
+    if not shown.runs:
+        return {}
+    low, high = _span(shown)
     low = low if options.x_min is None else options.x_min
     high = high if options.x_max is None else options.x_max
-    automatic = int(min(abs(high - low), spec.episodes) / 25)
+    automatic = int(min(abs(high - low), max(run.course.episodes for run in shown.runs)) / 25)
     smoothing = min(automatic, 50) if options.smoothing is None else options.smoothing
-    views = {}
-    for key, runs in filtered(study, options).by_cell().items():
-        if (switch := switch_episode(spec, key[1])) is not None:
-            scale = Scale([0, spec.episodes], [-switch, spec.episodes - switch])
-            views[key] = CellView(runs, scale, *scale.visible(low, high), smoothing)
-    return views
+
+    def track(runs: Sequence[RunResult]) -> Track:
+        ends = np.array([0.0, runs[0].course.episodes])
+        scale = Scale(ends, ends - runs[0].course.seam)
+        return Track(runs, scale, *scale.visible(low, high))
+
+    return {
+        key: CellView(list(map(track, by_course(runs))), smoothing)
+        for key, runs in shown.by_cell.items()
+    }
 
 
-def _span(study: StudyResults, options: FigureOptions) -> tuple[float, float]:
+def _switching(study: StudyResults, options: FigureOptions) -> StudyResults:
+    return filtered(study, options).where(lambda run: run.course.switch)
+
+
+def _span(shown: StudyResults) -> tuple[float, float]:
     """Episodes around the switch: enough for the recoveries, unless that dwarfs the windows."""
-    spec, shown = study.spec, filtered(study, options)
-    window = full_window_rounds(spec) * spec.n_envs
-    switches = [e for split in shown.splits if (e := switch_episode(spec, split))] or [0]
-    recoveries = [recovery_of(runs) for runs in shown.by_cell().values()]
+    courses = [run.course for run in shown.runs]
+    window = max(course.full_window for course in courses)
+    recoveries = [recovery_of(runs) for runs in shown.by_cell.values()]
     longest = max((r.episodes.mean for r in recoveries if r and r.recovered), default=0)
     after = window * min(max(4, longest // window + 2), 10)
-    return -min(2 * window, max(switches)), min(after, spec.episodes - min(switches))
+    return (
+        -min(2 * window, max(course.seam for course in courses)),
+        min(after, max(course.episodes - course.seam for course in courses)),
+    )
 
 
-def transfer_view(
-    study: StudyResults, options: FigureOptions, curves: Mapping[int, Buckets]
-) -> Figure:
+def transfer_view(study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
     options = options.model_copy(update={"metric": "reward"})
     canvas, views = Canvas("transfer", options), aligned_views(study, options)
     plot = CurvePlot(canvas, study, options, views, "episodes")
     columns = ["part", *plot.columns]
     if not plot.has_something(curves):
         return canvas.empty(NOT_YET if views else NO_SWITCH, columns)
-    span = _span(study, options)
+    span = _span(_switching(study, options))
     x = x_axis(canvas, "From the switch (episodes)", options, span)
     plot.draw(curves, x)
 
@@ -71,9 +80,10 @@ def transfer_view(
     decimals = decimals_for(lowest)
     marks: list[Sequence[Value]] = []
     for panel, keys in panels.items():
-        before, after = np.max([window_rounds(study.spec, key[1]) for key in keys], axis=0).tolist()
-        _shade(canvas, panel, -before * study.spec.n_envs, 0.1)
-        _shade(canvas, panel, after * study.spec.n_envs, 0.2)
+        windows = [track.course.windows for key in keys for track in views[key].tracks]
+        before, after = np.max(windows, axis=0).tolist()
+        canvas.shade(0, -before, panel, translucent(canvas.theme.axis, 0.1))
+        canvas.shade(0, after, panel, translucent(canvas.theme.axis, 0.2))
         readings = [_mark(plot, key, max(x.get("range", span)), decimals, marks) for key in keys]
         if 0 < sum(map(bool, readings)) <= MAX_READINGS:
             high_up = np.mean([levels[key] for key in keys if key in levels]) >= middle
@@ -101,14 +111,6 @@ def transfer_view(
     return canvas.figure(Table(columns, rows))
 
 
-def _shade(canvas: Canvas, panel: str, end: int, opacity: float) -> None:
-    canvas.layout["shapes"].append(
-        {"type": "rect", "xref": f"x{panel}", "yref": f"y{panel} domain", "layer": "below"}
-        | {"x0": 0, "x1": end, "y0": 0, "y1": 1, "line": {"width": 0}}
-        | {"fillcolor": translucent(canvas.theme.axis, opacity)}
-    )
-
-
 def _mark(
     plot: CurvePlot, key: CellKey, right_edge: float, decimals: int, rows: list[Sequence[Value]]
 ) -> str:
@@ -120,7 +122,8 @@ def _mark(
             plot.trace(part, key, x=[None], y=[None])
         return ""
     before, after = np.mean([(t.before, t.after) for t in transfers], axis=0).tolist()
-    start, end, n = -transfers[0].before_episodes, transfers[0].after_episodes, len(transfers)
+    start = -max(transfer.before_episodes for transfer in transfers)
+    end = max(transfer.after_episodes for transfer in transfers)
     penalty = number(after - before, decimals, signed=True)
     reading = f"penalty {penalty}, {_recovery_words(recovery)}"
     hover = f"<b>%{{fullData.name}}</b><br>{reading}<extra></extra>"
@@ -130,7 +133,7 @@ def _mark(
         x=[start, 0, 0, end],
         y=[before, before, after, after],
         mode="lines",
-        line={"color": colour, "width": 3},
+        line=plot.stroke(key, 3),
         hovertemplate=hover,
     )
     episodes = recovery.episodes.mean
@@ -156,8 +159,9 @@ def _mark(
         ("window_after", end, after),
         (part, episodes, before),
     ):
-        rows.append((name, *key, None, x, y, None, n))
-    return f'<span style="color:{colour}">■</span> {reading}'
+        rows.append((name, *plot.row(key, (x, y, None, len(transfers)))))
+    variant = f"{plain(key.variant, 14)}: " if plot.dashed else ""
+    return f'<span style="color:{colour}">■</span> {variant}{reading}'
 
 
 def _recovery_words(recovery: Recovery) -> str:

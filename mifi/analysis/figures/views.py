@@ -1,34 +1,36 @@
 """Which episodes a figure of curves shows, and where on its x axis."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mifi.analysis.course import WINDOW_EPISODES, Course
+from mifi.analysis.figures import series
 from mifi.analysis.figures.canvas import Canvas, Json, filtered
-from mifi.analysis.figures.options import FigureOptions
-from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults
-from mifi.analysis.metrics import WINDOW_EPISODES
-from mifi.spec import StudySpec
+from mifi.analysis.figures.options import EPISODE_METRIC, FigureOptions
+from mifi.analysis.figures.series import Line, Side
+from mifi.analysis.inputs import Buckets, CellKey, Floats, RunResult, StudyResults
 
-X_TITLES = {
-    "episodes": "Training (episodes)",
-    "steps": "Training (steps)",
-    "time": "Training time, if run alone (min)",
-}
 X_UNITS = {"episodes": "episodes", "steps": "steps", "time": "minutes"}
+Curves = Mapping[int, Buckets]
+"""By run id."""
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Where episodes lie on the x axis: a straight line on each side of the switch."""
+    """Where episodes lie on the x axis: at these marks, and evenly between them."""
 
-    episodes: Sequence[float]
-    x: Sequence[float]
+    episodes: Floats
+    x: Floats
 
     def place(self, episode: Floats) -> Floats:
         return np.interp(episode, self.episodes, self.x)
+
+    def at(self, episode: int) -> float:
+        return float(np.interp(episode, self.episodes, self.x))
 
     def visible(self, low: float | None, high: float | None) -> tuple[float, float]:
         """The episodes between two places on the axis."""
@@ -38,50 +40,131 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class CellView:
-    """What is shown of one algorithm at one split."""
+class Track:
+    """Runs that take the same course: a whole cell of a planned study, or often one log."""
 
     runs: Sequence[RunResult]
     scale: Scale
     start: float
     stop: float
-    smoothing: int
 
-    def episodes(self) -> range:
+    @property
+    def course(self) -> Course:
+        return self.runs[0].course
+
+    def episodes(self, smoothing: int) -> range:
         """Those to load: the visible ones, and as far beyond as their averages reach."""
-        margin = self.smoothing / 2 + 1
-        last = min(self.stop + margin, self.scale.episodes[-1])
+        margin = smoothing / 2 + 1
+        last = min(self.stop + margin, self.course.episodes)
         return range(max(0, math.floor(self.start - margin)), math.ceil(last))
+
+    def loaded(self, curves: Curves) -> list[RunResult]:
+        return [run for run in self.runs if run.run_id in curves and len(curves[run.run_id].mean)]
+
+    def sides(self, curves: Curves, smoothing: int) -> list[Side]:
+        buckets = [curves[run.run_id] for run in self.loaded(curves)]
+        return self._placed(series.smooth(buckets, self.course.seam, smoothing))
+
+    def worst_line(self, curves: Curves, lowest: bool, points: int) -> Line:
+        buckets = [curves[run.run_id] for run in self.loaded(curves)]
+        return series.mean_line(
+            self._placed(series.worst(buckets, self.course.seam, lowest)), points
+        )
+
+    def _placed(self, sides: Sequence[Side]) -> list[Side]:
+        return [(self.scale.place(episodes), values) for episodes, values in sides]
+
+
+@dataclass(frozen=True)
+class CellView:
+    """What is shown of one cell."""
+
+    tracks: Sequence[Track]
+    smoothing: int = 0
+
+    @property
+    def runs(self) -> list[RunResult]:
+        return [run for track in self.tracks for run in track.runs]
+
+    @property
+    def end(self) -> float:
+        return max(float(track.scale.x[-1]) for track in self.tracks)
+
+    @property
+    def switch(self) -> float | None:
+        """Where it lies on the axis, on average over the runs that have one."""
+        tracks = [track for track in self.tracks if track.course.switch for _ in track.runs]
+        places = [track.scale.at(track.course.seam) for track in tracks]
+        return math.fsum(places) / len(places) if places else None
+
+    @property
+    def handover(self) -> tuple[float, float] | None:
+        scale, episodes = self.tracks[0].scale, self.tracks[0].course.handover
+        return (scale.at(episodes.start), scale.at(episodes.stop)) if episodes else None
+
+    def mean_line(self, curves: Curves, points: int) -> Line:
+        sides = [track.sides(curves, self.smoothing) for track in self.tracks]
+        return series.mean_line(series.on_one_grid(sides), points)
+
+    def run_lines(self, curves: Curves, points: int) -> list[tuple[RunResult, Line]]:
+        return [
+            pair
+            for track in self.tracks
+            for pair in zip(
+                track.loaded(curves),
+                series.single_lines(track.sides(curves, self.smoothing), points),
+                strict=True,
+            )
+        ]
+
+    def worst_line(self, curves: Curves, lowest: bool, points: int) -> Line:
+        share = max(points // len(self.tracks), 20)
+        return series.chain([track.worst_line(curves, lowest, share) for track in self.tracks])
+
+
+def by_course(runs: Iterable[RunResult]) -> list[list[RunResult]]:
+    alike = defaultdict(list)
+    for run in runs:
+        alike[run.course].append(run)
+    return list(alike.values())
 
 
 def curve_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, CellView]:
     views = {}
-    for key, runs in filtered(study, options).by_cell().items():
-        if scale := _scale(study.spec, runs, options):
-            views[key] = CellView(runs, scale, *scale.visible(options.x_min, options.x_max), 0)
+    for key, runs in filtered(study, options).by_cell.items():
+        tracks = [
+            Track(alike, scale, *scale.visible(options.x_min, options.x_max))
+            for alike in by_course(runs)
+            if EPISODE_METRIC[options.metric] in alike[0].course.metrics
+            and (scale := _scale(alike, options))
+        ]
+        if tracks:
+            views[key] = CellView(tracks)
     # At the switch, two windows of smoothing narrow to the very windows of the transfer penalty.
-    span = max((view.stop - view.start for view in views.values()), default=0)
+    span = max((t.stop - t.start for view in views.values() for t in view.tracks), default=0)
     automatic = min(2 * WINDOW_EPISODES, int(span / 20))
     smoothing = automatic if options.smoothing is None else options.smoothing
     return {key: replace(view, smoothing=smoothing) for key, view in views.items()}
 
 
-def _scale(spec: StudySpec, runs: Sequence[RunResult], options: FigureOptions) -> Scale | None:
-    """None on a time axis until a run's steps have been timed."""
-    lofi = spec.lofi_rounds(runs[0].lofi_percent) * spec.n_envs
-    episodes, x = [0.0], [0.0]
-    for simulator, end in (spec.low_fidelity, lofi), (spec.high_fidelity, spec.episodes):
-        if end == episodes[-1]:
-            continue
-        per_episode = 1.0 if options.x == "episodes" else spec.task.episode_steps
-        if options.x == "time":
-            costs = [run.step_seconds[simulator] for run in runs if run.step_seconds]
-            if not costs:
-                return None
-            per_episode *= sum(costs) / len(costs) / 60
-        x.append(x[-1] + (end - episodes[-1]) * per_episode)
-        episodes.append(end)
-    return Scale(episodes, x)
+def _scale(runs: Sequence[RunResult], options: FigureOptions) -> Scale | None:
+    """None on a time axis for runs that have not been timed."""
+    course = runs[0].course
+    if options.x == "episodes":
+        ends = np.array([0.0, course.episodes])
+        return Scale(ends, ends)
+    if options.x == "steps":
+        return Scale(*course.step_marks())
+    timed = [run.step_seconds for run in runs if run.step_seconds]
+    costs = {name: sum(own[name] for own in timed) / len(timed) for t in timed[:1] for name in t}
+    marks = course.time_marks(costs)
+    return Scale(marks[0], marks[1] / 60) if marks else None
+
+
+def x_title(study: StudyResults, x: str) -> str:
+    if x == "time":
+        return f"Training time, {'if run alone' if study.spec else 'as logged'} (min)"
+    return f"Training ({x})"
 
 
 def x_axis(canvas: Canvas, title: str, options: FigureOptions, whole: Sequence[float]) -> Json:

@@ -1,0 +1,104 @@
+"""A study's rows, as the analysis takes them."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import compress
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+from sqlmodel import col
+
+from mifi.analysis import Baseline, CellKey, Course, RunResult, Spread, StudyResults, planned_course
+from mifi.analysis.course import EPISODE_METRICS
+from mifi.spec import BASE_VARIANT, StudySpec
+from mifi_backend.results.rows import row_of, run_rows, spec_of
+from mifi_backend.store import scenarios, tables
+from mifi_backend.store.import_tables import ImportedRun
+from mifi_backend.store.rollups import read_transfers
+
+
+def load_results(connection: Connection, study_id: int) -> StudyResults:
+    study = row_of(connection, tables.Study, study_id)
+    return results_of(connection, study, run_rows(connection, study_id))
+
+
+def results_of(connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]) -> StudyResults:
+    """Of a curriculum or an imported study, with only these of its runs."""
+    spec = None if study.spec["kind"] == "imported" else spec_of(study)
+    courses = _planned_courses(spec, runs) if spec else _logged_courses(connection, runs)
+    return StudyResults(
+        id=study.id,
+        name=study.name,
+        spec=spec,
+        runs=run_results(connection, runs, courses),
+        baselines=_baselines(connection, study.id),
+    )
+
+
+def run_results(
+    connection: Connection, runs: Sequence[Row[Any]], courses: Mapping[int, Course]
+) -> list[RunResult]:
+    transfers = read_transfers(connection, courses)
+    gap = tables.FidelityGap
+    measured = select(col(gap.run_id), col(gap.gap), col(gap.standard_error))
+    rows = connection.execute(measured.where(col(gap.run_id).in_(list(courses))))
+    gaps = {run_id: (value, error) for run_id, value, error in rows}
+    return [
+        RunResult(
+            run_id=run.id,
+            key=CellKey.of(run.algorithm, run.lofi_percent, run.variant),
+            seed=run.seed,
+            course=courses[run.id],
+            active=run.state not in tables.ENDED,
+            episodes=run.episodes,
+            eval_reward=run.eval_reward,
+            conflict_free_share=run.conflict_free,
+            losses_per_hour=run.losses_per_hour,
+            closest_nm=run.closest_nm,
+            extra_distance_nm=run.extra_distance_nm,
+            fidelity_gap=value,
+            fidelity_gap_error=error,
+            step_seconds=run.step_seconds or None,
+            transfer=transfers.get(run.id),
+        )
+        for run in runs
+        for value, error in [gaps.get(run.id, (None, None))]
+    ]
+
+
+def _planned_courses(spec: StudySpec, runs: Sequence[Row[Any]]) -> dict[int, Course]:
+    course = cache(lambda percent, variant: planned_course(spec, percent, variant))
+    return {run.id: course(run.lofi_percent, run.variant) for run in runs}
+
+
+def _logged_courses(connection: Connection, runs: Sequence[Row[Any]]) -> dict[int, Course]:
+    episodes = {run.id: run.episodes for run in runs}
+    rows = connection.execute(select(ImportedRun).where(col(ImportedRun.run_id).in_(episodes)))
+    return {
+        row.run_id: Course(
+            episodes=episodes[row.run_id],
+            lofi_episodes=row.lofi_episodes,
+            steps=row.steps,
+            hifi_steps=row.hifi_steps,
+            metrics=tuple(compress(EPISODE_METRICS, (True, row.has_intrusions, row.has_drift))),
+            seconds=row.train_seconds,
+            marks=row.marks,
+        )
+        for row in rows
+    }
+
+
+def _baselines(connection: Connection, study_id: int) -> dict[str, dict[str, Baseline]]:
+    """Each task's, from the worst reward to the best."""
+    stored = select(tables.Baseline).filter_by(study_id=study_id)
+    order = col(tables.Baseline.variant) != BASE_VARIANT, "variant", "eval_reward"
+    found: dict[str, dict[str, Baseline]] = {}
+    for row in connection.execute(stored.order_by(*order)):
+        rewards = scenarios.unpack(row.scenarios)["reward"]
+        std = rewards.std(ddof=1) if len(rewards) > 1 else None
+        found.setdefault(row.variant, {})[row.name] = Baseline(
+            eval_reward=Spread(mean=row.eval_reward, std=std, n=len(rewards)),
+            conflict_free_share=row.conflict_free,
+            **{name: getattr(row, name) for name in scenarios.SAFETY},
+        )
+    return found

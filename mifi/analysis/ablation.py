@@ -1,0 +1,204 @@
+"""What each variant changes: its differences from base, paired by seed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import cast, get_args
+
+import numpy as np
+
+from mifi.analysis import inference
+from mifi.analysis.answer import notes
+from mifi.analysis.differences import from_base
+from mifi.analysis.inputs import CellKey, Floats, Series, StudyResults
+from mifi.analysis.models import Ablation, Effect, EffectMeasure, EffectOutcome, VariantAnswer
+from mifi.analysis.summary import awaits_evaluation, by_seed
+from mifi.analysis.wording import bounds, count, decimals_for, number, split_name
+from mifi.spec import BASE_VARIANT, Algorithm, RunSpec, StudySpec
+from mifi.spec.lineage import lineage
+
+MEASURES: tuple[EffectMeasure, ...] = get_args(EffectMeasure)
+_WORDS: Mapping[EffectMeasure, tuple[str, str, str]] = {
+    "eval_reward": ("Evaluation reward", "higher", "lower"),
+    "transfer_penalty": ("The dip at the switch", "shallower", "deeper"),
+    "lofi_benefit": ("The benefit of LoFi", "larger", "smaller"),
+}
+"""Each measure's subject, and what a positive and a negative difference make it."""
+_NEEDS: Mapping[EffectMeasure, str] = {
+    "eval_reward": "",
+    "transfer_penalty": "There is no transfer penalty to compare: that takes a single switch in "
+    "both the variant and base.",
+    "lofi_benefit": "The benefit of LoFi needs the 0% split and one other.",
+}
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """A measure in a variant and in base, with NaN for a seed that lacks either."""
+
+    key: CellKey
+    measure: EffectMeasure
+    base: Floats
+    differences: Floats
+    same: bool
+    """The specs make the two the very same training, so there is nothing to test."""
+
+    @property
+    def paired(self) -> Floats:
+        return self.differences[np.isfinite(self.differences)]
+
+    @property
+    def testable(self) -> bool:
+        scale = np.abs(np.nan_to_num(self.base)).max(initial=0)
+        return not self.same and inference.varies(self.paired, scale)
+
+
+def compare_variants(study: StudyResults) -> Ablation:
+    rewards = by_seed(study, "eval_reward")
+    grids: dict[EffectMeasure, Floats] = {
+        "eval_reward": rewards,
+        "transfer_penalty": by_seed(study, "transfer_penalty"),
+        "lofi_benefit": rewards - rewards[:, :1],
+    }
+    return Ablation(
+        partial=any(map(awaits_evaluation, study.runs)),
+        confidence=1 - inference.ALPHA,
+        notes=notes(study),
+        answers=[
+            _answer(study, study.spec, series, grids)
+            for series in study.series
+            if study.spec and series.variant != BASE_VARIANT
+        ],
+    )
+
+
+def _answer(
+    study: StudyResults, spec: StudySpec, series: Series, grids: Mapping[EffectMeasure, Floats]
+) -> VariantAnswer:
+    rows = [study.series.index(each) for each in (Series(series.algorithm), series)]
+    same = {split: _same_training(spec, series, split) for split in study.splits}
+    effects, sentences = [], {}
+    for measure in MEASURES:
+        base, variant = grids[measure][rows]
+        pairs = [
+            _Pair(
+                CellKey(series.algorithm, split, series.variant),
+                measure,
+                base[index],
+                variant[index] - base[index],
+                same[split] and (measure != "lofi_benefit" or same[0]),
+            )
+            for index, split in enumerate(study.splits)
+            if _applies(spec, series.variant, measure, split)
+        ]
+        family = _family(pairs)
+        effects += family
+        sentences[measure] = _summary(measure, family) if pairs else _NEEDS[measure]
+    return VariantAnswer(
+        algorithm=series.algorithm,
+        variant=series.variant,
+        changes=from_base(spec, series.variant, series.algorithm),
+        sentences=sentences,
+        effects=effects,
+    )
+
+
+def _same_training(spec: StudySpec, series: Series, split: float) -> bool:
+    algorithm = cast(Algorithm, series.algorithm)
+    base, variant = (RunSpec(algorithm, split, 0, name) for name in (BASE_VARIANT, series.variant))
+    return lineage(spec, base).branch == lineage(spec, variant).branch
+
+
+def _applies(spec: StudySpec, variant: str, measure: EffectMeasure, split: float) -> bool:
+    if measure == "transfer_penalty":
+        return all(spec.variant(name).switch_round(split) for name in (BASE_VARIANT, variant))
+    return measure == "eval_reward" or (split > 0 and 0 in spec.lofi_percent)
+
+
+def _family(pairs: Sequence[_Pair]) -> list[Effect]:
+    """The intervals hold together over the splits at which the variant trains differently."""
+    comparisons = sum(not pair.same for pair in pairs)
+    residuals = [pair.differences - pair.paired.mean() for pair in pairs if pair.testable]
+    critical = inference.family_critical(residuals)
+    return [_effect(pair, comparisons, critical) for pair in pairs if len(pair.paired)]
+
+
+def _effect(pair: _Pair, comparisons: int, bootstrap_critical: float | None) -> Effect:
+    n, difference = len(pair.paired), float(pair.paired.mean())
+    base = float(pair.base[np.isfinite(pair.differences)].mean())
+    interval = None
+    if pair.testable:
+        critical = bootstrap_critical or inference.t_critical(n, comparisons)
+        interval = inference.mean_interval(difference, pair.paired.std(ddof=1), n, critical)
+    outcome: EffectOutcome = "undetected"
+    if pair.same:
+        outcome = "same"
+    elif interval is None or n < inference.MIN_SEEDS:
+        outcome = "untested"
+    elif not interval[0] <= 0 <= interval[1]:
+        outcome = "higher" if difference > 0 else "lower"
+    low, high = interval or (None, None)
+    return Effect(
+        **pair.key._asdict(),
+        measure=pair.measure,
+        n=n,
+        base=base,
+        value=base + difference,
+        difference=difference,
+        low=low,
+        high=high,
+        method="bootstrap" if bootstrap_critical else "t",
+        comparisons=comparisons,
+        outcome=outcome,
+        sentence=_sentence(pair, outcome, interval),
+    )
+
+
+def _sentence(pair: _Pair, outcome: EffectOutcome, interval: tuple[float, float] | None) -> str:
+    subject, higher, lower = _WORDS[pair.measure]
+    place, seeds = split_name(pair.key.lofi_percent), count(len(pair.paired), "seed")
+    difference = float(pair.paired.mean())
+    decimals = decimals_for(max(map(abs, interval or [difference])))
+    size = number(difference, decimals, signed=True)
+    if outcome == "same":
+        return f"At {place} the variant is the very same training as base."
+    if outcome == "untested" or interval is None:
+        return f"{subject} differs by {size} at {place}, which {seeds} cannot test."
+    evidence = f"{size}, {1 - inference.ALPHA:.0%} interval {bounds(*interval, decimals)}, {seeds}"
+    if outcome == "undetected":
+        return f"No detectable effect on {_within(subject)} at {place} ({evidence})."
+    return f"{subject} is {higher if outcome == 'higher' else lower} at {place} ({evidence})."
+
+
+def _summary(measure: EffectMeasure, effects: Sequence[Effect]) -> str:
+    """The answer over all splits: each effect that is found, and bounds on the rest."""
+    subject = _WORDS[measure][0]
+    if not effects:
+        return f"{subject} has no pair of results yet."
+    if all(effect.outcome == "same" for effect in effects):
+        return f"{subject} cannot differ: the variant is the very same training as base."
+    sentences = [effect.sentence for effect in effects if effect.outcome in ("higher", "lower")]
+    undetected = [effect for effect in effects if effect.outcome == "undetected"]
+    if len(undetected) > 1:
+        ends = [end for e in undetected for end in (e.low, e.high) if end is not None]
+        reach = bounds(min(ends), max(ends), decimals_for(max(map(abs, ends))))
+        sentences.append(
+            f"No detectable effect on {_within(subject)} at {_places(undetected)}; "
+            f"the intervals lie within {reach}."
+        )
+    else:
+        sentences += [effect.sentence for effect in undetected]
+    if untested := [effect for effect in effects if effect.outcome == "untested"]:
+        sentences.append(
+            f"{subject} is not tested at {_places(untested)}: that takes "
+            f"{inference.MIN_SEEDS} paired seeds that vary."
+        )
+    return " ".join(sentences)
+
+
+def _within(subject: str) -> str:
+    return subject[0].lower() + subject[1:]
+
+
+def _places(effects: Sequence[Effect]) -> str:
+    *others, last = (f"{effect.lofi_percent:g}%" for effect in effects)
+    return f"{', '.join(others)} or {last} LoFi" if others else f"{last} LoFi"

@@ -1,0 +1,92 @@
+"""Each figure's title, and the line that explains it."""
+
+from dataclasses import dataclass
+
+from mifi.analysis.metrics import METRICS, SAFETY
+
+
+@dataclass(frozen=True)
+class FigureInfo:
+    title: str
+    explanation: str
+
+
+_INTERVALS = "Bars are 95% intervals, paired by seed; a filled mark's excludes zero."
+HEATMAPS = ("eval_reward", "transfer_penalty", "train_seconds", "recovery", "fidelity_gap")
+FIGURES = {
+    "curves": FigureInfo(
+        "Learning curves",
+        "Training episodes, in the simulator in use at the time. A dotted line marks each switch.",
+    ),
+    "transfer": FigureInfo(
+        "Transfer at the switch",
+        "The penalty is the step between the means of the two shaded windows. A diamond marks "
+        "recovery: the end of the first window that is back at the earlier level.",
+    ),
+    "lofi_share": FigureInfo(
+        "LoFi experience over time",
+        "Solid lines are LoFi's share of the replay buffer, which on-policy algorithms lack. "
+        "Dotted lines are its share of the episodes being flown. Both follow from the spec.",
+    ),
+    "fidelity": FigureInfo(
+        "Fidelity gap beside the transfer penalty",
+        "The gap is one frozen policy on the same scenarios in both simulators; the penalty is "
+        "training episodes around the switch. Bars are 95% intervals across seeds.",
+    ),
+    **{
+        name: FigureInfo(METRICS[name].label, METRICS[name].explanation)
+        for name in (*HEATMAPS, *SAFETY, "logged_seconds")
+    },
+    "effect_on_eval_reward": FigureInfo(
+        "Effect on evaluation reward", f"Right of zero, the variant scores better. {_INTERVALS}"
+    ),
+    "effect_on_transfer_penalty": FigureInfo(
+        "Effect on the transfer penalty", f"Right of zero, the variant dips less. {_INTERVALS}"
+    ),
+    "effect_on_lofi_benefit": FigureInfo(
+        "Effect on the benefit of LoFi",
+        f"Right of zero, the variant gains more over its own pure HiFi. {_INTERVALS}",
+    ),
+    "trials": FigureInfo(
+        "Learning curves of the trials",
+        "Training episodes in LoFi, as the mean over a trial's seeds.",
+    ),
+    "pareto": FigureInfo(
+        "Reward against cost",
+        "No other setting is both better and cheaper than one on the Pareto front. "
+        "Bars are standard deviations across seeds; hollow marks are pure HiFi.",
+    ),
+    "gains": FigureInfo(
+        METRICS["gain"].label,
+        "Bars are 95% intervals, paired by seed and simultaneous over an algorithm's splits. "
+        "A filled mark differs from pure HiFi by more than chance explains.",
+    ),
+    "run_curve": FigureInfo(
+        "Learning curve", "This run's training episodes, and their moving average."
+    ),
+    "diagnostics": FigureInfo("Diagnostics", "The learner's losses, exploration and speed."),
+    "generations": FigureInfo(
+        "Results by generation",
+        "Each generation's best team, on fixed starts that it never trained on. "
+        "Bars are standard deviations across seeds.",
+    ),
+    "noise": FigureInfo(
+        "Results under noise",
+        "The final teams, with N(0, 1) ± r on the positions that LoFi agents and the hand-over "
+        "test are given. Bars are standard deviations across seeds.",
+    ),
+    "stress": FigureInfo(
+        "Reward and safety under stress",
+        "Means over the evaluation scenarios, with 95% intervals. A dotted line marks the "
+        "condition that the policy trained in.",
+    ),
+    "simulators": FigureInfo(
+        "Error over time",
+        "How far the ownship in the second simulator is from the ownship in the first, under the "
+        "same actions.",
+    ),
+    "comparison": FigureInfo(
+        "Studies compared",
+        "Bars are standard deviations across seeds, or 95% intervals for a gain.",
+    ),
+}

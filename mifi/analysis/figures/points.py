@@ -1,0 +1,159 @@
+"""Cells as marks with bars, which the figures of final results share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from mifi.analysis.figures.canvas import Canvas, Json, filtered
+from mifi.analysis.figures.looks import Looks, cell_label, identity, series_label
+from mifi.analysis.figures.options import FigureOptions, Measure
+from mifi.analysis.figures.style import translucent
+from mifi.analysis.gains import gains
+from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults, key_of
+from mifi.analysis.models import Spread
+from mifi.analysis.summary import spread_of
+from mifi.analysis.tables import Value
+from mifi.analysis.wording import count, decimals_for, number
+
+PARTIAL_NOTE = "Partial: some points lack seeds."
+Y_TITLES = {
+    "eval_reward": "Evaluation reward per episode",
+    "gain": "Gain over pure HiFi (%)",
+    "transfer_penalty": "Penalty (reward per episode)",
+    "fidelity_gap": "Fidelity gap (reward per episode)",
+    "train_seconds": "Training time, if run alone ({unit})",
+    "conflict_free_share": "Conflict-free episodes (%)",
+    "losses_per_hour": "Losses of separation (per hour)",
+    "closest_nm": "Closest approach (NM)",
+    "extra_distance_nm": "Extra distance (NM)",
+}
+
+
+@dataclass(frozen=True)
+class Point:
+    key: CellKey
+    value: float
+    low: float | None
+    high: float | None
+    n: int
+    filled: bool = True
+
+    def numbers(self) -> list[Value]:
+        return [self.value, self.low, self.high, self.n]
+
+
+def points_of(
+    study: StudyResults, options: FigureOptions, measure: Measure, factor: float
+) -> list[Point]:
+    cells = filtered(study, options).by_cell
+    if measure != "gain":
+        spreads = {key: spread_of(runs, measure) for key, runs in cells.items()}
+        return [
+            around(key, spread, factor)
+            for key, spread in spreads.items()
+            if spread and key.lofi_percent != UNKNOWN_SPLIT
+        ]
+    # Intervals are those of the whole study: hiding a split does not undo having tried it.
+    return [
+        Point(
+            key_of(gain),
+            factor * gain.gain,
+            None if gain.low is None else factor * gain.low,
+            None if gain.high is None else factor * gain.high,
+            gain.n,
+            gain.significant,
+        )
+        for gain in gains(study)
+        if key_of(gain) in cells
+    ]
+
+
+def around(key: CellKey, spread: Spread, factor: float, filled: bool = True) -> Point:
+    low = high = None
+    if spread.std is not None:
+        low, high = factor * (spread.mean - spread.std), factor * (spread.mean + spread.std)
+    return Point(key, factor * spread.mean, low, high, spread.n, filled)
+
+
+def split_axis(canvas: Canvas, splits: Sequence[float]) -> Json:
+    room = _spacing(splits) / 2
+    return canvas.axis(
+        "LoFi share of training (%)",
+        range=[splits[0] - room, splits[-1] + room],
+        showgrid=False,
+        tickvals=list(splits[:: len(splits) // 12 + 1]),
+    )
+
+
+def value_axis(canvas: Canvas, title: str, from_zero: bool = True) -> Json:
+    zero = {"zeroline": True, "zerolinecolor": canvas.theme.muted, "rangemode": "tozero"}
+    return canvas.axis(title, uirevision=title, **(zero if from_zero else {}))
+
+
+def side_by_side(
+    points: Sequence[Point], splits: Sequence[float], index: int, among: int
+) -> list[float]:
+    shift = (index - (among - 1) / 2) * min(0.14, 0.7 / among) * _spacing(splits)
+    return [point.key.lofi_percent + shift for point in points]
+
+
+def marker(canvas: Canvas, colour: str, symbol: str) -> Json:
+    size = 7 if canvas.narrow else 9
+    return {
+        "symbol": symbol,
+        "size": size,
+        "color": colour,
+        "line": {"color": colour, "width": 1.5},
+    }
+
+
+def series_marks(
+    canvas: Canvas, looks: Looks, series: Series, points: Sequence[Point], x: Sequence[float]
+) -> None:
+    look, group = (
+        (canvas.theme.algorithm(series.algorithm), looks.symbol(series)),
+        identity("", series),
+    )
+    canvas.legend_entry(group, series_label(series), mode="markers", marker=marker(canvas, *look))
+    canvas.scatter(group, legendgroup=group, **marks(canvas, looks, points, x, *look))
+
+
+def marks(
+    canvas: Canvas,
+    looks: Looks,
+    points: Sequence[Point],
+    x: Sequence[float],
+    colour: str,
+    symbol: str,
+) -> Json:
+    fills = [colour if point.filled else canvas.theme.surface for point in points]
+    dash = looks.dash(points[0].key.variant) if points else "solid"
+    return {
+        "x": list(x),
+        "y": [point.value for point in points],
+        "mode": "markers",
+        "marker": marker(canvas, colour, symbol) | {"color": fills},
+        "line": {"color": translucent(colour, 0.45), "width": 1, "dash": dash},
+        "error_y": {
+            "array": [None if p.high is None else p.high - p.value for p in points],
+            "arrayminus": [None if p.low is None else p.value - p.low for p in points],
+            "color": translucent(colour, 0.75),
+            "thickness": 1.3,
+            "width": 0,
+        },
+        "customdata": [looks.link(point.key) for point in points],
+        "hovertext": list(map(_describe, points)),
+        "hovertemplate": "%{hovertext}<extra></extra>",
+    }
+
+
+def _spacing(splits: Sequence[float]) -> float:
+    return min((high - low for low, high in pairwise(splits)), default=20)
+
+
+def _describe(point: Point) -> str:
+    decimals = decimals_for(point.value)
+    text = f"<b>{cell_label(point.key)}</b><br>{number(point.value, decimals)}"
+    if point.low is not None and point.high is not None:
+        text += f" ({number(point.low, decimals)} to {number(point.high, decimals)})"
+    return f"{text}, {count(point.n, 'seed')}"

@@ -1,0 +1,47 @@
+"""The learning curves of a search, with a line for each trial."""
+
+from collections.abc import Iterator, Sequence
+
+from mifi.analysis.figures.canvas import Canvas, Figure, Table, plain, typed, uid
+from mifi.analysis.figures.curves import NO_EPISODES
+from mifi.analysis.figures.lines import MAX_POINTS, Y_TITLES
+from mifi.analysis.figures.options import FigureOptions
+from mifi.analysis.figures.style import translucent
+from mifi.analysis.figures.views import X_UNITS, Curves, curve_views, x_axis, x_title
+from mifi.analysis.inputs import StudyResults
+from mifi.analysis.tables import Value
+
+
+def trial_curves(
+    trials: StudyResults, options: FigureOptions, curves: Curves, best: str | None
+) -> Figure:
+    """A trial is the runs of one `variant`."""
+    canvas, views = Canvas("trials", options), curve_views(trials, options)
+    columns = ["trial", X_UNITS[options.x], options.metric, "std", "n"]
+    if not views or not any(run.episodes for run in trials.runs):
+        return canvas.empty(NO_EPISODES, columns)
+    whole = [0, max(view.end for view in views.values())]
+    canvas.layout["xaxis"] = x_axis(canvas, x_title(trials, options.x), options, whole)
+    canvas.layout["yaxis"] = canvas.axis(Y_TITLES[options.metric])
+    points = min(options.width, max(20, MAX_POINTS // len(views)))
+    lines = {key: view.mean_line(curves, points) for key, view in views.items()}
+    for key in sorted(lines, key=lambda key: key.variant == best):
+        leads = key.variant == best
+        faint = translucent(canvas.theme.axis, 0.6)
+        canvas.scatter(
+            uid(key.variant),
+            x=typed(lines[key].x, "f8"),
+            y=typed(lines[key].value),
+            mode="lines",
+            name=plain(key.variant) + ", the best" * leads,
+            showlegend=leads,
+            line={"color": canvas.theme.algorithm(key.algorithm) if leads else faint}
+            | {"width": 2.4 if leads else 1},
+            hovertemplate="<b>%{fullData.name}</b><br>%{y:.3~f}<br>%{x:,.4~r}<extra></extra>",
+        )
+
+    def rows() -> Iterator[Sequence[Value]]:
+        for key, line in lines.items():
+            yield from ((key.variant, *point) for point in line.points())
+
+    return canvas.figure(Table(columns, rows))
