@@ -6,10 +6,12 @@ from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mifi.spec import AnySpec, parse_spec, read_text
+from mifi.spec import LaunchSpec, parse_spec, read_text
 from mifi.spec.text import MAX_SPEC_BYTES
 
 MAX_BODY_BYTES = MAX_SPEC_BYTES
+MAX_UPLOAD_BYTES = 4 * 2**30
+LARGER_BODIES = {"/api/imports": MAX_UPLOAD_BYTES, "/api/traffic": 2**20}
 
 
 class BodyLimit:
@@ -21,30 +23,31 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):
             return await self.app(scope, receive, send)
-        received = 0
+        received, limit = 0, LARGER_BODIES.get(scope["path"], MAX_BODY_BYTES)
 
         async def receive_within_limit() -> Message:
             nonlocal received
-            _check(int(Headers(scope=scope).get("content-length", 0)))
+            _check(int(Headers(scope=scope).get("content-length", 0)), limit)
             message = await receive()
             received += len(message.get("body", b""))
-            _check(received)
+            _check(received, limit)
             return message
 
         return await self.app(scope, receive_within_limit, send)
 
 
-def _check(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise HTTPException(413, f"The body is over the limit of {MAX_BODY_BYTES // 1024} KiB.")
+def _check(size: int, limit: int) -> None:
+    if size > limit:
+        stated = f"{limit // 2**30} GiB" if limit >= 2**30 else f"{limit // 1024} KiB"
+        raise HTTPException(413, f"The body is over the limit of {stated}.")
 
 
 async def _body(request: Request) -> bytes:
     return await request.body()
 
 
-def _spec(body: Annotated[bytes, Depends(_body)]) -> AnySpec:
+def _spec(body: Annotated[bytes, Depends(_body)]) -> LaunchSpec:
     return parse_spec(read_text(body))
 
 
-SpecBody = Annotated[AnySpec, Depends(_spec)]
+SpecBody = Annotated[LaunchSpec, Depends(_spec)]

@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,6 +20,15 @@ class Queues(StrEnum):
     ALL = "all"
     TRAIN = "train"
     SHORT = "short"
+
+
+class Format(StrEnum):
+    ARCHIVE = "archive"
+    CSV = "csv"
+    PARQUET = "parquet"
+    EVALUATIONS_CSV = "evaluations-csv"
+    EVALUATIONS_PARQUET = "evaluations-parquet"
+    TENSORBOARD = "tensorboard"
 
 
 StudyId = Annotated[int, typer.Argument(metavar="STUDY", help="Its id; `mifi status` lists them.")]
@@ -67,6 +77,20 @@ def run(
     from mifi_backend.cli import studies
 
     studies.run(spec, changes or [], studies.Following(workers, json, detach))
+
+
+@app.command()
+def finish(
+    study: StudyId,
+    trial: Annotated[int | None, typer.Option(help="Its number. Default: the best.")] = None,
+    workers: Workers = None,
+    json: Json = False,
+    detach: Detach = False,
+) -> None:
+    """Run a search's best trial as a study that goes on in high fidelity."""
+    from mifi_backend.cli import studies
+
+    studies.finish(study, trial, studies.Following(workers, json, detach))
 
 
 @app.command()
@@ -141,6 +165,49 @@ def delete(
     from mifi_backend.cli import studies
 
     studies.delete(study, yes)
+
+
+@app.command("import")
+def import_(
+    path: Annotated[Path, typer.Argument(help="A file, a folder or a zip.")],
+    algorithm: Annotated[str | None, typer.Option(help="Where the path does not say.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Likewise.")] = None,
+    lofi_percent: Annotated[float | None, typer.Option(help="The split. Likewise.")] = None,
+    name: Annotated[str | None, typer.Option(help="Default: that of PATH.")] = None,
+    json: Json = False,
+) -> None:
+    """Make a study of other tools' logs, or of an archive.
+
+    Reads ATC_FlexRL experiment folders, BlueSky-Gym logs, Stable-Baselines3 monitor files, and
+    the archives that `mifi export` writes. Prints the study's summary.
+    """
+    from mifi_backend.cli import exchange
+
+    options = {"algorithm": algorithm, "seed": seed, "lofi_percent": lofi_percent, "name": name}
+    exchange.import_path(path, options, json)
+
+
+@app.command()
+def export(
+    study: StudyId,
+    format_: Annotated[
+        Format | None,
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            help="`csv` and `parquet` hold episodes. Default: by --output's name, or `archive`.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A file, a folder, or - for stdout. Default: here."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a file that exists.")] = False,
+) -> None:
+    """Save a study as an archive, as tables, or for TensorBoard."""
+    from mifi_backend.cli import exchange
+
+    exchange.export(study, format_, output, force)
 
 
 @app.command()

@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 from sqlmodel import col, select
 
-from mifi.spec import PRESETS, AnySpec, parse_spec, read_text
+from mifi.spec import PRESETS, AnySpec, LaunchSpec, parse_spec, read_text
 from mifi.spec.errors import refuse
 from mifi.spec.kinds import job_memory_bytes
 from mifi.spec.text import MAX_SPEC_BYTES
@@ -19,6 +19,7 @@ from mifi_backend.jobs import control
 from mifi_backend.jobs.fleet import online_workers
 from mifi_backend.jobs.machine import default_workers
 from mifi_backend.results import models
+from mifi_backend.results.search import study_of_trial
 from mifi_backend.results.studies import list_studies, read_study
 from mifi_backend.results.summary import read_summary
 from mifi_backend.results.workers import list_workers
@@ -37,10 +38,14 @@ class Following:
 
 def run(source: str, changes: list[str], following: Following) -> None:
     with open_store(create=True) as store:
-        spec = parse_spec(_read_source(source), changes)
-        workers = 0 if following.detach else _local_workers(store, spec, following.workers)
-        study_id = control.launch_study(store, spec, workers)
-        _follow(store, study_id, following, workers)
+        _launch(store, parse_spec(_read_source(source), changes), following)
+
+
+def finish(search_id: int, trial: int | None, following: Following) -> None:
+    with open_store() as store:
+        with store.engine.connect() as connection:
+            spec = study_of_trial(connection, search_id, trial)
+        _launch(store, spec, following)
 
 
 def resume(study_id: int | None, following: Following) -> None:
@@ -99,7 +104,7 @@ def delete(study_id: int, confirmed: bool) -> None:
 def status(study_id: int | None, as_json: bool) -> None:
     with open_store() as store, store.engine.connect() as connection:
         if study_id is not None:
-            _print_summary(store, study_id, as_json)
+            print_summary(store, study_id, as_json)
             if not as_json:
                 display.print_runs(connection, study_id)
             return
@@ -122,7 +127,14 @@ def _read_source(source: str) -> object:
         raise refuse("", f"{source}: {error.strerror}. The presets are {presets}.") from None
 
 
+def _launch(store: Store, spec: LaunchSpec, following: Following) -> None:
+    workers = 0 if following.detach else _local_workers(store, spec, following.workers)
+    _follow(store, control.launch_study(store, spec, workers), following, workers)
+
+
 def _local_workers(store: Store, spec: AnySpec, asked: int | None) -> int:
+    if spec.kind == "imported":
+        return 0
     runs = spec.runs()
     if asked is None:
         largest = max(job_memory_bytes(spec, [run]) for run in runs)
@@ -135,7 +147,7 @@ def _follow(store: Store, study_id: int, following: Following, workers: int | No
     if following.detach:
         say(f"Study {study_id} is {study.state}. {study.waiting_reason or ''}".strip())
         if following.json:
-            _print_summary(store, study_id, as_json=True)
+            print_summary(store, study_id, as_json=True)
         return
     if workers is None:
         with store.engine.connect() as connection:
@@ -154,7 +166,7 @@ def _follow(store: Store, study_id: int, following: Following, workers: int | No
     if study.state not in ENDED:
         say(f"Study {study_id} is {study.state}. To go on with it: mifi resume {study_id}")
         raise typer.Exit(128 + supervisor.signalled if supervisor.signalled else 1)
-    _print_summary(store, study_id, following.json)
+    print_summary(store, study_id, following.json)
     if study.state == State.FAILED:
         hint = f"For the log: mifi status {study_id}. To try again: mifi retry {study_id}."
         fail(f"study {study_id} failed. {study.failure}\n{hint}")
@@ -167,7 +179,7 @@ def _read(store: Store, study_id: int) -> models.Study:
         return read_study(connection, study_id)
 
 
-def _print_summary(store: Store, study_id: int, as_json: bool) -> None:
+def print_summary(store: Store, study_id: int, as_json: bool) -> None:
     with store.engine.connect() as connection:
         summary = read_summary(connection, study_id)
         if as_json:

@@ -1,71 +1,160 @@
-"""Every episode or generation of a study as CSV, in constant memory."""
+"""Every episode, generation or evaluation scenario of a study, in constant memory."""
 
-from collections.abc import Iterator, Sequence
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Engine, Row, select
-from sqlmodel import col
+import numpy as np
+from sqlalchemy import Engine, Row, Select, select
+from sqlmodel import SQLModel, col
 
 from mifi.analysis.tables import to_csv
-from mifi.hierarchy.interface import Score
+from mifi.hierarchy.interface import Score, TeamEvaluation
 from mifi_backend.results.rows import is_hierarchy, row_of, run_rows
-from mifi_backend.store.tables import Episode, Generation, Run, Study
+from mifi_backend.store import scenarios
+from mifi_backend.store.errors import ConflictError
+from mifi_backend.store.tables import Baseline, Episode, Evaluation, Generation, Run, Study
 
 CHUNK_EPISODES = 5000
-HEADER = (
-    "run_id,algorithm,lofi_percent,seed,variant,"
-    "episode,step,simulator,reward,intrusion_steps,mean_drift_rad\n"
-)
+NUMBERED_BY: Mapping[type[SQLModel], tuple[str, int]] = {
+    Episode: ("episode", 0),
+    Generation: ("generation", 1),
+}
+"""The column that numbers a run's rows, and its first value."""
+
+Columns = dict[str, type]
+Rows = Sequence[Sequence[Any]]
+
+_OF_POLICY: Columns = {
+    "run_id": int,
+    "algorithm": str,
+    "lofi_percent": float,
+    "seed": int,
+    "variant": str,
+}
+_OF_TEAM: Columns = {"run_id": int, "mode": str, "seed": int}
+_OF_EPISODE: Columns = {
+    "episode": int,
+    "step": int,
+    "simulator": str,
+    "reward": float,
+    "intrusion_steps": int,
+    "mean_drift_rad": float,
+}
+_OF_SCORE: Columns = dict.fromkeys(Score.model_fields, float)
+_OF_SCENARIO: Columns = {
+    name: int if np.dtype(stored).kind == "i" else float
+    for name, stored in scenarios.FIELDS.items()
+    if name != "shield_steps"  # evaluations fly without one
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table whose pages are read as they are used. What is absent is None."""
+
+    labels: Columns
+    values: Columns
+    pages: Iterator[tuple[Sequence[Any], Rows]]
+    """Each is the labels that its rows share, and at least one row of values."""
 
 
 def episodes_csv(engine: Engine, study_id: int) -> Iterator[str]:
-    """Chunks of text, by run and episode, or for a hierarchy study by run and generation.
+    return as_csv(episode_sheet(engine, study_id))
 
-    An unknown study raises before the first.
-    """
+
+def as_csv(sheet: Sheet) -> Iterator[str]:
+    yield ",".join([*sheet.labels, *sheet.values]) + "\n"
+    for labels, rows in sheet.pages:
+        prefix = to_csv(list(sheet.labels), [labels]).partition("\r\n")[2].removesuffix("\r\n")
+        csv.writer(text := io.StringIO()).writerows(rows)
+        yield "".join([f"{prefix},{line}\n" for line in text.getvalue().splitlines()])
+
+
+def episode_sheet(engine: Engine, study_id: int) -> Sheet:
+    """By run and episode, or for a hierarchy study by run and generation."""
     with engine.connect() as connection:
-        study = row_of(connection, Study, study_id)
-        chunks = _generation_chunks if is_hierarchy(study) else _chunks
-        return chunks(engine, run_rows(connection, study_id))
+        of_teams = is_hierarchy(row_of(connection, Study, study_id))
+        runs = run_rows(connection, study_id)
+    table, values = (
+        (Generation, {"generation": int} | _OF_SCORE) if of_teams else (Episode, _OF_EPISODE)
+    )
+    pages = (
+        (_labels(run, of_teams), rows)
+        for run in runs
+        for rows in pages_of(engine, run, table, list(values))
+    )
+    return Sheet(_OF_TEAM if of_teams else _OF_POLICY, values, pages)
 
 
-def _generation_chunks(engine: Engine, runs: Sequence[Row[Any]]) -> Iterator[str]:
-    names = ["generation", *Score.model_fields]
-    yield ",".join(["run_id", "mode", "seed", *names]) + "\n"
-    for run in runs:
-        for rows in _pages(engine, run, Generation, names, first=1):
-            prefix = f"{run.id},{run.algorithm},{run.seed}"
-            yield "".join([f"{prefix},{','.join(map(str, row))}\n" for row in rows])
+def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:
+    """Runs, then baselines; by scenario, or for a hierarchy study by noise offset."""
+    with engine.connect() as connection:
+        study, runs = row_of(connection, Study, study_id), run_rows(connection, study_id)
+        keys = col(Baseline.variant), col(Baseline.name)
+        baselines = connection.execute(select(*keys).filter_by(study_id=study_id).order_by(*keys))
+        sources: list[tuple[list[Any], Select[Any]]] = []
+        of_teams = is_hierarchy(study)
+        for run in runs:
+            stored = select(col(Evaluation.scenarios)).filter_by(run_id=run.id)
+            sources.append(([*_labels(run, of_teams), None], stored))
+        for variant, name in baselines:
+            stored = select(col(Baseline.scenarios)).filter_by(
+                study_id=study_id, variant=variant, name=name
+            )
+            sources.append(([None] * 3 + ([name] if of_teams else [None, variant, name]), stored))
+    if study.spec["kind"] not in ("curriculum", "hierarchy"):
+        raise ConflictError(
+            f"Study {study_id} is of the kind {study.spec['kind']}, which has no evaluations."
+        )
+
+    def pages() -> Iterator[tuple[Sequence[Any], Rows]]:
+        for labels, stored in sources:
+            with engine.connect() as connection:
+                row_of(connection, Study, study_id)
+                data = connection.scalar(stored)
+            if data is not None:
+                yield labels, _score_rows(study, data) if of_teams else _scenario_rows(data)
+
+    if of_teams:
+        return Sheet(_OF_TEAM | {"baseline": str}, {"noise_offset": float} | _OF_SCORE, pages())
+    return Sheet(_OF_POLICY | {"baseline": str}, {"scenario": int} | _OF_SCENARIO, pages())
 
 
-def _pages(
-    engine: Engine, run: Row[Any], table: type[Episode | Generation], names: list[str], first: int
-) -> Iterator[Sequence[Any]]:
-    """These columns of a run's rows, which the first of them numbers from `first`."""
-    columns, end = [getattr(table, name) for name in names], first + run.episodes
+def pages_of(
+    engine: Engine, run: Row[Any], table: type[SQLModel], names: Sequence[str]
+) -> Iterator[Rows]:
+    """These columns of a run's episodes or generations, in order."""
+    numbered, first = NUMBERED_BY[table]
+    number, end = getattr(table, numbered), first + run.episodes
+    own = select(*(getattr(table, name) for name in names)).filter_by(run_id=run.id)
     for low in range(first, end, CHUNK_EPISODES):
         high = min(low + CHUNK_EPISODES, end) - 1
         # A transaction for each chunk: a slow download must not hold the database's log open.
         with engine.connect() as connection:
             row_of(connection, Run, run.id)  # a study deleted meanwhile must not look complete
-            rows = connection.execute(
-                select(*columns)
-                .where(col(table.run_id) == run.id, columns[0].between(low, high))
-                .order_by(columns[0])
-            ).all()
-        yield rows
+            rows = connection.execute(own.where(number.between(low, high)).order_by(number)).all()
+        if rows:
+            yield rows
 
 
-def _chunks(engine: Engine, runs: Sequence[Row[Any]]) -> Iterator[str]:
-    yield HEADER
-    names = HEADER.strip().split(",")
-    for run in runs:
-        identity = [run.id, run.algorithm, run.lofi_percent, run.seed, run.variant]
-        prefix = to_csv(names[:5], [identity]).splitlines()[1]
-        for rows in _pages(engine, run, Episode, names[5:], first=0):
-            yield "".join(
-                [
-                    f"{prefix},{episode},{step},{simulator},{reward},{intrusions},{drift}\n"
-                    for episode, step, simulator, reward, intrusions, drift in rows
-                ]
-            )
+def _labels(run: Row[Any], of_team: bool) -> list[Any]:
+    if of_team:
+        return [run.id, run.algorithm, run.seed]
+    return [run.id, run.algorithm, run.lofi_percent, run.seed, run.variant]
+
+
+def _scenario_rows(data: bytes) -> Rows:
+    records = scenarios.unpack(data)
+    held, absent = records.dtype.names or (), [None] * len(records)
+    columns = (records[name].tolist() if name in held else absent for name in _OF_SCENARIO)
+    return list(zip(range(len(records)), *columns, strict=True))
+
+
+def _score_rows(study: Row[Any], data: bytes) -> Rows:
+    """A baseline has no noisy scores."""
+    evaluation = TeamEvaluation.model_validate_json(data)
+    noisy = zip(study.spec["noise_offsets"], evaluation.noisy, strict=False)
+    return [(offset, *dict(score).values()) for offset, score in [(None, evaluation.score), *noisy]]

@@ -7,7 +7,7 @@ from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
 from mifi_backend.store.database import Store, now
-from mifi_backend.store.tables import Episode, Generation, Trash
+from mifi_backend.store.tables import Episode, Generation, Run, Trash
 
 _RETRY_LEASES = 5
 
@@ -30,6 +30,7 @@ def empty(store: Store, trash: Trash) -> bool:
         with store.write() as session:
             for table in (Episode, Generation):
                 session.exec(delete(table).where(col(table.run_id) == run_id))
+            session.exec(delete(Run).filter_by(id=run_id, study_id=None))  # of an import
     try:
         store.artifacts.remove_folder(trash.folder)
     except OSError:

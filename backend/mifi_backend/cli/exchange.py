@@ -1,0 +1,88 @@
+"""The commands that import and export studies."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from uuid import uuid4
+
+from mifi.formats.sources import open_path
+from mifi_backend.cli.context import BAD_INPUT, fail, open_store, say
+from mifi_backend.cli.studies import print_summary
+from mifi_backend.exchange.exporting import EXPORTS
+from mifi_backend.exchange.importing import import_source, parse_options
+from mifi_backend.results.origin import Origin
+
+_NAMED_FILES = 5
+
+
+def import_path(path: Path, options: Mapping[str, object], as_json: bool) -> None:
+    with open_store(create=True) as store:
+        checked = parse_options(options)
+        with open_path(path) as source:
+            imported = import_source(store, source, checked)
+        if imported.duplicate:
+            advice = f" To import it with other labels, first: mifi delete {imported.id}"
+            labelled = bool(checked.model_dump(exclude_none=True))
+            say(f"Already imported, as study {imported.id}. Nothing changed.{advice * labelled}")
+        else:
+            if imported.origin:
+                _tell(imported.origin)
+            say(f"Imported study {imported.id}.")
+        print_summary(store, imported.id, as_json)
+
+
+def export(study_id: int, format_: str | None, output: Path | None, force: bool) -> None:
+    chosen = EXPORTS[format_ or _format_of(output)]
+    with open_store() as store:
+        chunks = chosen.write(store, study_id)
+        if output == Path("-"):
+            sys.stdout.buffer.writelines(chunks)
+            return
+        target = (output or Path()).expanduser()
+        if target.is_dir():
+            target /= chosen.file_name_for(study_id)
+        _save(chunks, target, force)
+        print(target)
+
+
+def _tell(origin: Origin) -> None:
+    by_reason = defaultdict(list)
+    for skipped in origin.skipped:
+        by_reason[skipped.reason].append(skipped.file)
+    for reason, files in by_reason.items():
+        more = len(files) - _NAMED_FILES
+        others = f" and {more:,} more, listed on the study's Export tab" if more > 0 else ""
+        say(f"Skipped {', '.join(files[:_NAMED_FILES])}{others}. {reason}")
+    for notice in origin.notices:
+        say(f"Note: {notice}")
+
+
+def _format_of(output: Path | None) -> str:
+    name = output.name.lower() if output else ""
+    for format_, chosen in EXPORTS.items():
+        if name.endswith(chosen.file_name):
+            return format_
+    return {"csv": "csv", "parquet": "parquet"}.get(name.rpartition(".")[2], "archive")
+
+
+def _save(chunks: Iterable[bytes], target: Path, force: bool) -> None:
+    """The name never leads to half a file."""
+
+    def check() -> None:
+        if target.exists() and not target.is_file():
+            fail(f"{target} is not a plain file. `--output -` writes to stdout.", BAD_INPUT)
+        if target.exists() and not force:
+            fail(f"{target} exists. Choose another --output, or replace it with --force.")
+
+    check()
+    if not target.parent.is_dir():
+        fail(f"there is no folder {target.parent}.", BAD_INPUT)
+    unfinished = target.with_name(f".{uuid4().hex}.part")
+    try:
+        with unfinished.open("xb") as file:
+            file.writelines(chunks)
+        check()
+        unfinished.replace(target)
+    finally:
+        unfinished.unlink(missing_ok=True)

@@ -1,0 +1,129 @@
+"""An archive's tables, checked value by value: anyone may have written it."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, create_model
+from sqlalchemy import BigInteger, Column, Integer
+
+from mifi.formats.sources import FormatError, Source, SourceFile
+from mifi.spec import SimulatorName
+from mifi_backend.exchange import archive
+from mifi_backend.exchange.archive import Head, Model, Values, member_of, table_of
+from mifi_backend.results.export import NUMBERED_BY
+from mifi_backend.store.tables import ENDED, Kind
+
+MAX_LINE_BYTES = 2**26
+MAX_FILE_BYTES = 2**30
+"""Of each artifact, and of all that is read into a `Head`."""
+NEWER = "a newer version of MiFi Lab wrote it: upgrade to import it"
+
+Columns = dict[str, list[Any]]
+
+_NARROWER: dict[str, Any] = {
+    "simulator": SimulatorName,
+    "state": Literal[ENDED],  # so that an import starts no work
+    "kind": Literal[Kind.TRAIN, Kind.BASELINE, Kind.STRESS],
+    "created_at": AwareDatetime,
+}
+
+
+class _Manifest(BaseModel):
+    version: int
+
+
+class Archive:
+    def __init__(self, source: Source, manifest: SourceFile) -> None:
+        self.name = source.name
+        top = manifest.name.removesuffix(archive.MANIFEST)
+        self.files = {
+            file.name.removeprefix(top): file
+            for file in source.files
+            if file.name.startswith(top) and file.opener
+        }
+        source.check_size(self.files.values())
+        try:
+            version = _Manifest.model_validate_json(self.read(archive.MANIFEST)).version
+        except ValidationError:
+            raise FormatError(manifest.name, "should be JSON that gives a version") from None
+        known = set(map(member_of, (*archive.HEAD, *archive.OF_RUNS)))
+        present = {name for name in self.files if name.startswith("tables/") and "/." not in name}
+        if version > archive.VERSION or present - known:
+            raise FormatError(self.name, NEWER)
+
+    def damaged(self, cause: str) -> FormatError:
+        return FormatError(self.name, f"is not a sound archive: {cause}")
+
+    def read(self, name: str) -> bytes:
+        if name not in self.files:
+            raise self.damaged(f"it lacks {name!r:.100}")
+        self._check_size(name, self.files[name].size)
+        with self.files[name].open() as file:
+            return file.read(MAX_FILE_BYTES)
+
+    def head(self) -> Head:
+        members = (self.files.get(member_of(model)) for model in archive.HEAD)
+        self._check_size("its study, runs and jobs", sum(file.size for file in members if file))
+        return {
+            model: [row for columns in self.batches(model) for row in rows_of(columns)]
+            for model in archive.HEAD
+        }
+
+    def batches(self, model: Model) -> Iterator[Columns]:
+        """With defaults for the columns that came after the archive was written."""
+        if (member := self.files.get(member_of(model))) is None:
+            return
+        with member.open() as file:
+            for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
+                try:
+                    batch = _checker(model).model_validate_json(line)
+                except ValidationError as error:
+                    raise FormatError(f"{self.name}: {member.name}", _why(error), number) from None
+                columns = {name: getattr(batch, name) for name in batch.model_fields_set}
+                if len(lengths := set(map(len, columns.values()))) != 1 or lengths == {0}:
+                    raise self.damaged(f"the columns of {member.name}, line {number}, are uneven")
+                (length,) = lengths
+                for name in model.model_fields.keys() - columns.keys():
+                    default = model.model_fields[name].get_default(call_default_factory=True)
+                    columns[name] = [default] * length
+                yield columns
+
+    def _check_size(self, what: str, size: int) -> None:
+        if size > MAX_FILE_BYTES:
+            limit = f"{MAX_FILE_BYTES / 2**30:g} GiB"
+            raise FormatError(self.name, f"holds {size:,} bytes in {what}; the limit is {limit}")
+
+
+def rows_of(columns: Columns) -> list[Values]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+@cache
+def _checker(model: Model) -> type[BaseModel]:
+    config = ConfigDict(
+        extra="forbid", strict=True, val_json_bytes="base64", allow_inf_nan=model not in NUMBERED_BY
+    )
+    fields: dict[str, Any] = {}
+    for column in table_of(model).columns:
+        field = model.model_fields[column.name]
+        required = field.is_required() or (field.default is None and not column.nullable)
+        values: Any = list.__class_getitem__(_type_of(column, field.annotation))
+        fields[column.name] = Annotated[values, Field(fail_fast=True)], ... if required else []
+    return create_model(model.__name__, __config__=config, **fields)
+
+
+def _type_of(column: Column[Any], annotation: Any) -> Any:
+    if isinstance(column.type, Integer):
+        limit = 2**63 if isinstance(column.type, BigInteger) else 2**31
+        annotation = Annotated[int, Field(ge=-limit, lt=limit)]
+    annotation = _NARROWER.get(column.name, annotation)
+    return annotation | None if column.nullable else annotation
+
+
+def _why(error: ValidationError) -> str:
+    first = error.errors(include_input=False)[0]
+    column = "".join(f"{name!s:.60} " for name in first["loc"][:1])
+    if first["type"] == "extra_forbidden":
+        return f"has an unknown column {column.strip()}; perhaps {NEWER}"
+    return column + first["msg"].removeprefix("Input ")

@@ -1,0 +1,150 @@
+"""A training run as another tool logged it, and what the readers of such logs have in common."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field, field_validator
+
+from mifi.formats.delimited import Header, Table
+from mifi.formats.numerals import Column, Floats
+from mifi.formats.sources import Source, SourceFile
+from mifi.spec import BASE_VARIANT
+from mifi.spec.fields import Count, Number, SpecModel, upper
+from mifi.spec.imported import LogFormat
+from mifi.spec.study import MAX_SEED
+
+Episodes = dict[str, NDArray[Any]]
+"""`step` and `reward`; and where logged `seconds`, `intrusion_steps` and `mean_drift_rad`.
+
+Steps and seconds are the run's, at the end of each episode.
+"""
+
+SAFETY_COLUMNS = (
+    Column("total_intrusions", count=True, blanks=True, optional=True),
+    Column("average_drift", blanks=True, optional=True),
+)
+"""BlueSky-Gym defines them as we do `intrusion_steps` and `mean_drift_rad`."""
+
+_ALGORITHM = re.compile(
+    r"(?<![a-z0-9])(a2c|ppo|ddpg|sac|td3|dqn|tqc|trpo|crossq)(?:_\d+)?(?![a-z0-9])", re.IGNORECASE
+)
+_SEED = re.compile(r"(?<![a-z])seed[ _=-]?(\d{1,9})(?!\d)", re.IGNORECASE)
+_REPEAT = re.compile(r"(?<![a-z])run[ _-]?\d+$", re.IGNORECASE)
+
+
+class Labels(SpecModel):
+    """What a run is, as far as that is known."""
+
+    algorithm: Annotated[str | None, BeforeValidator(upper)] = Field(None, max_length=40)
+    """Such as SAC. Any name will do."""
+    lofi_percent: Annotated[Number, Field(ge=0, le=100)] | None = None
+    """The split. It labels a run, and places no switch in a log that shows none."""
+    seed: Annotated[Count, Field(ge=0, le=MAX_SEED)] | None = None
+
+    @field_validator("algorithm")
+    @classmethod
+    def _check_algorithm(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"\w[\w .+-]*", name):
+            raise ValueError("should be a name of letters and digits, such as SAC")
+        return name
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    format: LogFormat
+    files: list[str]
+    episodes: Episodes
+    stated: Labels = field(default_factory=Labels)
+    """By the layout of its format."""
+    hinted: Labels = field(default_factory=Labels)
+    """By freely chosen names, such as `ppo_seed3/`. What the user gives comes first."""
+    setting: tuple[str, ...] = ()
+    """Words for what else may set it apart from other runs, such as its environment."""
+    lofi_episodes: int = 0
+    in_bluesky: bool = False
+    """All its other episodes are known to be."""
+    train_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Identity:
+    algorithm: str | None
+    lofi_percent: float | None
+    seed: int | None
+    variant: str = BASE_VARIANT
+
+
+@dataclass
+class Reading:
+    """A source that is being read, and what there is to tell its user."""
+
+    source: Source
+    notices: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The reason, by file."""
+
+    def path_of(self, file: SourceFile) -> PurePosixPath:
+        return self.source.folder / file.name
+
+    def hints(self, file: SourceFile) -> Labels:
+        """From the file's name and its folders within the source. Two that differ are none."""
+        path = f"{self.source.folder.name}/{file.name}"
+        algorithms = {name.upper() for name in _ALGORITHM.findall(path)}
+        seeds = set(map(int, _SEED.findall(path)))
+        return Labels(
+            algorithm=algorithms.pop() if len(algorithms) == 1 else None,
+            seed=seeds.pop() if len(seeds) == 1 else None,
+        )
+
+
+def setting_of(*names: str) -> tuple[str, ...]:
+    """These folders and names, less what only tells the algorithm, the seed or the repeat."""
+    bare = (_REPEAT.sub("", _SEED.sub("", _ALGORITHM.sub("", name))) for name in names)
+    return tuple(dict.fromkeys(filter(None, (name.strip(" ._-").lower() for name in bare))))
+
+
+def folders_of(header: Header) -> tuple[str, ...]:
+    return PurePosixPath(header.file.name).parent.parts
+
+
+def counted_on(values: Floats, restarts: NDArray[np.bool_]) -> Floats:
+    """A counter that is back at zero after each row that `restarts`, as if it had gone on."""
+    return values + np.concatenate([[0.0], np.cumsum(np.where(restarts, values[:-1], 0))])
+
+
+def steps_of(table: Table, episode_column: str, notices: list[str]) -> Floats:
+    """Its `timesteps`, counted on where a job that was started again has appended to the log."""
+    steps, episodes = table.columns["timesteps"], table.columns[episode_column]
+    stepped, advanced = np.diff(steps), np.diff(episodes)
+    restarts = (episodes[1:] <= min(episodes[0], 1)) & ((advanced < 0) | (stepped < 0))
+    for row in np.flatnonzero(((stepped <= 0) | (advanced < 0)) & ~restarts) + 1:
+        cause = (
+            f"episode {episodes[row]:.0f} at step {steps[row]:.0f} follows episode "
+            f"{episodes[row - 1]:.0f} at step {steps[row - 1]:.0f}; "
+            "rows are repeated or out of order"
+        )
+        raise table.error(row, cause)
+    if restarts.any():
+        text = f"the counters start again ({restarts.sum()} in all); they were counted on"
+        notices.append(table.remark(int(restarts.argmax()) + 1, text))
+    if (gaps := advanced > 1).any():
+        text = f"episode numbers are skipped ({(advanced[gaps] - 1).sum():,.0f} in all)"
+        notices.append(table.remark(int(gaps.argmax()) + 1, text))
+    return counted_on(steps, restarts & (stepped <= 0))
+
+
+def safety_of(table: Table, notices: list[str]) -> Episodes:
+    found: Episodes = {}
+    for column, name in zip(SAFETY_COLUMNS, ("intrusion_steps", "mean_drift_rad"), strict=True):
+        if (values := table.columns.get(column.name)) is None:
+            continue
+        if (blank := np.isnan(values)).any():
+            text = f"{column.name} is missing, so that whole column was left out"
+            notices.append(table.remark(int(blank.argmax()), text))
+        else:
+            found[name] = values.astype(np.int64) if column.count else values
+    return found

@@ -1,0 +1,136 @@
+"""Every training run in a source, whichever tool logged it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from mifi.formats import atc_flexrl, bluesky_gym, sb3_monitor
+from mifi.formats.delimited import Header, Layout, find_header
+from mifi.formats.logged import Identity, Labels, LoggedRun, Reading
+from mifi.formats.numerals import MAX_COUNT
+from mifi.formats.sources import FormatError, SourceFile
+from mifi.spec import BASE_VARIANT
+from mifi.spec.study import MAX_RUNS
+
+MAX_RUN_EPISODES = 2_000_000
+MAX_EPISODES = 100_000_000
+TABLE_SUFFIXES = (".csv", ".tsv")
+_MAX_VARIANT_CHARACTERS = 60
+_PICKLES = (".zip", ".pkl", ".pickle", ".pth", ".pt")
+
+_LAYOUTS: list[tuple[Layout, re.Pattern[str]]] = [
+    (bluesky_gym.LAYOUT, bluesky_gym.NAME),
+    (atc_flexrl.LAYOUT, atc_flexrl.NAME),
+    (atc_flexrl.DURATIONS_LAYOUT, re.compile(r"(?i)/(a2c|ppo|ddpg|sac|td3)_ts\.csv$")),
+    (sb3_monitor.LAYOUT, sb3_monitor.NAME),
+]
+"""A file with such a name must have that header."""
+
+
+def read_logs(reading: Reading) -> Iterator[LoggedRun]:
+    """One run at a time, each with at least one episode. Raises `FormatError`."""
+    source = reading.source
+    candidates = [file for file in source.files if _may_be_log(reading, file)]
+    source.check_size(candidates)
+    headers = [header for file in candidates if (header := _recognise(reading, file))]
+
+    def having(*layouts: Layout) -> list[Header]:
+        return [header for header in headers if header.layout in layouts]
+
+    runs = episodes = 0
+    for run in chain(
+        atc_flexrl.read_runs(reading, having(atc_flexrl.LAYOUT, atc_flexrl.DURATIONS_LAYOUT)),
+        bluesky_gym.read_runs(reading, having(bluesky_gym.LAYOUT)),
+        sb3_monitor.read_runs(reading, having(sb3_monitor.LAYOUT)),
+    ):
+        steps = run.episodes["step"]
+        runs, episodes = runs + 1, episodes + len(steps)
+        for name, count, limit, unit in (
+            (run.files[0], len(steps), MAX_RUN_EPISODES, "episodes in a run"),
+            (run.files[0], steps[-1], MAX_COUNT, "steps in a run"),
+            (source.name, runs, MAX_RUNS, "runs"),
+            (source.name, episodes, MAX_EPISODES, "episodes"),
+        ):
+            if count > limit:
+                raise FormatError(name, f"is over the limit of {limit:,} {unit}")
+        yield replace(run, episodes=run.episodes | {"step": steps.astype(np.int64)})
+    if not runs:
+        raise _nothing_found(reading)
+
+
+def identify(runs: Sequence[LoggedRun], given: Labels, notices: list[str]) -> list[Identity]:
+    """Runs whose settings differ become variants, so that they are never averaged."""
+    for name, value in given.model_dump(
+        exclude_none=True, include=set(Labels.model_fields)
+    ).items():
+        if others := sum(getattr(run.stated, name) not in (None, value) for run in runs):
+            notices.append(
+                f"The {name} that was given is not used for {others} of the {len(runs)} runs, "
+                "whose paths state another."
+            )
+    common = set.intersection(*(set(run.setting) for run in runs))
+    identities, seen = [], Counter[Identity]()
+    for run in runs:
+        known = [labels.model_dump(exclude_none=True) for labels in (run.hinted, given, run.stated)]
+        labels = known[0] | known[1] | known[2]
+        setting = "/".join(word for word in run.setting if word not in common)
+        identity = Identity(
+            labels.get("algorithm"),
+            labels.get("lofi_percent"),
+            labels.get("seed"),
+            setting[-_MAX_VARIANT_CHARACTERS:] or BASE_VARIANT,
+        )
+        seen[identity] += 1
+        if identity.seed is not None and seen[identity] > 1:
+            identity = replace(identity, variant=f"{identity.variant} ({seen[identity]})")
+        identities.append(identity)
+    return identities
+
+
+def _may_be_log(reading: Reading, file: SourceFile) -> bool:
+    name = file.name.lower()
+    if file.opener is None:
+        reason = "It is a link or a special file."
+    elif name.endswith(_PICKLES):
+        reason = "Models, buffers and nested zips are never opened."
+    elif name.rpartition("/")[2].startswith((".", "~$")) or "/.ipynb_checkpoints/" in f"/{name}":
+        reason = "It is a hidden or temporary file."
+    elif not name.endswith(TABLE_SUFFIXES) and reading.source.name != file.name:
+        reason = "It is not a CSV file."
+    else:
+        return True
+    reading.skipped[file.name] = reason
+    return False
+
+
+def _recognise(reading: Reading, file: SourceFile) -> Header | None:
+    header = find_header(file, [*(layout for layout, _ in _LAYOUTS), *sb3_monitor.PROGRESS_LAYOUTS])
+    if header and header.layout not in sb3_monitor.PROGRESS_LAYOUTS:
+        return header
+    if header or file.name.lower().endswith("progress.csv"):
+        reading.skipped[file.name] = sb3_monitor.PROGRESS_ADVICE
+    elif not file.size:
+        reading.skipped[file.name] = "It is empty."
+    else:
+        for layout, name in _LAYOUTS:
+            if name.search(f"/{reading.path_of(file)}"):
+                cause = f"should be a header with {_names(layout)}, in UTF-8 text"
+                raise FormatError(file.name, cause, 2 if layout is sb3_monitor.LAYOUT else 1)
+        known = " or ".join(f"({_names(layout)})" for layout, _ in _LAYOUTS)
+        reading.skipped[file.name] = f"It has no header, in UTF-8 text, with {known}."
+    return None
+
+
+def _names(layout: Layout) -> str:
+    return ", ".join(column.name for column in layout if not column.optional)
+
+
+def _nothing_found(reading: Reading) -> FormatError:
+    tables_first = sorted(reading.skipped, key=lambda name: not name.endswith(TABLE_SUFFIXES))
+    reasons = "".join(f"\n{name}: {reading.skipped[name]}" for name in tables_first[:5])
+    cause = "holds no episodes from ATC_FlexRL, BlueSky-Gym or a Stable-Baselines3 monitor."
+    return FormatError(reading.source.name, cause + reasons)

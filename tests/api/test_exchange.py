@@ -1,0 +1,78 @@
+import io
+
+import pyarrow.parquet as pq
+
+from mifi_backend.api import bodies
+from mifi_backend.exchange.exporting import EXPORTS
+from tests.api.support import ONE_RUN, fields_of, ok, rows_of
+from tests.exchange.labs import summary_of
+from tests.formats.log_files import GYM_NAME, gym_log, rewards, write_experiments
+from tests.support.generated import generate_study
+
+
+def test_a_folder_is_uploaded_as_its_files(api, tmp_path):
+    logs = write_experiments(tmp_path / "old", ["SAC"], [50], [1, 2], episodes=6000)
+    files = [
+        ("file", (path.relative_to(tmp_path).as_posix(), path.read_bytes()))
+        for path in logs.rglob("*.csv")
+    ]
+    files.append(("file", ("old/model.zip", b"")))
+    assert sum(len(data) for _, (_, data) in files) > bodies.MAX_BODY_BYTES
+    imported = ok(api.post("/imports", files=files, data={"seed": "", "name": ""}), 201)
+    assert (imported["name"], imported["duplicate"]) == ("old", False)
+    assert [skipped["file"] for skipped in imported["origin"]["skipped"]] == ["old/model.zip"]
+    assert ok(api.post("/imports", files=files)) == imported | {"duplicate": True}
+
+    study = f"/studies/{imported['id']}"
+    assert ok(api.get(f"{study}/origin")) == imported["origin"]
+    assert ok(api.get(study))["progress"]["episodes"] == 12_000
+    assert ok(api.get(f"{study}/figures/curves"))["data"]
+    assert (
+        pq.read_table(io.BytesIO(api.get(f"{study}/episodes.parquet").content)).num_rows == 12_000
+    )
+
+
+def test_a_downloaded_archive_can_be_uploaded(api, shared_store):
+    study_id = generate_study(shared_store, ONE_RUN)
+    study = f"/studies/{study_id}"
+    for name in (export.file_name for export in EXPORTS.values()):
+        response = api.get(f"{study}/{name}").raise_for_status()
+        assert f'"study-{study_id}-{name}"' in response.headers["content-disposition"]
+        assert api.get(f"/studies/999999/{name}").status_code == 404
+    files = {"file": ("study.zip", api.get(f"{study}/archive.zip").content)}
+    summary, curves = summary_of(shared_store, study_id), ok(api.get(f"{study}/figures/curves"))
+    assert ok(api.get(f"{study}/origin")) is None
+    api.delete(study)
+
+    assert fields_of(api.post("/imports", files=files, data={"seed": "1"})) == ["seed"]
+    new_id = ok(api.post("/imports", files=files), 201)["id"]
+    assert summary_of(shared_store, new_id) == summary
+    redrawn = ok(api.get(f"/studies/{new_id}/figures/curves"))
+    assert [trace["y"] for trace in redrawn["data"]] == [trace["y"] for trace in curves["data"]]
+
+
+def test_a_bad_upload_is_refused_with_its_cause(api, monkeypatch):
+    def detail(status=422, **request):
+        return ok(api.post("/imports", **request), status)["detail"]
+
+    log, before = gym_log(rewards(3)), ok(api.get("/studies"))
+    files = {"file": (GYM_NAME, log)}
+    assert f"{GYM_NAME}, line 5: has 2 values" in detail(files={"file": (GYM_NAME, log + "1,2\n")})
+    assert "leads outside" in detail(files={"file": ("../a.csv", log)})
+    assert "sent twice" in detail(files=[*files.items()] * 2)
+    assert "curl -F" in detail(content=log)
+    assert "did you mean seed" in detail(files=files, data={"seeds": "1"})
+    assert "lofi_percent: should be less" in detail(files=files, data={"lofi_percent": "101"})
+    whole = api.build_request("POST", "/imports", files=files)
+    headers = {"content-type": whole.headers["content-type"]}
+    assert "cut short" in detail(content=whole.read()[:-60], headers=headers)
+    with monkeypatch.context() as patched:
+        patched.setitem(bodies.LARGER_BODIES, "/api/imports", 1024)
+        assert "limit of 1 KiB" in detail(413, files={"file": (GYM_NAME, log * 5)})
+    assert ok(api.get("/studies")) == before
+
+    study_id = ok(api.post("/imports", files=files, data={"seed": "7"}), 201)["id"]
+    episodes = rows_of(api.get(f"/studies/{study_id}/episodes.csv"))
+    assert [(row["seed"], float(row["reward"])) for row in episodes] == [
+        ("7", r) for r in rewards(3)
+    ]

@@ -1,0 +1,41 @@
+import json
+
+from sqlalchemy import func, select
+from sqlmodel import SQLModel
+
+from mifi.formats.sources import open_path
+from mifi_backend.exchange.exporting import EXPORTS
+from mifi_backend.exchange.importing import import_source, parse_options
+from mifi_backend.results.summary import read_summary
+
+
+def import_path(store, path, **options):
+    with open_path(path) as source:
+        return import_source(store, source, parse_options(options))
+
+
+def export(store, study_id, format_):
+    return b"".join(EXPORTS[format_].write(store, study_id))
+
+
+def save_archive(store, study_id, path):
+    path.write_bytes(export(store, study_id, "archive"))
+    return path
+
+
+def summary_of(store, study_id):
+    """Without the ids, which an installation may have given out already."""
+    ids = {"id": True, "cells": {"__all__": {"run_ids"}}}
+    with store.engine.connect() as connection:
+        return json.loads(read_summary(connection, study_id).model_dump_json(exclude=ids))
+
+
+def contents(store):
+    """The number of rows in each table that has any, and of files."""
+    with store.engine.connect() as connection:
+        counts = {
+            name: connection.scalar(select(func.count()).select_from(table))
+            for name, table in SQLModel.metadata.tables.items()
+        }
+    counts["files"] = len(store.artifacts.names("studies"))
+    return {name: count for name, count in counts.items() if count}

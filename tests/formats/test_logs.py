@@ -1,0 +1,234 @@
+import os
+import stat
+import zipfile
+
+import pytest
+
+from mifi.formats import delimited, logs, sources
+from mifi.formats.sources import FormatError
+from tests.formats.log_files import (
+    ATC_HEADER,
+    GYM_NAME,
+    atc_log,
+    gym_log,
+    monitor_log,
+    phase_path,
+    read,
+    read_one,
+    run_rewards,
+    write,
+    write_experiments,
+    zip_of,
+)
+
+DURATIONS = "percentage,lofi-duration,hifi-duration\n"
+
+
+def test_an_experiment_folder_gives_each_run_with_its_phases_joined(tmp_path):
+    write_experiments(tmp_path, ["PPO", "SAC"], [0, 60, 100], [42, 43], episodes=10)
+    phase_path(tmp_path / "ATC_RL.43", "LoFi", "SAC", 0.0).unlink()
+    runs, reading = read(tmp_path)
+    assert len(runs) == 12
+    for (algorithm, percent, seed, variant), run in runs.items():
+        assert variant == "base"
+        assert run.episodes["reward"].tolist() == run_rewards(10, algorithm, int(percent), seed)
+        assert run.episodes["step"].tolist() == list(range(150, 1501, 150))
+        assert run.lofi_episodes == percent / 10
+        assert run.train_seconds == {0: 20, 60: 3 + 8, 100: 5}[percent]
+    assert not reading.notices
+    assert set(reading.skipped.values()) == {"It has no episodes."}
+
+
+def test_a_clusters_folder_has_no_seed_unless_it_is_given(tmp_path):
+    write(phase_path(tmp_path / "ATC_RL", "HiFi", "TD3", 0.0), atc_log([-1.0]))
+    assert list(read(tmp_path)[0]) == [("TD3", 0, None, "base")]
+    runs, reading = read(tmp_path / "ATC_RL/HiFi-TD3", seed=7, algorithm="ppo")
+    assert list(runs) == [("TD3", 0, 7, "base")]
+    assert "algorithm that was given is not used for 1 of the 1 runs" in reading.notices[0]
+
+
+def test_full_is_the_whole_budget_in_that_simulator(tmp_path):
+    root = tmp_path / "ATC_RL.1"
+    for phase, percent in (("LoFi", "full"), ("HiFi", "full"), ("LoFi", 100.0)):
+        write(phase_path(root, phase, "SAC", percent), atc_log([-1.0, -2.0]))
+    write(root / "baseline/HiFi-SAC/run_2/SAC_full/logs/results.csv", atc_log([-1.0]))
+    write(root / "SAC_ts.csv", DURATIONS + "full,10.5,70.5\n100.0,,\n")
+    assert {key: (r.lofi_episodes, r.train_seconds) for key, r in read(root)[0].items()} == {
+        ("SAC", 0, 1, "base"): (0, 70.5),
+        ("SAC", 0, 2, "base"): (0, None),
+        ("SAC", 100, 1, "base"): (2, None),
+        ("SAC", 100, 1, "full"): (2, 10.5),
+    }
+
+
+def test_a_run_that_lacks_a_phase_or_a_duration_has_no_time(tmp_path):
+    write_experiments(tmp_path, ["SAC"], [20, 60], [1], episodes=10)
+    phase_path(tmp_path / "ATC_RL.1", "HiFi", "SAC", 60.0).unlink()
+    write(tmp_path / "ATC_RL.1/SAC_ts.csv", DURATIONS + "20.0,1.5,\n60.0,3.5,8.5\n")
+    runs, reading = read(tmp_path)
+    assert [run.train_seconds for run in runs.values()] == [None, None]
+    (notice,) = reading.notices
+    assert "SAC_60.0/logs/results.csv: this run's HiFi log is missing" in notice
+
+
+def per_step(*lengths):
+    numbers = [episode for episode, length in enumerate(lengths) for _ in range(length)]
+    return ATC_HEADER + "".join(f"{step},{n},{-n - 0.5}\n" for step, n in enumerate(numbers, 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "steps", "sums", "notice"),
+    [
+        (per_step(3, 3, 3), [3, 6, 9], [-1.5, -4.5, -7.5], ""),
+        (per_step(3, 3, 2), [3, 6], [-1.5, -4.5], "line 8: dropped the last episode"),
+        (per_step(3, 1, 2), [3, 4, 6], [-1.5, -1.5, -5], "may not have ended"),
+        (per_step(3, 1, 4)[:-4], [3, 4], [-1.5, -1.5], "dropped the last episode"),
+        (atc_log([-1, -2]) + "150,1,-3\n", [150, 300, 450], [-1, -2, -3], "line 4: the counters"),
+        (atc_log([-1, -2]) + "400,1,-3\n", [150, 300, 400], [-1, -2, -3], "line 4: the counters"),
+        (atc_log([-1]) + "600,4,-3\n", [150, 600], [-1, -3], "are skipped (2 in all)"),
+    ],
+)
+def test_older_logs_are_summed_and_restarts_counted_on(text, steps, sums, notice, tmp_path):
+    write(phase_path(tmp_path, "HiFi", "PPO", 0.0), text)
+    write(phase_path(tmp_path, "LoFi", "PPO", 0.0), per_step(1))
+    episodes, notices = read_one(tmp_path)
+    assert episodes == {"step": steps, "reward": sums}
+    assert notice in notices[-1] if notice else not notices
+
+
+def test_an_older_log_with_steps_missing_is_refused(tmp_path):
+    with pytest.raises(FormatError, match="line 3: steps are missing"):
+        read(write(tmp_path / "results.csv", per_step(4, 4).replace("2,0,-0.5\n", "")))
+
+
+def test_bluesky_gym_environments_are_never_averaged(tmp_path):
+    write(tmp_path / "SectorCREnv-v0" / GYM_NAME, gym_log([-10.0, -20.0]))
+    descent = "timesteps,episodes,total_reward,final_altitude\n40,1,-3.5,12.0\n"
+    write(tmp_path / "DescentEnv-v0/DescentEnv-v0_TQC.csv", descent)
+    runs, _ = read(tmp_path)
+    assert set(runs["TQC", 0, None, "descentenv-v0"].episodes) == {"step", "reward"}
+    sector = runs["SAC", 0, None, "sectorcrenv-v0"].episodes
+    assert sector["intrusion_steps"].tolist() == [1, 2]
+    assert sector["mean_drift_rad"].tolist() == [0.1, 0.2]
+
+
+def test_a_further_column_with_a_hole_is_absent(tmp_path):
+    text = gym_log([-10.0, -20.0]).replace("0.2,", "nan,")
+    episodes, (notice,) = read_one(write(tmp_path / GYM_NAME, text))
+    assert set(episodes) == {"step", "reward", "intrusion_steps"}
+    assert "line 3: average_drift is missing" in notice
+
+
+def test_the_monitors_of_a_vectorised_run_are_one_run_in_order_of_time(tmp_path):
+    write(tmp_path / "ppo_seed3/0.monitor.csv", monitor_log([(1, 10, 1), (3, 30, 6)], start=100))
+    write(tmp_path / "ppo_seed3/1.monitor.csv", monitor_log([(2, 20, 0.5), (4, 5, 5)], start=102))
+    write(tmp_path / "ppo_seed3/eval.monitor.csv", monitor_log([(9, 10, 1)]))
+    write(tmp_path / "ppo_seed4/monitor.csv", monitor_log([(9, 10, 1)]))
+    runs, _ = read(tmp_path)
+    assert set(runs) == {
+        ("PPO", None, 3, "base"),
+        ("PPO", None, 3, "eval"),
+        ("PPO", None, 4, "base"),
+    }
+    run = runs["PPO", None, 3, "base"]
+    assert {name: values.tolist() for name, values in run.episodes.items()} == {
+        "reward": [1, 2, 3, 4],
+        "step": [10, 30, 60, 65],
+        "seconds": [1, 2.5, 6, 7],
+    }
+    assert (run.train_seconds, run.in_bluesky, run.lofi_episodes) == (7, False, 0)
+    assert len(read(tmp_path, seed=1, algorithm="A2C")[0]) == 3
+
+
+def test_stable_baselines3s_own_monitor_is_read(tmp_path):
+    from stable_baselines3.common.monitor import ResultsWriter
+
+    for appending in (False, True):
+        header = {"t_start": 1.5, "env_id": "None"}
+        writer = ResultsWriter(str(tmp_path), header, ("note",), override_existing=not appending)
+        for seconds in (2.5, 4.0):
+            writer.write_row({"r": -seconds, "l": 7, "t": seconds, "note": "two,\nlines"})
+        writer.close()
+    episodes, (notice,) = read_one(tmp_path)
+    assert episodes == {
+        "step": [7, 14, 21, 28],
+        "reward": [-2.5, -4, -2.5, -4],
+        "seconds": [2.5, 4, 6.5, 8],
+    }
+    assert "t starts again" in notice
+
+
+def test_progress_csv_points_to_the_monitor_file(tmp_path):
+    path = write(tmp_path / "progress.csv", "rollout/ep_rew_mean,time/total_timesteps\n-3.5,100\n")
+    with pytest.raises(FormatError, match=r"rolling means, not episodes.*monitor\.csv"):
+        read(path)
+
+
+def test_other_files_are_listed_and_never_opened(tmp_path):
+    members = {f"logs/{GYM_NAME}": gym_log([-1.0]), "logs/other.csv": "a,b\n1,2\n"}
+    unread = ["logs/model.zip", "logs/buffer.pkl", "logs/notes.md", f"__MACOSX/logs/._{GYM_NAME}"]
+    path = zip_of(tmp_path / "a.zip", members | dict.fromkeys(unread, "SOUND"), zipfile.ZIP_STORED)
+    path.write_bytes(path.read_bytes().replace(b"SOUND", b"WRONG"))  # a read would fail its CRC
+    runs, reading = read(path)
+    assert len(runs) == 1
+    assert set(reading.skipped) == {"logs/other.csv", *unread}
+
+
+def test_links_and_pipes_in_a_folder_are_skipped(tmp_path):
+    log = write(tmp_path / GYM_NAME, gym_log([-1.0]))
+    (tmp_path / "loop").symlink_to(tmp_path)
+    (tmp_path / "again.csv").symlink_to(log)
+    os.mkfifo(tmp_path / "pipe.csv")
+    assert set(read(tmp_path)[1].skipped) == {"loop", "again.csv", "pipe.csv"}
+
+
+def link():
+    info = zipfile.ZipInfo("link.csv")
+    info.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return info
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"../log.csv": ""}, "leads outside"),
+        ({"/log.csv": ""}, "leads outside"),
+        ({"C:\\log.csv": ""}, "leads outside"),
+        ({link(): "elsewhere.csv"}, "a symbolic link"),
+        ({"a/log.csv": "", "a\\log.csv": ""}, "holds a/log.csv twice"),
+        ({"log.csv": ATC_HEADER + "\n" * 2**24}, "over the limit of 200 times its own size"),
+        ({"policy.pth": "", "data": ""}, "holds no episodes"),
+    ],
+)
+def test_an_unsound_zip_is_refused(members, message, tmp_path):
+    with pytest.raises(FormatError, match=rf"a\.zip: .*{message}"):
+        read(zip_of(tmp_path / "a.zip", members))
+
+
+def test_a_damaged_zip_is_refused(tmp_path):
+    path = zip_of(tmp_path / "a.zip", {GYM_NAME: gym_log([-1.5] * 400)}, zipfile.ZIP_STORED)
+    data = path.read_bytes()
+    path.write_bytes(data.replace(b"-1.5", b"-2.5", 1))
+    with pytest.raises(FormatError, match="is damaged in the zip"):
+        read(path)
+    path.write_bytes(data[:-30])
+    with pytest.raises(FormatError, match="is not a zip, or is cut short"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "message"),
+    [
+        (sources, "MAX_FILES", "1 files"),
+        (sources, "MAX_UNPACKED_BYTES", "GiB"),
+        (delimited, "MAX_ROWS", "1 rows"),
+        (logs, "MAX_RUN_EPISODES", "1 episodes in a run"),
+        (logs, "MAX_EPISODES", "1 episodes"),
+        (logs, "MAX_RUNS", "1 runs"),
+    ],
+)
+def test_each_limit_is_stated_when_it_is_passed(module, limit, message, tmp_path, monkeypatch):
+    write_experiments(tmp_path, ["SAC"], [0], [1, 2], episodes=3)
+    monkeypatch.setattr(module, limit, 1)
+    with pytest.raises(FormatError, match=rf"limit of .*{message}$"):
+        read(tmp_path)
