@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from mifi.spec import parse_spec
 from mifi_backend.jobs import control, fleet, leases, reconciler
 from mifi_backend.jobs.leases import MAX_CRASHES, MAX_LOST_WORKERS, LeaseLostError, Locked, claim
 from mifi_backend.jobs.reconciler import Reconciler
@@ -118,7 +119,7 @@ def test_a_job_that_keeps_crashing_rests_and_then_fails(store, pass_time):
 
 
 def test_each_worker_takes_only_what_it_is_for(store):
-    first, second = launch(store), launch(store)
+    first, second = launch(store, eval_episodes=5), launch(store)
     request_replay(store, second, ReplayRequest(baseline="straight"))
     control.pause_study(store, second)
     third = launch(store)
@@ -134,7 +135,16 @@ def test_each_worker_takes_only_what_it_is_for(store):
     assert taken_by(join(store)) == [(first, Kind.TRAIN)]
 
 
-def test_a_long_baseline_holds_up_no_replay(sqlite_store):
-    launch(sqlite_store, eval_episodes=100_000)
+def test_a_long_direct_flight_holds_up_no_replay(sqlite_store):
+    spec = parse_spec({"kind": "hierarchy", "seeds": [0], "eval_starts": 10_000})
+    control.launch_study(sqlite_store, spec)
     assert claim(sqlite_store, join(sqlite_store, queue=Queue.SHORT)) is None
     assert claim(sqlite_store, join(sqlite_store)).job.kind == Kind.BASELINE
+
+
+def test_equal_baselines_are_not_flown_at_once(store):
+    first, second, other = launch(store), launch(store), launch(store, eval_episodes=5)
+    leases = [claim(store, join(store, queue=Queue.SHORT)) for _ in range(3)]
+    assert [lease and lease.study.id for lease in leases] == [first, other, None]
+    control.delete_study(store, first)
+    assert claim(store, join(store, queue=Queue.SHORT)).study.id == second

@@ -1,27 +1,28 @@
-"""The books of work that only flies policies: evaluations, the baseline and replays."""
+"""The books of evaluations and replays."""
 
+import math
 import time
 from functools import partial
-from typing import NamedTuple
+from hashlib import sha256
+from typing import Any
+
+from sqlmodel import select
 
 from mifi.analysis.hierarchy.metrics import converged_generation
 from mifi.spec import HierarchySpec, StudySpec
 from mifi_backend.jobs.folders import replay_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.replays import ReplayRequest
+from mifi_backend.jobs.traffic import own_traffic
 from mifi_backend.store import scenarios
 from mifi_backend.store.generations import read_performance
-from mifi_backend.store.tables import Baseline, Evaluation, Run, State
-from mifi_worker import compute
+from mifi_backend.store.tables import Evaluation, FidelityGap, Run, State
+from mifi_worker import flight_calls
 from mifi_worker.attempt import Attempt
+from mifi_worker.flight_calls import Flight
+from mifi_worker.reuse import flight_fingerprint
 
-
-class _Result(NamedTuple):
-    """The columns of an evaluation."""
-
-    eval_reward: float
-    conflict_free: float
-    scenarios: bytes
+Columns = dict[str, Any]
 
 
 def evaluate_runs(attempt: Attempt) -> None:
@@ -29,15 +30,30 @@ def evaluate_runs(attempt: Attempt) -> None:
     while runs := attempt.write(Locked.open_runs, changing=False):
         run = next(iter(runs.values()))
         assert run.weights_path, "training ended without this run's weights"
-        began = time.monotonic()
-        result = _evaluate(attempt, run)
-        attempt.write(partial(_finish_run, run.id, result, time.monotonic() - began))
+        began, weights = time.monotonic(), attempt.load(run.weights_path)
+        if isinstance(attempt.spec, HierarchySpec):
+            (means, packed), gap = evaluate_team(attempt, attempt.spec, weights, run.id), None
+        else:
+            assert isinstance(attempt.spec, StudySpec)
+            spec = attempt.spec.variant(run.variant)
+            flight, every = Flight(weights, spec.task), range(spec.eval_episodes)
+            packed = scenarios.pack(**attempt.call(flight_calls.evaluate, flight, every))
+            means, gap = scenarios.summarise(packed), _fidelity_gap(attempt, spec, run)
+        attempt.write(partial(_finish_run, run.id, means, packed, gap, time.monotonic() - began))
 
 
-def evaluate_baseline(attempt: Attempt) -> None:
-    job, result = attempt.lease.job, _evaluate(attempt, None)
-    baseline = Baseline(study_id=job.study_id, name=str(job.key), **result._asdict())
-    attempt.write(lambda locked: locked.session.merge(baseline))
+def evaluate_team(
+    attempt: Attempt, spec: HierarchySpec, weights: bytes | None = None, run_id: int | None = None
+) -> tuple[Columns, bytes]:
+    """Its means and its stored form. Without a run, of direct flight."""
+    team = attempt.call(flight_calls.evaluate_team, spec, weights)
+    if run_id:
+        curve = attempt.write(
+            lambda locked: read_performance(locked.session, run_id), changing=False
+        )
+        team = team.model_copy(update={"converged_generation": converged_generation(curve)})
+    means = {"eval_reward": team.score.performance, "conflict_free": team.score.clean_share}
+    return means, team.model_dump_json().encode()
 
 
 def record_replay(attempt: Attempt) -> None:
@@ -45,11 +61,11 @@ def record_replay(attempt: Attempt) -> None:
     request = ReplayRequest.model_validate(job.request)
     weights = attempt.load(job.weights_path) if job.weights_path else None
     if isinstance(attempt.spec, HierarchySpec):
-        flight = attempt.call(compute.replay_team, attempt.spec, weights, request.scenario)
+        flown = attempt.call(flight_calls.replay_team, attempt.spec, weights, request.scenario)
     else:
-        task = attempt.spec.task
-        flight = attempt.call(compute.replay, task, weights, request.simulator, request.scenario)
-    path = attempt.save(replay_path(study, job), flight)
+        assert isinstance(attempt.spec, StudySpec)
+        flown = _fly_replay(attempt, attempt.spec, request, weights)
+    path = attempt.save(replay_path(study, job), flown)
 
     def change(locked: Locked) -> None:
         locked.job.result_path = path
@@ -57,25 +73,53 @@ def record_replay(attempt: Attempt) -> None:
     attempt.write(change, changing=False)
 
 
-def _evaluate(attempt: Attempt, run: Run | None) -> _Result:
-    """Without a run, of the baseline."""
-    weights = attempt.load(run.weights_path) if run and run.weights_path else None
-    if isinstance(attempt.spec, StudySpec):
-        packed = scenarios.pack(*attempt.call(compute.evaluate, attempt.spec, weights))
-        return _Result(*scenarios.summarise(packed).values(), packed)
-    team = attempt.call(compute.evaluate_team, attempt.spec, weights)
-    if run:
-        curve = attempt.write(
-            lambda locked: read_performance(locked.session, run.id), changing=False
-        )
-        team = team.model_copy(update={"converged_generation": converged_generation(curve)})
-    return _Result(team.score.performance, team.score.clean_share, team.model_dump_json().encode())
+def _fly_replay(
+    attempt: Attempt, spec: StudySpec, request: ReplayRequest, weights: bytes | None
+) -> bytes:
+    task, pilot = spec.variant(request.variant).task, weights or request.baseline
+    assert pilot is not None
+    assert pilot != "direct"
+    flight = Flight(pilot, task, request.simulator, request.conditions, request.shield)
+    if not (traffic_id := request.traffic_id):
+        return attempt.call(flight_calls.replay, flight, request.scenario)
+    traffic = attempt.write(
+        lambda locked: own_traffic(locked.session, traffic_id, str(request.ownship), task),
+        changing=False,
+    )
+    return attempt.call(flight_calls.replay, flight, traffic)
 
 
-def _finish_run(run_id: int, result: _Result, seconds: float, locked: Locked) -> None:
+def _fidelity_gap(attempt: Attempt, spec: StudySpec, run: Run) -> Columns | None:
+    """Of the policy as it left LoFi. Runs that branch from one trunk there share it."""
+    path = run.weights_path if run.lofi_percent == 100 else run.switch_weights_path
+    if path is None:
+        return None
+    weights, simulators = attempt.load(path), (spec.low_fidelity, spec.high_fidelity)
+    key = flight_fingerprint(sha256(weights).hexdigest(), spec.task, simulators, spec.eval_episodes)
+    same = select(FidelityGap).where(FidelityGap.fingerprint == key).limit(1)
+    if known := attempt.write(lambda locked: locked.session.exec(same).first(), changing=False):
+        return known.model_dump(exclude={"run_id"})
+    flight = Flight(weights, spec.task, spec.low_fidelity)
+    low, high = attempt.call(
+        flight_calls.rewards_in_both, flight, spec.high_fidelity, spec.eval_episodes
+    )
+    gaps = high - low
+    return {
+        "lofi_reward": float(low.mean()),
+        "hifi_reward": float(high.mean()),
+        "gap": float(gaps.mean()),
+        "standard_error": float(gaps.std(ddof=1)) / math.sqrt(len(gaps)) if len(gaps) > 1 else None,
+        "fingerprint": key,
+    }
+
+
+def _finish_run(
+    run_id: int, means: Columns, packed: bytes, gap: Columns | None, seconds: float, locked: Locked
+) -> None:
     if run := locked.open_runs().get(run_id):
-        run.eval_reward, run.conflict_free = result.eval_reward, result.conflict_free
-        run.state = State.FINISHED
-        locked.session.add(Evaluation(run_id=run.id, scenarios=result.scenarios))
+        run.sqlmodel_update(means | {"state": State.FINISHED})
+        locked.session.add(Evaluation(run_id=run.id, scenarios=packed))
+        if gap:
+            locked.session.add(FidelityGap(run_id=run.id, **gap))
         locked.job.evaluation_seconds = seconds
         locked.forget_crashes()

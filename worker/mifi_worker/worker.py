@@ -12,6 +12,7 @@ from uuid import uuid4
 
 from mifi.spec import Task
 from mifi_backend.jobs import fleet
+from mifi_backend.jobs.comparisons import claim_comparison
 from mifi_backend.jobs.leases import claim
 from mifi_backend.jobs.machine import GIB, worker_memory_bytes
 from mifi_backend.jobs.reconciler import reconciling
@@ -21,8 +22,9 @@ from mifi_backend.settings import Settings
 from mifi_backend.store import Store
 from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.tables import Queue, Worker
-from mifi_worker import compute
+from mifi_worker import compute, flight_calls
 from mifi_worker.attempt import Attempt, StopError
+from mifi_worker.comparisons import run_comparison
 from mifi_worker.process import TICK_SECONDS, Child, CrashError
 from mifi_worker.runner import run_job
 
@@ -46,7 +48,7 @@ class JobTaker:
             queue=slot.queue,
             study_id=slot.study_id,
             siblings=slot.siblings,
-            device="starting",
+            device=fleet.STARTING,
             memory_bytes=worker_memory_bytes(store.settings, slot.siblings),
         )
         self._store, self._slot = store, slot
@@ -61,6 +63,9 @@ class JobTaker:
         with self._busy, suppress(StopError, *STORE_DOWN):
             while not self.stopping:
                 child = self._ready_child()
+                if self.row.queue == Queue.SHORT and (comparison := claim_comparison(self._store)):
+                    run_comparison(self._store, comparison, child, lambda: self.stopping)
+                    continue
                 if self.stopping or not (lease := claim(self._store, self.row)):
                     return
                 self._attempt = Attempt(lease, child, lambda: self.stopping)
@@ -76,9 +81,8 @@ class JobTaker:
     def warm_up(self) -> None:
         """Start BlueSky, so that the first replay is as quick as the rest."""
         with self._busy, suppress(StopError, CrashError):
-            self._ready_child().call(
-                self._stop_if_asked, compute.replay, Task(), None, "bluesky", 0
-            )
+            flight = flight_calls.Flight("straight", Task())
+            self._ready_child().call(self._stop_if_asked, flight_calls.replay, flight, 0)
 
     def beat(self) -> None:
         with self._beating:

@@ -10,12 +10,17 @@ from fastapi import FastAPI
 from mifi_backend.api import (
     comparison,
     events,
+    exchange,
     replays,
     results,
     runs,
+    search,
     session,
+    simulators,
     specs,
+    stress,
     studies,
+    traffic,
     workers,
 )
 from mifi_backend.api.access import Access, Guard, is_loopback, stored_token
@@ -51,7 +56,10 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> FastAPI:
     app.state.access = Access(is_loopback(host), token)
     app.state.readers = asyncio.Semaphore(MAX_READERS)
     app.state.feed = Feed(store)
-    for resource in (session, specs, studies, results, runs, replays, comparison, workers, events):
+    for resource in (
+        *(session, specs, studies, results, runs, search, exchange, comparison),
+        *(replays, stress, traffic, simulators, workers, events),
+    ):
         app.include_router(resource.router, prefix="/api", responses=ERROR_RESPONSES)
     mount_pages(app)
     describe(app)

@@ -5,10 +5,11 @@ from fastapi import APIRouter, Response
 from mifi.hierarchy.interface import ArrivalReplay
 from mifi.sector.replay import Replay
 from mifi_backend.api.dependencies import Reader, TheStore
-from mifi_backend.api.downloads import read_artifact
+from mifi_backend.api.downloads import download, read_artifact
+from mifi_backend.api.openapi import gives
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
 from mifi_backend.results import replays
-from mifi_backend.results.models import ReplayJob
+from mifi_backend.results.replays import ReplayJob
 
 router = APIRouter(tags=["replays"])
 
@@ -31,3 +32,15 @@ def get_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
     """409 until the replay is `finished`."""
     flight = read_artifact(store, replays.flight_path(connection, replay_id))
     return Response(flight, media_type="application/json")
+
+
+@router.get(
+    "/replays/{replay_id}/flight.scn",
+    response_class=Response,
+    responses=gives("text/plain", "A BlueSky scenario"),
+)
+def download_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
+    """The flight as a scenario that stock BlueSky flies again. Not for a hierarchy study."""
+    flight = read_artifact(store, replays.flight_path(connection, replay_id))
+    scenario = replays.as_scenario(connection, replay_id, flight)
+    return download(scenario, "text/plain", f"replay-{replay_id}.scn")

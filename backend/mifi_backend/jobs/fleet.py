@@ -16,6 +16,8 @@ from mifi_backend.store.database import now
 from mifi_backend.store.tables import Job, Queue, Run, State, Study, Worker
 
 OFFLINE_WORKERS_SHOWN_FOR = timedelta(days=1)
+STARTING = "starting"
+"""In place of the device of a worker that has not found its own yet."""
 
 
 def life_lock(settings: Settings, worker_id: str) -> FileLock:

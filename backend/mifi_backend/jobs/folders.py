@@ -16,5 +16,9 @@ def run_path(study: Study, job: Job, run_id: int, name: str) -> str:
     return f"{study.folder}/runs/{run_id}/{job.id}-{job.attempt}-{name}"
 
 
+def replay_folder(study: Study, traffic_id: int | None) -> str:
+    return f"{study.folder}/replays" + (f"/traffic-{traffic_id}" if traffic_id else "")
+
+
 def replay_path(study: Study, job: Job) -> str:
-    return f"{study.folder}/replays/{job.id}-{job.attempt}.json"
+    return f"{replay_folder(study, job.request.get('traffic_id'))}/{job.id}-{job.attempt}.json"

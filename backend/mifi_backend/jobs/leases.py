@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from sqlalchemy import and_, delete, exists, or_, update
+from sqlalchemy import and_, case, delete, exists, or_, update
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
+from mifi_backend.jobs.baselines import SHARED_KEY
+from mifi_backend.jobs.comparisons import comparison_waits
 from mifi_backend.jobs.folders import checkpoint_folder
 from mifi_backend.jobs.planning import UNPLANNED, plan_for
 from mifi_backend.store import Store, trash
@@ -19,6 +22,7 @@ from mifi_backend.store.errors import STORE_DOWN, NotFoundError
 from mifi_backend.store.studies import lock_study, settle
 from mifi_backend.store.tables import (
     ENDED,
+    ON_REQUEST,
     Job,
     JobCheckpoints,
     Kind,
@@ -34,6 +38,8 @@ MAX_CRASHES = 3
 MAX_LOST_WORKERS = 10
 MAX_LOG_CHARACTERS = 50_000
 MAX_REASON_CHARACTERS = 1000
+_URGENCY = {Kind.REPLAY: 0, Kind.TRAIN: 1, Kind.BASELINE: 1, Kind.STRESS: 2}
+"""The lowest is taken first."""
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
@@ -53,7 +59,7 @@ class Locked:
 
     @property
     def is_paused(self) -> bool:
-        return self.study.pause_requested and self.job.kind != Kind.REPLAY
+        return self.study.pause_requested and self.job.kind not in ON_REQUEST
 
     def open_runs(self) -> dict[int, Run]:
         runs = select(Run).where(Run.job_id == self.job.id, col(Run.state).not_in(ENDED))
@@ -78,7 +84,7 @@ class Locked:
         if state in ENDED:
             for run in self.open_runs().values():
                 run.state, run.failure = state, failure
-        if self.job.kind != Kind.REPLAY:
+        if self.job.kind not in ON_REQUEST:
             settle(self.session, self.study)
 
     def crash(self, reason: str, rest: timedelta) -> None:
@@ -129,17 +135,17 @@ class Lease:
         """A worker that was only asleep gives back the try that its silence cost the job."""
         with suppress(NotFoundError), self.store.write() as session:
             lock_study(session, self.study.id, changing=False)
-            job = session.get_one(Job, self.job.id)
-            job.lost_workers = max(job.lost_workers - 1, 0)
+            if job := session.get(Job, self.job.id):
+                job.lost_workers = max(job.lost_workers - 1, 0)
 
     def _lock(self, session: Session, changing: bool) -> Locked:
         study = lock_study(session, self.study.id, changing=changing)
-        job = session.get_one(Job, self.job.id)
-        if (job.state, job.attempt) != (State.RUNNING, self.job.attempt):
+        job = session.get(Job, self.job.id)
+        if job is None or (job.state, job.attempt) != (State.RUNNING, self.job.attempt):
             raise LeaseLostError
         moment, lease = now(session.connection()), _lease(self.store)
         job.leased_until = moment + lease
-        if job.kind != Kind.REPLAY:
+        if job.kind not in ON_REQUEST:
             _count_wall_time(study, moment, lease)
         return Locked(session, study, job)
 
@@ -148,38 +154,56 @@ def claim(store: Store, worker: Worker) -> Lease | None:
     """Take the next job that this worker can do, if there is one."""
     if worker.queue == Queue.TRAIN:
         plan_for(store, worker)
-    while candidate := _next_job(store, worker):
+    while True:
+        with store.read() as session:
+            candidate = _next_job(session, worker)
+        if candidate is None:
+            return None
         with suppress(NotFoundError), store.write() as session:
-            if lease := _take(store, session, worker, *candidate):
+            if lease := _take(store, session, worker, *candidate[:2]):
                 return lease
-    return None
 
 
-def _next_job(store: Store, worker: Worker) -> tuple[int, int] | None:
-    is_replay = col(Job.kind) == Kind.REPLAY
+def is_in_the_way(locked: Locked) -> bool:
+    """Whether the job holds a short worker for which something more urgent waits."""
+    session = locked.session
+    worker = session.get(Worker, locked.job.worker_id)
+    if worker is None or worker.queue != Queue.SHORT:
+        return False
+    waiting = _next_job(session, worker)
+    return comparison_waits(session) or (
+        waiting is not None and _URGENCY[waiting[2]] < _URGENCY[locked.job.kind]
+    )
+
+
+def _next_job(session: Session, worker: Worker) -> tuple[int, int, Kind] | None:
     mine = col(Job.queue) == worker.queue
-    # A training worker that is free flies the baseline, so that it can finish a study alone.
+    is_baseline = col(Job.kind) == Kind.BASELINE
+    # A training worker that is free flies the baselines, so that it can finish a study alone.
     unplanned = exists().where(col(Run.study_id) == Job.study_id, *UNPLANNED)
-    helps = and_(col(Job.kind) == Kind.BASELINE, col(Job.queue) == Queue.SHORT, ~unplanned)
-    with store.read() as session:
-        query = (
-            select(Job.study_id, Job.id)
-            .join(Study)
-            .where(
-                Job.state == State.QUEUED,
-                Job.memory_bytes <= worker.memory_bytes,
-                or_(mine, helps),
-                or_(is_replay, ~col(Study.pause_requested)),
-                or_(
-                    col(Job.leased_until).is_(None),
-                    col(Job.leased_until) <= now(session.connection()),
-                ),
-            )
-            .order_by(~is_replay, col(Job.study_id), ~mine, col(Job.id))
+    helps = and_(is_baseline, col(Job.queue) == Queue.SHORT, ~unplanned)
+    # Baselines that another study is flying are not flown twice, but copied afterwards.
+    other = aliased(Job)
+    is_flown = exists().where(col(other.key) == Job.key, col(other.state) == State.RUNNING)
+    query = (
+        select(Job.study_id, Job.id, Job.kind)
+        .join(Study)
+        .where(
+            Job.state == State.QUEUED,
+            Job.memory_bytes <= worker.memory_bytes,
+            or_(mine, helps),
+            ~and_(is_baseline, col(Job.key).startswith(SHARED_KEY), is_flown),
+            or_(col(Job.kind).in_(ON_REQUEST), ~col(Study.pause_requested)),
+            or_(
+                col(Job.leased_until).is_(None),
+                col(Job.leased_until) <= now(session.connection()),
+            ),
         )
-        if worker.study_id is not None:
-            query = query.where(Job.study_id == worker.study_id)
-        return session.exec(query.limit(1)).first()
+        .order_by(case(_URGENCY, value=Job.kind), col(Job.study_id), ~mine, col(Job.id))
+    )
+    if worker.study_id is not None:
+        query = query.where(Job.study_id == worker.study_id)
+    return session.exec(query.limit(1)).first()
 
 
 def _take(
@@ -189,7 +213,7 @@ def _take(
     moment = now(session.connection())
     free = update(Job).where(col(Job.id) == job_id, col(Job.state) == State.QUEUED)
     if study.pause_requested:
-        free = free.where(col(Job.kind) == Kind.REPLAY)
+        free = free.where(col(Job.kind).in_(ON_REQUEST))
     job = session.scalar(
         free.values(
             state=State.RUNNING,
@@ -200,7 +224,7 @@ def _take(
     )
     if job is None:
         return None
-    if job.kind != Kind.REPLAY:
+    if job.kind not in ON_REQUEST:
         _count_wall_time(study, moment, _lease(store))
         settle(session, study)
     return Lease(store, study, job)

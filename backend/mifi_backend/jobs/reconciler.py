@@ -65,8 +65,8 @@ class Reconciler:
     def _take_back(self, seen: Job) -> None:
         with suppress(NotFoundError), self._store.write() as session:
             study = lock_study(session, seen.study_id)
-            job = session.get_one(Job, seen.id)
-            if (job.state, job.leased_until) != (State.RUNNING, seen.leased_until):
+            job = session.get(Job, seen.id)
+            if not job or (job.state, job.leased_until) != (State.RUNNING, seen.leased_until):
                 return
             _log.warning("Job %d lost its worker, %s.", job.id, job.worker_id)
             Locked(session, study, job).lose_worker()

@@ -1,48 +1,69 @@
-"""Replays: one evaluation scenario, flown again by a short job and kept as a file."""
+"""Replays: one scenario, flown again by a short job and kept as a file."""
 
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlmodel import Session, select
 
-from mifi.spec import AnySpec, HierarchySpec, SimulatorName, open_spec
+from mifi.sector.conditions import NOMINAL, BaselineName, Conditions
+from mifi.spec import BASE_VARIANT, HierarchySpec, SimulatorName, StudySpec, open_spec
 from mifi.spec.errors import refuse
-from mifi.spec.kinds import BASELINES
+from mifi_backend.jobs.baselines import fingerprint
+from mifi_backend.jobs.traffic import own_traffic, replay_key_prefix
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError, NotFoundError
 from mifi_backend.store.studies import MAX_ID, lock_study
-from mifi_backend.store.tables import Job, Kind, Queue, Run, State
+from mifi_backend.store.tables import Job, Kind, Queue, Run, State, Study
 
 
 class ReplayRequest(BaseModel):
-    """Give either `run_id` or `baseline`."""
+    """Give either `run_id` or `baseline`. A hierarchy study takes only these and `scenario`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     run_id: int | None = Field(None, ge=1, le=MAX_ID)
-    baseline: Literal["straight", "direct"] | None = None
+    baseline: BaselineName | Literal["direct"] | None = None
     """`direct` is that of a hierarchy study."""
+    variant: str = BASE_VARIANT
+    """Whose task a baseline flies. A run flies its own variant's."""
     scenario: int = Field(0, ge=0, le=MAX_ID)
     """Index among the study's evaluation scenarios, or starts."""
     simulator: SimulatorName = "bluesky"
-    """Like `stage`, for a curriculum study only."""
     stage: Literal["final", "switch"] = "final"
     """The run's policy at the end of training, or as it left the low-fidelity simulator."""
+    conditions: Conditions = NOMINAL
+    shield: bool = False
+    """Replace an action when a short look-ahead predicts a loss of separation."""
+    traffic_id: int | None = Field(None, ge=1, le=MAX_ID)
+    """An uploaded file, to fly in place of `scenario`."""
+    ownship: str | None = Field(None, max_length=100)
+    """The callsign, in that file, of the aircraft to steer."""
 
     @model_validator(mode="after")
-    def _check_pilot(self) -> Self:
+    def _check_pairs(self) -> Self:
         if (self.run_id is None) == (self.baseline is None):
             raise ValueError("give either run_id or baseline")
+        if (self.traffic_id is None) != (self.ownship is None):
+            raise ValueError("give traffic_id and ownship together")
+        if self.traffic_id and (self.scenario or self.conditions != NOMINAL):
+            raise ValueError(
+                "an uploaded file is flown as it is: leave out scenario and conditions"
+            )
         return self
 
 
 def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
     """The id of the job that makes this replay, or has made it. One that failed is tried again."""
     with store.write() as session:
-        _check(open_spec(lock_study(session, study_id, changing=False).spec), request)
-        weights = None if request.baseline else _weights_path(session, study_id, request)
-        key = f"{request.simulator}:{request.scenario}:{request.baseline or weights}"
+        spec = flown_spec(lock_study(session, study_id, changing=False))
+        run = None if request.run_id is None else run_in(session, study_id, request.run_id)
+        if isinstance(spec, HierarchySpec):
+            _check_rollout(spec, request)
+        else:
+            request = _resolve(session, spec, request, run)
+        weights = None if run is None else _weights_path(spec, run, request.stage)
+        key = _key(request, weights)
         job = session.exec(select(Job).where(Job.study_id == study_id, Job.key == key)).first()
         if job is None:
             job = Job(study_id=study_id, kind=Kind.REPLAY, queue=Queue.SHORT, key=key)
@@ -56,31 +77,81 @@ def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
     return job.id
 
 
-def _check(spec: AnySpec, request: ReplayRequest) -> None:
-    if request.baseline not in (None, BASELINES[spec.kind]):
-        raise refuse("baseline", f"should be {BASELINES[spec.kind]} for a {spec.kind} study")
-    if isinstance(spec, HierarchySpec):
-        count = spec.eval_starts
-        for name in request.model_dump(include={"simulator", "stage"}, exclude_defaults=True):
-            raise refuse(name, "is not a choice in a hierarchy study")
-    else:
-        count = spec.eval_episodes
-        if request.simulator == "twin":
-            spec.task.check_twin_matches()
+def flown_spec(study: Study) -> StudySpec | HierarchySpec:
+    if (kind := study.spec["kind"]) not in ("curriculum", "hierarchy"):
+        what = "was imported from logs" if kind == "imported" else f"is a {kind}"
+        raise ConflictError(f"Study {study.id} {what}, so it has no policy to fly.")
+    spec = open_spec(study.spec)
+    assert isinstance(spec, StudySpec | HierarchySpec)
+    return spec
+
+
+def run_in(session: Session, study_id: int, run_id: int) -> Run:
+    run = session.get(Run, run_id)
+    if run is None or run.study_id != study_id:
+        raise NotFoundError(f"Study {study_id} has no run {run_id}.")
+    return run
+
+
+def final_weights_path(run: Run) -> str:
+    if run.weights_path is None:
+        raise ConflictError(f"Run {run.id} has not finished training.")
+    return run.weights_path
+
+
+def _check_rollout(spec: HierarchySpec, request: ReplayRequest) -> None:
+    if request.baseline not in (None, "direct"):
+        raise refuse("baseline", "should be direct for a hierarchy study")
+    for name in request.model_dump(
+        exclude={"run_id", "baseline", "scenario"}, exclude_defaults=True
+    ):
+        raise refuse(name, "is not a choice in a hierarchy study")
+    _check_scenario(request, spec.eval_starts)
+
+
+def _check_scenario(request: ReplayRequest, count: int) -> None:
     if request.scenario >= count:
         raise refuse("scenario", f"should be below {count}, the study's count")
 
 
-def _weights_path(session: Session, study_id: int, request: ReplayRequest) -> str:
-    run = session.get(Run, request.run_id)
-    if run is None or run.study_id != study_id:
-        raise NotFoundError(f"Study {study_id} has no run {request.run_id}.")
-    if request.stage == "final" or run.lofi_percent == 100:
-        path, missing = run.weights_path, "has not finished training"
-    else:
-        never = run.lofi_percent == 0
-        path = run.switch_weights_path
+def _resolve(
+    session: Session, spec: StudySpec, request: ReplayRequest, run: Run | None
+) -> ReplayRequest:
+    """Checked, and with the variant whose task is flown."""
+    if request.baseline == "direct":
+        raise refuse("baseline", "should be straight, mvp or planner for a curriculum study")
+    if run and "variant" in request.model_fields_set and request.variant != run.variant:
+        raise refuse("variant", f"run {run.id} is of variant {run.variant}")
+    variant = run.variant if run else request.variant
+    if variant not in spec.variant_names:
+        raise refuse("variant", f"should be one of {', '.join(spec.variant_names)}")
+    _check_scenario(request, spec.eval_episodes)
+    task = request.conditions.apply(spec.variant(variant).task)
+    if request.simulator == "twin":
+        task.check_twin_matches()
+    if request.simulator != "bluesky" and (request.conditions.wind or request.baseline == "mvp"):
+        needs = "wind" if request.conditions.wind else "MVP"
+        raise refuse("simulator", f"should be bluesky, which alone has {needs}")
+    resolved = {"variant": variant if run else spec.task_owner(variant)}
+    if request.traffic_id:
+        traffic = own_traffic(session, request.traffic_id, str(request.ownship), task)
+        resolved["ownship"] = traffic.aircraft[0].callsign
+    return request.model_copy(update=resolved)
+
+
+def _weights_path(spec: StudySpec | HierarchySpec, run: Run, stage: str) -> str:
+    if isinstance(spec, HierarchySpec) or stage == "final" or run.lofi_percent == 100:
+        return final_weights_path(run)
+    if run.switch_weights_path is None:
+        never = spec.variant(run.variant).switch_round(run.lofi_percent) is None
         missing = "has no switch" if never else "has not reached its switch"
-    if path is None:
         raise ConflictError(f"Run {run.id} {missing}.")
-    return path
+    return run.switch_weights_path
+
+
+def _key(request: ReplayRequest, weights_path: str | None) -> str:
+    key = f"{request.simulator}:{request.scenario}:{request.baseline or weights_path}"
+    named = {"variant", "conditions", "shield", "ownship"}
+    if others := request.model_dump(include=named, exclude_defaults=True):
+        key += f":{fingerprint(others)}"
+    return replay_key_prefix(request.traffic_id) + key if request.traffic_id else key

@@ -10,9 +10,23 @@ from mifi_backend.pages.rendering import page
 
 def mount_pages(app: FastAPI) -> None:
     # Imported here because the routes use the API's dependencies, and its guard the pages below.
-    from mifi_backend.pages import assets, lab, launch, replays, report, study
+    from mifi_backend.pages import (
+        assets,
+        importing,
+        lab,
+        launch,
+        replays,
+        report,
+        simulators,
+        stress,
+        study,
+        traffic,
+    )
 
-    for module in (assets, lab, launch, study, replays, report):
+    for module in (
+        *(assets, lab, launch, importing, simulators),
+        *(study, replays, stress, traffic, report),
+    ):
         app.include_router(module.router, include_in_schema=False)
 
 

@@ -18,7 +18,7 @@ FIELDS = {
     "extra_distance_nm": "<f8",
     "shield_steps": "<i4",
 }
-"""Version 0.1.0 stored the first three, and only a stress test has the last."""
+"""Version 0.1.0 stored the first three."""
 SAFETY = ("losses_per_hour", "closest_nm", "extra_distance_nm")
 """The fields whose means are columns of a run and of a baseline."""
 

@@ -7,7 +7,7 @@ from sqlalchemy import update
 from sqlmodel import Session, col, select
 
 from mifi_backend.store.errors import NotFoundError
-from mifi_backend.store.tables import ENDED, Job, Kind, Run, State, Study
+from mifi_backend.store.tables import ENDED, ON_REQUEST, Job, Run, State, Study
 
 MAX_ID = 2**31 - 1
 
@@ -34,8 +34,9 @@ def runs_of(session: Session, study_id: int) -> Sequence[Run]:
 
 
 def jobs_of(session: Session, study_id: int) -> Sequence[Job]:
-    """The jobs that the study needs in order to finish: all but replays."""
-    return session.exec(select(Job).where(Job.study_id == study_id, Job.kind != Kind.REPLAY)).all()
+    """The jobs that the study needs in order to finish."""
+    needed = col(Job.kind).not_in(ON_REQUEST)
+    return session.exec(select(Job).where(Job.study_id == study_id, needed)).all()
 
 
 def count_new(

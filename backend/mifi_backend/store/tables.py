@@ -7,9 +7,8 @@ from typing import Any, cast
 from sqlalchemy import JSON, BigInteger, Enum, Index, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
-from mifi.spec import Algorithm, AnyRun, HierarchyRun, RunSpec
+from mifi.spec import BASE_VARIANT, Algorithm, AnyRun, HierarchyRun, RunSpec
 from mifi.spec.hierarchy import MODES
-from mifi.spec.study import BASE_VARIANT
 
 SQLModel.metadata.naming_convention = {
     "pk": "pk_%(table_name)s",

@@ -1,15 +1,19 @@
 /**
- * A recorded episode. x is east and y north, in NM; aircraft 0 is the ownship.
+ * A recorded episode. x is east and y north, in NM; aircraft 0 is the ownship. Older recordings
+ * lack the optional fields.
  *
  * @typedef {{x_nm: number[], y_nm: number[], track_deg: number[], speed_mps: number[],
- *   observed: number[], intruders: number[], nearest_nm: number, drift_deg: number,
- *   action: [number, number] | null, reward: number}} Frame
+ *   ground_speed_mps?: number[] | null, observed: number[], intruders: number[],
+ *   nearest_nm: number | null, drift_deg: number, action: [number, number] | null,
+ *   policy_action?: [number, number] | null, reward: number}} Frame
  * @typedef {{step_seconds: number, separation_nm: number, sector_nm: [number, number][],
- *   goal_nm: [number, number], reward: number, intrusion_steps: number, frames: Frame[]}} Flight
+ *   goal_nm: [number, number], reward: number, intrusion_steps: number, frames: Frame[],
+ *   closest_approach_nm?: number | null, shield_steps?: number | null,
+ *   wind?: {speed_kt: number, from_deg: number} | null, callsigns?: string[] | null,
+ *   first_frames?: number[] | null}} Flight
  */
-import { RequestError, get, post } from "../api.js";
-
-const POLL_MS = 400;
+import { get } from "../api.js";
+import { finished } from "../jobs.js";
 
 /**
  * Have a worker fly an episode, unless one has before, and fetch the recording.
@@ -17,25 +21,20 @@ const POLL_MS = 400;
  * @param {object} wanted
  * @param {(status: string) => void} report
  * @param {AbortSignal} signal
- * @returns {Promise<unknown>}
+ * @returns {Promise<{address: string, flight: unknown}>}
  */
 export async function fetchFlight(url, wanted, report, signal) {
-  for (let id; ; await new Promise((resolve) => setTimeout(resolve, POLL_MS))) {
-    signal.throwIfAborted();
-    try {
-      /** @type {{id: number, state: string, error: string | null, waiting_reason: string | null}} */
-      const replay = await (id ? get(`/api/replays/${id}`) : (await post(url, wanted)).json());
-      id = replay.id;
-      if (replay.state === "finished") return await get(`/api/replays/${id}/flight`);
-      if (replay.state === "failed" || replay.state === "cancelled") {
-        throw new Error(`The replay could not be flown. ${replay.error ?? ""}`);
-      }
-      report(replay.waiting_reason ?? "Flying this scenario…");
-    } catch (error) {
-      if (!(error instanceof RequestError && error.passing)) throw error;
-      report("Waiting for the server…");
-    }
-  }
+  const job = { url, wanted, home: "/api/replays", busy: "Flying this scenario…" };
+  const address = `${await finished(job, report, signal)}/flight`;
+  return { address, flight: await get(address) };
+}
+
+/**
+ * The steps in which the shield replaced the action. Step 0 leads from frame 0 to frame 1.
+ * @param {Flight} flight
+ */
+export function shieldedSteps(flight) {
+  return flight.frames.flatMap((frame, at) => (frame.policy_action ? [at - 1] : []));
 }
 
 /**

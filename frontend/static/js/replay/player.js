@@ -2,7 +2,7 @@
  * The replay page: it loads what the address names, and runs one clock for all that is drawn.
  *
  * @typedef {{steps: number, stepSeconds?: number, draw: (time: number) => void}} Scene
- * @typedef {(flights: any[], labels: string[]) => Scene} Stage
+ * @typedef {(flights: any[], labels: string[], addresses: string[]) => Scene} Stage
  */
 import { all, one, reason, remember } from "../dom.js";
 import { fetchFlight } from "./flight.js";
@@ -107,14 +107,16 @@ async function load(stage) {
   /** @param {string} message */
   const waiting = (message) => signal.aborted || report("loading", message);
   try {
-    const flights = await Promise.all(
+    const fetched = await Promise.all(
       choices.map(({ request }) => fetchFlight(player.dataset.url ?? "", request, waiting, signal)),
     );
-    if (!signal.aborted) begin(stage(flights, choices.map(({ label }) => label)));
+    if (signal.aborted) return;
+    const labels = choices.map(({ label }) => label);
+    begin(stage(fetched.map(({ flight }) => flight), labels, fetched.map(({ address }) => address)));
   } catch (error) {
     if (signal.aborted) return;
     loading.abort(); // the other side may still be waiting
-    report("failed", `${reason(error)} Reload the page to try again.`);
+    report("failed", reason(error));
   }
 }
 

@@ -5,6 +5,7 @@
  * @typedef {{x_nm: number, y_nm: number, span_nm: number}} View
  * @typedef {[number, number]} Point
  */
+import { shieldedSteps } from "./flight.js";
 
 export const INK = {
   screen: "#071019",
@@ -15,6 +16,7 @@ export const INK = {
   traffic: "#7fa596",
   observed: "#f4ecc2",
   alarm: "#ff5147",
+  shield: "#d9a8ff",
   text: "#9db3c2",
 };
 const GRID_NM = 10;
@@ -81,7 +83,7 @@ export function drawScope(canvas, flight, time, fixedView, ownColour) {
 
   pen.fillStyle = INK.screen;
   pen.fillRect(0, 0, size, size);
-  const boundary = [...flight.sector_nm, flight.sector_nm[0]].map(place);
+  const boundary = [...flight.sector_nm, ...flight.sector_nm.slice(0, 1)].map(place);
   stroke(pen, boundary, INK.boundary);
   pen.fillStyle = INK.sector;
   pen.fill();
@@ -96,13 +98,20 @@ export function drawScope(canvas, flight, time, fixedView, ownColour) {
     stroke(pen, [past(at, 0), end], intruded ? INK.alarm : ownColour, intruded ? 3 : 1.5);
   }
 
+  const shielded = shieldedSteps(flight);
+  for (const [x, y] of shielded.filter((at) => at <= step).map((at) => past(at, 0))) {
+    stroke(pen, [[x, y - 4], [x + 4, y], [x, y + 4], [x - 4, y], [x, y - 4]], INK.shield, 1.5);
+  }
+
   for (let i = positions.length - 1; i >= 0; i -= 1) {
+    const stepsFlown = step - (flight.first_frames?.[i] ?? 0);
+    if (stepsFlown < 0) continue;
     const [x, y] = place(positions[i]);
     const rank = frame.observed.indexOf(i);
     const alarmed = i === 0 ? frame.intruders.length > 0 : frame.intruders.includes(i);
     const colour = i === 0 ? ownColour : rank >= 0 ? INK.observed : INK.traffic;
     pen.fillStyle = colour;
-    for (let age = 2; i > 0 && age <= Math.min(TRAIL_STEPS, step); age += 2) {
+    for (let age = 2; i > 0 && age <= Math.min(TRAIL_STEPS, stepsFlown); age += 2) {
       const [trailX, trailY] = past(step - age + (step % 2), i);
       pen.globalAlpha = 0.7 * (1 - age / (TRAIL_STEPS + 2));
       pen.fillRect(trailX - 1, trailY - 1, 2, 2);
@@ -118,12 +127,13 @@ export function drawScope(canvas, flight, time, fixedView, ownColour) {
       pen.stroke();
     }
     Object.assign(pen, { globalAlpha: 1, fillStyle: colour, strokeStyle: colour, lineWidth: 1 });
-    const reach = ((frame.speed_mps[i] * VECTOR_SECONDS) / METRES_PER_NM) * scale;
+    const reach = (((frame.ground_speed_mps ?? frame.speed_mps)[i] * VECTOR_SECONDS) / METRES_PER_NM) * scale;
     drawAircraft(pen, [x, y], frame.track_deg[i], reach, i === 0, colour);
     if (rank >= 0) {
       pen.strokeRect(x - 6, y - 6, 12, 12);
       pen.fillText(String(rank + 1), x + 9, y - 7);
     }
+    if (flight.callsigns) pen.fillText(flight.callsigns[i], x + 9, y + 15);
   }
 
   const baseline = size - 12;
@@ -132,8 +142,14 @@ export function drawScope(canvas, flight, time, fixedView, ownColour) {
   pen.fillStyle = INK.text;
   pen.fillText(`${GRID_NM} NM`, barEnd + 6, baseline + 4);
   pen.fillText("N ↑", size - 32, 20);
+  if (flight.wind) {
+    const wind = `WIND ${flight.wind.from_deg}° ${flight.wind.speed_kt} KT`;
+    pen.fillText(wind, size - 12 - pen.measureText(wind).width, baseline + 4);
+  }
   pen.fillStyle = INK.alarm;
   if (frame.intruders.length > 0) pen.fillText("INTRUSION", 12, 20);
+  pen.fillStyle = INK.shield;
+  if (shielded.includes(step)) pen.fillText("SHIELD", 12, 36);
 }
 
 /**

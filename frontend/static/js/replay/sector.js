@@ -5,7 +5,7 @@
  * @import {Measure} from "./strips.js"
  */
 import { all, one } from "../dom.js";
-import { figure } from "./flight.js";
+import { figure, shieldedSteps } from "./flight.js";
 import { redraw, startPlayer } from "./player.js";
 import { drawScope, overview } from "./scope.js";
 import { drawStrips } from "./strips.js";
@@ -26,7 +26,7 @@ const action = (part) => ({
 /** @type {Record<string, Measure<Flight>>} */
 const MEASURES = {
   separation: {
-    values: (flight) => flight.frames.map((frame) => frame.nearest_nm),
+    values: (flight) => flight.frames.map((frame) => frame.nearest_nm ?? NaN),
     // What happens near the limit matters; a distant neighbour runs off the top.
     range: (_, flight) => [0, 4 * flight.separation_nm],
     level: (flight) => flight.separation_nm,
@@ -45,17 +45,26 @@ const MEASURES = {
   },
 };
 
-startPlayer((/** @type {Flight[]} */ flights, labels) => {
+/** @param {Flight} flight */
+function totals({ reward, intrusion_steps, closest_approach_nm, shield_steps }) {
+  const parts = [`Reward ${figure(reward, 2)}`, `intrusion steps ${intrusion_steps}`];
+  if (typeof closest_approach_nm === "number") parts.push(`closest ${figure(closest_approach_nm, 1)} NM`);
+  if (typeof shield_steps === "number") parts.push(`shield steps ${shield_steps}`);
+  return parts.join(" · ");
+}
+
+startPlayer((/** @type {Flight[]} */ flights, labels, addresses) => {
   sides.forEach((side, i) => {
     side.hidden = i >= flights.length;
     if (side.hidden) return;
-    const { reward, intrusion_steps } = flights[i];
     one("strong", HTMLElement, side).textContent = labels[i];
-    one(".help", HTMLElement, side).textContent =
-      `Reward ${figure(reward, 2)} · intrusion steps ${intrusion_steps}`;
+    one(".help", HTMLElement, side).textContent = totals(flights[i]);
+    one(".save", HTMLAnchorElement, side).href = `${addresses[i]}.scn`;
   });
+  const shielded = flights.map(shieldedSteps);
+  one("#shield-key", HTMLElement).hidden = shielded.flat().length === 0;
   const view = overview(flights);
-  const moveStrips = drawStrips(flights, MEASURES);
+  const moveStrips = drawStrips(flights, MEASURES, shielded);
   return {
     steps: flights[0].frames.length - 1,
     stepSeconds: flights[0].step_seconds,

@@ -15,9 +15,10 @@ import { figure } from "./flight.js";
  * @template {{frames: unknown[]}} Flight
  * @param {Flight[]} flights
  * @param {Record<string, Measure<Flight>>} measures by the `data-measure` of their plots
+ * @param {number[][]} marked for each flight, the steps to shade
  * @returns {(time: number) => void}
  */
-export function drawStrips(flights, measures) {
+export function drawStrips(flights, measures, marked = []) {
   const steps = flights[0].frames.length - 1;
   const movers = all("[data-measure]", HTMLElement).map((strip) => {
     const measure = measures[strip.dataset.measure ?? ""];
@@ -25,7 +26,7 @@ export function drawStrips(flights, measures) {
     const [low, high] = measure.range(series.flat(), flights[0]);
     /** @type {(values: number[], dx: number) => string} */
     const points = (values, dx) =>
-      values.map((value, i) => `${i * dx},${(high - value) / (high - low)}`).join(" ");
+      values.flatMap((value, i) => (isNaN(value) ? [] : `${i * dx},${(high - value) / (high - low)}`)).join(" ");
 
     const level = measure.level(flights[0]);
     one(".level", SVGElement, strip).setAttribute("points", points([level, level], 1));
@@ -34,15 +35,32 @@ export function drawStrips(flights, measures) {
     all("polyline.side", SVGElement, strip).forEach((line, side) => {
       line.setAttribute("points", points(series[side] ?? [], 1 / steps));
     });
+    shade(one("svg", SVGElement, strip), marked, steps);
     const cursor = one(".cursor", SVGElement, strip);
     const readings = all(".reading", HTMLElement, strip);
     return (/** @type {number} */ time) => {
       cursor.setAttribute("transform", `translate(${time / steps} 0)`);
       readings.forEach((reading, side) => {
         const value = series[side]?.[Math.floor(time)];
-        reading.textContent = value === undefined ? "" : figure(value, measure.decimals);
+        reading.textContent = value === undefined || isNaN(value) ? "" : figure(value, measure.decimals);
       });
     };
   });
   return (time) => movers.forEach((move) => move(time));
+}
+
+/**
+ * @param {SVGElement} plot
+ * @param {number[][]} marked
+ * @param {number} steps
+ */
+function shade(plot, marked, steps) {
+  for (const earlier of all(".marks", SVGElement, plot)) earlier.remove();
+  marked.forEach((own, side) => {
+    if (own.length === 0) return;
+    const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
+    path.classList.add("marks", side ? "second" : "first");
+    path.setAttribute("d", own.map((step) => `M${step / steps},-1h${1 / steps}V2H${step / steps}z`).join(""));
+    plot.prepend(path);
+  });
 }

@@ -1,0 +1,33 @@
+"""The job that flies a study's baselines."""
+
+from hashlib import sha256
+
+from pydantic_core import to_json
+
+from mifi.spec import HierarchySpec, StudySpec, Task
+from mifi_backend.store.tables import Job, Kind, Queue, Study
+
+SHARED_KEY = "tasks:"
+"""Begins the key of a job whose results other studies can copy. Equal keys have equal results."""
+MAX_SHORT_DIRECT_STEPS = 300_000
+"""Direct flight is flown in one go, so a longer one goes where it holds up no replay."""
+
+
+def baseline_job(study: Study, spec: StudySpec | HierarchySpec) -> Job:
+    if isinstance(spec, HierarchySpec):
+        is_short = spec.eval_starts * spec.task.max_steps <= MAX_SHORT_DIRECT_STEPS
+        queue, key = Queue.SHORT if is_short else Queue.TRAIN, "direct"
+    else:
+        tasks = list(tasks_by_owner(spec).values())
+        queue, key = Queue.SHORT, SHARED_KEY + fingerprint(tasks, spec.eval_episodes)
+    return Job(study_id=study.id, kind=Kind.BASELINE, queue=queue, key=key)
+
+
+def tasks_by_owner(spec: StudySpec) -> dict[str, Task]:
+    owners = map(spec.task_owner, spec.variant_names)
+    return {owner: spec.variant(owner).task for owner in owners}
+
+
+def fingerprint(*values: object) -> str:
+    """Equal for equal values, each of which JSON can hold or is a pydantic model."""
+    return sha256(to_json(values)).hexdigest()

@@ -1,0 +1,95 @@
+"""The flights that a replay page can show, alone or side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mifi.analysis.wording import cell_name, number
+from mifi.spec import BASE_VARIANT, StudySpec
+from mifi_backend.results.models import Run
+
+BASELINE_LABELS = {"straight": "Straight flight", "mvp": "MVP resolver", "planner": "Planner"}
+
+
+@dataclass(frozen=True)
+class Flight:
+    label: str
+    request: dict[str, Any]
+    """The part of a replay request that says who flies."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    beside: str
+    companions: dict[str, str]
+    flights: list[dict[str, Any]]
+    """The label and the whole request of each flight to show."""
+
+
+def run_name(run: Run) -> str:
+    return f"{cell_name(run.algorithm, run.lofi_percent, run.variant)}, seed {run.seed}"
+
+
+def run_options(runs: Sequence[Run]) -> dict[int | str, str]:
+    return {run.id: f"{run_name(run)} (reward {number(run.eval_reward or 0, 2)})" for run in runs}
+
+
+def chosen_run(runs: Sequence[Run], run_id: object) -> Run:
+    """The one asked for, or else the best on the study's own task."""
+    return max(
+        runs, key=lambda run: (run.id == run_id, run.variant == BASE_VARIANT, run.eval_reward)
+    )
+
+
+def pair_up(
+    spec: StudySpec,
+    pilot: Run | str,
+    runs: Sequence[Run],
+    beside: str,
+    shield: bool,
+    where: dict[str, Any],
+) -> Pairing:
+    """A run's or a baseline's flight and its companion. `where` is the rest of both requests."""
+    if isinstance(pilot, str):
+        variant, first = BASE_VARIANT, Flight(BASELINE_LABELS[pilot], {"baseline": pilot})
+    else:
+        variant, first = (
+            pilot.variant,
+            Flight(f"{run_name(pilot)}, in BlueSky", {"run_id": pilot.id}),
+        )
+    opposite = "Without the shield" if shield else "With the shield"
+    companions = {"shield": Flight(opposite, first.request | {"shield": not shield})}
+    if isinstance(pilot, Run):
+        has_wind = bool(where.get("conditions", {}).get("wind_kt"))
+        for key, flight in _policies_beside(spec, pilot, runs, has_wind).items():
+            companions[key] = _shielded(flight, shield)
+    for name, label in BASELINE_LABELS.items():
+        companions[name] = Flight(label, {"baseline": name, "variant": variant})
+    flights = [_shielded(first, shield), *([companions[beside]] if beside in companions else [])]
+    return Pairing(
+        beside,
+        companions={"": "Nothing"} | {key: flight.label for key, flight in companions.items()},
+        flights=[{"label": flight.label, "request": flight.request | where} for flight in flights],
+    )
+
+
+def _policies_beside(
+    spec: StudySpec, run: Run, runs: Sequence[Run], has_wind: bool
+) -> dict[str, Flight]:
+    flights = {}
+    if not has_wind:  # only BlueSky has any
+        lofi = {"run_id": run.id, "simulator": spec.variant(run.variant).low_fidelity}
+        flights["lofi"] = Flight("The same policy in LoFi", lofi)
+    if run.has_switch_policy:
+        flights["switch"] = Flight("Before fine-tuning", {"run_id": run.id, "stage": "switch"})
+    task = spec.variant(run.variant).task
+    for other in runs:
+        if other.seed == run.seed and other is not run and spec.variant(other.variant).task == task:
+            flights[str(other.id)] = Flight(run_name(other), {"run_id": other.id})
+    return flights
+
+
+def _shielded(flight: Flight, shield: bool) -> Flight:
+    if not shield:
+        return flight
+    return Flight(f"{flight.label}, with the shield", flight.request | {"shield": True})

@@ -1,0 +1,43 @@
+"""Comparisons of two simulators."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+
+from mifi.sector.comparison import Comparison as Errors
+from mifi.sector.comparison import ComparisonRequest
+from mifi_backend.jobs.comparisons import comparison_key
+from mifi_backend.results.replays import ShortJob, standing
+from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.studies import MAX_ID
+from mifi_backend.store.tables import Comparison
+
+
+class SimulatorComparison(ShortJob):
+    request: ComparisonRequest
+    result: Errors | None
+    """Null until it is `finished`."""
+
+    def finished_result(self) -> Errors:
+        if self.result is None:
+            raise ConflictError(f"Comparison {self.id} is {self.state}, so it has no result yet.")
+        return self.result
+
+
+def read_comparison(connection: Connection, comparison_id: int) -> SimulatorComparison:
+    query = select(Comparison).filter_by(id=comparison_id)
+    if 0 < comparison_id <= MAX_ID and (row := connection.execute(query).first()):
+        return _comparison(connection, row)
+    raise NotFoundError(f"There is no comparison {comparison_id}. Old ones are dropped: ask again.")
+
+
+def find_comparison(
+    connection: Connection, request: ComparisonRequest
+) -> SimulatorComparison | None:
+    row = connection.execute(select(Comparison).filter_by(key=comparison_key(request))).first()
+    return _comparison(connection, row) if row else None
+
+
+def _comparison(connection: Connection, row: Row[Any]) -> SimulatorComparison:
+    result = Errors.model_validate_json(row.result) if row.result else None
+    return SimulatorComparison(**standing(connection, row), request=row.request, result=result)

@@ -1,0 +1,20 @@
+/** The simulator page has a worker fly a comparison that is not stored yet, and then reloads. */
+import { one, reason } from "./dom.js";
+import { finished } from "./jobs.js";
+
+const HOME = "/api/simulator-comparisons";
+
+one("#simulators-form", HTMLFormElement).onformdata = ({ formData }) => {
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+};
+
+const pending = document.getElementById("pending");
+if (pending) {
+  const status = one("p", HTMLElement, pending);
+  const wanted = JSON.parse(pending.dataset.request ?? "");
+  const job = { url: HOME, home: HOME, wanted, busy: "Flying both simulators…" };
+  finished(job, (message) => (status.textContent = message)).then(
+    () => location.reload(),
+    (error) => Object.assign(status, { textContent: reason(error), className: "error" }),
+  );
+}

@@ -1,0 +1,107 @@
+"""The books of a study's baselines: copied from an earlier study, or else flown."""
+
+import time
+from functools import partial
+from typing import NamedTuple
+
+from sqlmodel import col, select
+
+from mifi.sector.conditions import BASELINES, BaselineName
+from mifi.spec import HierarchySpec, StudySpec, Task
+from mifi_backend.jobs.baselines import tasks_by_owner
+from mifi_backend.jobs.fleet import STARTING, online_workers
+from mifi_backend.jobs.leases import Locked
+from mifi_backend.store import scenarios
+from mifi_backend.store.tables import Baseline, Job, Kind, Queue, Run, State
+from mifi_worker.attempt import Attempt
+from mifi_worker.flight_calls import Flight
+from mifi_worker.flying import evaluate_team
+from mifi_worker.pieces import drop_pieces, fly_in_pieces, give_way
+from mifi_worker.reuse import flight_fingerprint
+
+_LOOK_SECONDS = 0.25
+
+
+class _Wanted(NamedTuple):
+    name: BaselineName
+    variant: str
+    task: Task
+    fingerprint: str
+
+
+def evaluate_baselines(attempt: Attempt) -> None:
+    spec = attempt.spec
+    if isinstance(spec, HierarchySpec):
+        means, packed = evaluate_team(attempt, spec)
+        direct = Baseline(study_id=attempt.lease.study.id, name="direct", scenarios=packed, **means)
+        attempt.write(lambda locked: locked.session.merge(direct))
+        return
+    assert isinstance(spec, StudySpec)
+    wanted = [
+        _Wanted(name, owner, task, flight_fingerprint(name, task, spec.eval_episodes))
+        for name in BASELINES
+        for owner, task in tasks_by_owner(spec).items()
+    ]
+    while missing := attempt.write(partial(_copy_known, wanted)):
+        one = missing[0]
+        flight, done = Flight(one.name, one.task), len(wanted) - len(missing)
+        wait = partial(_let_training_begin, attempt, one.name)
+        packed = fly_in_pieces(
+            attempt, one.fingerprint, flight, spec.eval_episodes, (done, len(wanted)), wait
+        )
+        attempt.write(partial(_store, one, packed))
+
+
+def _copy_known(wanted: list[_Wanted], locked: Locked) -> list[_Wanted]:
+    """Returns those left to fly. A copy outlives the study that it was taken from."""
+    session = locked.session
+    own = select(Baseline.name, Baseline.variant).where(Baseline.study_id == locked.study.id)
+    stored = {tuple(row) for row in session.exec(own)}
+    missing = []
+    for one in wanted:
+        if (one.name, one.variant) in stored:
+            continue
+        same = select(Baseline.scenarios).where(Baseline.fingerprint == one.fingerprint)
+        if packed := session.exec(same.limit(1)).first():
+            session.add(_row(one, packed, locked))
+        else:
+            missing.append(one)
+    if not missing:
+        drop_pieces(locked)
+        locked.job.progress = 1
+    return missing
+
+
+def _store(one: _Wanted, packed: bytes, locked: Locked) -> None:
+    locked.session.merge(_row(one, packed, locked))
+    drop_pieces(locked)
+
+
+def _row(one: _Wanted, packed: bytes, locked: Locked) -> Baseline:
+    return Baseline(
+        study_id=locked.study.id,
+        name=one.name,
+        variant=one.variant,
+        scenarios=packed,
+        fingerprint=one.fingerprint,
+        **scenarios.summarise(packed),
+    )
+
+
+def _let_training_begin(attempt: Attempt, name: BaselineName) -> None:
+    """The slow baselines leave the processor to the first learning curve."""
+    while name != "straight" and attempt.write(_training_is_starting, changing=False):
+        time.sleep(_LOOK_SECONDS)
+        give_way(attempt)
+
+
+def _training_is_starting(locked: Locked) -> bool:
+    session, study_id = locked.session, locked.study.id
+    begun = select(Run.id).where(Run.study_id == study_id, col(Run.episodes) > 0)
+    if session.exec(begun.limit(1)).first():
+        return False
+    running = select(Job.id).filter_by(study_id=study_id, kind=Kind.TRAIN, state=State.RUNNING)
+    return session.exec(running.limit(1)).first() is not None or any(
+        worker.device == STARTING
+        for worker in online_workers(session.connection(), Queue.TRAIN, study_id)
+    )

@@ -1,0 +1,64 @@
+"""Long flying, in stored pieces of a few seconds.
+
+Between two pieces a short worker lets go of the job if a replay waits, and a worker that is
+killed loses one piece at most.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from sqlalchemy import delete
+from sqlmodel import col, select
+
+from mifi_backend.jobs.leases import Locked, is_in_the_way
+from mifi_backend.store import scenarios
+from mifi_backend.store.tables import Piece
+from mifi_worker import flight_calls
+from mifi_worker.attempt import Attempt, StopError
+from mifi_worker.flight_calls import Flight
+
+PIECE_AIRCRAFT_SECONDS = 7_200_000
+"""A fixed size, where a timed one would make the rounding of batched products vary."""
+
+
+def fly_in_pieces(
+    attempt: Attempt,
+    part: str,
+    flight: Flight,
+    count: int,
+    progress: tuple[int, int],
+    before_each: Callable[[], None] = lambda: None,
+) -> bytes:
+    """Scenarios 0 to `count` − 1, packed. `progress` is the job's parts: those done, and all."""
+    stored = select(Piece.scenarios).filter_by(job_id=attempt.lease.job.id, part=part)
+    stored = stored.order_by(col(Piece.first_scenario))
+    pieces = attempt.write(lambda locked: list(locked.session.exec(stored)), changing=False)
+    task = flight.conditions.apply(flight.task)
+    each = task.most_aircraft * task.episode_steps * task.step_seconds
+    size = max(PIECE_AIRCRAFT_SECONDS // each, 1)
+    for first in range(sum(len(scenarios.unpack(piece)) for piece in pieces), count, size):
+        give_way(attempt)
+        before_each()
+        wanted = range(first, min(first + size, count))
+        pieces.append(scenarios.pack(**attempt.call(flight_calls.evaluate, flight, wanted)))
+        share = (progress[0] + wanted.stop / count) / progress[1]
+        attempt.write(partial(_store, part, first, pieces[-1], share))
+    return scenarios.join(pieces)
+
+
+def give_way(attempt: Attempt) -> None:
+    if attempt.should_stop or attempt.write(is_in_the_way, changing=False):
+        raise StopError
+
+
+def drop_pieces(locked: Locked) -> None:
+    """In the transaction that stores what they add up to."""
+    locked.session.exec(delete(Piece).where(col(Piece.job_id) == locked.job.id))
+
+
+def _store(part: str, first: int, packed: bytes, progress: float, locked: Locked) -> None:
+    locked.session.merge(
+        Piece(job_id=locked.job.id, part=part, first_scenario=first, scenarios=packed)
+    )
+    locked.job.progress = progress
+    locked.forget_crashes()
