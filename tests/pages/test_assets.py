@@ -1,6 +1,7 @@
 import re
 
 import httpx
+from plotly.offline import get_plotlyjs
 
 
 def test_pages_forbid_other_hosts_and_assets_are_kept(site):
@@ -11,5 +12,8 @@ def test_pages_forbid_other_hosts_and_assets_are_kept(site):
         plotly = client.get(f"{folder}/plotly.min.js")
         assert "immutable" in plotly.headers["Cache-Control"]
         assert plotly.num_bytes_downloaded < len(plotly.content) / 2
+        whole = get_plotlyjs()
+        assert len(plotly.text) < len(whole) / 3, "plotly.js has a new version: see plotly_js.py"
+        assert re.findall("Copyright.*", plotly.text)[:2] == re.findall("Copyright.*", whole)[:2]
         assert client.get(f"{folder}/..%2Ftemplates%2Fbase.html").status_code == 404
         assert client.get("/static/older/css/base.css").status_code == 404

@@ -2,6 +2,7 @@
 
 import gc
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,9 +11,13 @@ from urllib.parse import urlencode
 import uvicorn
 
 from mifi_backend.api.app import create_app
+from mifi_backend.pages.assets import prepare_assets
 from mifi_backend.settings import Settings
 
 SHUTDOWN_SECONDS = 3
+_THREAD_TURN_SECONDS = 0.0005
+"""While one thread builds a figure, the others wait a turn after each query and each send.
+Python's 5 ms adds up to seconds when many pages are open."""
 
 
 class _Server(uvicorn.Server):
@@ -47,6 +52,8 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None
             print(f"Sign in at {address}/api/login?{urlencode({'token': token})}", flush=True)
         else:
             print(f"MiFi Lab is at {address} (sign in with MIFI_TOKEN)", flush=True)
+        threading.Thread(target=prepare_assets, daemon=True).start()
+        sys.setswitchinterval(_THREAD_TURN_SECONDS)
         gc.freeze()  # or each full collection would hold up a request to scan all loaded code
         with suppress(KeyboardInterrupt):
             server.run([listener])

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from mifi_backend.pages.plotly_js import TRACE_TYPES, plotly_js
+
 FRONTEND = Path(str(files("mifi_frontend")))
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 PLOTLY = "plotly.min.js"
@@ -25,7 +27,7 @@ def _own_files() -> dict[str, bytes]:
 
 @cache
 def _digest() -> str:
-    content = b"".join([*_own_files().values(), version("plotly").encode()])
+    content = b"".join([*_own_files().values(), f"{version('plotly')} {TRACE_TYPES}".encode()])
     return hashlib.sha256(content).hexdigest()[:12]
 
 
@@ -35,9 +37,7 @@ def asset_url(name: str) -> str:
 
 @cache
 def read_asset(name: str) -> bytes:
-    if name == PLOTLY:
-        return (files("plotly") / "package_data" / PLOTLY).read_bytes()
-    return _own_files()[name]
+    return plotly_js() if name == PLOTLY else _own_files()[name]
 
 
 @cache
@@ -45,8 +45,14 @@ def _compressed(name: str) -> bytes:
     return gzip.compress(read_asset(name), compresslevel=4)
 
 
+def prepare_assets() -> None:
+    """So that the first visitor does not wait for it."""
+    for name in (PLOTLY, *_own_files()):
+        _compressed(name)
+
+
 @router.get("/static/{digest}/{name:path}")
-def get_asset(request: Request, digest: str, name: str) -> Response:
+async def get_asset(request: Request, digest: str, name: str) -> Response:
     if digest != _digest() or (name != PLOTLY and name not in _own_files()):
         raise HTTPException(404, "There is no such file.")
     headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
