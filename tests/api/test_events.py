@@ -7,7 +7,7 @@ from itertools import pairwise
 import httpx
 
 from mifi_backend.api import feed as feed_module
-from mifi_backend.api import running
+from mifi_backend.api import running, sharing
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.studies import lock_study, runs_of
 from tests.api.support import ONE_RUN, listening, ok, rows_of, serving, worker_online
@@ -128,6 +128,29 @@ def test_pages_woken_together_share_a_response_but_never_an_older_one(sqlite_sto
             ok(client.get(f"{path}/runs?revision={third}", headers={"Origin": "null"}), 403)
             exports = [client.get(f"{path}/episodes.csv?revision={third}") for _ in range(2)]
             assert [len(rows_of(export)) for export in exports] == [18, 18]
+
+
+def test_a_page_that_lags_gets_an_earlier_polls_response_and_no_other_page_does(
+    sqlite_store, monkeypatch
+):
+    monkeypatch.setattr(sharing, "POLLS_KEPT", 10**6)
+    feed = Feed(sqlite_store, ONE_RUN)
+    path = f"/api/studies/{feed.study_id}"
+    with serving(sqlite_store.settings) as client, listening(client, f"{path}/events") as stream:
+
+        def study(revision):
+            return ok(client.get(path, params={"revision": revision}))
+
+        first = feed.advance(1)
+        stream.next("study", with_episodes(6))
+        assert study(first)["progress"]["episodes"] == 6
+        second = feed.advance(1)
+        stream.next("study", with_episodes(12))
+        assert [study(each)["progress"]["episodes"] for each in (first, second)] == [6, 12]
+
+        with worker_online(sqlite_store):  # a change that no revision marks
+            stream.next("study", lambda event: not event["study"]["waiting_for_worker"])
+            assert not study(second)["waiting_for_worker"]
 
 
 def test_an_open_stream_ends_cleanly_when_the_server_stops(sqlite_store):

@@ -1,5 +1,6 @@
 """Pages follow a study as it changes, and steer it."""
 
+import pytest
 from playwright.sync_api import expect
 
 from mifi_backend.api import running
@@ -8,6 +9,7 @@ from tests.support.browser import curve_extent, drag_across, drawn, settled, vis
 from tests.support.generated import Feed
 from tests.support.servers import free_port, local_settings, wait_for
 
+ONE_SEED = {"algorithms": ["SAC"], "seeds": [1], "total_steps": 30_000}
 X_RANGE = "plot => plot._fullLayout.xaxis.range"
 HIDDEN = "plot => plot._fullData.filter(t => t.visible === 'legendonly').map(t => t.legendgroup)"
 
@@ -51,10 +53,38 @@ def test_updates_keep_zoom_legend_and_focus(site, page):
     expect(page.get_by_role("link", name="Clone")).to_be_focused()
 
 
+def test_curves_zoom_and_pan_by_keyboard_and_by_touch(study, page):
+    def shows(expected):
+        wait_for(lambda: plot.evaluate(X_RANGE) == pytest.approx(expected, abs=1), expected)
+
+    visit(page, f"{study}/curves")
+    plot = drawn(page, "curves")
+    whole = curve_extent(plot)
+    page.get_by_role("button", name="Zoom in").focus()
+    for key in ("Enter", "Space"):
+        page.keyboard.press(key)
+    shows([750, 1250])
+    assert whole[0] < 600 < curve_extent(plot)[0]
+    for key in ("Tab", *["Enter"] * 4):
+        page.keyboard.press(key)
+    shows([1500, 2000])  # and no further than the end
+
+    with page.context.browser.new_context(has_touch=True, is_mobile=True) as phone:
+        touched = phone.new_page()
+        visit(touched, page.url)
+        plot = drawn(touched, "curves")
+        for name, expected in {"Earlier": [1250, 1750], "Zoom out": [1000, 2000]}.items():
+            touched.get_by_role("button", name=name).tap()
+            shows(expected)
+        touched.get_by_role("button", name="Zoom out").tap()
+        wait_for(lambda: curve_extent(plot) == whole, "the whole curve")
+        assert "x_min" not in touched.url
+
+
 def test_a_lost_connection_is_shown_and_nothing_is_missed(sqlite_store, page, watch):
     watch.expected.append("net::ERR_")
     port = free_port()
-    feed = Feed(sqlite_store, {"algorithms": ["SAC"], "seeds": [1], "total_steps": 30_000})
+    feed = Feed(sqlite_store, ONE_SEED)
     feed.advance(50)
     with running(sqlite_store.settings, port=port) as url:
         visit(page, f"{url}/studies/{feed.study_id}/curves")
@@ -66,6 +96,28 @@ def test_a_lost_connection_is_shown_and_nothing_is_missed(sqlite_store, page, wa
         expect(page.locator("#offline")).to_be_hidden()
         expect(page.locator("#study .badge")).to_have_text("finished")
         wait_for(lambda: curve_extent(plot)[1] > 190, "the episodes stored meanwhile")
+
+
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
+def test_a_database_that_is_down_is_shown_and_nothing_is_missed(store, postgres, page, watch):
+    watch.expected.append("status of 503")
+    feed = Feed(store, ONE_SEED)
+    feed.advance(50)
+    with running(store.settings) as url:
+        visit(page, f"{url}/studies/{feed.study_id}/curves")
+        plot = drawn(page, "curves")
+        postgres.stop()
+        try:
+            expect(page.get_by_role("alert")).to_contain_text("The database does not answer.")
+            expect(page.locator("#connection")).to_have_text("Offline")
+            expect(page.locator("#curves")).to_have_attribute("data-state", "drawn")
+        finally:
+            postgres.start()
+        feed.finish()
+        expect(page.locator("#offline")).to_be_hidden()
+        expect(page.locator("#study .badge")).to_have_text("finished")
+        wait_for(lambda: curve_extent(plot)[1] > 190, "the episodes stored since")
+        page.goto("about:blank")
 
 
 def test_more_tabs_than_a_browser_has_connections_all_stay_live(site, page):

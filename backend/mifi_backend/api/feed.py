@@ -41,6 +41,11 @@ class Feed:
         finally:
             self._listeners -= 1
 
+    def revision_of(self, study_id: int) -> int:
+        """As of the last poll; -1 if that did not find the study."""
+        known = self._snapshot and self._snapshot.studies.get(study_id)
+        return known.study.revision if known else -1
+
     def close(self) -> None:
         """End every stream."""
         self._closed = True

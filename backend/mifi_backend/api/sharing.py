@@ -1,6 +1,7 @@
 """One response for all the pages that the same event has woken."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field
 
 from fastapi import Request
@@ -9,11 +10,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from mifi_backend.api.feed import Feed
 
 MAX_RESPONSES = 256
+POLLS_KEPT = 5
+_STUDY = re.compile(r"(?:/api)?/studies/([0-9]{1,18})(?:/|$)")
 
 
 @dataclass
 class _Shared:
     revision: int
+    """It is at least this new."""
+    poll: int
     done: asyncio.Event = field(default_factory=asyncio.Event)
     messages: tuple[Message, ...] = ()
     """Empty if the response is not one to share."""
@@ -23,7 +28,8 @@ class SharedResponses:
     """Middleware for GET requests that name a `revision`, and so accept any answer that new.
 
     A response begun since the feed's last poll has all that its events have announced, so it is
-    reused until the next poll. However many pages are open, each view is made once a poll.
+    reused until the next poll. After that it still serves the pages that lag, which have a newer
+    event waiting and will ask again. However many pages are open, each view is made once a poll.
     """
 
     def __init__(self, app: ASGIApp, feed: Feed) -> None:
@@ -34,7 +40,12 @@ class SharedResponses:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._poll != self._feed.poll:
-            self._poll, self._responses = self._feed.poll, {}
+            self._poll = self._feed.poll
+            self._responses = {
+                key: shared
+                for key, shared in self._responses.items()
+                if self._poll is not None and self._poll - shared.poll < POLLS_KEPT
+            }
         if self._poll is None or scope.get("method") != "GET":
             return await self.app(scope, receive, send)
         request = Request(scope)
@@ -44,9 +55,15 @@ class SharedResponses:
 
         query = [pair for pair in request.query_params.multi_items() if pair[0] != "revision"]
         key = scope["path"], *query, *map(request.headers.get, ("host", "accept-encoding"))
+        asked, study = int(revision), _STUDY.match(scope["path"])
+        announced = self._feed.revision_of(int(study[1])) if study else -1
         shared = self._responses.get(key)
-        if shared is None or shared.revision < int(revision):
-            shared = self._responses[key] = _Shared(int(revision))
+        if (
+            not shared
+            or shared.revision < asked
+            or (shared.poll < self._poll and asked >= announced)
+        ):
+            shared = self._responses[key] = _Shared(max(asked, announced), self._poll)
             return await self._make(shared, scope, receive, send)
         await shared.done.wait()
         if not shared.messages:

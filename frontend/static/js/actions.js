@@ -7,7 +7,7 @@ import { one, reason, remember, toast } from "./dom.js";
 import { deleteAndLeave, refresh } from "./live.js";
 
 /** @param {string} question */
-function confirmed(question) {
+export function confirmed(question) {
   const dialog = one("#confirm", HTMLDialogElement);
   one("p", HTMLElement, dialog).textContent = question;
   dialog.returnValue = "";
@@ -15,13 +15,36 @@ function confirmed(question) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
+/** @type {WeakSet<HTMLElement>} Not `disabled`, which would take the focus from a button. */
+const pressed = new WeakSet();
+
+/**
+ * Post once, however often the button is clicked meanwhile, and open any study that this makes.
+ * @param {HTMLElement} button
+ * @param {string} url
+ */
+async function press(button, url) {
+  if (pressed.has(button)) return;
+  pressed.add(button);
+  const response = await request(url, { method: "POST" }).catch((error) => {
+    pressed.delete(button);
+    throw error;
+  });
+  const made = response.headers.get("Location")?.match(/^\/api(\/studies\/\d+)$/);
+  if (made) {
+    addEventListener("pagehide", () => pressed.delete(button), { once: true });
+    return location.assign(made[1]);
+  }
+  pressed.delete(button);
+  await refresh();
+}
+
 /** @param {HTMLElement} button */
 async function act(button) {
   const { confirm, post: postUrl, delete: deleteUrl, opens, selectAll } = button.dataset;
   if (confirm && !(await confirmed(confirm))) return;
   if (postUrl) {
-    await request(postUrl, { method: "POST" });
-    await refresh();
+    await press(button, postUrl);
   } else if (deleteUrl) {
     await deleteAndLeave(deleteUrl);
   } else if (opens) {

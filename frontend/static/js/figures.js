@@ -8,6 +8,7 @@
 import { RequestError, get, request } from "./api.js";
 import { all, inTurn, one, reason, remember, toast } from "./dom.js";
 import { loadPlotly } from "./plotly.js";
+import { moved } from "./zoom.js";
 
 const WIDTH_STEP_PX = 50;
 const EXPORT_WIDTH_PX = 1000;
@@ -32,6 +33,9 @@ class Figure {
     this.update = inTurn(() => this.#update());
 
     this.resetButton.onclick = () => this.resetZoom();
+    for (const button of all("[data-zoom]", HTMLElement, root)) {
+      button.onclick = () => this.move(button.dataset.zoom ?? "");
+    }
     for (const button of all("[data-format]", HTMLElement, root)) {
       button.onclick = () => this.download(button.dataset.format ?? "").catch(toast);
     }
@@ -123,6 +127,10 @@ class Figure {
       doubleClick: "autosize",
       showTips: false,
     });
+    // Plotly draws a type of trace that the server has left out of it as scatter.
+    const made = Reflect.get(this.plot, "_fullData");
+    const lacking = data.find(({ type }, index) => type && type !== made[index].type);
+    if (lacking) throw new Error(`The plotting library has no ${lacking.type} traces.`);
     if (!this.widthPx) {
       this.plot.on("plotly_relayout", (change) => this.zoomed(change));
       this.plot.on("plotly_click", (click) => this.openRuns(click));
@@ -161,8 +169,20 @@ class Figure {
     if (this.followsView) remember({ x_min: "", x_max: "", ...zoom });
   }
 
-  resetZoom() {
-    this.setZoom({});
+  /** @param {string} move */
+  move(move) {
+    const axis = this.plot.layout.xaxis;
+    const whole = Reflect.get(Reflect.get(axis ?? {}, "autorangeoptions") ?? {}, "include");
+    if (!whole) return;
+    // The axis lags behind when a button is pressed faster than the figure is fetched.
+    const [low, high] = ZOOM_KEYS.map((key, end) => Number(this.zoom[key] ?? whole[end]));
+    const range = moved(move, [low, high], whole);
+    this.resetZoom(range ? { x_min: String(range[0]), x_max: String(range[1]) } : {});
+  }
+
+  /** @param {Record<string, string>} zoom What replaces any zoom made by dragging. */
+  resetZoom(zoom = {}) {
+    this.setZoom(zoom);
     this.zoomResets += 1;
     this.fetchedUrl = "";
     this.update();
@@ -171,8 +191,10 @@ class Figure {
   /** @param {PlotMouseEvent} click */
   openRuns({ points }) {
     const cell = /** @type {unknown} */ (points[0]?.customdata);
+    if (typeof cell === "string" && /^\/\w/.test(cell)) return location.assign(cell);
     if (!this.root.dataset.runs || !Array.isArray(cell)) return;
     const query = new URLSearchParams({ algorithm: cell[0], lofi_percent: cell[1] });
+    if (cell.length > 2) query.set("variant", cell[2]);
     location.assign(`${this.root.dataset.runs}?${query}`);
   }
 
@@ -206,7 +228,7 @@ export async function showFigures() {
   await updateVisible();
   const observer = new IntersectionObserver(updateVisible, { threshold: [0, 0.1] });
   for (const figure of figures) observer.observe(figure.plot);
-  for (const type of ["refreshed", "chosen", "resize"]) addEventListener(type, updateVisible);
+  for (const type of ["revised", "chosen", "resize"]) addEventListener(type, updateVisible);
   dark.addEventListener("change", updateVisible);
 
   async function catchUp() {

@@ -14,7 +14,7 @@ let stale = false;
 /** @type {number | undefined} Naming the revision that woke us lets all open pages share a result. */
 let announced;
 
-/** Patch the page now. Afterwards, a `refreshed` event tells figures to follow. */
+/** Patch the page now. A `refreshed` event follows. */
 export const refresh = inTurn(async () => {
   stale = document.hidden;
   if (stale || dataset.follows === undefined) return;
@@ -31,7 +31,7 @@ export const refresh = inTurn(async () => {
       morph(region, counterpart);
     }
     document.title = fresh.title;
-    dataset.revision = revision ?? fresh.body.dataset.revision ?? "";
+    if (announced === undefined) revise(revision ?? fresh.body.dataset.revision ?? "");
     dispatchEvent(new Event("refreshed"));
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
@@ -40,6 +40,15 @@ export const refresh = inTurn(async () => {
     else if (dataset.connection === "live") setTimeout(refresh, RETRY_MS);
   }
 });
+
+/**
+ * Tell figures which revision to show.
+ * @param {string} revision
+ */
+function revise(revision) {
+  dataset.revision = revision;
+  dispatchEvent(new Event("revised"));
+}
 
 /**
  * Delete this page's subject and go to the studies, without first reloading as "not found".
@@ -71,6 +80,7 @@ function receive({ data: notice }) {
   if (!dataset.follows?.split(" ").some((topic) => topics.includes(topic))) return;
   if (notice.type === "study" && dataset.follows === String(notice.id)) {
     announced = notice.revision;
+    if (announced !== undefined && !document.hidden) revise(String(announced)); // beside the page
   }
   refresh();
 }
