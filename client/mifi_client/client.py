@@ -1,0 +1,65 @@
+"""A server, and the launching of studies on it."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from mifi_client.connection import Connection
+from mifi_client.study import Status, Study
+
+
+class Client:
+    """`token` defaults to `MIFI_TOKEN`. Close it, or use it in a `with` block."""
+
+    def __init__(self, url: str = "http://127.0.0.1:8000", token: str | None = None) -> None:
+        self._connection = Connection(url, token or os.environ.get("MIFI_TOKEN"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def launch(self, spec: str | os.PathLike[str] | Mapping[str, Any], /, **changes: Any) -> Study:
+        """Queue a preset, a YAML or JSON file, or a mapping, with `changes` laid over it.
+
+        A string with neither a dot nor a slash names a preset.
+        """
+        if isinstance(spec, str) and not {".", "/"} & set(spec):
+            spec = {"preset": spec}
+        elif not isinstance(spec, Mapping):
+            # The server reads the file, so that it means what it does to `mifi run`.
+            text = Path(spec).expanduser().read_bytes()
+            spec = self._connection.json("POST", "/studies/preview", text)["spec"]
+        assert isinstance(spec, Mapping)
+        body = json.dumps(_laid_over(spec, changes), default=_plain, ensure_ascii=False)
+        return self.study(self._connection.json("POST", "/studies", body.encode())["id"])
+
+    def study(self, study_id: int) -> Study:
+        return Study(self._connection, study_id)
+
+    def studies(self) -> list[Status]:
+        """Newest first."""
+        return [Status.from_json(each) for each in self._connection.json("GET", "/studies")]
+
+
+def _laid_over(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _laid_over(base[key], value) if both_nested else value
+    return merged
+
+
+def _plain(value: object) -> object:
+    """Seeds and splits often come as a range, or from NumPy or pandas."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, range):
+        return list(value)
+    raise TypeError(f"a spec cannot hold a {type(value).__name__}")

@@ -1,0 +1,56 @@
+"""Requests that either succeed or raise one of the client's errors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from mifi_client.errors import ApiError, Problem, UnreachableError
+
+_TIMEOUT = httpx.Timeout(60, connect=5)
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
+
+class Connection:
+    def __init__(self, url: str, token: str | None) -> None:
+        self.url = url.rstrip("/").removesuffix("/api")
+        self._http = httpx.Client(
+            base_url=f"{self.url}/api",
+            headers={"Authorization": f"Bearer {token.strip()}"} if token else None,
+            timeout=_TIMEOUT,
+            # A proxy named in the environment would be handed the token for a local server.
+            trust_env=httpx.URL(url).host not in _THIS_MACHINE,
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def json(self, method: str, path: str, content: bytes | None = None) -> Any:
+        with self.open(method, path, content) as response:
+            return response.json() if response.read() else None
+
+    @contextmanager
+    def open(
+        self, method: str, path: str, content: bytes | None = None
+    ) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, path, content=content) as response:
+                if not response.is_success:
+                    raise _refusal(response)
+                yield response
+        except httpx.TransportError as error:
+            raise UnreachableError(f"No answer from MiFi Lab at {self.url}: {error}") from error
+
+
+def _refusal(response: httpx.Response) -> ApiError:
+    status = response.status_code
+    response.read()
+    if status == httpx.codes.UNAUTHORIZED:
+        return ApiError("The server wants its token: pass `token`, or set MIFI_TOKEN.", status)
+    try:
+        body = response.json()
+        problems = [Problem(each["field"], each["message"]) for each in body.get("problems", ())]
+        return ApiError(body["detail"], status, problems)
+    except (ValueError, KeyError, AttributeError):  # a proxy's answer
+        return ApiError(f"{response.url} gave {status} {response.reason_phrase}.", status)

@@ -1,0 +1,148 @@
+"""One study on a server: its state, and its results as tables."""
+
+import math
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from mifi_client.connection import Connection
+from mifi_client.errors import ApiError, StudyError, UnreachableError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+POLL_SECONDS = 0.5
+OUTAGE_SECONDS = 120
+"""How long `wait` bears with a server or database that is restarting."""
+_TRY_AGAIN = (502, 503, 504)
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Status:
+    id: int
+    name: str
+    state: Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
+    fraction: float
+    """Of its training."""
+    seconds_left: float | None
+    failure: str | None
+    waiting_reason: str | None
+    """Why no worker takes it."""
+    spec: Json
+
+    @classmethod
+    def from_json(cls, study: Json) -> Self:
+        values = study | study["progress"]
+        return cls(**{name: values[name] for name in cls.__dataclass_fields__})
+
+
+class Study:
+    """Each method asks the server afresh."""
+
+    def __init__(self, connection: Connection, study_id: int) -> None:
+        self.id = study_id
+        self._connection = connection
+        self._path = f"/studies/{study_id}"
+
+    def __repr__(self) -> str:
+        return f"<Study {self.url}>"
+
+    @property
+    def url(self) -> str:
+        """Of its page."""
+        return self._connection.url + self._path
+
+    def status(self) -> Status:
+        return Status.from_json(self._ask("GET"))
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Until it has finished. After `timeout` seconds, raises `TimeoutError`; it goes on."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while (status := self._status_once_reachable(deadline)).state != "finished":
+            if status.state not in ("queued", "running"):
+                raise StudyError(self._why_stopped(status))
+            if (left := deadline - time.monotonic()) <= 0:
+                state = f"{status.state}, {status.fraction:.0%} trained, after {timeout:g} s"
+                reason = status.waiting_reason or ""
+                raise TimeoutError(f"Study {self.id} is still {state}. {reason}".strip())
+            time.sleep(min(POLL_SECONDS, left))
+        return self
+
+    def pause(self) -> Status:
+        return Status.from_json(self._ask("POST", "/pause"))
+
+    def resume(self) -> Status:
+        return Status.from_json(self._ask("POST", "/resume"))
+
+    def cancel(self) -> Status:
+        return Status.from_json(self._ask("POST", "/cancel"))
+
+    def retry(self) -> Status:
+        """Queue its failed runs again."""
+        return Status.from_json(self._ask("POST", "/retry"))
+
+    def delete(self) -> None:
+        self._ask("DELETE")
+
+    def summary(self) -> Json:
+        return dict(self._ask("GET", "/summary"))
+
+    def statistics(self) -> Json:
+        """The headline answer, gains with intervals, ranks and verdicts."""
+        return dict(self._ask("GET", "/statistics"))
+
+    def results(self) -> "DataFrame":
+        """A row for each cell of the summary, or for each trial of a search."""
+        summary = self.summary()
+        return _flat(summary["trials"] if "trials" in summary else summary["cells"])
+
+    def runs(self) -> "DataFrame":
+        return _flat(self._ask("GET", "/runs"))
+
+    def episodes(self) -> "DataFrame":
+        """Every training episode so far, or every generation of a hierarchy study."""
+        return self._parquet("episodes")
+
+    def evaluations(self) -> "DataFrame":
+        """Every evaluation scenario of every run and baseline."""
+        return self._parquet("evaluations")
+
+    def _ask(self, method: str, part: str = "") -> Any:
+        return self._connection.json(method, self._path + part)
+
+    def _status_once_reachable(self, deadline: float) -> Status:
+        deadline = min(deadline, time.monotonic() + OUTAGE_SECONDS)
+        while True:
+            try:
+                return self.status()
+            except (ApiError, UnreachableError) as error:
+                lasting = isinstance(error, ApiError) and error.status not in _TRY_AGAIN
+                if lasting or time.monotonic() >= deadline:
+                    raise
+            time.sleep(POLL_SECONDS)
+
+    def _why_stopped(self, status: Status) -> str:
+        if status.state != "failed":
+            return f"Study {self.id} was {status.state}."
+        return f"Study {self.id} failed: {status.failure}\nIts logs are at {self.url}"
+
+    def _parquet(self, name: str) -> "DataFrame":
+        import pandas as pd
+
+        path = f"{self._path}/{name}.parquet"
+        with self._connection.open("GET", path) as response, tempfile.TemporaryFile() as file:
+            file.writelines(response.iter_bytes())
+            return pd.read_parquet(file)
+
+
+def _flat(rows: Sequence[Mapping[str, Any]]) -> "DataFrame":
+    """`{"eval_reward": {"mean": …}}` becomes `eval_reward_mean`, and is NaN where it was null."""
+    import pandas as pd
+
+    nested = {name for row in rows for name, value in row.items() if isinstance(value, dict)}
+    known = [{k: v for k, v in row.items() if v is not None or k not in nested} for row in rows]
+    return pd.json_normalize(known, sep="_")

@@ -1,0 +1,136 @@
+"""The Python client against a real server, whose workers the tests play."""
+
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from mifi_backend.api import running
+from mifi_client import ApiError, Client, StudyError, UnreachableError
+from tests.api.support import ONE_RUN, SMALL
+from tests.support.generated import Feed, episodes_of, generate_study
+from tests.support.servers import free_port, local_settings, wait_for
+
+
+@pytest.fixture
+def lab(sqlite_store, monkeypatch):
+    monkeypatch.setattr("mifi_client.study.POLL_SECONDS", 0.02)
+    with running(sqlite_store.settings) as url, Client(url) as client:
+        yield client
+
+
+def test_presets_mappings_and_files_launch_with_changes_laid_over_them(lab, tmp_path):
+    (file := tmp_path / "study.yaml").write_text(
+        "name: Fichier é\ntotal_steps: 3e4\nhyperparameters: {SAC: {batch_size: 32}}"
+    )
+    mapping = {"name": "Mapping 🛩", "hyperparameters": {"SAC": {"batch_size": 32}}}
+    changes = {"seeds": np.arange(2), "lofi_percent": range(0, 51, 50)}
+    changes["hyperparameters"] = {"SAC": {"tau": np.float64(0.02)}}
+    for source in (mapping, file, str(file), "demo"):
+        spec = lab.launch(source, **changes).status().spec
+        assert (spec["seeds"], spec["lofi_percent"]) == ([0, 1], [0, 50])
+        assert spec["hyperparameters"]["SAC"]["tau"] == 0.02
+        assert source == "demo" or spec["hyperparameters"]["SAC"]["batch_size"] == 32
+    assert [each.name for each in lab.studies()] == ["Demo", *["Fichier é"] * 2, "Mapping 🛩"]
+    assert lab.study(2).status().spec["total_steps"] == 30_000
+
+
+def test_a_refusal_names_each_field_and_queues_nothing(lab):
+    with pytest.raises(ApiError, match="listed more than once") as refusal:
+        lab.launch("demo", seeds=[1, 1], lofi_percent=[120])
+    assert refusal.value.status == 422
+    fields = {problem.field.partition(".")[0] for problem in refusal.value.problems}
+    assert fields == {"seeds", "lofi_percent"}
+    with pytest.raises(ApiError, match="preset"):
+        lab.launch("dmeo")
+    with pytest.raises(FileNotFoundError):
+        lab.launch("missing.yaml")
+    with pytest.raises(ApiError, match="There is no study 7"):
+        lab.study(7).wait()
+    assert lab.studies() == []
+
+
+def test_waiting_ends_with_the_study_or_says_why_not(lab, sqlite_store):
+    queued = lab.launch(ONE_RUN)
+    with pytest.raises(TimeoutError, match=r"still queued, 0% trained.*No worker"):
+        queued.wait(timeout=0.05)
+    assert queued.pause().state == "paused"
+    with pytest.raises(StudyError, match="was paused"):
+        queued.wait()
+    assert (queued.resume().state, queued.cancel().state) == ("queued", "cancelled")
+    with pytest.raises(StudyError, match="was cancelled"):
+        queued.wait()
+    queued.delete()
+    assert lab.studies() == []
+
+    feed = Feed(sqlite_store, SMALL | {"seeds": [1]})
+    feed.finish(["PPO"])
+    feed.fail("SAC", "The loss became NaN.")
+    with pytest.raises(StudyError, match="failed: The loss became NaN"):
+        lab.study(feed.study_id).wait()
+    assert lab.study(feed.study_id).retry().state in ("queued", "running")
+
+
+def test_waiting_outlasts_a_restart_of_the_server(sqlite_store):
+    feed, port = Feed(sqlite_store, ONE_RUN), free_port()
+    with Client(f"http://127.0.0.1:{port}") as lab, ThreadPoolExecutor() as pool:
+        study = lab.study(feed.study_id)
+        with pytest.raises(UnreachableError, match=str(port)):
+            study.wait(timeout=0)
+        with socket.create_server(("127.0.0.1", port)) as dying:
+            waiting = pool.submit(study.wait, 180)
+            dying.accept()[0].close()
+        with running(sqlite_store.settings, port=port):
+            assert not waiting.done()
+            feed.finish()
+            wait_for(waiting.done, "the wait to end")
+        assert waiting.result() is study
+
+
+def test_tables_hold_what_was_stored(lab, sqlite_store):
+    feed = Feed(sqlite_store, SMALL)
+    study = lab.study(feed.study_id)
+    assert study.episodes().empty
+    feed.finish()
+
+    episodes, runs, results = study.episodes(), study.runs(), study.results()
+    stored = [episodes_of(feed.spec, run)[0] for run in feed.spec.runs()]
+    assert episodes["reward"].tolist() == np.concatenate(stored).tolist()
+    cell = ["algorithm", "lofi_percent"]
+    results = results.set_index(cell).sort_index()
+    rewards = runs.groupby(cell)["eval_reward"]
+    np.testing.assert_allclose(results["eval_reward_mean"], rewards.mean())
+    np.testing.assert_allclose(results["eval_reward_std"], rewards.std())
+    assert results["transfer_penalty_mean"].notna().tolist() == [False, True, False] * 2
+    assert "transfer_penalty" not in results
+    scenarios = study.evaluations().groupby("run_id")["reward"]
+    np.testing.assert_allclose(scenarios.mean(), runs["eval_reward"], rtol=1e-6)
+    best = study.statistics()["headline"]
+    assert (best["algorithm"], best["lofi_percent"]) == results["eval_reward_mean"].idxmax()
+
+
+def test_the_token_is_sent_and_never_to_a_proxy(sqlite_store, tmp_path, monkeypatch):
+    token = "the-right-token-for-this"
+    study_id = generate_study(sqlite_store, ONE_RUN, progress=0)
+    for name in ("MIFI_TOKEN", "NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    with running(local_settings(tmp_path, token=token)) as url:
+        for wrong in (None, "wrong"):
+            with Client(url, wrong) as lab, pytest.raises(ApiError, match="MIFI_TOKEN") as refusal:
+                lab.studies()
+            assert refusal.value.status == 401
+        with Client(f"{url}/", token) as lab:
+            assert [each.id for each in lab.studies()] == [study_id]
+        monkeypatch.setenv("MIFI_TOKEN", token)
+        with Client(url) as lab:
+            assert lab.study(study_id).url == f"{url}/studies/{study_id}"
+            assert lab.study(study_id).status().state == "running"
+
+
+def test_it_imports_without_the_libraries_that_are_slow_to():
+    code = "import sys, mifi_client; print({'numpy', 'pandas', 'mifi'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
