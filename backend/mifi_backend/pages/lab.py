@@ -28,7 +28,8 @@ def compare_page(
     connection: Reader,
     study: Annotated[tuple[int, ...], Query(max_length=MAX_STUDIES)] = (),
 ) -> HTMLResponse:
-    studies = [listed for listed in list_studies(connection) if listed.spec.kind == "curriculum"]
+    comparable = ("curriculum", "imported")
+    studies = [listed for listed in list_studies(connection) if listed.spec.kind in comparable]
     comparison = read_comparison(connection, study) if len(set(study)) > 1 else None
     return page(
         request,
