@@ -20,6 +20,7 @@ MAX_LINE_CHARACTERS = 16_384
 HEADER_WITHIN_LINES = 30
 _CHUNK_ROWS = 10_000
 _DELIMITERS = ",;\t|"
+_BOM = "\ufeff"
 _SPREADSHEET_DIGITS = 15
 
 Layout = tuple[Column, ...]
@@ -33,8 +34,14 @@ class Header:
     line: int
     delimiter: str
     names: list[str]
-    above: str
-    """The lines before it."""
+    text: str
+    """The file up to its end."""
+
+    @property
+    def is_as_written(self) -> bool:
+        """No spreadsheet has added a BOM or a title, or changed its delimiter, case or order."""
+        start = ",".join(column.name for column in self.layout if not column.optional)
+        return re.match(rf"(#\{{.*\n)?{re.escape(start)}\b", self.text) is not None
 
 
 @dataclass(frozen=True)
@@ -55,19 +62,17 @@ class Table:
 
 def find_header(file: SourceFile, layouts: Sequence[Layout]) -> Header | None:
     """The first line that names the columns of one of these layouts, in any order and case."""
-    above: list[str] = []
+    text = ""
     with _open_lines(file) as lines:
-        for line in islice(lines, HEADER_WITHIN_LINES):
+        for number, line in enumerate(islice(lines, HEADER_WITHIN_LINES), 1):
+            text += line
             for delimiter in _DELIMITERS:
-                names = [_fold(cell) for cell in _cells(line, delimiter)]
+                names = [_fold(cell) for cell in _cells(line.removeprefix(_BOM), delimiter)]
                 while names and not names[-1]:
                     names.pop()
                 for layout in layouts:
                     if all(column.optional or _fold(column.name) in names for column in layout):
-                        return Header(
-                            file, layout, len(above) + 1, delimiter, names, "".join(above)
-                        )
-            above.append(line)
+                        return Header(file, layout, number, delimiter, names, text)
     return None
 
 
@@ -167,8 +172,8 @@ def _why_cut_off(header: Header, cells: list[str], earlier: list[list[str]]) -> 
     if not is_number(last):
         absent = column.blanks and last.lower() in ("", "nan", "none")
         return None if absent or last.lower() == column.word else "was cut off"
-    if header.delimiter != ",":
-        return None  # the tools write commas, so a spreadsheet has been through the whole file
+    if not header.is_as_written:
+        return None
     digits = len(re.sub(r"\D", "", last).lstrip("0"))
     if digits >= _SPREADSHEET_DIGITS or (above and _length(last) >= max(map(_length, above))):
         return None
@@ -191,7 +196,7 @@ def _places(header: Header) -> dict[Column, int]:
 
 @contextmanager
 def _open_lines(file: SourceFile) -> Iterator[Iterator[str]]:
-    with file.open() as raw, io.TextIOWrapper(raw, "utf-8-sig", errors="replace") as text:
+    with file.open() as raw, io.TextIOWrapper(raw, "utf-8", errors="replace") as text:
         yield iter(partial(text.readline, MAX_LINE_CHARACTERS), "")
 
 

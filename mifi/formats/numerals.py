@@ -57,7 +57,7 @@ class Numerals:
             values = np.array(
                 [self._read_one(column, *at) for at in zip(texts, lines, strict=True)]
             )
-        if not column.count:
+        if not column.count and not column.word:  # a spreadsheet may have left that one as text
             self._note_marks(texts, lines)
         return values
 

@@ -39,10 +39,10 @@ def read_runs(reading: Reading, headers: Sequence[Header]) -> Iterator[LoggedRun
     groups = defaultdict(list)
     for header in headers:
         stem = re.sub(r"[._-]?(monitor)?\.\w+$", "", PurePosixPath(header.file.name).name.lower())
-        environment = _ENVIRONMENT.findall(header.above)[:1]
+        environment = _ENVIRONMENT.findall(header.text)[:1]
         groups[*folders_of(header), *environment, *_RANK.split(stem)[::3]].append(header)
     for names, group in groups.items():
-        starts = [float(next(iter(_START.findall(header.above)), "nan")) for header in group]
+        starts = [float(next(iter(_START.findall(header.text)), "nan")) for header in group]
         delays = np.nan_to_num(np.array(starts) - np.min(starts))
         parts = {}
         for header, delay in zip(group, delays, strict=True):

@@ -52,7 +52,7 @@ def test_full_is_the_whole_budget_in_that_simulator(tmp_path):
     for phase, percent in (("LoFi", "full"), ("HiFi", "full"), ("LoFi", 100.0)):
         write(phase_path(root, phase, "SAC", percent), atc_log([-1.0, -2.0]))
     write(root / "baseline/HiFi-SAC/run_2/SAC_full/logs/results.csv", atc_log([-1.0]))
-    write(root / "SAC_ts.csv", DURATIONS + "full,10.5,70.5\n100.0,,\n")
+    write(root / "SAC_ts.csv", DURATIONS.replace(",", ";") + "full;10,5;70,5\n100.0;;\n")
     assert {key: (r.lofi_episodes, r.train_seconds) for key, r in read(root)[0].items()} == {
         ("SAC", 0, 1, "base"): (0, 70.5),
         ("SAC", 0, 2, "base"): (0, None),

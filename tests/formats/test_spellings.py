@@ -98,6 +98,9 @@ def test_a_last_row_that_may_be_whole_is_quoted_when_it_is_dropped(tmp_path):
     assert episodes["reward"] == [-2.25]
     assert "'9,2,-3.5'" in notice
     assert "end it with a line break" in notice
+    for spelling in ("BOM", "title", "capitals", "tabs"):  # a spreadsheet cuts no line off
+        saved = write(tmp_path / "saved.csv", SPELLINGS[spelling](path.read_text()))
+        assert read_one(saved)[0]["reward"] == [-2.25, -3.5]
 
 
 @pytest.mark.parametrize(
