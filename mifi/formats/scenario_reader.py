@@ -53,7 +53,7 @@ def read_scenario(data: bytes) -> ScenarioFile:
     if len(data) > MAX_BYTES:
         raise ScenarioError(f"the file has {len(data):,} bytes; the limit is {MAX_BYTES:,}")
     if b"\0" in data:
-        raise ScenarioError("the file is not UTF-8 text: save it as UTF-8, not as UTF-16")
+        raise ScenarioError("the file has NUL bytes, as UTF-16 does: save it as UTF-8 text")
     # Bytes of another encoding do no harm in a comment, and are refused in a number.
     commands = list(islice(_commands(data.decode("utf-8-sig", "replace")), MAX_COMMANDS + 1))
     if len(commands) > MAX_COMMANDS:

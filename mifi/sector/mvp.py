@@ -89,6 +89,7 @@ class MvpSteering:
         zone_nm = float(self._task.separation_nm)
         found = _find_near(traffic.state, traffic.first, zone_nm, self._near)
         near = self._near[:found]
+        # The ownship goes first: BlueSky's compiled bearings are right only in that order.
         columns = np.column_stack([self._ownship_of[near], near]).ravel()
         zones = np.array([[zone_nm * NM_M], [_ZONE_HEIGHT_M], [LOOK_AHEAD_SECONDS]])
 

@@ -13,8 +13,8 @@ def start_planner(traffic: Traffic, task: Task, simulator: SimulatorName) -> Ste
     """Head for the goal, unless that meets traffic: then take the best of 180 plans, each step."""
     search = Search(
         seconds=LOOK_AHEAD_SECONDS,
-        offsets_deg=(4, 8, 14, 22, 32, 45, 65),
-        hold_seconds=(30, 70, 120, 200),
+        offsets_deg=(5, 11, 20, 32, 50, 75, 110),
+        hold_seconds=(20, 50, 100, 180),
         # The buffer is for the prediction's own error: the best plan would otherwise graze.
         alarm_nm=0.05,
         buffer_nm=0.05,

@@ -49,9 +49,10 @@ class SafetyMonitor:
 
     def extra_distance_nm(self) -> Floats:
         """Distance flown + distance still to the goal − distance to it at the start."""
-        extra_nm: Floats = self._flown_nm + np.hypot(*self._traffic.to_goals_nm()) - self._direct_nm
+        extra_nm = self._flown_nm + np.hypot(*self._traffic.to_goals_nm()) - self._direct_nm
         # To 2 m, which hides the error of BlueSky's own integration. Adding 0 turns −0 into 0.
-        return np.add(extra_nm.round(3), 0.0)
+        rounded_nm: Floats = extra_nm.round(3) + 0.0
+        return rounded_nm
 
 
 @kernel

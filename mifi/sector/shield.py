@@ -20,7 +20,7 @@ SEARCH = Search(
     buffer_share=0.2,
     intrusion_cost=1,
     drift_cost=0,
-    offset_cost=0.2,
+    offset_cost=1,
 )
 """Tuned on validation scenarios. It knows nothing of the goal, or of the task's penalties."""
 

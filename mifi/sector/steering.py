@@ -19,10 +19,10 @@ def actions_towards(track_rad: Floats, speed_mps: Floats, traffic: Traffic, task
     own = traffic.ownships
     actions = np.zeros((len(own), 2), np.float32)
     turn_rad = (track_rad - traffic.state[TRACK_RAD, own] + pi) % tau - pi
-    actions[:, 0] = np.clip(turn_rad / radians(task.max_heading_change_deg), -1, 1)
+    actions[:, 0] = _share(np.degrees(turn_rad), task.max_heading_change_deg)
     if task.max_speed_change_kt:
         change_kt = (speed_mps - traffic.airspeed_mps[own]) / KNOT_MPS
-        actions[:, 1] = np.clip(change_kt / task.max_speed_change_kt, -1, 1)
+        actions[:, 1] = _share(change_kt, task.max_speed_change_kt)
     return actions
 
 
@@ -39,3 +39,7 @@ def goal_bearings_rad(traffic: Traffic) -> Floats:
     east_nm, north_nm = traffic.to_goals_nm()
     bearings_rad: Floats = np.arctan2(east_nm, north_nm)
     return bearings_rad
+
+
+def _share(change: Floats, most: float) -> Floats:
+    return np.clip(change, -most, most) / most

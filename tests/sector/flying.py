@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from mifi.sector.batch import SectorBatch
+from mifi.sector.replay import Replay
 from mifi.sector.scenarios import MAX_CORNERS, Scenarios
 from mifi.spec import Task
 
@@ -17,6 +18,24 @@ def wandering_actions(seed, steps, size):
     random = np.random.default_rng(seed)
     trend = random.uniform(-1, 1, (steps // 10 + 1, size, 2)).repeat(10, axis=0)[:steps]
     return np.clip(trend + random.uniform(-0.7, 0.7, trend.shape), -1, 1).astype(np.float32)
+
+
+def dodge(observations):
+    """Turn away from the nearest aircraft and back to the goal, harder than is allowed."""
+    turn = -4 * observations[:, 1] - 2 * np.sign(observations[:, 4]) * (observations[:, 9] < 0.3)
+    return np.column_stack([turn, observations[:, 3]])
+
+
+def as_version_1(replay):
+    """With the fields and the rounding of that version."""
+    stored = replay.model_dump(
+        include={name for name, field in Replay.model_fields.items() if field.is_required()}
+    )
+    for frame in stored["frames"]:
+        del frame["policy_action"], frame["ground_speed_mps"]
+        for name, decimals in {"x_nm": 3, "y_nm": 3, "track_deg": 2, "speed_mps": 2}.items():
+            frame[name] = np.round(frame[name], decimals).tolist()
+    return Replay(version=1, **stored)
 
 
 def one_scenario(*aircraft):

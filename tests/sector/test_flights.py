@@ -9,16 +9,11 @@ from mifi.sector.flights import fly, record, straight
 from mifi.sector.replay import Replay
 from mifi.sector.scenarios import Stream
 from mifi.spec import SIMULATORS, Task
+from tests.sector.flying import dodge
 
 # The reference figures come from a separate implementation of the task, over this many scenarios.
 REFERENCE_EPISODES = 20_000
 REFERENCE_STD = 29
-
-
-def dodge(observations):
-    """Turn away from the nearest aircraft and back to the goal, harder than is allowed."""
-    turn = -4 * observations[:, 1] - 2 * np.sign(observations[:, 4]) * (observations[:, 9] < 0.3)
-    return np.column_stack([turn, observations[:, 3]])
 
 
 @pytest.mark.parametrize(
@@ -75,6 +70,9 @@ def test_a_replay_shows_the_episode_that_was_scored(simulator):
         assert np.all(distances_nm[frame.intruders] < 5.01)
 
 
-def test_reading_a_replay_loads_no_simulator():
-    code = "import sys, mifi.sector.replay; print({'numba', 'bluesky', 'torch'} & set(sys.modules))"
+def test_what_is_stored_and_served_loads_no_simulator():
+    code = (
+        "import sys, mifi.sector.comparison, mifi.formats.scenario_reader, "
+        "mifi.formats.scenario_writer; print({'numba', 'bluesky', 'torch'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

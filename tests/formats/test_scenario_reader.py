@@ -1,0 +1,124 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mifi.formats import scenario_reader
+from mifi.formats.scenario_reader import ScenarioError, read_scenario
+
+PLAIN = "00:00:00.00>CRE KL1,A320,52.5,-4.25,90,FL350,M0.78\n"
+
+
+def only_aircraft(data):
+    (aircraft,) = read_scenario(data.encode() if isinstance(data, str) else data).aircraft
+    return aircraft.model_dump(exclude={"line"})
+
+
+def test_an_aircraft_is_read_with_its_true_airspeed():
+    assert only_aircraft("01:02:03.50>CRE KL1,A320,52.5,-4.25,-90,FL350,250") == {
+        "callsign": "KL1",
+        "type": "A320",
+        "created_s": 3723.5,
+        "latitude_deg": 52.5,
+        "longitude_deg": -4.25,
+        "heading_deg": 270,
+        "altitude_ft": 35_000,
+        "speed_mps": pytest.approx(219.8, abs=0.05),
+    }
+    assert only_aircraft(PLAIN)["speed_mps"] == pytest.approx(231.3, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "0:0:0>cre kl1 a320 52.5 -4.25 90 fl350 m0.78",
+        "  00:00:00.00 > CREATE KL1, A320 , N52.5,W4.25,\t090T, 35000, .78  # a comment",
+        "00:00:00.00>CRE 'KL1',\"A320\",N52'30'00\",W004°15',T090,3.5e4,M78,",
+        "00:00:00.00>CRE KL1,A320,\\\n# between\n\n  +52.5,-425e-2,450,FL350,M.78 \\",
+        "00:00:00.00>ASAS ON;CRE KL1,A320,52.5,-4.25,90,FL350,0.78;",
+        b"\xef\xbb\xbf" + PLAIN.replace("\n", "\r\n").encode(),
+        "# Zürich\r".encode("cp1252") + PLAIN.encode(),
+    ],
+)
+def test_every_spelling_gives_the_same_aircraft(data):
+    assert only_aircraft(data) == only_aircraft(PLAIN)
+
+
+def test_every_command_is_used_or_listed():
+    file = read_scenario(
+        b"""# A comment is no command.
+        00:01:00.00>CRE KL1,A320,1,1,90,FL350,250
+        00:00:00.00>CRE KL1,A320,52,4,90,FL350,250;KL1 HDG 80
+        00:00:00.00>POLY LINE,52,4,53,4
+        00:00:00.00>POLYGON SECTOR,52,4,53,4,S0'30,5
+        00:00:00.00>POLY OTHER,2,4,3,4,3,5
+        00:00:00.00>CRE PARKED,A320,52,4
+        CRE KL2,A320,52,4,90,FL350,250
+        00:00:09.00>PCALL more.scn
+        00:00:09.00>ZOOM 2"""
+    )
+    assert [(aircraft.callsign, aircraft.line) for aircraft in file.aircraft] == [("KL1", 3)]
+    assert file.sector_deg == [(52, 4), (53, 4), (-0.5, 5)]
+    expected = {
+        2: "already created on line 3",
+        3: "keep the course",
+        4: "three corners",
+        6: "an earlier POLY",
+        7: "PARKED has no speed",
+        8: "does not start with a time",
+        9: "other files are not read",
+        10: "only CRE and POLY",
+    }
+    assert [remark.line for remark in file.unused] == list(expected)
+    assert all(expected[remark.line] in remark.reason for remark in file.unused)
+    assert file.unused[1].text == "KL1 HDG 80"
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("CRE A,A320", "CRE has 2 arguments"),
+        ("CRE A,A320,52,5,4,25,90,FL350,250", "decimals need a point"),
+        ("CRE A,A320,EHAM,90,FL350,250", "latitude 'EHAM' .* place names"),
+        ("CRE A,A320,91,4,90,FL350,250", "latitude '91'"),
+        ("CRE A,A320,52,nan,90,FL350,250", "longitude 'NAN'"),
+        ("CRE A,A320,52,4,090M,FL350,250", "magnetic"),
+        ("CRE A,A320,52,4,SUGOL,FL350,250", "heading 'SUGOL'"),
+        ("CRE A,A320,52,4,90,FL,250", "altitude 'FL'"),
+        ("CRE A,A320,52,4,90,FL350,-250", "speed '-250'"),
+        ("CRE A,A320,52,4,90,FL350,1.2", "neither a Mach number"),
+        ("CRE 'A B',A320,52,4,90,FL350,250", "callsign 'A B' should be one word"),
+        ("POLY S,52,4,53,4,53", "longitude ''"),
+        ("POLY S" + ",1,1" * 1001, "over 1,000 corners"),
+    ],
+    ids=lambda text: text[:40],
+)
+def test_an_error_names_the_line_and_the_cause(command, cause):
+    with pytest.raises(ScenarioError, match=f"^line 3: .*{cause}") as refusal:
+        read_scenario(f"{PLAIN}\n00:00:00.00>{command}".encode())
+    assert refusal.value.line == 3
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "creates no aircraft"),
+        (b"\nCRE KL1,A320,52,4,90,FL350,250", "line 2: the line does not start with a time"),
+        (PLAIN.encode("utf-16"), "save it as UTF-8"),
+        (b" " * (scenario_reader.MAX_BYTES + 1), "the limit is 1,000,000"),
+        (b"0:0:0>" + b"X;" * 20_001, "over 20,000 commands"),
+        (b"".join(b"0:0:0>CRE A%d,A320,1,1,1,1,99\n" % i for i in range(5001)), "5,000 aircraft"),
+    ],
+    ids=range(6),
+)
+def test_a_file_that_cannot_be_used_is_refused(data, cause):
+    with pytest.raises(ScenarioError, match=cause):
+        read_scenario(data)
+
+
+@given(st.integers(0, len(PLAIN)), st.text("0123456789 ,;:>#'\"\\\n.-EMNFLé", max_size=6))
+def test_a_damaged_file_is_read_or_refused(place, damage):
+    try:
+        file = read_scenario((PLAIN[:place] + damage + PLAIN[place:]).encode())
+    except ScenarioError:
+        return
+    assert file.model_validate_json(file.model_dump_json()) == file
