@@ -45,14 +45,14 @@ class SafetyMonitor:
         )
 
     def closest_approach_nm(self) -> Floats:
-        return np.sqrt(self._closest_nm2)
+        closest_nm: Floats = np.sqrt(self._closest_nm2)
+        return closest_nm
 
     def extra_distance_nm(self) -> Floats:
         """Distance flown + distance still to the goal − distance to it at the start."""
-        extra_nm = self._flown_nm + np.hypot(*self._traffic.to_goals_nm()) - self._direct_nm
+        extra_nm: Floats = self._flown_nm + np.hypot(*self._traffic.to_goals_nm()) - self._direct_nm
         # To 2 m, which hides the error of BlueSky's own integration. Adding 0 turns −0 into 0.
-        rounded_nm: Floats = extra_nm.round(3) + 0.0
-        return rounded_nm
+        return extra_nm.round(3) + 0.0
 
 
 @kernel

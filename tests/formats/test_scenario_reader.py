@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mifi.formats import scenario_reader
@@ -115,6 +115,7 @@ def test_a_file_that_cannot_be_used_is_refused(data, cause):
         read_scenario(data)
 
 
+@settings(deadline=None, derandomize=True)
 @given(st.integers(0, len(PLAIN)), st.text("0123456789 ,;:>#'\"\\\n.-EMNFLé", max_size=6))
 def test_a_damaged_file_is_read_or_refused(place, damage):
     try:

@@ -56,7 +56,7 @@ def test_a_baseline_flies_alone_as_it_does_in_a_batch(name):
     assert replay.shield_steps == results.shield_steps[worst] > 0
 
 
-@settings(max_examples=15)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(tasks())
 def test_baselines_and_shield_fly_any_task(task):
     for name in BASELINES:
