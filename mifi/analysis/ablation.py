@@ -24,7 +24,6 @@ _WORDS: Mapping[EffectMeasure, tuple[str, str, str]] = {
 }
 """Each measure's subject, and what a positive and a negative difference make it."""
 _NEEDS: Mapping[EffectMeasure, str] = {
-    "eval_reward": "",
     "transfer_penalty": "There is no transfer penalty to compare: that takes a single switch in "
     "both the variant and base.",
     "lofi_benefit": "The benefit of LoFi needs the 0% split and one other.",
@@ -92,7 +91,12 @@ def _answer(
         ]
         family = _family(pairs)
         effects += family
-        sentences[measure] = _summary(measure, family) if pairs else _NEEDS[measure]
+        if not pairs:
+            sentences[measure] = _NEEDS[measure]
+        elif all(pair.same for pair in pairs):
+            sentences[measure] = f"{_WORDS[measure][0]} cannot differ: the training is the same."
+        else:
+            sentences[measure] = _summary(measure, family)
     return VariantAnswer(
         algorithm=series.algorithm,
         variant=series.variant,
@@ -172,18 +176,17 @@ def _sentence(pair: _Pair, outcome: EffectOutcome, interval: tuple[float, float]
 def _summary(measure: EffectMeasure, effects: Sequence[Effect]) -> str:
     """The answer over all splits: each effect that is found, and bounds on the rest."""
     subject = _WORDS[measure][0]
-    if not effects:
+    if not (effects := [effect for effect in effects if effect.outcome != "same"]):
         return f"{subject} has no pair of results yet."
-    if all(effect.outcome == "same" for effect in effects):
-        return f"{subject} cannot differ: the variant is the very same training as base."
     sentences = [effect.sentence for effect in effects if effect.outcome in ("higher", "lower")]
     undetected = [effect for effect in effects if effect.outcome == "undetected"]
     if len(undetected) > 1:
         ends = [end for e in undetected for end in (e.low, e.high) if end is not None]
         reach = bounds(min(ends), max(ends), decimals_for(max(map(abs, ends))))
+        seeds = count(min(effect.n for effect in undetected), "seed")
         sentences.append(
             f"No detectable effect on {_within(subject)} at {_places(undetected)}; "
-            f"the intervals lie within {reach}."
+            f"the intervals lie within {reach} ({seeds})."
         )
     else:
         sentences += [effect.sentence for effect in undetected]

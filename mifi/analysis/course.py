@@ -132,4 +132,5 @@ def pack_marks(
         return marks.tobytes()
     marks[:, 2] = np.nan
     lengths = np.diff(marks[:, 1]) / np.diff(marks[:, 0])
-    return marks[np.concatenate([[True], np.diff(lengths) != 0, [True]])].tobytes()
+    bends = np.concatenate([[True], np.diff(lengths) != 0, [True]])
+    return np.compress(bends, marks, axis=0).tobytes()

@@ -27,10 +27,12 @@ def between_studies(studies: Sequence[StudyResults]) -> list[Difference]:
     settings = []
     for study in studies:
         splits = [split for split in study.splits if split != UNKNOWN_SPLIT]
-        own = _settings(study.spec, used) if study.spec else {"lofi_percent": splits}
+        own: dict[str, Any] = (
+            _settings(study.spec, used) if study.spec else {"lofi_percent": splits}
+        )
         own |= {"algorithms": study.algorithms, "variants": study.variants}
         if study.spec:
-            own |= _flatten(study.spec.variants, "variants.")
+            own.update(_flatten(study.spec.variants, "variants."))
         settings.append(own)
     found = _differences(settings)
     if any(study.spec is None for study in studies):

@@ -5,6 +5,7 @@ Student's t comes from `scipy.special`: `scipy.stats` would add a second to ever
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import permutations
 
 import numpy as np
@@ -75,15 +76,20 @@ def bootstrap_critical(residuals: Floats) -> float:
 
     `residuals` is (seed, column), each column with mean zero, and NaN where a seed is missing.
     """
-    seeds = len(residuals)
-    rng = np.random.default_rng(0)
-    weights = rng.multinomial(seeds, np.full(seeds, 1 / seeds), BOOTSTRAP_RESAMPLES).astype(float)
+    weights = _resamples(len(residuals))
     values = np.nan_to_num(residuals)
     n, total, squares = weights @ np.isfinite(residuals), weights @ values, weights @ values**2
     with np.errstate(divide="ignore", invalid="ignore"):
         t = np.abs(total) * np.sqrt((n - 1) / np.maximum(n * squares - total**2, 0))
     largest = np.where(np.isnan(t), np.inf, t).max(axis=1)
     return float(np.quantile(largest, 1 - ALPHA, method="higher"))
+
+
+@lru_cache(maxsize=1)
+def _resamples(seeds: int) -> Floats:
+    """How often each resample draws each seed."""
+    rng = np.random.default_rng(0)
+    return rng.multinomial(seeds, np.full(seeds, 1 / seeds), BOOTSTRAP_RESAMPLES).astype(float)
 
 
 def family_critical(residuals: Sequence[Floats]) -> float | None:

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mifi.analysis import analyse
+from mifi.analysis import analyse, compare_variants
 from mifi.analysis.gains import gains
-from mifi.spec import ALGORITHMS
+from mifi.spec import ALGORITHMS, StudySpec
 from tests.analysis.studies import study_of
 
 SPLITS = [0, 20, 40, 60, 80, 100]
@@ -62,3 +62,22 @@ def test_intervals_hold_together_although_pure_hifi_is_random(seeds, method, gai
     assert found[0].method == method
     assert 0 < misses <= most_errors(trials)
     assert bounded > 0.9 * trials
+
+
+@pytest.mark.parametrize(("seeds", "method"), [(3, "t"), (5, "t"), (10, "bootstrap")])
+def test_false_effects_of_a_variant(seeds, method):
+    splits = [0, 20, 60, 100]
+    variants = {"other": {"hyperparameters": {"SAC": {"tau": 0.1}}}}
+    spec = StudySpec(algorithms=["SAC"], lofi_percent=splits, variants=variants)
+    cells = [("SAC", split, name) for name in spec.variant_names for split in splits]
+    rng, trials, errors = np.random.default_rng(2), 400, Counter()
+    for _ in range(trials):
+        # LoFi has an effect, which the variant leaves alone. A variant's splits share a trunk.
+        rewards, dips = np.tile([-9, -7, -6, -12], 2)[:, None] + rng.normal(size=(2, 8, seeds))
+        rewards += rng.normal(0, 2, seeds) + rng.normal(size=(2, seeds)).repeat(4, axis=0)
+        study = study_of(*(dict(zip(cells, v, strict=True)) for v in (rewards, dips)), spec)
+        (answer,) = compare_variants(study).answers
+        errors.update({e.measure for e in answer.effects if e.outcome != "undetected"})
+    assert {effect.method for effect in answer.effects} == {method}
+    assert len(errors) == 3, "a test that never rejects"
+    assert max(errors.values()) <= most_errors(trials), errors

@@ -146,7 +146,8 @@ def test_the_share_of_lofi_in_the_buffer_and_the_episodes():
     steps, kept = points(figure, "buffer-SAC-60p0")
     assert kept == pytest.approx(np.interp(steps, [1.8e6, 2.8e6], [100, 0]), abs=1e-3)
     steps, flushed = points(figure, "buffer-SAC-60p0-flushed")
-    assert flushed.tolist() == (100 * (steps <= 1.8e6)).tolist()
+    assert set(flushed) == {0, 100}
+    assert steps[flushed == 100].max() == steps[flushed == 0].min() == 1.8e6
     for variant in "", "-mixed":
         steps, share = points(figure, f"episodes-SAC-60p0{variant}")
         assert np.trapezoid(share, steps) == pytest.approx(60 * 3e6)

@@ -80,15 +80,22 @@ def test_the_answer_names_the_best_cell(api, study):
     assert len(rows_of(api.get(f"{study}/table.csv"))) == 6
 
 
-def test_every_figure_is_drawn_with_data_and_explains_itself_without(api, study):
-    queued = f"/studies/{ok(api.post('/studies', json=SMALL), 201)['id']}"
+def test_every_figure_is_drawn_with_data_and_explains_itself_without(api, shared_store):
+    spec = SMALL | {"variants": {"flushed": {"keep_buffer": False}}}
+    study = f"/studies/{generate_study(shared_store, spec)}"
+    # The share of LoFi follows from the spec alone, so only an unmixed study lacks it.
+    queued, unmixed = (
+        f"/studies/{ok(api.post('/studies', json=spec | changes), 201)['id']}"
+        for changes in ({}, {"lofi_percent": [0]})
+    )
     for name in get_args(FigureName):
         assert ok(api.get(f"{study}/figures/{name}"))["data"], name
         assert rows_of(api.get(f"{study}/figures/{name}.csv")), name
-        empty = ok(api.get(f"{queued}/figures/{name}"))
+        lacking = unmixed if name == "lofi_share" else queued
+        empty = ok(api.get(f"{lacking}/figures/{name}"))
         assert not empty["data"]
         assert empty["layout"]["meta"]["note"]
-        assert rows_of(api.get(f"{queued}/figures/{name}.csv")) == []
+        assert rows_of(api.get(f"{lacking}/figures/{name}.csv")) == []
 
 
 def test_bad_figure_options_are_named(api, study):

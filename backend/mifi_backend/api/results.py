@@ -14,11 +14,10 @@ from mifi_backend.api.downloads import CSV, attachment, download
 from mifi_backend.api.openapi import gives
 from mifi_backend.results.export import episodes_csv
 from mifi_backend.results.figures import StudyFigureName, build_figure
-from mifi_backend.results.hierarchy_models import HierarchyStatistics, HierarchySummary
-from mifi_backend.results.models import Summary
+from mifi_backend.results.hierarchy_models import HierarchyStatistics
 from mifi_backend.results.statistics import read_ablation, read_statistics
 from mifi_backend.results.studies import read_study
-from mifi_backend.results.summary import read_summary, result_table
+from mifi_backend.results.summary import AnySummary, read_summary, result_table
 
 router = APIRouter(prefix="/studies/{study_id}", tags=["results"])
 
@@ -35,8 +34,8 @@ def plotly_response(figure: Figure) -> Response:
 
 
 @router.get("/summary")
-def get_summary(connection: Reader, study_id: int) -> Summary | HierarchySummary:
-    """Every metric by algorithm, variant and split, or by mode and noise; and the baselines."""
+def get_summary(connection: Reader, study_id: int) -> AnySummary:
+    """Every metric by algorithm, variant and split, or by mode and noise; or a search's trials."""
     return read_summary(connection, study_id)
 
 

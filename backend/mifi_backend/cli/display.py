@@ -17,9 +17,12 @@ from mifi.spec.hierarchy import MODES
 from mifi_backend.results.hierarchy_models import HierarchySummary, TeamRun
 from mifi_backend.results.models import Study, Summary, Worker
 from mifi_backend.results.runs import list_runs
+from mifi_backend.results.summary import AnySummary
+from mifi_backend.results.trials import SearchSummary
 from mifi_backend.store.tables import ON_REQUEST, Job, Run, State
 
 _LOG_LINES = 40
+_BEST_TRIALS = 10
 
 
 def describe(study: Study) -> str:
@@ -49,11 +52,13 @@ def print_overview(studies: Sequence[Study], workers: Sequence[Worker]) -> None:
         print("No worker is online.")
 
 
-def print_summary(study: Study, summary: Summary | HierarchySummary) -> None:
+def print_summary(study: Study, summary: AnySummary) -> None:
     print(f"{study.name} (study {study.id}): {describe(study)}")
     imported = study.spec.kind == "imported"
     if isinstance(summary, HierarchySummary):
         _print_teams(summary)
+    elif isinstance(summary, SearchSummary):
+        _print_trials(summary)
     else:
         _print_policies(summary, imported)
     if not imported:
@@ -76,6 +81,25 @@ def _print_teams(summary: HierarchySummary) -> None:
     for name, score in summary.baselines.items():
         print(f"Baseline `{name}`: performance {score.performance:.0f}.")
     print("For one rollout, as mean ± standard deviation over n seeds.")
+
+
+def _print_trials(summary: SearchSummary) -> None:
+    scores = [(t.validation_reward, t) for t in summary.trials if t.validation_reward is not None]
+    if not scores:
+        print("No trial has a score.")
+        return
+    scores.sort(key=lambda pair: -pair[0])
+    rows = [
+        (
+            trial.number,
+            f"{score:.2f}",
+            ", ".join(f"{path}: {value}" for path, value in (trial.hyperparameters or {}).items()),
+        )
+        for score, trial in scores[:_BEST_TRIALS]
+    ]
+    _print_table(["Trial", "Validation reward", "Hyperparameters"], rows)
+    print(f"The best {len(rows)} of {count(len(scores), 'scored trial')}.")
+    print(f"Launch the best with: mifi finish {summary.id}")
 
 
 def _print_policies(summary: Summary, imported: bool) -> None:

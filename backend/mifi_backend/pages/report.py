@@ -12,12 +12,13 @@ from markupsafe import Markup
 from sqlalchemy import Connection
 
 from mifi.analysis import compare_variants
-from mifi.analysis.figures import FigureOptions
+from mifi.analysis.figures import Figure, FigureOptions
 from mifi.analysis.hierarchy.figures import HierarchyFigureName
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.pages.assets import PLOTLY, read_asset
 from mifi_backend.pages.outline import outline_of
 from mifi_backend.pages.rendering import templates
+from mifi_backend.results import search
 from mifi_backend.results.figures import build_figure, figure_of
 from mifi_backend.results.loading import load_results
 from mifi_backend.results.origin import read_origin
@@ -33,9 +34,13 @@ router = APIRouter()
 def render_report(connection: Connection, study_id: int) -> str:
     study, options = read_study(connection, study_id), FigureOptions(width=FIGURE_WIDTH_PX)
     outline = ablation = None
+    figures: dict[str, Figure]
     if study.spec.kind == "hierarchy":
         names = get_args(HierarchyFigureName)
         figures = {name: build_figure(connection, study_id, name, options) for name in names}
+    elif study.spec.kind == "search":
+        names = get_args(search.SearchFigureName)
+        figures = {name: search.build_figure(connection, study_id, name, options) for name in names}
     else:
         results = load_results(connection, study_id)
         outline, ablation = outline_of(results), compare_variants(results)
@@ -45,7 +50,7 @@ def render_report(connection: Connection, study_id: int) -> str:
     return templates.get_template("report.html").render(
         study=study,
         summary=read_summary(connection, study_id),
-        statistics=read_statistics(connection, study_id),
+        statistics=None if study.spec.kind == "search" else read_statistics(connection, study_id),
         outline=outline,
         ablation=ablation,
         origin=read_origin(connection, study_id),

@@ -16,7 +16,7 @@ from mifi_backend.results.hierarchy_models import TeamRun
 from mifi_backend.results.loading import load_results, results_of
 from mifi_backend.results.models import Run
 from mifi_backend.results.origin import read_origin
-from mifi_backend.results.rows import is_hierarchy, row_of
+from mifi_backend.results.rows import has_cells, is_hierarchy, row_of
 from mifi_backend.results.runs import list_runs, read_log, read_run
 from mifi_backend.results.statistics import read_statistics
 from mifi_backend.results.studies import read_study
@@ -43,7 +43,13 @@ HIERARCHY_TEMPLATES = {
     "replays": "hierarchy/replays.html",
     "export": "study/export.html",
 }
-"""By tab. A hierarchy study has only these."""
+SEARCH_TEMPLATES = {
+    "": "search/overview.html",
+    "runs": "search/runs.html",
+    "export": "study/export.html",
+}
+OWN_TEMPLATES = {"hierarchy": HIERARCHY_TEMPLATES, "search": SEARCH_TEMPLATES}
+"""By kind and tab. These kinds of study have no other views."""
 RUNS_PER_PAGE = 250
 LOG_TAIL_CHARACTERS = 20_000
 
@@ -102,8 +108,8 @@ def study_page(
 ) -> HTMLResponse:
     """`loaded` saves reading the study's results again, and `template` replaces the tab's own."""
     study, outline = read_study(connection, study_id), None
-    views = HIERARCHY_TEMPLATES
-    if study.spec.kind != "hierarchy":
+    views = OWN_TEMPLATES.get(study.spec.kind)
+    if views is None:
         outline = outline_of(loaded or load_results(connection, study_id))
         views = {name: f"study/{name or 'overview'}.html" for name in TABS if outline.has_tab(name)}
     if tab not in views:
@@ -117,24 +123,27 @@ def study_page(
 @router.get("/studies/{study_id}")
 def overview_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
     row, results = row_of(connection, tables.Study, study_id), None
-    if not is_hierarchy(row):
+    context: dict[str, Any] = {}
+    if has_cells(row):
         results = load_results(connection, study_id)
-    return study_page(
-        request,
-        connection,
-        study_id,
-        "",
-        results,
-        summary=summary_of(row, results) if results else read_summary(connection, study_id),
-        statistics=analyse(results) if results else read_statistics(connection, study_id),
-        origin=read_origin(connection, study_id),
-    )
+        context = {"summary": summary_of(row, results), "statistics": analyse(results)}
+        context["origin"] = None if results.spec else read_origin(connection, study_id)
+    else:
+        context["summary"] = read_summary(connection, study_id)
+        if is_hierarchy(row):
+            context["statistics"] = read_statistics(connection, study_id)
+    return study_page(request, connection, study_id, "", results, **context)
 
 
 @router.get("/studies/{study_id}/curves")
+def curves_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
+    return study_page(request, connection, study_id, "curves")
+
+
 @router.get("/studies/{study_id}/export")
-def plain_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
-    return study_page(request, connection, study_id, request.url.path.rpartition("/")[2])
+def export_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
+    origin = read_origin(connection, study_id)
+    return study_page(request, connection, study_id, "export", origin=origin)
 
 
 @router.get("/studies/{study_id}/transfer")
@@ -143,7 +152,7 @@ def plain_page(request: Request, connection: Reader, study_id: int) -> HTMLRespo
 @router.get("/studies/{study_id}/variants")
 def results_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
     row, tab = row_of(connection, tables.Study, study_id), request.url.path.rpartition("/")[2]
-    if row.spec["kind"] not in ("curriculum", "imported"):
+    if not has_cells(row):
         return study_page(request, connection, study_id, tab)
     results = load_results(connection, study_id)
     context: dict[str, Any]

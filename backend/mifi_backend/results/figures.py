@@ -6,14 +6,14 @@ from typing import Any, Literal
 import numpy as np
 from sqlalchemy import Connection, Row
 
-from mifi.analysis import Buckets, Diagnostics, StudyResults, figures, planned_course
+from mifi.analysis import Buckets, Diagnostics, StudyResults, figures
 from mifi.analysis.figures import Figure, FigureName, FigureOptions
 from mifi.analysis.figures.options import EPISODE_METRIC
 from mifi.analysis.hierarchy.figures import HierarchyFigureName
 from mifi.spec import StudySpec
 from mifi_backend.results import hierarchy
 from mifi_backend.results.curves import load_curves
-from mifi_backend.results.loading import results_of, run_results
+from mifi_backend.results.loading import load_results, results_of, trial_results
 from mifi_backend.results.models import Diagnostic
 from mifi_backend.results.rows import is_hierarchy, row_of, run_rows, wrong_kind
 from mifi_backend.results.runs import list_diagnostics
@@ -27,11 +27,10 @@ RunFigureName = Literal["curves", "diagnostics", "lofi_share", HierarchyFigureNa
 def build_figure(
     connection: Connection, study_id: int, name: StudyFigureName, options: FigureOptions
 ) -> Figure:
-    study = row_of(connection, Study, study_id)
-    runs = run_rows(connection, study_id)
     if name == "generations" or name == "noise":
+        study, runs = row_of(connection, Study, study_id), run_rows(connection, study_id)
         return _hierarchy_figure(connection, study, runs, name, options)
-    return figure_of(connection, results_of(connection, study, runs), name, options)
+    return figure_of(connection, load_results(connection, study_id), name, options)
 
 
 def figure_of(
@@ -62,9 +61,7 @@ def build_trial_curves(
     options: FigureOptions,
     best: str | None,
 ) -> Figure:
-    """`spec` gives every run's course, and a run's `variant` names its trial."""
-    courses = {row.id: planned_course(spec, row.lofi_percent) for row in rows}
-    trials = StudyResults(0, spec.name, None, run_results(connection, rows, courses))
+    trials = StudyResults(0, spec.name, None, trial_results(connection, spec, rows))
     return figures.trial_curves(
         trials, options, _curves(connection, "curves", trials, options), best
     )

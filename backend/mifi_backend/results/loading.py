@@ -1,6 +1,7 @@
 """A study's rows, as the analysis takes them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import compress
 from typing import Any
@@ -10,32 +11,46 @@ from sqlmodel import col
 
 from mifi.analysis import Baseline, CellKey, Course, RunResult, Spread, StudyResults, planned_course
 from mifi.analysis.course import EPISODE_METRICS
-from mifi.spec import BASE_VARIANT, StudySpec
-from mifi_backend.results.rows import row_of, run_rows, spec_of
+from mifi.spec import BASE_VARIANT, SearchSpec, StudySpec
+from mifi_backend.results.rows import has_cells, row_of, run_rows, spec_of, wrong_kind
 from mifi_backend.store import scenarios, tables
 from mifi_backend.store.import_tables import ImportedRun
 from mifi_backend.store.rollups import read_transfers
 
 
 def load_results(connection: Connection, study_id: int) -> StudyResults:
+    """Of a curriculum or an imported study."""
     study = row_of(connection, tables.Study, study_id)
+    if not has_cells(study):
+        raise wrong_kind(study, "curriculum")
     return results_of(connection, study, run_rows(connection, study_id))
 
 
 def results_of(connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]) -> StudyResults:
-    """Of a curriculum or an imported study, with only these of its runs."""
-    spec = None if study.spec["kind"] == "imported" else spec_of(study)
-    courses = _planned_courses(spec, runs) if spec else _logged_courses(connection, runs)
-    return StudyResults(
-        id=study.id,
-        name=study.name,
-        spec=spec,
-        runs=run_results(connection, runs, courses),
-        baselines=_baselines(connection, study.id),
-    )
+    """With only these of its runs. Those of a search are all of one course, whatever the trial."""
+    spec: StudySpec | None
+    match study.spec["kind"]:
+        case "imported":
+            spec, results = None, _run_results(connection, runs, _logged_courses(connection, runs))
+        case "search":
+            spec = SearchSpec.model_validate(study.spec).unsearched
+            trials = trial_results(connection, spec, runs)
+            results = [replace(r, key=r.key._replace(variant=BASE_VARIANT)) for r in trials]
+        case _:
+            spec = spec_of(study)
+            results = _run_results(connection, runs, _planned_courses(spec, runs))
+    return StudyResults(study.id, study.name, spec, results, _baselines(connection, study.id))
 
 
-def run_results(
+def trial_results(
+    connection: Connection, spec: StudySpec, runs: Sequence[Row[Any]]
+) -> list[RunResult]:
+    """`spec` gives every run's course, and a run's `variant` names its trial."""
+    courses = {run.id: planned_course(spec, run.lofi_percent) for run in runs}
+    return _run_results(connection, runs, courses)
+
+
+def _run_results(
     connection: Connection, runs: Sequence[Row[Any]], courses: Mapping[int, Course]
 ) -> list[RunResult]:
     transfers = read_transfers(connection, courses)

@@ -26,6 +26,11 @@ def is_hierarchy(study: Row[Any]) -> bool:
     return bool(study.spec["kind"] == "hierarchy")
 
 
+def has_cells(study: Row[Any]) -> bool:
+    """Whether its runs are algorithms at splits."""
+    return study.spec["kind"] in ("curriculum", "imported")
+
+
 def spec_of(study: Row[Any]) -> StudySpec:
     """For what only a curriculum study has."""
     if study.spec["kind"] != "curriculum":

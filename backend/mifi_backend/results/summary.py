@@ -6,19 +6,26 @@ from sqlalchemy import Connection, Row
 
 from mifi import analysis
 from mifi.analysis.hierarchy import tables as team_tables
-from mifi.spec import BASE_VARIANT
+from mifi.analysis.search import trial_table
+from mifi.analysis.tables import to_csv
+from mifi.spec import BASE_VARIANT, SearchSpec
 from mifi_backend.results import hierarchy
 from mifi_backend.results.hierarchy_models import HierarchySummary
 from mifi_backend.results.loading import load_results
 from mifi_backend.results.models import Summary
 from mifi_backend.results.rows import is_hierarchy, row_of
+from mifi_backend.results.trials import SearchSummary, list_trials, read_search_summary
 from mifi_backend.store import tables
 
+AnySummary = Summary | HierarchySummary | SearchSummary
 
-def read_summary(connection: Connection, study_id: int) -> Summary | HierarchySummary:
+
+def read_summary(connection: Connection, study_id: int) -> AnySummary:
     study = row_of(connection, tables.Study, study_id)
     if is_hierarchy(study):
         return hierarchy.read_summary(connection, study)
+    if study.spec["kind"] == "search":
+        return read_search_summary(connection, study)
     return summary_of(study, load_results(connection, study_id))
 
 
@@ -45,5 +52,10 @@ def result_table(connection: Connection, study_id: int, form: Literal["tex", "cs
     if is_hierarchy(study):
         teams = hierarchy.load_results(connection, study)
         return team_tables.results_latex(teams) if form == "tex" else team_tables.results_csv(teams)
+    if study.spec["kind"] == "search" and form == "csv":
+        table = trial_table(
+            SearchSpec.model_validate(study.spec), list_trials(connection, study_id)
+        )
+        return to_csv(table.columns, table.rows())
     results = load_results(connection, study_id)
     return analysis.results_latex(results) if form == "tex" else analysis.results_csv(results)

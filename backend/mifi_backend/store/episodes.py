@@ -10,7 +10,8 @@ from sqlmodel import Session, col
 
 from mifi.analysis.course import Course, planned_course
 from mifi.learning.interface import RoundReport
-from mifi.spec import AnySpec, HierarchySpec, StudySpec
+from mifi.spec import HierarchySpec, StudySpec
+from mifi.spec.kinds import TrainingSpec
 from mifi_backend.store import rollups
 from mifi_backend.store.bulk import insert_rows
 from mifi_backend.store.generations import discard_generations
@@ -49,7 +50,7 @@ def write_rounds(
 
 
 def rewind(
-    session: Session, spec: AnySpec, runs: Mapping[int, Run], episodes: Mapping[int, int]
+    session: Session, spec: TrainingSpec, runs: Mapping[int, Run], episodes: Mapping[int, int]
 ) -> bool:
     """Keep only each run's first `episodes`; none of a run that is absent. True if any went."""
     kept = {id_: episodes.get(id_, 0) for id_ in runs if episodes.get(id_, 0) < runs[id_].episodes}

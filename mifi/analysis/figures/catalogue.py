@@ -11,7 +11,7 @@ class FigureInfo:
     explanation: str
 
 
-_INTERVALS = "Bars are 95% intervals, paired by seed; a filled mark's excludes zero."
+_INTERVALS = "Bars are 95% intervals, paired by seed. Filled marks are beyond chance."
 HEATMAPS = ("eval_reward", "transfer_penalty", "train_seconds", "recovery", "fidelity_gap")
 FIGURES = {
     "curves": FigureInfo(
@@ -46,6 +46,16 @@ FIGURES = {
     "effect_on_lofi_benefit": FigureInfo(
         "Effect on the benefit of LoFi",
         f"Right of zero, the variant gains more over its own pure HiFi. {_INTERVALS}",
+    ),
+    "scores": FigureInfo(
+        "Scores of the trials",
+        "Mean reward on the validation scenarios, in the low-fidelity simulator. "
+        "A star marks the best.",
+    ),
+    "hyperparameters": FigureInfo(
+        "Score against each hyperparameter",
+        "One mark for each trial. The others vary too, so read a slope as a hint, "
+        "not as an effect.",
     ),
     "trials": FigureInfo(
         "Learning curves of the trials",

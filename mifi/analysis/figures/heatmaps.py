@@ -123,7 +123,9 @@ def _relative(
     if quantity.relative == "of_reward":
         reward = spread_of(pure, "eval_reward")
         return [value / abs(reward.mean) for _, value in values] if reward and reward.mean else []
-    references = {run.seed: getattr(run, metric) for run in pure if run.seed is not None}
+    references: dict[int | None, float | None] = {
+        run.seed: getattr(run, metric) for run in pure if run.seed is not None
+    }
     pairs = [(value, base) for run, value in values for base in known([references.get(run.seed)])]
     size = abs(sum(reference for _, reference in pairs)) / max(len(pairs), 1)
     size = 1 if quantity.relative == "difference" else size

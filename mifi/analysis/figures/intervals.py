@@ -56,9 +56,10 @@ def gap_and_penalty(study: StudyResults, options: FigureOptions) -> Figure:
     cells = shown.where(lambda run: study.switches(run.key.variant)).by_cell
     points = {
         metric: [
-            Point(key, spread.mean, *(t_interval(spread) or (None, None)), spread.n, filled)
+            Point(key, spread.mean, low, high, spread.n, filled)
             for key, runs in cells.items()
             if (spread := spread_of(runs, metric))
+            for low, high in [t_interval(spread) or (None, None)]
         ]
         for metric, filled in (("transfer_penalty", False), ("fidelity_gap", True))
     }
@@ -103,7 +104,8 @@ def effect_intervals(measure: EffectMeasure, study: StudyResults, options: Figur
         reasons = {answer.sentences[measure] for answer in answers}
         nothing = "No variant here has a result that could differ from base's."
         return canvas.empty(reasons.pop() if len(reasons) == 1 else nothing, columns)
-    ticks, row = {}, 0.0
+    ticks: dict[float, str] = {}
+    row = 0.0
     for series, group in groupby(points, key=lambda point: point.key.series):
         own = list(group)
         rows = [row + 1 + index for index in range(len(own))]

@@ -20,7 +20,7 @@ EPISODE_POINTS = 50
 """Fewer, so that each is a mean over enough of interleaving's draws."""
 NO_MIX = "No run here uses both simulators.<br>That takes a split between 0% and 100% LoFi."
 
-_Shares = tuple[Floats, Floats]
+_Shares = tuple[Integers, Floats]
 """Steps, and the share there in percent."""
 
 
@@ -65,7 +65,7 @@ def lofi_shares(study: StudyResults, options: FigureOptions) -> Figure:
 
 
 def _lines(study: StudySpec, shown: StudyResults) -> dict[tuple[CellKey, str], _Shares]:
-    lines = {}
+    lines: dict[tuple[CellKey, str], _Shares] = {}
     schedules: dict[RunSpec, _Shares] = {}
     for key, (first, *_) in shown.by_cell.items():
         spec = study.variant(key.variant)
@@ -76,21 +76,30 @@ def _lines(study: StudySpec, shown: StudyResults) -> dict[tuple[CellKey, str], _
         if any_algorithm not in schedules:
             schedules[any_algorithm] = _of_episodes(spec, run)
         lines[key, "episodes"] = schedules[any_algorithm]
-        if (held := buffer_lofi_share(spec, run)) is not None:
-            ends = _rounds(spec, run, BUFFER_POINTS)[1:]
-            lines[key, "buffer"] = 1.0 * spec.round_steps * ends, 100 * held[ends - 1]
+        if held := _of_buffer(spec, run):
+            lines[key, "buffer"] = held
     return lines
+
+
+def _of_buffer(spec: StudySpec, run: RunSpec) -> _Shares | None:
+    if (held := buffer_lofi_share(spec, run)) is None:
+        return None
+    ends = _rounds(spec, run, BUFFER_POINTS)[1:]
+    percent = 100 * held[ends - 1]
+    if flush := spec.flush_round(run):  # a drop on the spot, not a slope to the next point
+        after = np.searchsorted(ends, flush, "right")
+        ends, percent = np.insert(ends, after, flush), np.insert(percent, after, 0)
+    return spec.round_steps * ends, percent
 
 
 def _of_episodes(spec: StudySpec, run: RunSpec) -> _Shares:
     """A staircase of means, whose area is the run's whole LoFi share."""
     edges = _rounds(spec, run, EPISODE_POINTS if spec.handover(run.lofi_percent) else 1)
     means = np.add.reduceat(lofi_share(spec, run), edges[:-1]) / np.diff(edges)
-    return 1.0 * spec.round_steps * edges.repeat(2)[1:-1], 100 * means.repeat(2)
+    return spec.round_steps * edges.repeat(2)[1:-1], 100 * means.repeat(2)
 
 
 def _rounds(spec: StudySpec, run: RunSpec, stretches: int) -> Integers:
-    """Evenly spaced, and on either side of the first round after a switch."""
-    switch = spec.switch_round(run.lofi_percent)
+    """Evenly spaced, and at the switch."""
     spaced = np.linspace(0, spec.rounds, stretches + 1).round().astype(np.int64)
-    return np.union1d(spaced, [switch, switch + 1] if switch else [0])
+    return np.union1d(spaced, [spec.switch_round(run.lofi_percent) or 0])
