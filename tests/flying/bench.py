@@ -4,16 +4,16 @@ import numpy as np
 
 from mifi.learning.policy import save_policy
 from mifi_backend.jobs import fleet
-from mifi_backend.jobs.comparisons import claim_comparison
 from mifi_backend.jobs.leases import claim
+from mifi_backend.jobs.slots import Slot
 from mifi_backend.store.studies import lock_study, runs_of, settle
 from mifi_backend.store.tables import Job, Kind, Queue, State
 from mifi_worker.attempt import Attempt
-from mifi_worker.comparisons import run_comparison
 from mifi_worker.compute import Hardware
 from mifi_worker.flying import evaluate_runs
 from mifi_worker.process import Child
 from mifi_worker.runner import run_job
+from mifi_worker.worker import JobTaker
 from tests.support.jobs import join, launch, rows
 
 CROWDED = {
@@ -61,10 +61,11 @@ class Bench:
         return lease and rows(self.store, Job, id=lease.job.id)
 
     def work(self):
-        while comparison := claim_comparison(self.store):
-            run_comparison(self.store, comparison, self.child, lambda: False)
-        while self.work_once():
-            pass
+        """Until nothing is left for a short worker."""
+        taker = JobTaker(self.store, Slot(queue=Queue.SHORT))
+        taker._child = self.child
+        taker.take_jobs()
+        fleet.forget(self.store, taker.row.id)
 
     def finished_study(self, **changes):
         """Each run turns gently at the end, and more sharply at a switch."""

@@ -1,4 +1,4 @@
-"""What a worker calls in its child to fly. Imports are inside, so that only the child loads them."""
+"""What a worker calls in its child to fly. Imports are inside: only the child loads them."""
 
 from dataclasses import dataclass
 from typing import Any

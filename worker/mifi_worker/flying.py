@@ -80,12 +80,10 @@ def _fly_replay(
     assert pilot is not None
     assert pilot != "direct"
     flight = Flight(pilot, task, request.simulator, request.conditions, request.shield)
-    if not (traffic_id := request.traffic_id):
+    if request.traffic_id is None:
         return attempt.call(flight_calls.replay, flight, request.scenario)
-    traffic = attempt.write(
-        lambda locked: own_traffic(locked.session, traffic_id, str(request.ownship), task),
-        changing=False,
-    )
+    with attempt.lease.store.read() as session:
+        traffic = own_traffic(session, request.traffic_id, str(request.ownship), task)
     return attempt.call(flight_calls.replay, flight, traffic)
 
 

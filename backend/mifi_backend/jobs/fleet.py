@@ -7,8 +7,7 @@ from filelock import FileLock
 from sqlalchemy import Connection, delete, func
 from sqlmodel import Session, col, select
 
-from mifi.spec import open_spec
-from mifi.spec.kinds import job_memory_bytes
+from mifi.spec.kinds import job_memory_bytes, reopen_launched
 from mifi_backend.jobs.machine import GIB
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
@@ -94,6 +93,6 @@ def _memory_needed(connection: Connection, study_id: int) -> int:
         )
         needs = [session.exec(begun).one() or 0]
         if runs := session.exec(select(Run).where(col(Run.id).in_(one_per_algorithm))).all():
-            spec = open_spec(session.get_one(Study, study_id).spec)
+            spec = reopen_launched(session.get_one(Study, study_id).spec)
             needs += [job_memory_bytes(spec, [run.as_spec()]) for run in runs]
     return max(needs)

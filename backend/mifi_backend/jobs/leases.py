@@ -38,7 +38,7 @@ MAX_CRASHES = 3
 MAX_LOST_WORKERS = 10
 MAX_LOG_CHARACTERS = 50_000
 MAX_REASON_CHARACTERS = 1000
-_URGENCY = {Kind.REPLAY: 0, Kind.TRAIN: 1, Kind.BASELINE: 1, Kind.STRESS: 2}
+_URGENCY: dict[str, int] = {Kind.REPLAY: 0, Kind.TRAIN: 1, Kind.BASELINE: 1, Kind.STRESS: 2}
 """The lowest is taken first."""
 
 T = TypeVar("T")
@@ -176,7 +176,7 @@ def is_in_the_way(locked: Locked) -> bool:
     )
 
 
-def _next_job(session: Session, worker: Worker) -> tuple[int, int, Kind] | None:
+def _next_job(session: Session, worker: Worker) -> tuple[int, int, str] | None:
     mine = col(Job.queue) == worker.queue
     is_baseline = col(Job.kind) == Kind.BASELINE
     # A training worker that is free flies the baselines, so that it can finish a study alone.

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mifi.analysis.metrics import BASELINE_NAMES
 from mifi.analysis.wording import cell_name, number
 from mifi.spec import BASE_VARIANT, StudySpec
 from mifi_backend.results.models import Run
-
-BASELINE_LABELS = {"straight": "Straight flight", "mvp": "MVP resolver", "planner": "Planner"}
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,10 @@ def run_name(run: Run) -> str:
     return f"{cell_name(run.algorithm, run.lofi_percent, run.variant)}, seed {run.seed}"
 
 
-def run_options(runs: Sequence[Run]) -> dict[int | str, str]:
-    return {run.id: f"{run_name(run)} (reward {number(run.eval_reward or 0, 2)})" for run in runs}
+def run_options(runs: Sequence[Run]) -> dict[str, str]:
+    return {
+        str(run.id): f"{run_name(run)} (reward {number(run.eval_reward or 0, 2)})" for run in runs
+    }
 
 
 def chosen_run(runs: Sequence[Run], run_id: object) -> Run:
@@ -51,7 +52,7 @@ def pair_up(
 ) -> Pairing:
     """A run's or a baseline's flight and its companion. `where` is the rest of both requests."""
     if isinstance(pilot, str):
-        variant, first = BASE_VARIANT, Flight(BASELINE_LABELS[pilot], {"baseline": pilot})
+        variant, first = BASE_VARIANT, Flight(BASELINE_NAMES[pilot], {"baseline": pilot})
     else:
         variant, first = (
             pilot.variant,
@@ -63,7 +64,7 @@ def pair_up(
         has_wind = bool(where.get("conditions", {}).get("wind_kt"))
         for key, flight in _policies_beside(spec, pilot, runs, has_wind).items():
             companions[key] = _shielded(flight, shield)
-    for name, label in BASELINE_LABELS.items():
+    for name, label in BASELINE_NAMES.items():
         companions[name] = Flight(label, {"baseline": name, "variant": variant})
     flights = [_shielded(first, shield), *([companions[beside]] if beside in companions else [])]
     return Pairing(

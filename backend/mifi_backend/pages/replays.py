@@ -50,7 +50,7 @@ class Choice:
     run: Run
     task: Task
     scenario: int
-    runs: dict[int | str, str]
+    runs: dict[str, str]
     pairing: Pairing
 
 

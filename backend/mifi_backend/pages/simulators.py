@@ -1,12 +1,14 @@
 """The page that compares two simulators. Its address is the request."""
 
+from collections.abc import Sequence
+
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from pydantic import ValidationError
 
 from mifi.analysis.wording import decimals_for, number
 from mifi.sector.comparison import MANOEUVRES, ComparisonRequest
-from mifi.spec import Task
+from mifi.spec import Problem, Task
 from mifi.spec.errors import explain
 from mifi.spec.fields import SIMULATORS
 from mifi_backend.api.dependencies import Reader
@@ -28,13 +30,19 @@ TASK_FIELDS = {
 router = APIRouter()
 
 
+def _digits(value: float) -> str:
+    """The twin's errors are too small for decimals."""
+    return f"{value:.1e}" if 0 < value < 0.001 else number(value, decimals_for(value))
+
+
 @router.get("/simulators")
 def simulators_page(request: Request, connection: Reader) -> HTMLResponse:
     given = {name: text for name, text in request.query_params.items() if text.strip()}
     task = {name: given[name] for name in Task.model_fields if name in given}
     values = {name: given[name] for name in ComparisonRequest.model_fields if name in given}
+    problems: Sequence[Problem] = ()
     try:
-        wanted, problems = ComparisonRequest.model_validate(values | {"task": task}), ()
+        wanted = ComparisonRequest.model_validate(values | {"task": task})
     except ValidationError as error:
         wanted, problems = None, explain(error, ComparisonRequest).problems
     return page(
@@ -45,7 +53,7 @@ def simulators_page(request: Request, connection: Reader) -> HTMLResponse:
         wanted=wanted,
         problems=problems,
         comparison=wanted and find_comparison(connection, wanted),
-        digits=lambda value: number(value, decimals_for(value)),
+        digits=_digits,
         default=ComparisonRequest(),
         simulators=dict(zip(SIMULATORS, SIMULATORS, strict=True)),
         MANOEUVRES=MANOEUVRES,

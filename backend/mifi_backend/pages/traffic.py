@@ -8,12 +8,13 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from mifi.analysis.metrics import BASELINE_NAMES
 from mifi.formats.scenario_reader import MAX_BYTES
 from mifi.sector.conditions import BaselineName
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.spec import BASE_VARIANT, SpecError, StudySpec
 from mifi_backend.api.dependencies import Reader
-from mifi_backend.pages.flights import BASELINE_LABELS, Pairing, chosen_run, pair_up, run_options
+from mifi_backend.pages.flights import Pairing, chosen_run, pair_up, run_options
 from mifi_backend.pages.study import study_page
 from mifi_backend.results.models import Run
 from mifi_backend.results.rows import row_of, spec_of
@@ -41,7 +42,7 @@ class Choice:
     flown: OwnTraffic | None
     """None if this ownship cannot be flown, for a reason that the player shows."""
     pilot: int | str
-    pilots: dict[int | str, str]
+    pilots: dict[str, str]
     pairing: Pairing
 
 
@@ -82,4 +83,4 @@ def _choose(
         flown = None
     where = {"traffic_id": traffic_id, "ownship": ownship}
     pairing = pair_up(spec, pilot, runs, view.beside, view.shield, where)
-    return Choice(file, ownship, flown, key, {**run_options(runs), **BASELINE_LABELS}, pairing)
+    return Choice(file, ownship, flown, key, run_options(runs) | BASELINE_NAMES, pairing)

@@ -29,7 +29,7 @@ def stress_curves(sweep: Sweep | None, linked: Sequence[Linked], options: Figure
     if not linked:
         return canvas.empty("No point is flown yet.<br>This fills in point by point.", columns)
     values = sorted({point.value for point, _ in linked if point.value is not None})
-    x_axis = canvas.axis(SWEEPS[sweep], tickvals=values, uirevision=sweep)
+    x_axis = canvas.axis(SWEEPS[sweep], tickvals=values, showgrid=False, uirevision=sweep)
     y_axes = [canvas.axis(unit, uirevision=sweep) for _, unit, _ in _PANELS.values()]
     y_axes[-1]["rangemode"] = "tozero"
     panels = canvas.panels([title for title, *_ in _PANELS.values()], x_axis, y_axes)

@@ -1,0 +1,125 @@
+"""The stress, traffic and simulator pages, in a browser and with real flights."""
+
+import re
+import threading
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.flying.bench import HEAD_ON
+from tests.support.browser import click_on, drawn, settled, visit
+from tests.support.generated import generate_study
+from tests.support.lab import TINY
+
+
+@pytest.fixture
+def worker(bench):
+    done = threading.Event()
+
+    def work():
+        while not done.wait(0.1):
+            bench.work()
+
+    (thread := threading.Thread(target=work)).start()
+    yield
+    done.set()
+    thread.join()
+
+
+def ready(page):
+    expect(page.locator("#player")).to_have_attribute("data-state", "ready")
+
+
+def test_a_stress_test_leads_to_where_the_shield_acted(url, study_id, worker, page, watch):
+    visit(page, f"{url}/studies/{study_id}/stress")
+    watch.expected.append("422")
+    page.get_by_label("Traffic density").fill("")
+    page.get_by_label("Separation minimum").fill("")
+    page.get_by_label("Wind").fill("400")
+    page.get_by_role("button", name="Start the test").click()
+    expect(page.locator("#new-test .error")).to_contain_text("150")
+    page.get_by_label("Wind").fill("60")
+    page.get_by_role("button", name="Start the test").click()
+    expect(page.locator(".shown-test .badge")).to_have_text("finished")
+    expect(page.locator("#points tbody tr")).to_have_count(4)
+    test = page.url
+
+    shield_acted = drawn(page, "stress").locator(".subplot").last.locator(".point")
+    expect(shield_acted).to_have_count(2)
+    shield_acted.last.scroll_into_view_if_needed()
+    click_on(page, shield_acted.last)
+    ready(page)
+    expect(page.get_by_label("Wind")).to_have_value("60")
+    expect(page.locator(".scope strong").last).to_have_text("Without the shield")
+    steps = int(re.search(r"shield steps (\d+)", page.locator(".scope").first.inner_text())[1])
+    marks = page.locator("[data-measure=heading] .marks")
+    assert marks.get_attribute("d").count("M") == steps > 0
+    with page.expect_download() as started:
+        page.get_by_label("Download the first flight").click()
+    assert ">WIND" in Path(started.value.path()).read_text()
+
+    page.get_by_label("Shield", exact=True).select_option("Off")
+    page.get_by_label("Beside it").select_option("mvp")
+    expect(page.locator(".scope strong").last).to_have_text("MVP resolver")
+    expect(marks).to_have_count(0)
+    page.get_by_role("link", name="Closest").click()
+    expect(page.locator("th[aria-sort]")).to_contain_text("Closest")
+    closest = page.locator("#scenarios tbody td:nth-child(5)").all_inner_texts()
+    assert closest == sorted(closest, key=float)
+
+    visit(page, test)
+    page.get_by_role("button", name="Delete the test").click()
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.locator("#points")).to_have_count(0)
+    expect(page.get_by_role("button", name="Start the test")).to_be_visible()
+
+
+def test_a_policy_flies_an_uploaded_file(url, study_id, worker, page, watch):
+    def upload(text):
+        file = {"name": "<i>mine.scn", "mimeType": "text/plain", "buffer": text.encode()}
+        page.get_by_label("Upload a BlueSky scenario").set_input_files(file)
+
+    visit(page, f"{url}/studies/{study_id}/traffic")
+    watch.expected.append("422")
+    upload(HEAD_ON.replace("52.3", "north"))
+    expect(page.locator("#upload-error")).to_contain_text("line 5")
+    upload(HEAD_ON)
+    ready(page)
+    settled(page)
+    expect(page.locator("#unused")).to_contain_text("ECHO <i>hello</i>")
+    page.locator("#aircraft").get_by_role("link", name="HIGH").click()
+    expect(page.locator("#unused")).to_contain_text("CRE <B>X")
+    page.get_by_label("Policy").select_option("straight")
+    expect(page.locator(".scope strong").first).to_have_text("Straight flight")
+    page.reload()
+    ready(page)
+    expect(page.get_by_label("Ownship")).to_have_value("HIGH")
+    expect(page.locator("[data-measure=separation] .reading.first")).to_have_text("")
+
+    page.get_by_role("button", name="Delete the file").click()
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.locator("#traffic-file")).to_have_count(0)
+
+
+def test_two_simulators_are_compared_without_a_study(url, worker, page, watch):
+    page.goto(f"{url}/simulators?scenarios=3&episode_steps=8")
+    drawn(page, "simulators")
+    expect(page.locator("#errors .value").first).not_to_have_text("0.0 NM")
+    page.get_by_label("First").select_option("bluesky")
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator("#errors .value").first).to_have_text("0.0 NM")
+    assert "flight_level" not in page.url
+
+    watch.expected.append("422")
+    page.get_by_label("Flight level").fill("5")
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator(".error")).to_contain_text("flight_level")
+
+
+def test_a_study_without_policies_says_so(api, url, bench, page):
+    study_id = generate_study(bench.store, TINY | {"eval_episodes": 1}, progress=0.5)
+    visit(page, f"{url}/studies/{study_id}/stress")
+    expect(page.get_by_role("heading", name="No policy to test yet")).to_be_visible()
+    page.goto("about:blank")
+    api.delete(f"/studies/{study_id}")
