@@ -2,6 +2,7 @@
 
 import math
 
+from mifi.analysis.inputs import UNKNOWN_ALGORITHM, UNKNOWN_SPLIT
 from mifi.spec import BASE_VARIANT
 
 
@@ -44,15 +45,16 @@ def bounds(low: float, high: float, decimals: int) -> str:
 
 
 def split_name(lofi_percent: float | None) -> str:
-    if lofi_percent is None or lofi_percent < 0:
+    if lofi_percent is None or lofi_percent == UNKNOWN_SPLIT:
         return "unknown split"
     return f"{lofi_percent:g}% LoFi"
 
 
 def series_name(algorithm: str | None, variant: str) -> str:
-    name = algorithm or "unknown"
+    name = "Unknown algorithm" if algorithm in (None, UNKNOWN_ALGORITHM) else str(algorithm)
     return name if variant == BASE_VARIANT else f"{name} ({variant})"
 
 
 def cell_name(algorithm: str | None, lofi_percent: float | None, variant: str) -> str:
-    return f"{series_name(algorithm, variant)} at {split_name(lofi_percent)}"
+    place = "" if lofi_percent is None else f" at {split_name(lofi_percent)}"
+    return series_name(algorithm, variant) + place

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import compress
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, Select, select
 from sqlmodel import col
 
 from mifi.analysis import Baseline, CellKey, Course, RunResult, Spread, StudyResults, planned_course
@@ -53,10 +53,10 @@ def trial_results(
 def _run_results(
     connection: Connection, runs: Sequence[Row[Any]], courses: Mapping[int, Course]
 ) -> list[RunResult]:
-    transfers = read_transfers(connection, courses)
+    transfers = read_transfers(connection, _ids(runs))
     gap = tables.FidelityGap
     measured = select(col(gap.run_id), col(gap.gap), col(gap.standard_error))
-    rows = connection.execute(measured.where(col(gap.run_id).in_(list(courses))))
+    rows = connection.execute(measured.where(col(gap.run_id).in_(_ids(runs))))
     gaps = {run_id: (value, error) for run_id, value, error in rows}
     return [
         RunResult(
@@ -79,6 +79,13 @@ def _run_results(
         for run in runs
         for value, error in [gaps.get(run.id, (None, None))]
     ]
+
+
+def _ids(runs: Sequence[Row[Any]]) -> list[int] | Select[int]:
+    """For an `IN`. Several are given as their whole study, which is quicker than a long list."""
+    if len(runs) > 1:
+        return select(col(tables.Run.id)).filter_by(study_id=runs[0].study_id)
+    return [run.id for run in runs]
 
 
 def _planned_courses(spec: StudySpec, runs: Sequence[Row[Any]]) -> dict[int, Course]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Connection, Row, Select, delete, select
 from sqlmodel import col
 
 from mifi import analysis
@@ -79,8 +79,10 @@ def rewind(
             upsert(connection, Transfer, [_to_row(run_id, transfer) | pending])
 
 
-def read_transfers(connection: Connection, run_ids: Iterable[int]) -> dict[int, analysis.Transfer]:
-    rows = connection.execute(select(Transfer).where(col(Transfer.run_id).in_(list(run_ids))))
+def read_transfers(
+    connection: Connection, run_ids: Iterable[int] | Select[int]
+) -> dict[int, analysis.Transfer]:
+    rows = connection.execute(select(Transfer).where(col(Transfer.run_id).in_(run_ids)))
     return {row.run_id: _from_row(row) for row in rows}
 
 

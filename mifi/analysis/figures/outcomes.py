@@ -128,7 +128,8 @@ def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figur
     lines = [
         (study, variant, looks, colour, [point for point in own if point.key.variant == variant])
         for study, looks, colour, own in zip(studies, of_studies, colours, points, strict=False)
-        for variant in filtered(study, options).variants
+        for variant in study.variants
+        if any(point.key.variant == variant for point in own)
     ]
     for index, (study, variant, looks, colour, drawn) in enumerate(lines):
         group, name = uid("study", study.id), f"{plain(study.name)} (#{study.id})"
