@@ -5,9 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from mifi.spec.imported import ImportedSpec
 from mifi_backend.jobs import control, fleet
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
 from mifi_backend.store import scenarios
+from mifi_backend.store.errors import ConflictError
+from mifi_backend.store.studies import lock_study
 from mifi_backend.store.tables import Baseline, Evaluation, FidelityGap, Kind, Piece, Run, State
 from mifi_worker import pieces, reuse
 from tests.api.support import ok
@@ -137,3 +140,13 @@ def test_slow_baselines_wait_until_training_has_begun(bench):
     fleet.forget(bench.store, trainer.id)
     assert len(baselines_of(bench, study_id)) == 3
     assert study_row(bench.store, study_id).failure is None
+
+
+def test_only_what_has_a_policy_or_a_switch_can_be_replayed(sqlite_store):
+    study_id = launch(sqlite_store, lofi_percent=[50], schedule="interleave")
+    with pytest.raises(ConflictError, match="has no switch"):
+        request_replay(sqlite_store, study_id, ReplayRequest(run_id=1, stage="switch"))
+    with sqlite_store.write() as session:
+        lock_study(session, study_id).spec = ImportedSpec().model_dump(mode="json")
+    with pytest.raises(ConflictError, match="imported from logs"):
+        request_replay(sqlite_store, study_id, ReplayRequest(run_id=1))
