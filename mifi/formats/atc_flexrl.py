@@ -11,6 +11,7 @@ import numpy as np
 
 from mifi.formats.delimited import Header, Table, read_table
 from mifi.formats.logged import (
+    NO_EPISODES,
     Episodes,
     Labels,
     LoggedRun,
@@ -59,7 +60,7 @@ def read_runs(reading: Reading, headers: Sequence[Header]) -> Iterator[LoggedRun
     for header in headers:
         path = reading.path_of(header.file)
         if header.layout is DURATIONS_LAYOUT:
-            reading.skipped[header.file.name] = "It times no run that was found."
+            reading.skipped[header.file.name] = "Durations of no run that was found."
             if named := DURATIONS_NAME.search(path.name):
                 timed[path.parent, named[1].upper()] = header
         elif named := NAME.match(str(path)):
@@ -137,7 +138,7 @@ def _read_log(reading: Reading, header: Header) -> Episodes:
     table = read_table(header, reading.notices)
     # An older log has one step of a phase that was stopped at once.
     if table.columns["timesteps"].tolist()[:2] in ([], [1]):
-        reading.skipped[header.file.name] = "It has no episodes."
+        reading.skipped[header.file.name] = NO_EPISODES
         return {}
     steps = steps_of(table, "episode", reading.notices)
     if np.any(np.diff(table.columns["episode"]) == 0):
@@ -152,8 +153,9 @@ def _summed(table: Table, steps: Floats, notices: list[str]) -> Episodes:
     if np.median(stepped) != 1:
         cause = "repeats an episode's number, though the log has no row for each step"
         raise table.error(int(np.argmax(np.diff(numbers) == 0)) + 1, cause)
-    for row in np.flatnonzero(goes_on & (stepped != 1)) + 1:
-        raise table.error(row, "steps are missing before this one, so its episode cannot be summed")
+    if (gaps := goes_on & (stepped != 1)).any():
+        cause = "steps are missing before this one, so its episode cannot be summed"
+        raise table.error(int(gaps.argmax()) + 1, cause)
     starts = np.concatenate([[0], np.flatnonzero(~goes_on) + 1])
     lengths = np.diff(starts, append=len(steps))
     episodes: Episodes = {

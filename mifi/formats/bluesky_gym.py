@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from mifi.formats.delimited import Header, read_table
 from mifi.formats.logged import (
+    NO_EPISODES,
     SAFETY_COLUMNS,
     Labels,
     LoggedRun,
@@ -30,7 +31,7 @@ def read_runs(reading: Reading, headers: Sequence[Header]) -> Iterator[LoggedRun
     for header in headers:
         file, table = header.file, read_table(header, reading.notices)
         if not len(table.lines):
-            reading.skipped[file.name] = "It has no episodes."
+            reading.skipped[file.name] = NO_EPISODES
             continue
         named = NAME.search(file.name)
         yield LoggedRun(

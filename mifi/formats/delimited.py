@@ -129,8 +129,8 @@ class _Body:
         line, cells = header.line + reader.line_num + 1, _cells(self._unended, header.delimiter)
         if not "".join(cells).strip():
             return
-        if cause := _why_cut_off(header, cells, [cells for _, cells in recent]):
-            dropped = f"dropped the last line, {self._unended!r:.100}, which {cause}"
+        if why := _why_cut_off(header, cells, [cells for _, cells in recent]):
+            dropped = f"dropped the last line, {self._unended!r:.100}, which {why}"
             self.dropped = remark(header.file.name, dropped, line)
         else:
             yield [self._fitted(line, cells)]

@@ -23,6 +23,7 @@ Episodes = dict[str, NDArray[Any]]
 Steps and seconds are the run's, at the end of each episode.
 """
 
+NO_EPISODES = "No episodes under the header."
 SAFETY_COLUMNS = (
     Column("total_intrusions", count=True, blanks=True, optional=True),
     Column("average_drift", blanks=True, optional=True),
@@ -113,7 +114,8 @@ def folders_of(header: Header) -> tuple[str, ...]:
 
 def counted_on(values: Floats, restarts: NDArray[np.bool_]) -> Floats:
     """A counter that is back at zero after each row that `restarts`, as if it had gone on."""
-    return values + np.concatenate([[0.0], np.cumsum(np.where(restarts, values[:-1], 0))])
+    earlier: Floats = np.concatenate([[0.0], np.cumsum(np.where(restarts, values[:-1], 0))])
+    return values + earlier
 
 
 def steps_of(table: Table, episode_column: str, notices: list[str]) -> Floats:
@@ -121,7 +123,8 @@ def steps_of(table: Table, episode_column: str, notices: list[str]) -> Floats:
     steps, episodes = table.columns["timesteps"], table.columns[episode_column]
     stepped, advanced = np.diff(steps), np.diff(episodes)
     restarts = (episodes[1:] <= min(episodes[0], 1)) & ((advanced < 0) | (stepped < 0))
-    for row in np.flatnonzero(((stepped <= 0) | (advanced < 0)) & ~restarts) + 1:
+    if (disordered := ((stepped <= 0) | (advanced < 0)) & ~restarts).any():
+        row = int(disordered.argmax()) + 1
         cause = (
             f"episode {episodes[row]:.0f} at step {steps[row]:.0f} follows episode "
             f"{episodes[row - 1]:.0f} at step {steps[row - 1]:.0f}; "

@@ -94,13 +94,13 @@ def identify(runs: Sequence[LoggedRun], given: Labels, notices: list[str]) -> li
 def _may_be_log(reading: Reading, file: SourceFile) -> bool:
     name = file.name.lower()
     if file.opener is None:
-        reason = "It is a link or a special file."
+        reason = "Links and special files are not followed."
     elif name.endswith(_PICKLES):
         reason = "Models, buffers and nested zips are never opened."
     elif name.rpartition("/")[2].startswith((".", "~$")) or "/.ipynb_checkpoints/" in f"/{name}":
-        reason = "It is a hidden or temporary file."
+        reason = "Hidden or temporary."
     elif not name.endswith(TABLE_SUFFIXES) and reading.source.name != file.name:
-        reason = "It is not a CSV file."
+        reason = "Only CSV files are read."
     else:
         return True
     reading.skipped[file.name] = reason
@@ -114,14 +114,14 @@ def _recognise(reading: Reading, file: SourceFile) -> Header | None:
     if header or file.name.lower().endswith("progress.csv"):
         reading.skipped[file.name] = sb3_monitor.PROGRESS_ADVICE
     elif not file.size:
-        reading.skipped[file.name] = "It is empty."
+        reading.skipped[file.name] = "Empty."
     else:
         for layout, name in _LAYOUTS:
             if name.search(f"/{reading.path_of(file)}"):
                 cause = f"should be a header with {_names(layout)}, in UTF-8 text"
                 raise FormatError(file.name, cause, 2 if layout is sb3_monitor.LAYOUT else 1)
         known = " or ".join(f"({_names(layout)})" for layout, _ in _LAYOUTS)
-        reading.skipped[file.name] = f"It has no header, in UTF-8 text, with {known}."
+        reading.skipped[file.name] = f"No header, in UTF-8 text, with {known}."
     return None
 
 
@@ -130,6 +130,8 @@ def _names(layout: Layout) -> str:
 
 
 def _nothing_found(reading: Reading) -> FormatError:
+    if list(reading.skipped) == [name := reading.source.name]:
+        return FormatError(name, reading.skipped[name])
     tables_first = sorted(reading.skipped, key=lambda name: not name.endswith(TABLE_SUFFIXES))
     reasons = "".join(f"\n{name}: {reading.skipped[name]}" for name in tables_first[:5])
     cause = "holds no episodes from ATC_FlexRL, BlueSky-Gym or a Stable-Baselines3 monitor."

@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 import numpy as np
 
 from mifi.formats.delimited import Header, read_table
 from mifi.formats.logged import (
+    NO_EPISODES,
     SAFETY_COLUMNS,
     Episodes,
     LoggedRun,
@@ -19,19 +21,29 @@ from mifi.formats.logged import (
     setting_of,
 )
 from mifi.formats.numerals import Column
+from mifi.formats.sources import SourceFile
 
 LAYOUT = (Column("r"), Column("l", count=True), Column("t"), *SAFETY_COLUMNS)
 NAME = re.compile(r"monitor\.csv$", re.IGNORECASE)
 PROGRESS_LAYOUTS = [(Column("time/total_timesteps"),), (Column("rollout/ep_rew_mean"),)]
 PROGRESS_ADVICE = (
-    "It holds Stable-Baselines3's rolling means, not episodes. Import the run's monitor file, "
-    "*monitor.csv, which the Monitor wrapper writes when it is given a file name."
+    "Stable-Baselines3's progress.csv holds rolling means, not episodes. Import the run's "
+    "monitor file, *monitor.csv, which the Monitor wrapper writes when it is given a file name."
 )
 
 _RANK = re.compile(r"(^|(env|rank|worker)[_-]?)\d+$", re.IGNORECASE)
 # Not by a JSON parser: a spreadsheet splits that line into cells, and quotes them.
 _START = re.compile(r"t_start\W+(\d+(?:\.\d+)?)")
 _ENVIRONMENT = re.compile(r"env_id\W+(?!None\b|null\b)([\w./:-]+)")
+
+
+@dataclass(frozen=True)
+class _Monitor:
+    file: SourceFile
+    start: float
+    """NaN if its first line is lost."""
+    episodes: Episodes
+    """With each one's length as its `step`."""
 
 
 def read_runs(reading: Reading, headers: Sequence[Header]) -> Iterator[LoggedRun]:
@@ -42,33 +54,42 @@ def read_runs(reading: Reading, headers: Sequence[Header]) -> Iterator[LoggedRun
         environment = _ENVIRONMENT.findall(header.text)[:1]
         groups[*folders_of(header), *environment, *_RANK.split(stem)[::3]].append(header)
     for names, group in groups.items():
-        starts = [float(next(iter(_START.findall(header.text)), "nan")) for header in group]
-        delays = np.nan_to_num(np.array(starts) - np.min(starts))
-        parts = {}
-        for header, delay in zip(group, delays, strict=True):
-            if part := _read(header, delay, reading.notices):
-                parts[header.file.name] = part
+        monitors = []
+        for header in group:
+            if episodes := _read(header, reading.notices):
+                start = float(next(iter(_START.findall(header.text)), "nan"))
+                monitors.append(_Monitor(header.file, start, episodes))
             else:
-                reading.skipped[header.file.name] = "It has no episodes."
-        if parts:
-            episodes = _merged(list(parts.values()))
+                reading.skipped[header.file.name] = NO_EPISODES
+        for together in _side_by_side(monitors):
+            episodes = _merged(together)
             yield LoggedRun(
                 "sb3_monitor",
-                list(parts),
+                [monitor.file.name for monitor in together],
                 episodes,
-                hinted=reading.hints(group[0].file),
+                hinted=reading.hints(together[0].file),
                 setting=setting_of(*names),
                 train_seconds=float(episodes["seconds"][-1]),
             )
 
 
-def _read(header: Header, delay_seconds: float, notices: list[str]) -> Episodes:
+def _side_by_side(monitors: Sequence[_Monitor]) -> list[list[_Monitor]]:
+    """One that starts after the others have ended is of another run."""
+    runs: list[list[_Monitor]] = []
+    for monitor in sorted(monitors, key=lambda monitor: monitor.start):
+        if not runs or all(monitor.start > m.start + m.episodes["seconds"][-1] for m in runs[-1]):
+            runs.append([])
+        runs[-1].append(monitor)
+    return runs
+
+
+def _read(header: Header, notices: list[str]) -> Episodes:
     table = read_table(header, notices)
     seconds, lengths = table.columns["t"], table.columns["l"]
     if not len(seconds):
         return {}
-    for row in np.flatnonzero((lengths == 0) | (seconds < 0)):
-        raise table.error(row, "an episode takes at least one step, and t is not negative")
+    if (impossible := (lengths == 0) | (seconds < 0)).any():
+        raise table.error(int(impossible.argmax()), "l should be 1 or more, and t 0 or more")
     if (restarts := np.diff(seconds) < 0).any():
         row = int(restarts.argmax()) + 1
         if restarts.sum() > max(1, len(seconds) // 20):
@@ -78,12 +99,17 @@ def _read(header: Header, delay_seconds: float, notices: list[str]) -> Episodes:
     return {
         "step": lengths,
         "reward": table.columns["r"],
-        "seconds": counted_on(seconds, restarts) + delay_seconds,
+        "seconds": counted_on(seconds, restarts),
         **safety_of(table, notices),
     }
 
 
-def _merged(parts: Sequence[Episodes]) -> Episodes:
+def _merged(monitors: Sequence[_Monitor]) -> Episodes:
+    starts = np.array([monitor.start for monitor in monitors])
+    parts = [
+        monitor.episodes | {"seconds": monitor.episodes["seconds"] + delay}
+        for monitor, delay in zip(monitors, np.nan_to_num(starts - starts.min()), strict=True)
+    ]
     shared = [name for name in parts[0] if all(name in part for part in parts)]
     joined = {name: np.concatenate([part[name] for part in parts]) for name in shared}
     order = np.argsort(joined["seconds"], kind="stable")

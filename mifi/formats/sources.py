@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo, is_zipfile
 
 from mifi.spec import Problem, SpecError
 
@@ -46,7 +46,7 @@ class SourceFile:
         try:
             with self.opener() as file:
                 yield file
-        except (BadZipFile, EOFError, zlib.error) as error:
+        except (BadZipFile, EOFError, NotImplementedError, zlib.error) as error:
             raise FormatError(self.name, f"is damaged in the zip ({error})") from None
 
 
@@ -89,7 +89,7 @@ def open_path(path: Path) -> Iterator[Source]:
 def open_files(files: Mapping[str, Path], folder: PurePosixPath | None = None) -> Iterator[Source]:
     """Local files under the names that they were uploaded by. A zip that comes alone is opened."""
     folder, (first, *others) = folder or PurePosixPath(), list(files)
-    if others or not first.lower().endswith(".zip"):
+    if others or not (first.lower().endswith(".zip") or is_zipfile(files[first])):
         listed = [_local(_safe_name("The upload", name), path) for name, path in files.items()]
         tops = {file.name.partition("/")[0] for file in listed}
         yield _source(tops.pop() if len(tops) == 1 else f"{len(listed)} files", listed, folder)
@@ -101,7 +101,8 @@ def open_files(files: Mapping[str, Path], folder: PurePosixPath | None = None) -
         raise FormatError(name, "is not a zip, or is cut short") from None
     with packed:
         members = [_member(name, packed, info) for info in packed.infolist() if not _is_dir(info)]
-        yield _source(name, members, folder / name[:-4], files[first].stat().st_size)
+        stem = PurePosixPath(name).stem
+        yield _source(name, members, folder / stem, files[first].stat().st_size)
 
 
 def _source(
@@ -138,6 +139,8 @@ def _member(zip_name: str, packed: ZipFile, info: ZipInfo) -> SourceFile:
     name = _safe_name(zip_name, info.filename)
     if stat.S_ISLNK(info.external_attr >> 16):
         raise FormatError(zip_name, f"holds {name}, a symbolic link; zip the files themselves")
+    if info.header_offset < 0:
+        raise FormatError(zip_name, "is damaged")
     if info.flag_bits & 1:
         raise FormatError(zip_name, "is encrypted; zip it without a password")
     if info.compress_type not in (ZIP_STORED, ZIP_DEFLATED):

@@ -124,7 +124,7 @@ def test_each_kind_goes_to_another_installation_and_back(origin, store, tmp_path
 
 
 def test_runs_keep_their_ids_in_a_new_installation(origin, store, tmp_path):
-    study_id = import_path(store, save_archive(origin, 2, tmp_path / "a.zip")).id
+    study_id = import_path(store, save_archive(origin, 2, tmp_path / "any.name")).id
     assert export(store, study_id, "csv") == export(origin, 2, "csv")
     (later,) = rows(store, Run, study_id=generate_study(store, TINY))
     assert later.id == 1 + max(run.id for run in rows(origin, Run, study_id=2))

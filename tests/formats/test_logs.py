@@ -5,6 +5,7 @@ import zipfile
 import pytest
 
 from mifi.formats import delimited, logs, sources
+from mifi.formats.logged import Reading
 from mifi.formats.sources import FormatError
 from tests.formats.log_files import (
     ATC_HEADER,
@@ -36,7 +37,7 @@ def test_an_experiment_folder_gives_each_run_with_its_phases_joined(tmp_path):
         assert run.lofi_episodes == percent / 10
         assert run.train_seconds == {0: 20, 60: 3 + 8, 100: 5}[percent]
     assert not reading.notices
-    assert set(reading.skipped.values()) == {"It has no episodes."}
+    assert set(reading.skipped.values()) == {"No episodes under the header."}
 
 
 def test_a_clusters_folder_has_no_seed_unless_it_is_given(tmp_path):
@@ -138,6 +139,17 @@ def test_the_monitors_of_a_vectorised_run_are_one_run_in_order_of_time(tmp_path)
     }
     assert (run.train_seconds, run.in_bluesky, run.lofi_episodes) == (7, False, 0)
     assert len(read(tmp_path, seed=1, algorithm="A2C")[0]) == 3
+
+
+def test_numbered_monitors_that_ran_one_after_the_other_are_two_runs(tmp_path):
+    for seed in (42, 43):
+        write(tmp_path / f"{seed}.monitor.csv", monitor_log([(seed, 10, 5)], start=10 * seed))
+    with sources.open_path(tmp_path) as source:
+        runs = list(logs.read_logs(Reading(source)))
+    assert [(run.episodes["reward"].tolist(), run.train_seconds) for run in runs] == [
+        ([42], 5),
+        ([43], 5),
+    ]
 
 
 def test_stable_baselines3s_own_monitor_is_read(tmp_path):

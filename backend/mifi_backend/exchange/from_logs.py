@@ -20,7 +20,7 @@ from mifi.spec import BASE_VARIANT
 from mifi.spec.imported import ImportedSpec
 from mifi_backend.exchange.staging import Staging, staged
 from mifi_backend.store import Store
-from mifi_backend.store.bulk import insert_columns
+from mifi_backend.store.bulk import Column, insert_columns
 from mifi_backend.store.import_tables import ImportedRun, StudyOrigin
 from mifi_backend.store.rollups import write_imported
 from mifi_backend.store.tables import State
@@ -82,7 +82,7 @@ def _write_run(staging: Staging, run_id: int, run: LoggedRun) -> None:
     later = "bluesky" if run.in_bluesky else None
     for first in range(0, len(steps), CHUNK_EPISODES):
         numbers = range(first, min(first + CHUNK_EPISODES, len(steps)))
-        columns = {
+        columns: dict[str, Column] = {
             "run_id": np.full(len(numbers), run_id),
             "episode": np.arange(numbers.start, numbers.stop),
             "simulator": ["lofi" if number < switch else later for number in numbers],

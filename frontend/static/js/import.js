@@ -36,7 +36,7 @@ function choose(files) {
 /** @param {number} bytes */
 function sizeOf(bytes) {
   const power = bytes < 2 ** 20 ? 1 : bytes < 2 ** 30 ? 2 : 3;
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${"KMG"[power - 1]}iB`;
+  return `${Math.ceil((10 * bytes) / 1024 ** power) / 10} ${"KMG"[power - 1]}iB`;
 }
 
 /** @param {string} message */
