@@ -17,7 +17,7 @@ from tests.support.generated import Feed
 
 SETTLE_SECONDS = 6
 CATCH_UP_SECONDS = 5
-"""How often a page refreshes the figures that are out of view."""
+"""How often a page refreshes the figures that events have passed over."""
 # The page sets `ready` when the figures in view are drawn; the frame after that shows them.
 _NOTE_READY = """
 new MutationObserver(() => requestAnimationFrame(() => { window.drawnMs ??= performance.now(); }))
@@ -43,6 +43,8 @@ class _View:
     host: str
     path: str
     figures_in_view: Sequence[str]
+    heatmaps_in_view: Sequence[str]
+    """Those of the former that a page does not fetch when only episodes have changed."""
     other_figures: Sequence[str]
 
 
@@ -117,7 +119,9 @@ def _view(page: Page, url: str) -> _View:
     in_view = page.evaluate(_FIGURES_FETCHED)
     page.wait_for_function("!document.querySelector('[data-figure]:not([data-state=drawn])')")
     others = [figure for figure in page.evaluate(_FIGURES_FETCHED) if figure not in in_view]
-    return _View(urlsplit(url).netloc, urlsplit(url).path, in_view, others)
+    marked = page.locator("[data-runs]").evaluate_all("all => all.map(f => f.dataset.figure)")
+    heatmaps = [figure for figure in in_view if urlsplit(figure).path in marked]
+    return _View(urlsplit(url).netloc, urlsplit(url).path, in_view, heatmaps, others)
 
 
 class _OtherPage:
@@ -125,7 +129,7 @@ class _OtherPage:
         self.shown: list[Commit] = []
         self._view = view
         self._revision = 0
-        self._woken = threading.Event()
+        self._woken, self._more_than_episodes = threading.Event(), threading.Event()
         self._left = False
         self._threads = [threading.Thread(target=work) for work in (self._listen, self._refresh)]
 
@@ -148,22 +152,28 @@ class _OtherPage:
                 if self._left:
                     return
                 if line.startswith(b'data: {"study"'):
-                    self._revision = json.loads(line[6:])["study"]["revision"]
+                    event = json.loads(line[6:])
+                    self._revision = event["study"]["revision"]
+                    if event["changed"] != ["episodes"]:
+                        self._more_than_episodes.set()
                     self._woken.set()
 
     def _refresh(self) -> None:
-        view, caught_up = self._view, time.time()
+        view, caught_up = self._view, time.time() // CATCH_UP_SECONDS
         with closing(http.client.HTTPConnection(view.host)) as connection:
             while not self._left and self._woken.wait():
                 self._woken.clear()
+                passed_over = () if self._more_than_episodes.is_set() else view.heatmaps_in_view
+                self._more_than_episodes.clear()
                 revision = self._revision
                 get(connection, f"{view.path}?revision={revision}")
                 for figure in view.figures_in_view:
-                    get(connection, f"{figure}&revision={revision}")
+                    if figure not in passed_over:
+                        get(connection, f"{figure}&revision={revision}")
                 self.shown.append((time.time(), revision))
-                if time.time() - caught_up > CATCH_UP_SECONDS:
-                    caught_up = time.time()
-                    for figure in view.other_figures:
+                if time.time() // CATCH_UP_SECONDS > caught_up:
+                    caught_up = time.time() // CATCH_UP_SECONDS
+                    for figure in (*passed_over, *view.other_figures):
                         get(connection, f"{figure}&revision={revision}")
 
 

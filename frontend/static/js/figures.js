@@ -1,6 +1,6 @@
 /**
- * Draws the figures that the server builds. Those in view follow every change; the others catch
- * up now and then, or as they scroll in.
+ * Draws the figures that the server builds. Those in view follow every change, though heatmaps and
+ * other figures of results let new episodes pass. All catch up now and then, and as they scroll in.
  *
  * @import {PlotlyHTMLElement, PlotMouseEvent, PlotRelayoutEvent} from "plotly.js"
  * @import {FigureJson} from "./plotly.js"
@@ -171,8 +171,9 @@ class Figure {
 
   /** @param {string} move */
   move(move) {
-    const axis = this.plot.layout.xaxis;
-    const whole = Reflect.get(Reflect.get(axis ?? {}, "autorangeoptions") ?? {}, "include");
+    const whole = /** @type {number[] | undefined} */ (
+      this.plot.layout.xaxis?.autorangeoptions?.include
+    );
     if (!whole) return;
     // The axis lags behind when a button is pressed faster than the figure is fetched.
     const [low, high] = ZOOM_KEYS.map((key, end) => Number(this.zoom[key] ?? whole[end]));
@@ -230,12 +231,16 @@ export async function showFigures() {
   for (const figure of figures) observer.observe(figure.plot);
   for (const type of ["revised", "chosen", "resize"]) addEventListener(type, updateVisible);
   dark.addEventListener("change", updateVisible);
+  addEventListener("episodes", () => {
+    for (const figure of figures) if (!figure.root.dataset.runs && figure.inView) figure.update();
+  });
 
   async function catchUp() {
     for (const figure of figures) {
       if (!document.hidden && document.body.dataset.connection === "live") await figure.update();
     }
-    setTimeout(catchUp, CATCH_UP_MS);
+    // By the clock, so that all open pages ask together and share the answers.
+    setTimeout(catchUp, CATCH_UP_MS - (Date.now() % CATCH_UP_MS));
   }
   setTimeout(catchUp, CATCH_UP_MS / 5);
 }

@@ -31,7 +31,7 @@ export const refresh = inTurn(async () => {
       morph(region, counterpart);
     }
     document.title = fresh.title;
-    if (announced === undefined) revise(revision ?? fresh.body.dataset.revision ?? "");
+    if (!revision && announced === undefined) revise(fresh.body.dataset.revision ?? "");
     dispatchEvent(new Event("refreshed"));
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
@@ -44,10 +44,11 @@ export const refresh = inTurn(async () => {
 /**
  * Tell figures which revision to show.
  * @param {string} revision
+ * @param {string[]} changed
  */
-function revise(revision) {
+function revise(revision, changed = []) {
   dataset.revision = revision;
-  dispatchEvent(new Event("revised"));
+  dispatchEvent(new Event(changed.join() === "episodes" ? "episodes" : "revised"));
 }
 
 /**
@@ -79,8 +80,8 @@ function receive({ data: notice }) {
   const topics = notice.type === "study" ? ["studies", String(notice.id)] : ["workers"];
   if (!dataset.follows?.split(" ").some((topic) => topics.includes(topic))) return;
   if (notice.type === "study" && dataset.follows === String(notice.id)) {
-    announced = notice.revision;
-    if (announced !== undefined && !document.hidden) revise(String(announced)); // beside the page
+    announced = document.hidden ? undefined : notice.revision;
+    if (announced !== undefined) revise(String(announced), notice.changed);
   }
   refresh();
 }

@@ -3,7 +3,7 @@
  * connections to a host, so a stream in each tab would starve the seventh.
  *
  * @typedef {{type: "live"} | {type: "lost", reason: string} | {type: "workers"}
- *   | {type: "study", id: number, revision?: number}} Notice
+ *   | {type: "study", id: number, revision?: number, changed?: string[]}} Notice
  */
 
 const RETRY_MS = 1500;
@@ -45,7 +45,9 @@ function listen() {
   stream.onerror = drop;
   on("ping", () => connection?.type === "live" || announce({ type: "live" }));
   on("unavailable", () => announce({ type: "lost", reason: "The database does not answer." }));
-  on("study", ({ study }) => tabs.postMessage({ type: "study", id: study.id, revision: study.revision }));
+  on("study", ({ study: { id, revision }, changed }) => {
+    tabs.postMessage({ type: "study", id, revision, changed });
+  });
   on("deleted", ({ id }) => tabs.postMessage({ type: "study", id }));
   on("workers", () => tabs.postMessage({ type: "workers" }));
 }
