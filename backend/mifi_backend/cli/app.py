@@ -87,7 +87,7 @@ def finish(
     json: Json = False,
     detach: Detach = False,
 ) -> None:
-    """Run a search's best trial as a study that goes on in high fidelity."""
+    """Train a search's best trial again, on into high fidelity."""
     from mifi_backend.cli import studies
 
     studies.finish(study, trial, studies.Following(workers, json, detach))
