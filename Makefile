@@ -10,6 +10,7 @@ install: .venv/.installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "MiFi Lab needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(INSTALL) --editable '.[dev]'
+	$(BIN)/python -m compileall -q mifi backend client migrations worker
 	touch $@
 
 .venv/.bench: .venv/.installed
@@ -32,7 +33,7 @@ lint: install node_modules/.package-lock.json
 	$(BIN)/lint-imports
 	npx tsc
 
-BENCHMARKS ?= environments updates grid presets workers dashboard hierarchy
+BENCHMARKS ?= environments updates grid presets workers dashboard hierarchy safety
 bench: .venv/.bench
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; echo; done
 

@@ -3,11 +3,13 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from mifi_backend.startup import collect_garbage_less_often
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.support.servers import Postgres, Redis, cluster_settings, local_settings
 
 DATABASES = ["sqlite", "postgres"]
+SLOWEST_FIRST = ["deployment", "worker", "hierarchy", "learning", "pages", "flying", "cli", "store"]
 
 
 @pytest.fixture(scope="session")
@@ -81,7 +83,11 @@ def sqlite_store(tmp_path, sqlite_template):
         yield opened
 
 
+def pytest_configure():
+    collect_garbage_less_often()
+
+
 def pytest_collection_modifyitems(items):
-    """Tests that start whole labs go first, so that quick ones fill the end of a parallel run."""
-    slow = ("worker", "pages", "deployment", "hierarchy", "cli", "store")
-    items.sort(key=lambda item: item.path.parent.name not in slow)
+    """Quick tests fill the end of a parallel run, so that neither process waits for the other."""
+    rank = {name: place for place, name in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))

@@ -152,11 +152,13 @@ def test_the_services_commands_run_a_study(tmp_path, redis):
         assert not healthy("api")
         assert start("migrate").wait() == 0
         running = [start(name) for name in ("api", "worker", "replay-worker")]
+        log = tmp_path / "api.log"
+        wait_for(lambda: running[0].poll() is not None or "Sign in" in log.read_text(), "a link")
         wait_for(lambda: running[0].poll() is not None or healthy("api"), "the API")
 
         api = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60))
         assert api.get("/api/studies").status_code == 401
-        api.get(re.search(r"Sign in at (\S+)", (tmp_path / "api.log").read_text())[1])
+        api.get(re.search(r"Sign in at (\S+)", log.read_text())[1])
         study = f"/api/studies/{api.post('/api/studies', json=TINY).json()['id']}"
         wait_for(lambda: api.get(study).json()["state"] in ("finished", "failed"), "the study")
         cells = api.get(f"{study}/summary").json()["cells"]

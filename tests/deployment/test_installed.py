@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tomllib
 import venv
@@ -18,6 +19,8 @@ from tests.support import lab
 from tests.support.servers import local_settings
 
 ROOT = Path(__file__).parents[2]
+PIP = ["-m", "pip", "--quiet"]
+ALONE = ["--no-deps", "--no-index", "--no-build-isolation"]
 
 
 def git(folder, *arguments):
@@ -39,25 +42,41 @@ def repository(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_run_and_up_work_outside_the_checkout(source, repository, tmp_path, monkeypatch):
-    venv.create(folder := tmp_path / "venv", symlinks=True)
+def install(folder, source):
+    """Into a new environment. Returns the folder of its packages."""
+    venv.create(folder, symlinks=True)
     (packages,) = folder.glob("lib/*/site-packages")
     # Dependencies come from here. A plain path does not run the editable install's own hook.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    pip = [folder / "bin/python", "-m", "pip", "--quiet"]
-    alone = ["--no-deps", "--no-index", "--no-build-isolation"]
-    target = f"git+file://{repository}"
-    if source == "wheel":
-        subprocess.run([*pip, "wheel", *alone, "--wheel-dir", tmp_path, repository], check=True)
-        (target,) = tmp_path.glob("*.whl")
-    subprocess.run([*pip, "install", *alone, "--ignore-installed", target], check=True)
+    python = folder / "bin/python"
+    subprocess.run([python, *PIP, "install", *ALONE, "--ignore-installed", source], check=True)
+    return packages
 
-    for ours, theirs in {"mifi": "mifi", "backend/mifi_backend": "mifi_backend"}.items():
-        modules = [
-            path.relative_to(repository / ours) for path in (repository / ours).rglob("*.py")
-        ]
-        assert [module for module in modules if not (packages / theirs / module).exists()] == []
+
+def contents(folder):
+    """Of an environment's own files, but for those that say where it is or came from."""
+    return {
+        path.relative_to(folder): path.read_bytes().replace(bytes(folder), b"")
+        for path in [folder / "bin/mifi", *folder.glob("lib/**/*")]
+        if path.is_file()
+        and path.suffix != ".pyc"
+        and path.name not in ("RECORD", "direct_url.json")
+    }
+
+
+def test_a_wheel_and_git_install_the_same_and_it_works_outside_the_checkout(
+    repository, tmp_path, monkeypatch
+):
+    build = [sys.executable, *PIP, "wheel", *ALONE, "--wheel-dir", tmp_path, repository]
+    subprocess.run(build, check=True)
+    packages = install(folder := tmp_path / "from-wheel", *tmp_path.glob("*.whl"))
+    install(from_git := tmp_path / "from-git", f"git+file://{repository}")
+    assert contents(from_git) == contents(folder)
+
+    for ours in ("mifi", "backend/mifi_backend", "client/mifi_client", "worker/mifi_worker"):
+        modules = (repository / ours).rglob("*.py")
+        names = [module.relative_to((repository / ours).parent) for module in modules]
+        assert [name for name in names if not (packages / name).exists()] == []
     shutil.rmtree(repository)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(lab, "MIFI", [str(folder / "bin/mifi")])

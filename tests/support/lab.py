@@ -111,7 +111,8 @@ def running_lab(settings, *arguments, command="up"):
         def answers():
             assert lab.process.poll() is None, lab.output()
             with suppress(httpx.TransportError):
-                return httpx.get(f"{lab.url}/api/health", trust_env=False).is_success
+                return client.get(f"{lab.url}/api/health").is_success
 
-        wait_for(answers, f"mifi {command}")
+        with httpx.Client(trust_env=False) as client:
+            wait_for(answers, f"mifi {command}")
         yield lab

@@ -81,7 +81,7 @@ def test_replays_and_mifi_run_do_not_wait_behind_training(lab, begin, tmp_path):
 
     final = replayed(run_id=run.id)
     assert final == pytest.approx(evaluated(Evaluation, run_id=run.id), abs=1e-4)
-    straight = evaluated(Baseline, study_id=finished.study_id)
+    straight = evaluated(Baseline, study_id=finished.study_id, name="straight")
     assert replayed(baseline="straight") == pytest.approx(straight, abs=1e-4)
     assert replayed(run_id=run.id, stage="switch") != final
     assert replayed(run_id=run.id, simulator="lofi") != final
