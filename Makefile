@@ -33,7 +33,7 @@ lint: install node_modules/.package-lock.json
 	$(BIN)/lint-imports
 	npx tsc
 
-BENCHMARKS ?= environments updates grid presets workers dashboard hierarchy safety
+BENCHMARKS ?= environments updates grid presets workers dashboard hierarchy safety exchange
 bench: .venv/.bench
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; echo; done
 
