@@ -1,6 +1,7 @@
 """Tests and intervals on arrays whose unit of evidence is the seed.
 
-Student's t comes from `scipy.special`: `scipy.stats` would add a second to every start.
+Student's t comes from `scipy.special`, on first use: importing it would slow every start, and
+`scipy.stats` by a whole second.
 """
 
 import math
@@ -9,7 +10,6 @@ from functools import lru_cache
 from itertools import permutations
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from mifi.analysis.inputs import Floats
 from mifi.analysis.models import Spread
@@ -27,6 +27,8 @@ def varies(values: Floats, scale: float) -> bool:
 
 def t_test(values: Floats, scale: float) -> float | None:
     """Two-sided p of a zero mean, or None if the values are too few or do not vary."""
+    from scipy.special import stdtr
+
     n = len(values)
     if n < MIN_SEEDS or not varies(values, scale):
         return None
@@ -68,6 +70,8 @@ def spearman(first: Floats, second: Floats) -> tuple[float, float] | None:
 
 def t_critical(n: int, comparisons: int) -> float:
     """The two-sided quantile of Student's t for n seeds, with Bonferroni's correction."""
+    from scipy.special import stdtrit
+
     return float(stdtrit(n - 1, 1 - ALPHA / (2 * comparisons)))
 
 

@@ -3,16 +3,14 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from mifi.analysis import Ablation, Statistics
 from mifi.analysis.figures import Figure, FigureOptions
 from mifi.analysis.tables import effects_csv, effects_latex
-from mifi_backend.api.dependencies import Reader, TheStore
-from mifi_backend.api.downloads import CSV, attachment, download
+from mifi_backend.api.dependencies import Reader
+from mifi_backend.api.downloads import CSV, download
 from mifi_backend.api.openapi import gives
-from mifi_backend.results.export import episodes_csv
 from mifi_backend.results.figures import StudyFigureName, build_figure
 from mifi_backend.results.hierarchy_models import HierarchyStatistics
 from mifi_backend.results.statistics import read_ablation, read_statistics
@@ -91,10 +89,3 @@ def download_latex_table(connection: Reader, study_id: int) -> Response:
 @router.get("/table.csv", response_class=Response, responses=gives(CSV, "A row for each cell"))
 def download_table(connection: Reader, study_id: int) -> Response:
     return download(result_table(connection, study_id, "csv"), CSV, f"study-{study_id}-table.csv")
-
-
-@router.get("/episodes.csv", response_class=Response, responses=gives(CSV, "Every episode"))
-def download_episodes(store: TheStore, study_id: int) -> Response:
-    """Every training episode, by run and episode. A hierarchy study has generations instead."""
-    headers = attachment(f"study-{study_id}-episodes.csv")
-    return StreamingResponse(episodes_csv(store.engine, study_id), headers=headers, media_type=CSV)

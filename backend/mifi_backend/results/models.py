@@ -141,20 +141,6 @@ class Scenarios(View):
     scenarios: list[Scenario]
 
 
-class ReplayJob(View):
-    id: int
-    study_id: int
-    state: State
-    error: str | None
-    waiting_for_worker: bool
-    waiting_reason: str | None
-    run_id: int | None
-    baseline: str | None
-    scenario: int
-    simulator: SimulatorName
-    stage: str
-
-
 class SummaryHeading(View):
     id: int
     name: str

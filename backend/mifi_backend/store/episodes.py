@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import count, repeat
+from operator import attrgetter
 from typing import Any
 
+import numpy as np
 from sqlalchemy import delete
 from sqlmodel import Session, col
 
@@ -13,22 +14,13 @@ from mifi.learning.interface import RoundReport
 from mifi.spec import HierarchySpec, StudySpec
 from mifi.spec.kinds import TrainingSpec
 from mifi_backend.store import rollups
-from mifi_backend.store.bulk import insert_rows
+from mifi_backend.store.bulk import Column, insert_columns, insert_rows
 from mifi_backend.store.generations import discard_generations
 from mifi_backend.store.studies import count_new
 from mifi_backend.store.tables import Diagnostic, Episode, Run
 
 MAX_DIAGNOSTICS_PER_RUN = 500
 _LEARNER_VALUES = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
-_EPISODE_COLUMNS = (
-    "run_id",
-    "episode",
-    "step",
-    "simulator",
-    "reward",
-    "intrusion_steps",
-    "mean_drift_rad",
-)
 
 
 def write_rounds(
@@ -42,7 +34,7 @@ def write_rounds(
     if not new:
         return
     connection = session.connection()
-    insert_rows(connection, "episode", _EPISODE_COLUMNS, _episode_rows(new))
+    insert_columns(connection, "episode", _episode_columns(new))
     every = {id_: _diagnostic_steps(spec.variant(run.variant)) for id_, run in runs.items()}
     sampled = [_diagnostic_row(r) for r in new if r.step % every[r.run_id] == 0]
     insert_rows(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), sampled)
@@ -77,20 +69,26 @@ def _diagnostic_steps(spec: StudySpec) -> int:
     return math.ceil(spec.rounds / MAX_DIAGNOSTICS_PER_RUN) * spec.round_steps
 
 
-def _episode_rows(reports: Sequence[RoundReport]) -> list[tuple[Any, ...]]:
-    return [
-        row
-        for report in sorted(reports, key=lambda report: report.run_id)
-        for row in zip(
-            repeat(report.run_id),
-            count(report.first_episode),
-            repeat(report.step),
-            repeat(report.simulator) if isinstance(report.simulator, str) else report.simulator,
-            report.reward.tolist(),
-            report.intrusion_steps.tolist(),
-            report.mean_drift_rad.tolist(),
-        )
-    ]
+def _episode_columns(reports: Sequence[RoundReport]) -> dict[str, Column]:
+    """By run, the order of the table's key."""
+    reports = sorted(reports, key=attrgetter("run_id"))
+    rewards = [report.reward for report in reports]
+    counts = np.array([len(reward) for reward in rewards])
+    first_episodes = np.array([report.first_episode for report in reports])
+    first_rows = counts.cumsum() - counts
+    simulators: list[str] = []
+    for report in reports:
+        used = report.simulator
+        simulators += [used] * len(report.reward) if isinstance(used, str) else used
+    return {
+        "run_id": np.repeat([report.run_id for report in reports], counts),
+        "episode": np.repeat(first_episodes - first_rows, counts) + np.arange(counts.sum()),
+        "step": np.repeat([report.step for report in reports], counts),
+        "simulator": simulators,
+        "reward": np.concatenate(rewards),
+        "intrusion_steps": np.concatenate([report.intrusion_steps for report in reports]),
+        "mean_drift_rad": np.concatenate([report.mean_drift_rad for report in reports]),
+    }
 
 
 def _diagnostic_row(report: RoundReport) -> tuple[Any, ...]:

@@ -95,7 +95,7 @@ class Canvas:
             "uirevision": name,
             "height": 360 if self.narrow else 420,
             # Room for the axes: Plotly draws everything again each time it has to make some.
-            "margin": {"l": 62, "r": 16, "t": 8, "b": 52},
+            "margin": {"l": 62, "r": 24, "t": 8, "b": 52},
             "font": self.font(12 if self.narrow else 13, self.theme.text) | {"family": FONT},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",
@@ -220,7 +220,7 @@ class Canvas:
         if entries and self.layout["showlegend"]:
             entry_px = 48 + 7 * max(map(len, entries))
             rows = math.ceil(len(entries) / max(1, (self.width - 78) // entry_px))
-            self.layout["margin"]["t"] = 24 + 20 * rows
+            self.layout["margin"]["t"] = 28 + 20 * rows
             self.layout["height"] += 20 * rows
         info = FIGURES[self.name]
         meta = {"title": info.title, "explanation": info.explanation}

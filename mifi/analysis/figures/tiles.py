@@ -54,7 +54,7 @@ def draw_tiles(
     # With more splits than fit across, they run down the page instead.
     longest = max(len(name) for series in study.series for name in series if name != BASE_VARIANT)
     label_px = 6 * max(min(longest, LABEL_CHARACTERS) - 5, 0)
-    room_px = canvas.width - (70 if canvas.narrow else 170)
+    room_px = canvas.width - (76 if canvas.narrow else 170)
     cell_px = (room_px - label_px) / len(splits)
     turned = cell_px < MIN_CELL_PX and len(splits) > len(study.series)
     if turned:
@@ -150,9 +150,9 @@ def _lay_out(
         )
     rows = len(splits if turned else places)
     canvas.layout["height"] = max(50 * rows, 100 if canvas.narrow else 210) + (
-        130 if canvas.narrow else 70
+        146 if canvas.narrow else 70
     )
-    margin = {"l": 56, "r": 8, "t": 70} if canvas.narrow else {"l": 70, "r": 90}
+    margin = {"l": 68, "r": 8, "t": 86} if canvas.narrow else {"l": 70, "r": 90}
     canvas.layout["margin"] |= margin
     canvas.layout["showlegend"] = False
 
