@@ -15,6 +15,7 @@ from mifi_backend.jobs import control
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
 from mifi_backend.store import Store, scenarios, tables
 from mifi_backend.store.errors import ConflictError
+from mifi_backend.store.flight_tables import Piece, StressPoint
 from mifi_backend.store.migrate import migrate
 from mifi_backend.store.tables import Job, Kind, Queue, Run, State, Study
 from mifi_backend.store.trials import Trial
@@ -49,10 +50,8 @@ def origin(tmp_path_factory):
             stress.state = State.CANCELLED
             session.add(stress)
             session.flush()
-            session.add(tables.StressPoint(job_id=stress.id, condition="calm", scenarios=flown))
-            session.add(
-                tables.Piece(job_id=stress.id, part="wind", first_scenario=0, scenarios=flown)
-            )
+            session.add(StressPoint(job_id=stress.id, condition="calm", scenarios=flown))
+            session.add(Piece(job_id=stress.id, part="wind", first_scenario=0, scenarios=flown))
         yield store
 
 

@@ -10,8 +10,9 @@ from mifi_backend.jobs import control, fleet
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
+from mifi_backend.store.flight_tables import Piece
 from mifi_backend.store.studies import lock_study
-from mifi_backend.store.tables import Baseline, Evaluation, FidelityGap, Kind, Piece, Run, State
+from mifi_backend.store.tables import Baseline, Evaluation, FidelityGap, Kind, Run, State
 from mifi_worker import pieces, reuse
 from tests.api.support import ok
 from tests.flying.bench import CROWDED

@@ -8,7 +8,8 @@ from mifi.sector.comparison import ComparisonRequest
 from mifi_backend.jobs import comparisons
 from mifi_backend.jobs.comparisons import claim_comparison, request_comparison, update_comparison
 from mifi_backend.store.database import now
-from mifi_backend.store.tables import Comparison, State
+from mifi_backend.store.flight_tables import Comparison
+from mifi_backend.store.tables import State
 from tests.api.support import ok
 from tests.support.jobs import rows
 

@@ -10,7 +10,8 @@ from scipy import stats
 from mifi.analysis.stress import mean_interval, share_interval
 from mifi_backend.jobs.leases import claim
 from mifi_backend.jobs.reconciler import Reconciler
-from mifi_backend.store.tables import Job, Kind, Piece, Queue, Run, State, StressPoint
+from mifi_backend.store.flight_tables import Piece, StressPoint
+from mifi_backend.store.tables import Job, Kind, Queue, Run, State
 from mifi_worker import pieces
 from tests.api.support import fields_of, ok
 from tests.support.jobs import join, launch, rows, study_row

@@ -5,7 +5,8 @@ import pytest
 from mifi.formats.scenario_reader import read_scenario
 from mifi_backend.jobs import traffic
 from mifi_backend.store.errors import ConflictError
-from mifi_backend.store.tables import Run, TrafficFile
+from mifi_backend.store.flight_tables import TrafficFile
+from mifi_backend.store.tables import Run
 from tests.api.support import fields_of, ok
 from tests.flying.bench import HEAD_ON
 from tests.support.jobs import rows, study_row

@@ -10,7 +10,8 @@ from mifi.sector.comparison import ComparisonRequest
 from mifi_backend.jobs.comparisons import update_comparison
 from mifi_backend.store import Store
 from mifi_backend.store.errors import STORE_DOWN
-from mifi_backend.store.tables import Comparison, State
+from mifi_backend.store.flight_tables import Comparison
+from mifi_backend.store.tables import State
 from mifi_worker import flight_calls
 from mifi_worker.attempt import StopError
 from mifi_worker.process import Child, CrashError

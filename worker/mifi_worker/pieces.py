@@ -12,7 +12,7 @@ from sqlmodel import col, select
 
 from mifi_backend.jobs.leases import Locked, is_in_the_way
 from mifi_backend.store import scenarios
-from mifi_backend.store.tables import Piece
+from mifi_backend.store.flight_tables import Piece
 from mifi_worker import flight_calls
 from mifi_worker.attempt import Attempt, StopError
 from mifi_worker.flight_calls import Flight

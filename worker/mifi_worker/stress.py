@@ -7,7 +7,7 @@ from sqlmodel import select
 from mifi.spec import StudySpec
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.stress import StressPlan
-from mifi_backend.store.tables import StressPoint
+from mifi_backend.store.flight_tables import StressPoint
 from mifi_worker.attempt import Attempt
 from mifi_worker.flight_calls import Flight
 from mifi_worker.pieces import drop_pieces, fly_in_pieces

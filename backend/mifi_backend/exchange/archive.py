@@ -16,6 +16,7 @@ from sqlalchemy import Connection, Table, select
 from sqlmodel import SQLModel, col
 
 from mifi_backend.store import tables
+from mifi_backend.store.flight_tables import Comparison, Piece, StressPoint, TrafficFile
 from mifi_backend.store.import_tables import ImportedRun, StudyOrigin
 from mifi_backend.store.tables import Job, Kind, Run, Study
 from mifi_backend.store.trials import Trial
@@ -29,7 +30,7 @@ Head = dict[Model, list[Values]]
 """The rows of all tables but `OF_RUNS`, which are too many to hold at once."""
 
 OF_STUDY: Sequence[Model] = (tables.Baseline, tables.StepCost, Trial, StudyOrigin)
-OF_JOBS: Sequence[Model] = (tables.Piece, tables.StressPoint)
+OF_JOBS: Sequence[Model] = (Piece, StressPoint)
 OF_RUNS: Sequence[Model] = (
     tables.Episode,
     tables.Generation,
@@ -45,8 +46,8 @@ LEFT_OUT: Mapping[Model, str] = {
     tables.JobCheckpoints: "A checkpoint goes on only in the installation that wrote it",
     tables.Worker: "It belongs to the installation",
     tables.Trash: "It belongs to the installation",
-    tables.Comparison: "It belongs to no study",
-    tables.TrafficFile: "It belongs to no study",
+    Comparison: "It belongs to no study",
+    TrafficFile: "It belongs to no study",
 }
 
 
@@ -86,6 +87,6 @@ def fingerprint(head: Head) -> str:
     facts = [
         head[Study][0]["created_at"].astimezone(UTC),
         [(run["episodes"], run["eval_reward"]) for run in head[Run]],
-        [len(head[model]) for model in (tables.Baseline, tables.StressPoint, Trial)],
+        [len(head[model]) for model in (tables.Baseline, StressPoint, Trial)],
     ]
     return f"archive:{hashlib.sha256(to_json(facts)).hexdigest()}"

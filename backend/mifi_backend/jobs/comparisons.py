@@ -17,7 +17,8 @@ from mifi_backend.jobs.baselines import fingerprint
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store
 from mifi_backend.store.database import now
-from mifi_backend.store.tables import Comparison, Queue, State
+from mifi_backend.store.flight_tables import Comparison
+from mifi_backend.store.tables import Queue, State
 
 MAX_COMPARISONS = 100
 """Those that were asked for longest ago make room."""

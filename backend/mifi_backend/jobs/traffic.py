@@ -17,8 +17,9 @@ from mifi_backend.jobs.folders import replay_folder
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.flight_tables import TrafficFile
 from mifi_backend.store.studies import MAX_ID, lock_study
-from mifi_backend.store.tables import Job, TrafficFile
+from mifi_backend.store.tables import Job
 
 MAX_TRAFFIC_FILES = 200
 

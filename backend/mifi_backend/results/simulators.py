@@ -9,8 +9,8 @@ from mifi.sector.comparison import ComparisonRequest
 from mifi_backend.jobs.comparisons import comparison_key
 from mifi_backend.results.replays import ShortJob, standing
 from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.flight_tables import Comparison
 from mifi_backend.store.studies import MAX_ID
-from mifi_backend.store.tables import Comparison
 
 
 class SimulatorComparison(ShortJob):

@@ -12,7 +12,8 @@ from mifi_backend.jobs.stress import StressPlan
 from mifi_backend.results.replays import ShortJob, job_row, standing
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios
-from mifi_backend.store.tables import Job, Kind, StressPoint, Study
+from mifi_backend.store.flight_tables import StressPoint
+from mifi_backend.store.tables import Job, Kind, Study
 
 
 class StressTest(ShortJob):

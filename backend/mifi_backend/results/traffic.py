@@ -10,7 +10,8 @@ from mifi.spec.errors import refuse
 from mifi_backend.jobs.traffic import own_traffic, parse, traffic_file
 from mifi_backend.results.models import View
 from mifi_backend.results.rows import row_of, spec_of
-from mifi_backend.store.tables import Study, TrafficFile
+from mifi_backend.store.flight_tables import TrafficFile
+from mifi_backend.store.tables import Study
 
 
 class Traffic(View):

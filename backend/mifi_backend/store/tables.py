@@ -1,23 +1,15 @@
-"""The tables. Any change here needs a migration."""
+"""The tables of studies, their results and their workers. Any change here needs a migration."""
 
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, cast
 
-from sqlalchemy import JSON, BigInteger, Enum, Index, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, Index, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from mifi.spec import BASE_VARIANT, Algorithm, AnyRun, HierarchyRun, RunSpec
 from mifi.spec.hierarchy import MODES
-
-SQLModel.metadata.naming_convention = {
-    "pk": "pk_%(table_name)s",
-    "fk": "fk_%(table_name)s_%(column_0_name)s",
-    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
-    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
-}
-_IDS_NEVER_REUSED = {"sqlite_autoincrement": True}
-_STORED_IN_KEY_ORDER = {"sqlite_with_rowid": False}
+from mifi_backend.store.columns import IDS_NEVER_REUSED, STORED_IN_KEY_ORDER, owner, text_of
 
 
 class State(StrEnum):
@@ -50,22 +42,8 @@ class Queue(StrEnum):
     SHORT = "short"
 
 
-def _text_of(choices: type[StrEnum], **options: Any) -> Any:
-    """Stored as plain text, so that a new choice needs no migration."""
-    column: Any = Enum(choices, native_enum=False, length=16, values_callable=_values)
-    return Field(sa_type=column, **options)
-
-
-def _values(choices: type[StrEnum]) -> list[str]:
-    return [choice.value for choice in choices]
-
-
-def _owner(table: str, **options: Any) -> Any:
-    return Field(foreign_key=f"{table}.id", ondelete="CASCADE", **options)
-
-
 class Study(SQLModel, table=True):
-    __table_args__ = _IDS_NEVER_REUSED
+    __table_args__ = IDS_NEVER_REUSED
 
     id: int = Field(default=None, primary_key=True)
     name: str
@@ -73,7 +51,7 @@ class Study(SQLModel, table=True):
     """Fully resolved; `mifi.spec.open_spec` opens it."""
     folder: str
     """Of its artifacts. It is random, so that stores may share a bucket."""
-    state: State = _text_of(State, default=State.QUEUED)
+    state: State = text_of(State, default=State.QUEUED)
     pause_requested: bool = False
     failure: str | None = None
     revision: int = Field(default=0, sa_type=BigInteger)
@@ -91,14 +69,14 @@ class Job(SQLModel, table=True):
     __table_args__ = (
         UniqueConstraint("study_id", "key"),
         Index(None, "state", "queue"),
-        _IDS_NEVER_REUSED,
+        IDS_NEVER_REUSED,
     )
 
     id: int = Field(default=None, primary_key=True)
-    study_id: int = _owner("study")
-    kind: Kind = _text_of(Kind)
-    queue: Queue = _text_of(Queue)
-    state: State = _text_of(State, default=State.QUEUED)
+    study_id: int = owner("study")
+    kind: Kind = text_of(Kind)
+    queue: Queue = text_of(Queue)
+    state: State = text_of(State, default=State.QUEUED)
     key: str | None = None
     """Names what a short job makes, so that it is made once."""
     request: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
@@ -136,7 +114,7 @@ class JobCheckpoints(SQLModel, table=True):
 
     __tablename__ = "job_checkpoints"
 
-    job_id: int = _owner("job", primary_key=True)
+    job_id: int = owner("job", primary_key=True)
     newest_first: list[dict[str, Any]] = Field(sa_type=JSON)
 
 
@@ -146,11 +124,11 @@ class Run(SQLModel, table=True):
 
     __table_args__ = (
         UniqueConstraint("study_id", "algorithm", "lofi_percent", "seed", "variant"),
-        _IDS_NEVER_REUSED,
+        IDS_NEVER_REUSED,
     )
 
     id: int = Field(default=None, primary_key=True)
-    study_id: int = _owner("study", nullable=True)
+    study_id: int = owner("study", nullable=True)
     """Null while an import writes the run."""
     job_id: int | None = Field(default=None, foreign_key="job.id", ondelete="SET NULL", index=True)
     """Null until a worker plans the study."""
@@ -159,7 +137,7 @@ class Run(SQLModel, table=True):
     lofi_percent: float = Field(nullable=True)
     seed: int = Field(nullable=True)
     variant: str
-    state: State = _text_of(State, default=State.QUEUED)
+    state: State = text_of(State, default=State.QUEUED)
     failure: str | None = None
     episodes: int = 0
     """Stored so far."""
@@ -196,7 +174,7 @@ def run_spec(algorithm: str, lofi_percent: float, seed: int, variant: str = BASE
 class Episode(SQLModel, table=True):
     """No foreign key: checking one slows ingest, and a cascade would hold the write lock long."""
 
-    __table_args__ = _STORED_IN_KEY_ORDER
+    __table_args__ = STORED_IN_KEY_ORDER
 
     run_id: int = Field(primary_key=True)
     episode: int = Field(primary_key=True)
@@ -210,7 +188,7 @@ class Episode(SQLModel, table=True):
 class Generation(SQLModel, table=True):
     """The `Score` of a generation's best team. Like an episode, it has no foreign key."""
 
-    __table_args__ = _STORED_IN_KEY_ORDER
+    __table_args__ = STORED_IN_KEY_ORDER
 
     run_id: int = Field(primary_key=True)
     generation: int = Field(primary_key=True)
@@ -227,9 +205,9 @@ class Generation(SQLModel, table=True):
 class Diagnostic(SQLModel, table=True):
     """The learner's state at evenly spaced rounds. What an algorithm lacks is null."""
 
-    __table_args__ = _STORED_IN_KEY_ORDER
+    __table_args__ = STORED_IN_KEY_ORDER
 
-    run_id: int = _owner("run", primary_key=True)
+    run_id: int = owner("run", primary_key=True)
     episode: int = Field(primary_key=True)
     """The last of its round."""
     step: int
@@ -246,7 +224,7 @@ class CurveTile(SQLModel, table=True):
 
     __tablename__ = "curve_tile"
 
-    run_id: int = _owner("run", primary_key=True)
+    run_id: int = owner("run", primary_key=True)
     width: int = Field(primary_key=True)
     metric: str = Field(primary_key=True)
     tile: int = Field(primary_key=True)
@@ -258,7 +236,7 @@ class CurveTile(SQLModel, table=True):
 class Transfer(SQLModel, table=True):
     """Mean rewards on both sides of a run's switch; see `rollups`."""
 
-    run_id: int = _owner("run", primary_key=True)
+    run_id: int = owner("run", primary_key=True)
     before_mean: float
     after_mean: float
     before_episodes: int
@@ -269,13 +247,13 @@ class Transfer(SQLModel, table=True):
 
 
 class Evaluation(SQLModel, table=True):
-    run_id: int = _owner("run", primary_key=True)
+    run_id: int = owner("run", primary_key=True)
     scenarios: bytes
     """`scenarios.unpack` opens it. In a hierarchy study it is a `TeamEvaluation` as JSON."""
 
 
 class Baseline(SQLModel, table=True):
-    study_id: int = _owner("study", primary_key=True)
+    study_id: int = owner("study", primary_key=True)
     name: str = Field(primary_key=True)
     variant: str = Field(default=BASE_VARIANT, primary_key=True)
     """The first of the variants that have its task."""
@@ -294,7 +272,7 @@ class FidelityGap(SQLModel, table=True):
 
     __tablename__ = "fidelity_gap"
 
-    run_id: int = _owner("run", primary_key=True)
+    run_id: int = owner("run", primary_key=True)
     lofi_reward: float
     hifi_reward: float
     gap: float
@@ -304,59 +282,12 @@ class FidelityGap(SQLModel, table=True):
     fingerprint: str | None = Field(default=None, index=True)
 
 
-class Piece(SQLModel, table=True):
-    """Consecutive scenarios of a baseline under way, or of a point of a stress test."""
-
-    job_id: int = _owner("job", primary_key=True)
-    part: str = Field(primary_key=True)
-    first_scenario: int = Field(primary_key=True)
-    scenarios: bytes
-
-
-class StressPoint(SQLModel, table=True):
-    __tablename__ = "stress_point"
-
-    job_id: int = _owner("job", primary_key=True)
-    condition: str = Field(primary_key=True)
-    scenarios: bytes
-
-
-class Comparison(SQLModel, table=True):
-    """Two simulators under the same actions. It is work that belongs to no study."""
-
-    __table_args__ = _IDS_NEVER_REUSED
-
-    id: int = Field(default=None, primary_key=True)
-    key: str = Field(unique=True)
-    request: dict[str, Any] = Field(sa_type=JSON)
-    state: State = _text_of(State, default=State.QUEUED)
-    attempt: int = 0
-    leased_until: datetime | None = None
-    failure: str | None = None
-    result: bytes | None = None
-    asked_at: datetime
-
-
-class TrafficFile(SQLModel, table=True):
-    """An uploaded BlueSky scenario, as it came."""
-
-    __tablename__ = "traffic_file"
-    __table_args__ = _IDS_NEVER_REUSED
-
-    id: int = Field(default=None, primary_key=True)
-    name: str
-    digest: str = Field(unique=True)
-    aircraft: int
-    created_at: datetime
-    content: bytes
-
-
 class StepCost(SQLModel, table=True):
     """Timed once and reused, so that timing noise is no difference between splits."""
 
     __tablename__ = "step_cost"
 
-    study_id: int = _owner("study", primary_key=True)
+    study_id: int = owner("study", primary_key=True)
     algorithm: str = Field(primary_key=True)
     variant: str = Field(primary_key=True)
     device: str = Field(primary_key=True)
@@ -367,7 +298,7 @@ class Worker(SQLModel, table=True):
     id: str = Field(primary_key=True)
     host: str
     pid: int
-    queue: Queue = _text_of(Queue)
+    queue: Queue = text_of(Queue)
     study_id: int | None = None
     """The one study that it works on, if `mifi run` started it."""
     siblings: int = 1
@@ -384,7 +315,7 @@ class Worker(SQLModel, table=True):
 class Trash(SQLModel, table=True):
     """Files and episodes to delete. The row outlives a crash during their deletion."""
 
-    __table_args__ = _IDS_NEVER_REUSED
+    __table_args__ = IDS_NEVER_REUSED
 
     id: int = Field(default=None, primary_key=True)
     folder: str

@@ -6,13 +6,13 @@ from typing import Any
 from sqlalchemy import JSON, Connection, Row, select
 from sqlmodel import Field, SQLModel, col
 
-import mifi_backend.store.tables  # noqa: F401  (names the constraints)
+from mifi_backend.store.columns import owner
 
 
 class Trial(SQLModel, table=True):
     """It has a row from when a worker chooses its values."""
 
-    study_id: int = Field(foreign_key="study.id", ondelete="CASCADE", primary_key=True)
+    study_id: int = owner("study", primary_key=True)
     number: int = Field(primary_key=True)
     hyperparameters: dict[str, Any] = Field(sa_type=JSON)
     score: float | None = None
