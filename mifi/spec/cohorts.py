@@ -1,5 +1,6 @@
 """Which runs train together, and what that costs in work and memory."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -25,7 +26,7 @@ def plan_cohorts(
     """Split `runs` into jobs, longest first, that each fit in one worker's `memory_bytes`.
 
     The splits and variants of a learner and seed stay together, to share their trunk, unless that
-    would exceed the memory or leave a worker idle.
+    would exceed the memory or leave a worker idle. Only the memory parts runs that never differ.
     """
     families: dict[object, list[RunSpec]] = defaultdict(list)
     cohorts = []
@@ -43,8 +44,8 @@ def plan_cohorts(
 
     parts = [part for family in families.values() for part in _fit(spec, family, memory_bytes)]
     cohorts += _pack(spec, parts, max(workers, 1), memory_bytes, gpu)
-    while len(cohorts) < min(workers, len(runs)):
-        longest = max((c for c in cohorts if len(c) > 1), key=lambda c: _work(spec, c))
+    while len(cohorts) < workers and (divisible := [c for c in cohorts if _differ(spec, c)]):
+        longest = max(divisible, key=lambda cohort: _work(spec, cohort))
         cohorts.remove(longest)
         cohorts += _halve(spec, longest)
     return sorted(cohorts, key=lambda cohort: -_work(spec, cohort))
@@ -105,10 +106,21 @@ def _work(spec: StudySpec, runs: Sequence[RunSpec]) -> float:
     return flops * sum(trained_steps(spec, runs).values())
 
 
+def _differ(spec: StudySpec, runs: Sequence[RunSpec]) -> bool:
+    first = lineage(spec, runs[0]).branch
+    return any(lineage(spec, run).branch != first for run in runs[1:])
+
+
 def _halve(spec: StudySpec, runs: list[RunSpec]) -> list[list[RunSpec]]:
     """The cut that finishes soonest. Runs with the longest trunks end up together."""
     ordered = sorted(runs, key=lambda run: (run.seed, *lineage(spec, run)[1:]))
-    cuts = ([ordered[:at], ordered[at:]] for at in range(1, len(ordered)))
+    places = [at for at in range(1, len(runs)) if _differ(spec, ordered[at - 1 : at + 1])]
+    places = places or [len(runs) // 2]
+    # The first half's work only grows along the places, and the second's only shrinks.
+    even = bisect_left(
+        places, 0, key=lambda at: _work(spec, ordered[:at]) - _work(spec, ordered[at:])
+    )
+    cuts = ([ordered[:at], ordered[at:]] for at in places[max(even - 1, 0) : even + 1])
     return min(cuts, key=lambda halves: max(_work(spec, half) for half in halves))
 
 

@@ -45,7 +45,11 @@ def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
         raise refuse("kind", f"is not that of the preset {preset}; leave one of the two out")
     if "variants" in base and "algorithms" in given:
         chosen = set(_validate(merged | {"variants": {}}).model_dump()["algorithms"])
-        kept = {n: v for n, v in base["variants"].items() if chosen >= set(v["algorithms"])}
+        kept = {
+            name: changes
+            for name, changes in base["variants"].items()
+            if chosen >= set(changes["algorithms"]) or name in given.get("variants", ())
+        }
         merged = merge(base | {"variants": kept}, given)
     return _validate(_with_buffers(_validate(merged), merged))
 

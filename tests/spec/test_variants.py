@@ -5,7 +5,7 @@ import pytest
 from mifi.spec import SpecError, open_spec, parse_spec, read_text, write_text
 from mifi.spec.cohorts import plan_cohorts
 from mifi.spec.kinds import essentials
-from mifi.spec.lineage import rounds_trained, trained_steps
+from mifi.spec.lineage import lineage, rounds_trained, trained_steps
 
 ABLATION = parse_spec({"preset": "ablation"}, ["seeds=1"])
 
@@ -77,6 +77,16 @@ def test_a_presets_variants_are_changed_by_path_and_replaced_whole():
     assert names({}, "algorithms=sac") == ["flushed", "no-entropy"]
 
 
+def test_a_presets_variant_that_is_changed_by_name_is_never_dropped():
+    """Or what is left would be a variant called `blend` that does not blend."""
+    settings = ["algorithms=SAC", "variants.blend.algorithms=SAC"]
+    spec = parse_spec({"preset": "ablation"}, settings)
+    assert list(spec.variants) == ["flushed", "no-entropy", "blend"]
+    assert spec.variants["blend"] == {"algorithms": ["SAC"], "schedule": "blend"}
+    with pytest.raises(SpecError, match=r"variants\.blend\.algorithms: .* lack PPO"):
+        parse_spec({"preset": "ablation"}, ["algorithms=SAC", "variants.blend.n_envs=10"])
+
+
 def test_a_presets_buffer_follows_each_variants_budget_unless_stated():
     def buffers(*settings):
         spec = parse_spec({"preset": "fast", "variants": {"long": {"total_steps": 3e6}}}, settings)
@@ -104,3 +114,26 @@ def test_variants_share_what_they_have_in_common():
     for cohort in cohorts:
         rounds = rounds_trained(ABLATION, dict.fromkeys(cohort, ABLATION.rounds))
         assert rounds * ABLATION.round_steps == sum(trained_steps(ABLATION, cohort).values())
+
+
+@pytest.mark.parametrize("workers", [5, 8, 9, 50])
+def test_runs_that_never_differ_stay_in_one_cohort(workers):
+    """Apart, they would be trained twice, and rounding would show as an effect of the variant."""
+    cohorts = plan_cohorts(ABLATION, ABLATION.runs(), workers, 2**33, gpu=False)
+    trainings = [{lineage(ABLATION, run).branch for run in cohort} for cohort in cohorts]
+    assert sum(map(len, trainings)) == len(set().union(*trainings)) == 9
+    assert len(cohorts) == min(workers, 9)
+
+
+def test_a_seed_with_many_runs_is_planned_without_trying_every_cut(monkeypatch):
+    variants = {name: {"schedule": name} for name in ("interleave", "blend")}
+    grid = {"algorithms": "SAC", "seeds": 1, "n_envs": 2, "lofi_percent": list(range(101))}
+    spec, weighed = parse_spec(grid | {"variants": variants}), []
+
+    def weighing(study, runs):
+        weighed.extend(runs)
+        return trained_steps(study, runs)
+
+    monkeypatch.setattr("mifi.spec.cohorts.trained_steps", weighing)
+    assert len(plan_cohorts(spec, spec.runs(), 2, 2**33, gpu=False)) > 4
+    assert len(weighed) < 100 * len(spec.runs())
