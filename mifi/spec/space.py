@@ -60,12 +60,12 @@ def extremes(dimension: Dimension) -> list[Any]:
 
 
 def _read_space(given: object) -> dict[str, Dimension]:
-    if not isinstance(given, Mapping) or not given:
-        raise ValueError("should name hyperparameters, such as {gamma: {low: 0.9, high: 0.999}}")
-    flat = merge({}, given)
+    flat = merge({}, given) if isinstance(given, Mapping) else {}
     if isinstance(network := flat.get("policy_kwargs"), dict):
         del flat["policy_kwargs"]
         flat = merge(flat, {f"policy_kwargs.{key}": value for key, value in network.items()})
+    if not flat:
+        raise ValueError("should name hyperparameters, such as {gamma: {low: 0.9, high: 0.999}}")
     return {str(path): _read_dimension(str(path), value) for path, value in flat.items()}
 
 

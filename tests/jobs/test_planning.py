@@ -36,6 +36,12 @@ def test_a_run_too_large_for_every_worker_is_refused_at_launch(store):
     assert rows(store, Study) == []
 
 
+def test_a_study_waits_for_a_worker_that_fits_its_largest_variant(store):
+    study_id = launch(store, variants={"hungry": HUNGRY})
+    assert claim(store, join(store, memory_bytes=GIB)) is None
+    assert "needs 1.4 GiB and the largest worker has 1.0 GiB" in reason(store, study_id)
+
+
 def test_a_study_that_only_small_workers_have_seen_says_so(store):
     study_id = launch(store, **HUNGRY)
     assert claim(store, join(store, memory_bytes=GIB)) is None

@@ -75,6 +75,7 @@ def test_each_trial_is_a_job_sized_for_the_largest():
     ("setting", "message"),
     [
         ("space={}", "space: should name hyperparameters"),
+        ("space={policy_kwargs: {}}", "space: should name hyperparameters"),
         ("space.gama=[0.9, 0.99]", "space.gama: unknown key; did you mean gamma"),
         ("space.gamma.high=2", "space.gamma: should be less than or equal to 1"),
         ("space.gamma.log=true", "space.gamma.low: should be above 0"),

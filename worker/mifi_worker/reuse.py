@@ -8,7 +8,13 @@ from pathlib import Path
 import mifi
 from mifi_backend.jobs.baselines import fingerprint
 
-_SOURCES = ("sector/**/*.py", "spec/aircraft.py", "spec/atmosphere.py", "spec/task.py")
+_SOURCES = (
+    "sector/**/*.py",
+    "learning/policy.py",
+    "spec/aircraft.py",
+    "spec/atmosphere.py",
+    "spec/task.py",
+)
 _PACKAGES = ("mifi-lab", "bluesky-simulator", "openap", "numba", "numpy")
 
 

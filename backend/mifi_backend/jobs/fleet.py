@@ -86,13 +86,13 @@ def _memory_needed(connection: Connection, study_id: int) -> int:
         begun = select(func.max(Job.memory_bytes)).where(
             Job.study_id == study_id, Job.state == State.QUEUED, Job.attempt > 0
         )
-        one_per_algorithm = (
+        one_of_each = (
             select(func.min(Run.id))
             .where(Run.study_id == study_id, col(Run.job_id).is_(None), Run.state == State.QUEUED)
-            .group_by(Run.algorithm)
+            .group_by(Run.algorithm, Run.variant)
         )
         needs = [session.exec(begun).one() or 0]
-        if runs := session.exec(select(Run).where(col(Run.id).in_(one_per_algorithm))).all():
+        if runs := session.exec(select(Run).where(col(Run.id).in_(one_of_each))).all():
             spec = reopen_launched(session.get_one(Study, study_id).spec)
             needs += [job_memory_bytes(spec, [run.as_spec()]) for run in runs]
     return max(needs)
