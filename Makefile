@@ -23,8 +23,9 @@ node_modules/.package-lock.json: package-lock.json
 run: install
 	$(BIN)/mifi up --demo
 
+TEST_PROCESSES ?= 2
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
 
 lint: install node_modules/.package-lock.json
 	$(BIN)/ruff check

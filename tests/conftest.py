@@ -1,3 +1,4 @@
+import os
 import shutil
 from contextlib import closing, contextmanager
 
@@ -6,7 +7,7 @@ import pytest
 from mifi_backend.startup import collect_garbage_less_often
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
-from tests.support.servers import Postgres, Redis, cluster_settings, local_settings
+from tests.support.servers import Postgres, Redis, cluster_settings, in_memory, local_settings
 
 DATABASES = ["sqlite", "postgres"]
 SLOWEST_FIRST = ["deployment", "worker", "hierarchy", "learning", "pages", "flying", "cli", "store"]
@@ -85,6 +86,8 @@ def sqlite_store(tmp_path, sqlite_template):
 
 def pytest_configure():
     collect_garbage_less_often()
+    if folder := in_memory():
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(folder))
 
 
 def pytest_collection_modifyitems(items):

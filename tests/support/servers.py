@@ -43,10 +43,11 @@ def require(program, package, path=None):
     return found
 
 
-def _in_memory():
-    """On some disks, dropping a database takes longer than its test."""
+def in_memory():
+    """A roomy folder, if there is one. A disk's commits and deletions can outlast their test."""
     folder = Path("/dev/shm")
-    return folder if folder.is_dir() and shutil.disk_usage(folder).free > 2**31 else None
+    roomy = folder.is_dir() and shutil.disk_usage(folder).free > 2**32
+    return folder if roomy and not os.statvfs(folder).f_flag & os.ST_NOEXEC else None
 
 
 class Postgres:
@@ -56,7 +57,7 @@ class Postgres:
         self._postgres = initdb.with_name("postgres")
         self.port = free_port()
         # Postgres refuses to run as root, and pytest's folders are closed to other users.
-        parent = None if on_disk else _in_memory()
+        parent = None if on_disk else in_memory()
         self._folder = Path(tempfile.mkdtemp(prefix="mifi-postgres-", dir=parent))
         self._as_owner = {"cwd": self._folder, "stdout": subprocess.DEVNULL}
         if os.geteuid() == 0:
