@@ -118,7 +118,7 @@ def _halve(spec: StudySpec, runs: list[RunSpec]) -> list[list[RunSpec]]:
     places = places or [len(runs) // 2]
     # The first half's work only grows along the places, and the second's only shrinks.
     even = bisect_left(
-        places, 0, key=lambda at: _work(spec, ordered[:at]) - _work(spec, ordered[at:])
+        places, 0.0, key=lambda at: _work(spec, ordered[:at]) - _work(spec, ordered[at:])
     )
     cuts = ([ordered[:at], ordered[at:]] for at in places[max(even - 1, 0) : even + 1])
     return min(cuts, key=lambda halves: max(_work(spec, half) for half in halves))
