@@ -31,10 +31,11 @@ SAFETY_COLUMNS = (
 """BlueSky-Gym defines them as we do `intrusion_steps` and `mean_drift_rad`."""
 
 _ALGORITHM = re.compile(
-    r"(?<![a-z0-9])(a2c|ppo|ddpg|sac|td3|dqn|tqc|trpo|crossq)(?:_\d+)?(?![a-z0-9])", re.IGNORECASE
+    r"(?<![a-z0-9])(a2c|ppo|ddpg|sac|td3|dqn|tqc|trpo|crossq)(?:_\d+$)?(?![a-z0-9])", re.IGNORECASE
 )
 _SEED = re.compile(r"(?<![a-z])seed[ _=-]?(\d{1,9})(?!\d)", re.IGNORECASE)
-_REPEAT = re.compile(r"(?<![a-z])run[ _-]?\d+$", re.IGNORECASE)
+# The second is RL Zoo's `{env}_{number}`.
+_REPEAT = re.compile(r"((?<![a-z])run[ _-]?|(?<=-v\d)_)\d+$", re.IGNORECASE)
 
 
 class Labels(SpecModel):

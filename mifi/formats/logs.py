@@ -12,7 +12,7 @@ from mifi.formats import atc_flexrl, bluesky_gym, sb3_monitor
 from mifi.formats.delimited import Header, Layout, find_header
 from mifi.formats.logged import Identity, Labels, LoggedRun, Reading
 from mifi.formats.numerals import MAX_COUNT
-from mifi.formats.sources import FormatError, SourceFile
+from mifi.formats.sources import WORKBOOKS, FormatError, SourceFile
 from mifi.spec import BASE_VARIANT
 from mifi.spec.study import MAX_RUNS
 
@@ -21,6 +21,7 @@ MAX_EPISODES = 100_000_000
 TABLE_SUFFIXES = (".csv", ".tsv")
 _MAX_VARIANT_CHARACTERS = 60
 _PICKLES = (".zip", ".pkl", ".pickle", ".pth", ".pt")
+_PACKED = (".gz", ".tgz", ".tar", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 _LAYOUTS: list[tuple[Layout, re.Pattern[str]]] = [
     (bluesky_gym.LAYOUT, bluesky_gym.NAME),
@@ -72,23 +73,48 @@ def identify(runs: Sequence[LoggedRun], given: Labels, notices: list[str]) -> li
                 f"The {name} that was given is not used for {others} of the {len(runs)} runs, "
                 "whose paths state another."
             )
-    common = set.intersection(*(set(run.setting) for run in runs))
+    variants = _variant_names([run.setting for run in runs])
     identities, seen = [], Counter[Identity]()
     for run in runs:
         known = [labels.model_dump(exclude_none=True) for labels in (run.hinted, given, run.stated)]
         labels = known[0] | known[1] | known[2]
-        setting = "/".join(word for word in run.setting if word not in common)
         identity = Identity(
             labels.get("algorithm"),
             labels.get("lofi_percent"),
             labels.get("seed"),
-            setting[-_MAX_VARIANT_CHARACTERS:] or BASE_VARIANT,
+            variants[run.setting],
         )
         seen[identity] += 1
         if identity.seed is not None and seen[identity] > 1:
             identity = replace(identity, variant=f"{identity.variant} ({seen[identity]})")
         identities.append(identity)
+    if repeated := next(
+        (each for each in identities if each.seed is None and seen[each] > 1), None
+    ):
+        files = [run.files[0] for run, i in zip(runs, identities, strict=True) if i == repeated]
+        notices.append(
+            f"Runs without a seed, such as {files[0]} and {files[1]}, are averaged as repeats. "
+            "If their settings differ, put each in a folder named in words."
+        )
     return identities
+
+
+def _variant_names(settings: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
+    """As short as tells them all apart."""
+    distinct = list(dict.fromkeys(settings))
+    for left_out in (set.intersection(*map(set, distinct)), set()):
+        joined = ("/".join(word for word in own if word not in left_out) for own in distinct)
+        names = [_shortened(name) or BASE_VARIANT for name in joined]
+        if len(set(names)) == len(names):
+            break
+    else:
+        names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
+    return dict(zip(distinct, names, strict=True))
+
+
+def _shortened(name: str) -> str:
+    half = _MAX_VARIANT_CHARACTERS // 2
+    return name if len(name) <= 2 * half else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _may_be_log(reading: Reading, file: SourceFile) -> bool:
@@ -99,6 +125,10 @@ def _may_be_log(reading: Reading, file: SourceFile) -> bool:
         reason = "Models, buffers and nested zips are never opened."
     elif name.rpartition("/")[2].startswith((".", "~$")) or "/.ipynb_checkpoints/" in f"/{name}":
         reason = "Hidden or temporary."
+    elif name.endswith(_PACKED):
+        reason = "Only zips are read in place: unpack it first."
+    elif name.endswith(WORKBOOKS):
+        reason = "Workbooks are not read: save the sheet as CSV."
     elif not name.endswith(TABLE_SUFFIXES) and reading.source.name != file.name:
         reason = "Only CSV files are read."
     else:

@@ -19,6 +19,8 @@ MAX_UNPACKED_BYTES = 32 * 2**30
 MAX_INFLATION = 200
 """Of a zip's files against the zip. Logs shrink about threefold."""
 _HARMLESS_BYTES = 2**24
+WORKBOOKS = (".xlsx", ".xls", ".ods")
+"""Some are zips within."""
 
 
 class FormatError(SpecError):
@@ -89,7 +91,8 @@ def open_path(path: Path) -> Iterator[Source]:
 def open_files(files: Mapping[str, Path], folder: PurePosixPath | None = None) -> Iterator[Source]:
     """Local files under the names that they were uploaded by. A zip that comes alone is opened."""
     folder, (first, *others) = folder or PurePosixPath(), list(files)
-    if others or not (first.lower().endswith(".zip") or is_zipfile(files[first])):
+    is_zip = first.lower().endswith(".zip") or is_zipfile(files[first])
+    if others or not is_zip or first.lower().endswith(WORKBOOKS):
         listed = [_local(_safe_name("The upload", name), path) for name, path in files.items()]
         tops = {file.name.partition("/")[0] for file in listed}
         yield _source(tops.pop() if len(tops) == 1 else f"{len(listed)} files", listed, folder)

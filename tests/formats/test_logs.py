@@ -244,3 +244,42 @@ def test_each_limit_is_stated_when_it_is_passed(module, limit, message, tmp_path
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(FormatError, match=rf"limit of .*{message}$"):
         read(tmp_path)
+
+
+def read_monitors(root, folders):
+    for reward, folder in enumerate(folders):
+        write(root / folder / "monitor.csv", monitor_log([(reward, 20, 0.5)]))
+    runs, reading = read(root)
+    return {variant for *_, variant in runs}, reading.notices
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["SAC_20.0", "SAC_60.0"],
+        ["ppo_64_64", "ppo_128_64"],
+        ["32/64", "64/32"],
+        [f"{name}{'x' * 70}" for name in "ab"],
+        [f"{'x' * 40}{name}{'x' * 70}" for name in "ab"],
+    ],
+)
+def test_different_settings_never_share_a_variant(tmp_path, folders):
+    variants, notices = read_monitors(tmp_path, folders)
+    assert (len(variants), notices) == (2, [])
+
+
+@pytest.mark.parametrize("stem", ["PPO_", "ppo/Pendulum-v1_"])
+def test_numbered_folders_are_repeats_and_a_notice_says_so(tmp_path, stem):
+    variants, (notice,) = read_monitors(tmp_path, [f"{stem}1", f"{stem}2"])
+    assert variants == {"base"}
+    assert f"{stem}2/monitor.csv, are averaged" in notice
+
+
+@pytest.mark.parametrize(("name", "advice"), [("a.xlsx", "as CSV"), ("a.tar.gz", "unpack it")])
+def test_a_workbook_or_a_tarball_is_refused_with_advice(tmp_path, name, advice):
+    with pytest.raises(FormatError, match=advice):
+        read(
+            zip_of(tmp_path / "a.xlsx", {"a.xml": ""})
+            if "xls" in name
+            else write(tmp_path / name, "?")
+        )
