@@ -1,7 +1,8 @@
 """An archive's tables, checked value by value: anyone may have written it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -17,6 +18,7 @@ from mifi_backend.store.tables import ENDED, Kind
 MAX_LINE_BYTES = 2**26
 MAX_FILE_BYTES = 2**30
 """Of each artifact, and of all that is read into a `Head`."""
+_BATCH_BYTES = 2**19
 NEWER = "a newer version of MiFi Lab wrote it: upgrade to import it"
 
 Columns = dict[str, list[Any]]
@@ -66,12 +68,23 @@ class Archive:
         members = (self.files.get(member_of(model)) for model in archive.HEAD)
         self._check_size("its study, runs and jobs", sum(file.size for file in members if file))
         return {
-            model: [row for columns in self.batches(model) for row in rows_of(columns)]
+            model: [row for batch in self.batches(model) for row in rows_of(joined(batch))]
             for model in archive.HEAD
         }
 
-    def batches(self, model: Model) -> Iterator[Columns]:
-        """With defaults for the columns that came after the archive was written."""
+    def batches(self, model: Model) -> Iterator[list[Columns]]:
+        """The table's lines, as many at a time as are worth a transaction."""
+        batch, batch_bytes = [], 0
+        for columns, size in self._lines(model):
+            batch.append(columns)
+            if (batch_bytes := batch_bytes + size) >= _BATCH_BYTES:
+                yield batch
+                batch, batch_bytes = [], 0
+        if batch:
+            yield batch
+
+    def _lines(self, model: Model) -> Iterator[tuple[Columns, int]]:
+        """With defaults for the columns that came after the archive was written, and its size."""
         if (member := self.files.get(member_of(model))) is None:
             return
         with member.open() as file:
@@ -87,12 +100,16 @@ class Archive:
                 for name in model.model_fields.keys() - columns.keys():
                     default = model.model_fields[name].get_default(call_default_factory=True)
                     columns[name] = [default] * length
-                yield columns
+                yield columns, len(line)
 
     def _check_size(self, what: str, size: int) -> None:
         if size > MAX_FILE_BYTES:
             limit = f"{MAX_FILE_BYTES / 2**30:g} GiB"
             raise FormatError(self.name, f"holds {size:,} bytes in {what}; the limit is {limit}")
+
+
+def joined(lines: Sequence[Columns]) -> Columns:
+    return {name: list(chain.from_iterable(line[name] for line in lines)) for name in lines[0]}
 
 
 def rows_of(columns: Columns) -> list[Values]:

@@ -1,7 +1,7 @@
 """A study from its archive. No file in it is opened as anything but bytes."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -16,7 +16,7 @@ from mifi.spec import AnySpec, open_spec
 from mifi.spec.study import MAX_RUNS
 from mifi_backend.exchange import archive
 from mifi_backend.exchange.archive import Head, Model, Values, table_of
-from mifi_backend.exchange.archive_rows import Archive, Columns, rows_of
+from mifi_backend.exchange.archive_rows import Archive, Columns, joined, rows_of
 from mifi_backend.exchange.staging import Staging, insert_one, staged
 from mifi_backend.results.export import NUMBERED_BY
 from mifi_backend.results.origin import read_origin
@@ -78,10 +78,12 @@ def _write(staging: Staging, packed: Archive, head: Head, spec: AnySpec) -> int:
             if "run_id" in job["request"]:
                 job["request"]["run_id"] = run_ids[job["request"]["run_id"]]
             job_ids[job["id"]] = insert_one(connection, Job, job | {"study_id": study_id})
+        members = defaultdict(list)
         for run in head[Run]:
             if run["job_id"] is not None:
-                own = update(Run).filter_by(id=run_ids[run["id"]])
-                connection.execute(own.values(job_id=job_ids[run["job_id"]]))
+                members[job_ids[run["job_id"]]].append(run_ids[run["id"]])
+        for job_id, own in members.items():
+            connection.execute(update(Run).where(col(Run.id).in_(own)).values(job_id=job_id))
         for model in archive.OF_STUDY:
             _insert(connection, model, spec, [row | {"study_id": study_id} for row in head[model]])
         for model in archive.OF_JOBS:
@@ -108,11 +110,14 @@ def _copy_rows_of_runs(
 ) -> None:
     counts = Counter[int]()
     for model in archive.OF_RUNS:
-        for columns in packed.batches(model):
-            columns["run_id"] = [run_ids[old] for old in columns["run_id"]]
+        for batch in packed.batches(model):
+            for line in batch:
+                line["run_id"] = [run_ids[old] for old in line["run_id"]]
+                if model in NUMBERED_BY:
+                    _count(packed, model, line, counts)
+            columns = joined(batch)
             with staging.write() as connection:
                 if model in NUMBERED_BY:
-                    _count(packed, model, columns, counts)
                     insert_columns(connection, table_of(model).name, columns)
                 else:
                     _insert(connection, model, spec, rows_of(columns))

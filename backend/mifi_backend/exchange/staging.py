@@ -8,10 +8,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Connection, delete, insert, text, update
+from sqlalchemy import Connection, Insert, delete, insert, text, update
 from sqlmodel import col
 
 from mifi.spec import AnySpec
@@ -64,7 +65,8 @@ class Staging:
         """Their ids, which rise in this order. A run keeps its own if that is yet to be given."""
         with self.write() as connection:
             for run in runs:
-                if 1 < run.get("id", 0) <= _MAX_KEPT_ID:
+                is_next = self._run_ids and run.get("id", 0) <= self._run_ids[-1] + 1
+                if 1 < run.get("id", 0) <= _MAX_KEPT_ID and not is_next:
                     _pass_over_run_ids(connection, run["id"] - 1)
                 self._run_ids.append(insert_one(connection, Run, run | {"study_id": None}))
             connection.execute(update(Trash).where(self._own).values(run_ids=self._run_ids))
@@ -111,8 +113,13 @@ def staged(store: Store) -> Iterator[Staging]:
 def insert_one(connection: Connection, table: Any, values: Values) -> int:
     """Under a new id."""
     others = {name: value for name, value in values.items() if name != "id"}
-    id_: int = connection.execute(insert(table).returning(table.id), others).scalar_one()
+    id_: int = connection.execute(_inserting(table), others).scalar_one()
     return id_
+
+
+@cache
+def _inserting(table: Any) -> Insert:
+    return insert(table).returning(table.id)
 
 
 def _pass_over_run_ids(connection: Connection, last: int) -> None:

@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
+from sqlmodel import col
 
 from mifi_backend.exchange import archive
 from mifi_backend.exchange.archive import Head, Model, member_of, table_of
@@ -47,16 +48,16 @@ def study_archive(store: Store, study_id: int) -> Iterator[bytes]:
 def _members(
     store: Store, head: Head, runs: Sequence[Any], names: dict[str, str]
 ) -> Iterator[tuple[str, Iterator[bytes] | list[bytes]]]:
+    study_id = head[Study][0]["id"]
     manifest = {"version": archive.VERSION, "written_by": version("mifi-lab")}
     yield archive.MANIFEST, [to_json(manifest)]
     for model, rows in head.items():
         if rows:
             yield member_of(model), _lines(list(rows[0]), [tuple(row.values()) for row in rows])
     for model in archive.OF_RUNS:
-        yield member_of(model), _lines_of_runs(store, model, runs)
+        yield member_of(model), _lines_of_runs(store, study_id, model, runs)
     for path, name in names.items():
         yield name, [store.artifacts.read(path)]
-    study_id = head[Study][0]["id"]
     with store.engine.connect() as connection:
         study = row_of(connection, Study, study_id)
         changed = [(run.episodes, run.eval_reward) for run in run_rows(connection, study_id)] != [
@@ -66,16 +67,23 @@ def _members(
         raise ConflictError(f"Study {study_id} changed while it was being archived. Try again.")
 
 
-def _lines_of_runs(store: Store, model: Model, runs: Sequence[Any]) -> Iterator[bytes]:
+def _lines_of_runs(
+    store: Store, study_id: int, model: Model, runs: Sequence[Any]
+) -> Iterator[bytes]:
     table = table_of(model)
-    names = table.columns.keys()
-    for run in runs:
+    names, of_run = table.columns.keys(), select(table).filter_by(run_id=bindparam("run_id"))
+    has_rows = select(table).filter_by(run_id=col(Run.id)).exists()
+    with store.engine.connect() as connection:
+        having = set(
+            connection.scalars(select(col(Run.id)).filter_by(study_id=study_id).where(has_rows))
+        )
+    for run in (run for run in runs if run.id in having):
         if model in NUMBERED_BY:
             for page in pages_of(store.engine, run, model, names):
                 yield from _lines(names, page)
         else:
             with store.engine.connect() as connection:
-                rows = connection.execute(select(table).filter_by(run_id=run.id)).all()
+                rows = connection.execute(of_run, {"run_id": run.id}).all()
             yield from _lines(names, rows)
 
 

@@ -17,7 +17,8 @@ def as_parquet(sheet: Sheet) -> Iterator[bytes]:
     sink, group = Sink(), []
     with pq.ParquetWriter(sink, schema, compression="zstd") as writer:
         for labels, rows in sheet.pages:
-            columns = [*([label] * len(rows) for label in labels), *zip(*rows, strict=True)]
+            shared = (pa.scalar(*pair) for pair in zip(labels, schema.types, strict=False))
+            columns = [*(pa.repeat(label, len(rows)) for label in shared), *zip(*rows, strict=True)]
             group.append(pa.record_batch(columns, schema=schema))
             if sum(map(len, group)) >= GROUP_ROWS:
                 writer.write_table(pa.Table.from_batches(group))

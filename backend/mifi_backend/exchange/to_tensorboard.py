@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Engine, Row, select
+from sqlalchemy import Engine, Row, bindparam, select
 from sqlmodel import col
 
 from mifi.formats.event_files import Point, event_file
@@ -21,6 +21,9 @@ _OF_LEARNER = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per
 _OF_EVALUATION = {"eval_reward": "reward", "conflict_free": "conflict_free_share"} | {
     name: name for name in SAFETY
 }
+_SAMPLES = (
+    select(Diagnostic).filter_by(run_id=bindparam("run_id")).order_by(col(Diagnostic.episode))
+)
 
 
 def event_files(store: Store, study_id: int) -> Iterator[bytes]:
@@ -60,8 +63,6 @@ def _episode_points(engine: Engine, run: Row[Any]) -> Iterator[list[Point]]:
         last_step = rows[-1][0]
         yield [(row[0], zip(tags, row[1:], strict=True)) for row in rows]
     with engine.connect() as connection:
-        samples = connection.execute(
-            select(Diagnostic).filter_by(run_id=run.id).order_by(col(Diagnostic.episode))
-        ).all()
+        samples = connection.execute(_SAMPLES, {"run_id": run.id}).all()
     yield [(s.step, [(f"train/{name}", getattr(s, name)) for name in _OF_LEARNER]) for s in samples]
     yield [(last_step, [(f"eval/{tag}", getattr(run, c)) for c, tag in _OF_EVALUATION.items()])]

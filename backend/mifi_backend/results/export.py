@@ -4,15 +4,16 @@ import csv
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Engine, Row, Select, select
+from sqlalchemy import Engine, Row, Select, bindparam, select
 from sqlmodel import SQLModel, col
 
 from mifi.analysis.tables import to_csv
 from mifi.hierarchy.interface import Score, TeamEvaluation
-from mifi_backend.results.rows import is_hierarchy, row_of, run_rows
+from mifi_backend.results.rows import is_hierarchy, kind_of, row_of, run_rows
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import Baseline, Episode, Evaluation, Generation, Run, Study
@@ -95,26 +96,23 @@ def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:
         study, runs = row_of(connection, Study, study_id), run_rows(connection, study_id)
         keys = col(Baseline.variant), col(Baseline.name)
         baselines = connection.execute(select(*keys).filter_by(study_id=study_id).order_by(*keys))
-        sources: list[tuple[list[Any], Select[Any]]] = []
         of_teams = is_hierarchy(study)
-        for run in runs:
-            stored = select(col(Evaluation.scenarios)).filter_by(run_id=run.id)
-            sources.append(([*_labels(run, of_teams), None], stored))
+        of_run = select(col(Evaluation.scenarios)).filter_by(run_id=bindparam("run_id"))
+        sources = [([*_labels(run, of_teams), None], of_run, {"run_id": run.id}) for run in runs]
         for variant, name in baselines:
             stored = select(col(Baseline.scenarios)).filter_by(
                 study_id=study_id, variant=variant, name=name
             )
-            sources.append(([None] * 3 + ([name] if of_teams else [None, variant, name]), stored))
+            labels = [None] * 3 + ([name] if of_teams else [None, variant, name])
+            sources.append((labels, stored, {}))
     if study.spec["kind"] not in ("curriculum", "hierarchy"):
-        raise ConflictError(
-            f"Study {study_id} is of the kind {study.spec['kind']}, which has no evaluations."
-        )
+        raise ConflictError(f"Study {study_id} is {kind_of(study)}, which has no evaluations.")
 
     def pages() -> Iterator[tuple[Sequence[Any], Rows]]:
-        for labels, stored in sources:
+        for labels, stored, keys in sources:
             with engine.connect() as connection:
-                row_of(connection, Study, study_id)
-                data = connection.scalar(stored)
+                if (data := connection.scalar(stored, keys)) is None:
+                    row_of(connection, Study, study_id)
             if data is not None:
                 yield labels, _score_rows(study, data) if of_teams else _scenario_rows(data)
 
@@ -127,17 +125,25 @@ def pages_of(
     engine: Engine, run: Row[Any], table: type[SQLModel], names: Sequence[str]
 ) -> Iterator[Rows]:
     """These columns of a run's episodes or generations, in order."""
-    numbered, first = NUMBERED_BY[table]
-    number, end = getattr(table, numbered), first + run.episodes
-    own = select(*(getattr(table, name) for name in names)).filter_by(run_id=run.id)
+    first, page = NUMBERED_BY[table][1], _page_query(table, tuple(names))
+    end = first + run.episodes
     for low in range(first, end, CHUNK_EPISODES):
         high = min(low + CHUNK_EPISODES, end) - 1
         # A transaction for each chunk: a slow download must not hold the database's log open.
         with engine.connect() as connection:
-            row_of(connection, Run, run.id)  # a study deleted meanwhile must not look complete
-            rows = connection.execute(own.where(number.between(low, high)).order_by(number)).all()
+            rows = connection.execute(page, {"run_id": run.id, "low": low, "high": high}).all()
+            if len(rows) <= high - low:
+                row_of(connection, Run, run.id)  # a study deleted meanwhile must not look complete
         if rows:
             yield rows
+
+
+@cache
+def _page_query(table: Any, names: tuple[str, ...]) -> Select[Any]:
+    """Made once, as that takes longer than reading a short run."""
+    number = getattr(table, NUMBERED_BY[table][0])
+    own = select(*(getattr(table, name) for name in names)).filter_by(run_id=bindparam("run_id"))
+    return own.where(number.between(bindparam("low"), bindparam("high"))).order_by(number)
 
 
 def _labels(run: Row[Any], of_team: bool) -> list[Any]:

@@ -38,10 +38,13 @@ def spec_of(study: Row[Any]) -> StudySpec:
     return StudySpec.model_validate(study.spec)
 
 
-def wrong_kind(study: Row[Any], wanted: str) -> ConflictError:
+def kind_of(study: Row[Any]) -> str:
     kind = study.spec["kind"]
-    article = "an" if kind == "imported" else "a"
-    return ConflictError(f"Study {study.id} is {article} {kind} study; this is for {wanted} ones.")
+    return f"{'an' if kind == 'imported' else 'a'} {kind} study"
+
+
+def wrong_kind(study: Row[Any], wanted: str) -> ConflictError:
+    return ConflictError(f"Study {study.id} is {kind_of(study)}; this is for {wanted} ones.")
 
 
 def run_rows(connection: Connection, study_id: int) -> Sequence[Row[Any]]:

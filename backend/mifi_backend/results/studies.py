@@ -1,7 +1,9 @@
 """Studies with their progress."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
@@ -51,8 +53,14 @@ def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, l
     return tallies
 
 
+@lru_cache(maxsize=1024)
+def _opened(stored: str) -> AnySpec:
+    """The list is read again at every event, and checking specs would be most of that work."""
+    return open_spec(json.loads(stored))
+
+
 def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> Study:
-    spec = open_spec(row.spec)
+    spec = _opened(json.dumps(row.spec))
     runs, episodes = sum(t.runs for t in tally), sum(t.episodes for t in tally)
     expected = sum(_expected_episodes(spec, row.state, t) for t in tally)
     active = row.state in (State.QUEUED, State.RUNNING)
