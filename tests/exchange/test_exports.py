@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -8,19 +9,20 @@ import zipfile
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from sqlalchemy import update
+from sqlalchemy import event, update
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner
 
 from mifi_backend.cli.app import Format, app
 from mifi_backend.exchange import to_parquet
 from mifi_backend.exchange.exporting import EXPORTS
+from mifi_backend.jobs.control import delete_study
 from mifi_backend.results import export as sheets
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import Diagnostic, Evaluation, Run
 from tests.api.support import ONE_RUN
-from tests.exchange.labs import export, import_path
+from tests.exchange.labs import export, import_path, save_archive
 from tests.formats.log_files import GYM_NAME, gym_log, monitor_log, rewards, write
 from tests.hierarchy.test_results import fill
 from tests.support.generated import generate_study
@@ -168,3 +170,41 @@ def test_the_heavy_libraries_load_only_when_they_are_used():
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_the_export_command_gives_no_file_a_misleading_name(mifi, sqlite_store, tmp_path):
+    study_id = generate_study(sqlite_store, TWO_RUNS)
+    for output, message in (("new/", "no folder new/"), ("a.xlsx", "no export is a .xlsx")):
+        refused = mifi("export", study_id, "-o", output)
+        assert (refused.exit_code, message in refused.stderr) == (2, True)
+    assert not list((tmp_path / "here").iterdir())
+    (tmp_path / "here/v1.0").mkdir()
+    assert mifi("export", study_id, "-o", "v1.0").stdout == "v1.0/study-1-archive.zip\n"
+
+
+def test_a_printed_summary_has_the_variants_effects_and_cautions(mifi, sqlite_store):
+    name = "a task of its own, long named"
+    variants = {"variants": {name: {"task": {"spawn": "inside"}}}}
+    printed = mifi("status", generate_study(sqlite_store, TWO_RUNS | variants)).stdout
+    assert re.search(rf"SAC \({name}\) +50 ", printed)
+    assert f"SAC ({name}) against SAC:\n  Evaluation reward" in printed
+    assert f"Caution: task differs between base and {name}." in printed
+
+
+def test_an_archive_of_many_runs_takes_no_more_transactions(sqlite_store, tmp_path):
+    def commits(seeds):
+        study_id = generate_study(sqlite_store, TWO_RUNS | {"seeds": list(range(seeds))})
+        path, seen = save_archive(sqlite_store, study_id, tmp_path / f"{seeds}.zip"), []
+        delete_study(sqlite_store, study_id)
+        event.listen(sqlite_store.engine, "commit", lambda _: seen.append(1))
+        assert not import_path(sqlite_store, path).duplicate
+        return len(seen)
+
+    assert 0 < commits(2) == commits(12)
+
+
+def test_a_summary_prints_whatever_the_locale(sqlite_store):
+    command = [sys.executable, "-m", "mifi_backend.cli", "status"]
+    command.append(str(generate_study(sqlite_store, TWO_RUNS)))
+    env = environment(sqlite_store.settings) | {"PYTHONIOENCODING": "ascii"}
+    assert "±".encode() in subprocess.run(command, env=env, capture_output=True, check=True).stdout

@@ -32,7 +32,7 @@ class Format(StrEnum):
 
 
 StudyId = Annotated[int, typer.Argument(metavar="STUDY", help="Its id; `mifi status` lists them.")]
-AnyStudy = Annotated[int | None, typer.Argument(metavar="[STUDY]", help="A study's id.")]
+AnyStudy = Annotated[int | None, typer.Argument(metavar="STUDY", help="A study's id.")]
 Host = Annotated[str, typer.Option(help="Any address but loopback requires a token.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
 Workers = Annotated[
@@ -64,7 +64,9 @@ def up(
 
 @app.command()
 def run(
-    spec: Annotated[str, typer.Argument(help="A preset's name, or a YAML or JSON file.")],
+    spec: Annotated[
+        str, typer.Argument(metavar="SPEC", help="A YAML or JSON file, or a preset such as `demo`.")
+    ],
     changes: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Such as total_steps=3e5. Repeatable."),
@@ -95,7 +97,7 @@ def finish(
 
 @app.command()
 def status(study: AnyStudy = None, json: Json = False) -> None:
-    """List studies and workers, or show one study's results and failures."""
+    """List studies and workers, or show one study's results."""
     from mifi_backend.cli import studies
 
     studies.status(study, json)
@@ -113,7 +115,7 @@ def pause(study: StudyId) -> None:
 def resume(
     study: AnyStudy = None, workers: ExtraWorkers = None, json: Json = False, detach: Detach = False
 ) -> None:
-    """Run a paused or interrupted study to its end; without STUDY, each such study."""
+    """Run a paused or interrupted study to its end. Without STUDY, each such study."""
     from mifi_backend.cli import studies
 
     studies.resume(study, studies.Following(workers, json, detach))
@@ -145,7 +147,7 @@ def retry(
 @app.command()
 def add_seeds(
     study: StudyId,
-    seeds: Annotated[list[str], typer.Argument(help="Such as 49 50, or 49,50.")],
+    seeds: Annotated[list[str], typer.Argument(metavar="SEED", help="Such as 49 50, or 49,50.")],
     workers: ExtraWorkers = None,
     json: Json = False,
     detach: Detach = False,
@@ -169,11 +171,13 @@ def delete(
 
 @app.command("import")
 def import_(
-    path: Annotated[Path, typer.Argument(help="A file, a folder or a zip.")],
-    algorithm: Annotated[str | None, typer.Option(help="Where the path does not say.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Likewise.")] = None,
-    lofi_percent: Annotated[float | None, typer.Option(help="The split. Likewise.")] = None,
-    name: Annotated[str | None, typer.Option(help="Default: that of PATH.")] = None,
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file, a folder or a zip.")],
+    algorithm: Annotated[str | None, typer.Option(help="Of runs whose paths name none.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Of runs whose paths name none.")] = None,
+    lofi_percent: Annotated[
+        float | None, typer.Option(help="The split of runs whose paths name none.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="Of the study. Default: that of PATH.")] = None,
     json: Json = False,
 ) -> None:
     """Make a study of other tools' logs, or of an archive.
@@ -199,9 +203,15 @@ def export(
         ),
     ] = None,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="A file, a folder, or - for stdout. Default: here."),
-    ] = None,
+        str,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            show_default=False,
+            help="A file, a folder, or - for stdout. Default: here.",
+        ),
+    ] = ".",
     force: Annotated[bool, typer.Option("--force", help="Replace a file that exists.")] = False,
 ) -> None:
     """Save a study as an archive, as tables, or for TensorBoard."""
@@ -222,7 +232,10 @@ def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 def worker(
     workers: Workers = None,
     queue: Annotated[
-        Queues, typer.Option(help="`short` is replays. `all` adds one such worker to the others.")
+        Queues,
+        typer.Option(
+            help="`short` flies replays and other brief jobs. `all` adds one such worker."
+        ),
     ] = Queues.ALL,
     until_idle: Annotated[
         bool, typer.Option("--until-idle", help="Exit once no study is queued or running.")

@@ -5,12 +5,13 @@ from datetime import timedelta
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 from sqlalchemy import Connection, or_, select
 from sqlmodel import col
 
-from mifi.analysis import Spread
+from mifi.analysis import Spread, StudyResults, compare_variants
+from mifi.analysis.differences import variant_cautions
 from mifi.analysis.wording import count, series_name, split_name
 from mifi.spec import BASE_VARIANT
 from mifi.spec.hierarchy import MODES
@@ -23,6 +24,7 @@ from mifi_backend.store.tables import ON_REQUEST, Job, Run, State
 
 _LOG_LINES = 40
 _BEST_TRIALS = 10
+_UNWRAPPED_COLUMNS = 10_000
 
 
 def describe(study: Study) -> str:
@@ -65,6 +67,16 @@ def print_summary(study: Study, summary: AnySummary) -> None:
         print(f"The study's wall time: {_duration(summary.wall_seconds)}.")
 
 
+def print_variants(results: StudyResults) -> None:
+    for answer in compare_variants(results).answers:
+        print(f"\n{series_name(answer.algorithm, answer.variant)} against {answer.algorithm}:")
+        for measure, sentence in answer.sentences.items():
+            if any(effect.measure == measure for effect in answer.effects):
+                print(f"  {sentence}")
+    for caution in variant_cautions(results):
+        print(f"Caution: {caution}")
+
+
 def _print_teams(summary: HierarchySummary) -> None:
     rows = [
         (
@@ -98,7 +110,8 @@ def _print_trials(summary: SearchSummary) -> None:
         for score, trial in scores[:_BEST_TRIALS]
     ]
     _print_table(["Trial", "Validation reward", "Hyperparameters"], rows)
-    print(f"The best {len(rows)} of {count(len(scores), 'scored trial')}.")
+    if len(rows) < len(scores):
+        print(f"The best {len(rows)} of {count(len(scores), 'scored trial')}.")
     print(f"Launch the best with: mifi finish {summary.id}")
 
 
@@ -177,10 +190,13 @@ def _worker_row(worker: Worker) -> Sequence[object]:
 
 
 def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(*header, box=box.SIMPLE_HEAD)
+    table = Table(*(Column(name, overflow="fold") for name in header), box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*(Text(str(value)) for value in row))  # a name is never markup
-    Console().print(table)
+    console = Console()
+    if not console.is_terminal:  # a row stays one line, for grep
+        console.width = _UNWRAPPED_COLUMNS
+    console.print(table)
 
 
 def _spread(spread: Spread | None, decimals: int = 2) -> str:

@@ -1,5 +1,6 @@
 """The commands that import and export studies."""
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -13,7 +14,8 @@ from mifi_backend.exchange.exporting import EXPORTS
 from mifi_backend.exchange.importing import import_source, parse_options
 from mifi_backend.results.origin import Origin
 
-_NAMED_FILES = 5
+_NAMED_FILES = 3
+_BY_SUFFIX = {"": "archive", ".zip": "archive", ".csv": "csv", ".parquet": "parquet"}
 
 
 def import_path(path: Path, options: Mapping[str, object], as_json: bool) -> None:
@@ -32,14 +34,16 @@ def import_path(path: Path, options: Mapping[str, object], as_json: bool) -> Non
         print_summary(store, imported.id, as_json)
 
 
-def export(study_id: int, format_: str | None, output: Path | None, force: bool) -> None:
-    chosen = EXPORTS[format_ or _format_of(output)]
+def export(study_id: int, format_: str | None, output: str, force: bool) -> None:
+    target = Path(output).expanduser()
+    if output.endswith(("/", os.sep)) and not target.is_dir():
+        fail(f"there is no folder {output}.", BAD_INPUT)
+    chosen = EXPORTS[format_ or _format_of(target)]
     with open_store() as store:
         chunks = chosen.write(store, study_id)
-        if output == Path("-"):
+        if output == "-":
             sys.stdout.buffer.writelines(chunks)
             return
-        target = (output or Path()).expanduser()
         if target.is_dir():
             target /= chosen.file_name_for(study_id)
         _save(chunks, target, force)
@@ -58,12 +62,14 @@ def _tell(origin: Origin) -> None:
         say(f"Note: {notice}")
 
 
-def _format_of(output: Path | None) -> str:
-    name = output.name.lower() if output else ""
+def _format_of(target: Path) -> str:
+    name = "" if target.is_dir() else target.name.lower()
     for format_, chosen in EXPORTS.items():
         if name.endswith(chosen.file_name):
             return format_
-    return {"csv": "csv", "parquet": "parquet"}.get(name.rpartition(".")[2], "archive")
+    if (suffix := Path(name).suffix) not in _BY_SUFFIX:
+        fail(f"no export is a {suffix} file. End the name in .zip, .csv or .parquet.", BAD_INPUT)
+    return _BY_SUFFIX[suffix]
 
 
 def _save(chunks: Iterable[bytes], target: Path, force: bool) -> None:

@@ -19,6 +19,7 @@ from mifi_backend.jobs import control
 from mifi_backend.jobs.fleet import online_workers
 from mifi_backend.jobs.machine import default_workers
 from mifi_backend.results import models
+from mifi_backend.results.loading import load_results
 from mifi_backend.results.search import study_of_trial
 from mifi_backend.results.studies import list_studies, read_study
 from mifi_backend.results.summary import read_summary
@@ -186,3 +187,5 @@ def print_summary(store: Store, study_id: int, as_json: bool) -> None:
             print(summary.model_dump_json())
         else:
             display.print_summary(read_study(connection, study_id), summary)
+            if isinstance(summary, models.Summary):
+                display.print_variants(load_results(connection, study_id))
