@@ -50,8 +50,10 @@ def scores_in_order(spec: SearchSpec, trials: Sequence[TrialResult], view: Figur
         line={"color": canvas.theme.axis, "width": 1.5, "shape": "hv"},
         hoverinfo="skip",
     )
-    canvas.scatter(
-        "trials", name="Trial", showlegend=True, x=numbers, **_marks(canvas, spec, trials)
+    marks = _marks(canvas, spec, trials)
+    canvas.scatter("trials", legendgroup="trials", x=numbers, **marks)
+    canvas.legend_entry(
+        "trials", "Trial", mode="markers", marker={"color": marks["marker"]["color"]}
     )
     whole = {"dtick": 1} if spec.trials <= 10 else {}
     x_axis = canvas.axis("Trial", range=[0.5, spec.trials + 0.5], **whole)
@@ -65,7 +67,8 @@ def scores_by_value(spec: SearchSpec, trials: Sequence[TrialResult], view: Figur
     canvas, table = Canvas("hyperparameters", view), trial_table(spec, trials)
     if not (scored := _scored(trials)):
         return canvas.empty(NO_SCORE, table.columns)
-    panels = canvas.panels([""] * len(spec.space), canvas.axis(""), canvas.axis(_Y_TITLE))
+    # Blank titles make room between the rows, as each has an x axis of its own.
+    panels = canvas.panels([" "] * len(spec.space), canvas.axis(""), canvas.axis(_Y_TITLE))
     marks = _marks(canvas, spec, trials)
     for panel, (path, dimension) in zip(panels, spec.space.items(), strict=True):
         x_axis = canvas.layout[f"xaxis{panel}"]
@@ -110,6 +113,7 @@ def _marks(canvas: Canvas, spec: SearchSpec, trials: Sequence[TrialResult]) -> J
             "color": canvas.theme.algorithms[spec.algorithm],
             "symbol": ["star" if trial is best else "circle" for trial, _ in scored],
             "size": [15 if trial is best else 7 for trial, _ in scored],
+            "opacity": [1 if trial is best else 0.7 for trial, _ in scored],
             "line": {"width": 0},
         },
     }

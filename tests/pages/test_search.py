@@ -50,6 +50,7 @@ def test_the_best_trial_becomes_a_study_in_one_click(lab, page):
     expect(page.get_by_label("Space")).to_have_value(
         "tau: {low: 0.01, high: 0.1, log: true}\npolicy_kwargs.net_arch: [[8], [9]]"
     )
+    expect(page.locator("#estimate")).to_contain_text(f"takes {SEARCH['total_steps']:,} steps")
     page.get_by_label("Trials").fill("4")
     page.get_by_role("button", name="Launch study").click()
     page.wait_for_url("**/studies/*")
@@ -71,7 +72,9 @@ def test_the_best_trial_becomes_a_study_in_one_click(lab, page):
         drawn(page, name)
     for path in ("report.html", "export"):
         assert page.request.get(f"{page.url}/{path}").ok
-    assert page.request.get(f"{lab.url}/runs/{runs[0].id}").ok
+    run_page = page.request.get(f"{lab.url}/runs/{runs[0].id}").text()
+    assert number(best["validation_reward"], 2) in run_page
+    assert f"tau: <strong>{best['hyperparameters']['tau']}</strong>" in run_page
     assert len(lab.api.get(f"/studies/{search_id}/table.csv").text.splitlines()) == 5
 
     page.get_by_role("button", name="Finish it in HiFi").click()

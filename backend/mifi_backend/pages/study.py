@@ -21,6 +21,7 @@ from mifi_backend.results.runs import list_runs, read_log, read_run
 from mifi_backend.results.statistics import read_statistics
 from mifi_backend.results.studies import read_study
 from mifi_backend.results.summary import read_summary, summary_of
+from mifi_backend.results.trials import list_trials
 from mifi_backend.store import tables
 from mifi_backend.store.errors import NotFoundError
 from mifi_backend.store.tables import State
@@ -199,4 +200,6 @@ def run_page(request: Request, connection: Reader, run_id: int) -> HTMLResponse:
         return page(request, "hierarchy/run.html", run=run, study=study, log=log)
     rows = row_of(connection, tables.Study, study.id), [row_of(connection, tables.Run, run_id)]
     outline = outline_of(results_of(connection, *rows))
-    return page(request, "run.html", run=run, study=study, log=log, outline=outline)
+    trials = list_trials(connection, study.id) if study.spec.kind == "search" else []
+    trial = next((trial for trial in trials if run_id in trial.run_ids), None)
+    return page(request, "run.html", run=run, study=study, log=log, outline=outline, trial=trial)

@@ -18,11 +18,14 @@ def list_presets() -> list[Preset]:
 
 
 def preview(connection: Connection, settings: Settings, spec: LaunchSpec) -> Preview:
+    trained = (
+        spec.unsearched if spec.kind == "search" else spec if spec.kind == "curriculum" else None
+    )
     return Preview(
         spec=spec,
         yaml=write_text(essentials(spec)),
         runs=len(spec.runs()),
-        budget_steps=spec.budget_steps if isinstance(spec, StudySpec) else None,
+        budget_steps=None if trained is None else trained.budget_steps,
         episodes=spec.episodes,
         splits=_splits(spec) if isinstance(spec, StudySpec) else [],
         estimate=estimate(connection, settings, spec),

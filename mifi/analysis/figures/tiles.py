@@ -53,7 +53,7 @@ def draw_tiles(
 
     # With more splits than fit across, they run down the page instead.
     longest = max(len(name) for series in study.series for name in series if name != BASE_VARIANT)
-    label_px = 6 * max(min(longest, LABEL_CHARACTERS) - 5, 0)
+    label_px = 8 * max(min(longest, LABEL_CHARACTERS) - 5, 0)
     room_px = canvas.width - (76 if canvas.narrow else 170)
     cell_px = (room_px - label_px) / len(splits)
     turned = cell_px < MIN_CELL_PX and len(splits) > len(study.series)
