@@ -17,6 +17,7 @@ from mifi_backend.store.tables import Study
 from tests.exchange.labs import export, import_path, save_archive, summary_of
 from tests.formats.log_files import write_experiments
 from tests.store.write_released import RELEASED as STORES
+from tests.store.write_released import new_release
 from tests.support.jobs import rows
 from tests.support.servers import local_settings
 
@@ -42,4 +43,4 @@ def write_archives(released_store, target):
 
 
 if __name__ == "__main__":
-    print(write_archives(STORES / f"{version('mifi-lab')}.zip", RELEASED / version("mifi-lab")))
+    print(write_archives(STORES / f"{version('mifi-lab')}.zip", new_release(RELEASED)))

@@ -24,13 +24,14 @@ from tests.support.jobs import rows
 from tests.support.lab import mifi
 from tests.support.servers import local_settings
 
+PAUSED = {"0.1.0": 4, "0.2.0": 5}
 each_release = pytest.mark.parametrize(
     "release", sorted(RELEASED.glob("*.zip")), ids=lambda p: p.stem
 )
 
 
-def test_there_is_a_released_store():
-    assert (RELEASED / "0.1.0.zip").exists()
+def test_every_release_has_its_store():
+    assert {path.stem for path in RELEASED.glob("*.zip")} == PAUSED.keys()
 
 
 def copy_rows(sqlite_file, store):
@@ -91,7 +92,7 @@ def test_its_paused_studies_go_on_from_their_checkpoints(release, tmp_path):
     result = mifi(settings, "resume", "--workers", 1)
     assert result.returncode == 0, result.stderr
     before = json.loads((settings.home / "facts.json").read_text())
-    assert [study["state"] for study in before.values()].count("paused") == 4
+    assert [study["state"] for study in before.values()].count("paused") == PAUSED[release.stem]
     with closing(Store(settings)) as store:
         after = facts(store)
         for study in rows(store, Study):
@@ -100,5 +101,5 @@ def test_its_paused_studies_go_on_from_their_checkpoints(release, tmp_path):
             assert old <= new
             spec = open_spec(study.spec)
             length = spec.generations if spec.kind == "hierarchy" else spec.episodes
-            header = spec.kind == "curriculum"
+            header = spec.kind != "hierarchy"
             assert len(new) == header + length * len(spec.runs())

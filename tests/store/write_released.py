@@ -40,8 +40,17 @@ HIERARCHY = {
     "eval_starts": 3,
     "noise_offsets": [2],
 }
+VARIANTS = {"flushed": {"keep_buffer": False}, "mixed": {"schedule": "interleave"}}
+SEARCH = {key: (TINY | COMMON)[key] for key in ("n_envs", "task", "seeds", "hyperparameters")} | {
+    "kind": "search",
+    "name": "Paused, search",
+    "trials": 2,
+    "total_steps": 1600,
+    "validation_episodes": 4,
+    "space": {"tau": {"low": 0.01, "high": 0.1}},
+}
 PAUSED = [
-    {"name": "Paused, off-policy", "total_steps": 2400},
+    {"name": "Paused, off-policy", "total_steps": 2400, "variants": VARIANTS},
     {"name": "Paused, on-policy", "total_steps": 9600, "algorithms": ["PPO"]},
     {"name": "Paused, stock SB3", "total_steps": 800, "engine": "sb3", "lofi_percent": [50]},
 ]
@@ -77,7 +86,7 @@ def fill(store):
         evolved = HIERARCHY | {"name": "Finished, hierarchy", "generations": 10}
         Watch(store, control.launch_study(store, parse_spec(evolved))).until_state(State.FINISHED)
         evolving = HIERARCHY | {"name": "Paused, hierarchy", "modes": ["hierarchy"]}
-        for values in [*(TINY | COMMON | changes for changes in PAUSED), evolving]:
+        for values in [*(TINY | COMMON | changes for changes in PAUSED), evolving, SEARCH]:
             watch = Watch(store, control.launch_study(store, parse_spec(values)))
             watch.until(lambda watch=watch: watch.episodes >= 8, "some training")
             control.pause_study(store, watch.study_id)
@@ -87,7 +96,16 @@ def fill(store):
         workers.wait_until_gone()
 
 
+def new_release(folder):
+    """Where this version's zip goes, without its suffix."""
+    target = folder / version("mifi-lab")
+    if Path(f"{target}.zip").exists():
+        raise SystemExit(f"{target}.zip exists. Raise the version, and run `make install`.")
+    return target
+
+
 def main():
+    target = new_release(RELEASED)
     with tempfile.TemporaryDirectory() as folder:
         settings, packed = local_settings(Path(folder)), Path(folder, "packed")
         with closing(Store(settings)) as store:
@@ -97,7 +115,7 @@ def main():
             (packed / "facts.json").write_text(json.dumps(facts(store)))
         with closing(sqlite3.connect(settings.home / "mifi.sqlite")) as database:
             database.execute("VACUUM INTO ?", [str(packed / "mifi.sqlite")])
-        print(shutil.make_archive(RELEASED / version("mifi-lab"), "zip", packed))
+        print(shutil.make_archive(target, "zip", packed))
 
 
 if __name__ == "__main__":
