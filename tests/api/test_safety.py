@@ -1,5 +1,6 @@
 """Who gets in, how much they may send, and what leaks when something breaks."""
 
+import re
 import signal
 import stat
 import subprocess
@@ -77,7 +78,7 @@ def test_another_site_may_link_to_a_page_but_not_frame_it(loopback):
 def test_without_the_token_only_health_and_sign_in_answer(public):
     document = ok(public.get("/openapi.json", headers={"Authorization": f"Bearer {TOKEN}"}))
     for template, methods in document["paths"].items():
-        path = template.format_map(dict.fromkeys(("study_id", "run_id", "replay_id", "name"), 1))
+        path = re.sub(r"\{\w+}", "1", template)
         for method in methods if path not in ("/api/health", "/api/login") else ():
             response = public.request(method, path, headers={"Authorization": "Bearer wrong"})
             assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
