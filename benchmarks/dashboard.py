@@ -92,10 +92,13 @@ def _measure(browser: Browser, database: str, scale: int, size: Size) -> Column:
             page = f"{lab.url}/studies/{feed.study_id}"
             with writing(feed):
                 calls = _call_times(lab.url, feed, size.calls)
-                first, *later = draw_seconds(browser, page, size.visits)
+                first = [draw_seconds(browser, page, 1)[0] for _ in range(size.visits)]
+                later = draw_seconds(browser, page, size.visits)[1:]
                 curves = draw_seconds(browser, f"{page}/curves", size.visits)[1:]
             column = {
-                "Study page drawn, first visit (s)": f"{first:.2f}",
+                "Study page drawn with an empty cache: median / worst (s)": (
+                    f"{np.median(first):.2f} / {max(first):.2f}"
+                ),
                 "Study page drawn, median of later visits (s)": f"{np.median(later):.2f}",
                 "Curves page drawn, likewise (s)": f"{np.median(curves):.2f}",
                 **calls,

@@ -21,6 +21,7 @@ from mifi_worker.relay import AttemptFiles, Relay
 
 StepCosts = dict[tuple[str, str], dict[str, float]]
 """Seconds per step, by algorithm and variant, and then by simulator."""
+_PASSES_OVER_VARIANTS = 3
 _PACKAGES = (
     "mifi-lab",
     "bluesky-simulator",
@@ -106,8 +107,16 @@ def time_steps(link: Link, spec: StudySpec, device: str) -> StepCosts:
     # A GPU is timed by the wall clock, so workers that start together take turns.
     turn = nullcontext() if device == "cpu" else FileLock(Settings().home / "timing.lock")
     with turn:
-        costs = {(name, v): step_seconds(spec, name, device, v) for name, v in learners}
+        passes = [
+            {(name, v): step_seconds(spec, name, device, v) for name, v in learners}
+            # Variants of one algorithm differ by little, so a busy moment must not decide.
+            for _ in range(_PASSES_OVER_VARIANTS if len(learners) > len(spec.algorithms) else 1)
+        ]
+    quickest = {
+        learner: min((costs[learner] for costs in passes), key=lambda cost: sum(cost.values()))
+        for learner in learners
+    }
     return {
         learner: {simulator: float(cost) for simulator, cost in by_simulator.items()}
-        for learner, by_simulator in costs.items()
+        for learner, by_simulator in quickest.items()
     }
