@@ -32,6 +32,8 @@ def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
     replaced = set(WHOLE_KEYS) & set(given)
     for setting in settings:
         path, value = _read_setting(setting)
+        if value is None and (section := path.rpartition(".")[0]) in WHOLE_KEYS:
+            raise refuse(path, f"has no value; to leave it out, give `{section}` whole without it")
         if path in WHOLE_KEYS:
             given.pop(path, None)
             replaced.add(path)

@@ -87,6 +87,11 @@ def test_a_presets_variant_that_is_changed_by_name_is_never_dropped():
         parse_spec({"preset": "ablation"}, ["algorithms=SAC", "variants.blend.n_envs=10"])
 
 
+def test_an_emptied_variant_is_not_silently_kept():
+    with pytest.raises(SpecError, match=r"variants\.blend: has no value; to leave it out"):
+        parse_spec({"preset": "ablation"}, ["variants.blend="])
+
+
 def test_a_presets_buffer_follows_each_variants_budget_unless_stated():
     def buffers(*settings):
         spec = parse_spec({"preset": "fast", "variants": {"long": {"total_steps": 3e6}}}, settings)
