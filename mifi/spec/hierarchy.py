@@ -10,6 +10,7 @@ from mifi.spec.errors import refuse
 from mifi.spec.fields import (
     ANY_CASE,
     COUNT,
+    NUMBER,
     ONE_OR_MANY,
     Count,
     Number,
@@ -17,7 +18,7 @@ from mifi.spec.fields import (
     check_distinct,
     check_name,
 )
-from mifi.spec.study import MAX_RUNS, MAX_SEED
+from mifi.spec.study import MAX_RUNS, Seeds
 
 Mode = Literal["hierarchy", "hifi_only"]
 MODES: tuple[Mode, ...] = ("hierarchy", "hifi_only")
@@ -66,16 +67,14 @@ class HierarchySpec(SpecModel):
         list(MODES), min_length=1, max_length=100
     )
     """`hierarchy` hands over between LoFi and HiFi agents; `hifi_only` has HiFi agents alone."""
-    seeds: Annotated[list[Annotated[Count, Field(ge=0, le=MAX_SEED)]], ONE_OR_MANY] = Field(
-        list(range(10)), min_length=1, max_length=MAX_RUNS // len(MODES)
-    )
+    seeds: Seeds = Field(list(range(10)), min_length=1, max_length=MAX_RUNS // len(MODES))
     """A seed fixes a run's first weights, training starts and random draws."""
     population: Count = Field(50, ge=2, le=1000)
     """Networks for each aircraft, and so teams in a generation."""
     generations: Count = Field(2000, ge=1, le=100_000)
     """Of the HiFi agents, the same in both modes."""
-    noise_offsets: Annotated[list[Annotated[Number, Field(ge=0, le=100)]], ONE_OR_MANY] = Field(
-        [], max_length=32
+    noise_offsets: Annotated[list[Annotated[float, Field(ge=0, le=100), NUMBER]], ONE_OR_MANY] = (
+        Field([], max_length=32)
     )
     """Each is a further evaluation, with N(0, 1) ± this offset on the positions that LoFi sees."""
     doubt: Number = Field(3, ge=0, le=1000)

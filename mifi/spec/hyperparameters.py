@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from mifi.spec.errors import refuse
-from mifi.spec.fields import ANY_CASE, Algorithm, Count, Number, SpecModel, lower
+from mifi.spec.fields import ANY_CASE, COUNT, Algorithm, Count, Number, SpecModel, lower
 
 MAX_LAYERS = 6
 MAX_LAYER_WIDTH = 2048
@@ -38,7 +38,7 @@ LearningRate = Annotated[
 
 
 class Network(SpecModel):
-    net_arch: list[Annotated[Count, Field(ge=1, le=MAX_LAYER_WIDTH)]] = Field(
+    net_arch: list[Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), COUNT]] = Field(
         [256, 256], min_length=1, max_length=MAX_LAYERS
     )
     """Widths of the hidden layers, for every network."""

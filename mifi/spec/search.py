@@ -25,18 +25,20 @@ from mifi.spec.hyperparameters import Hyperparameters
 from mifi.spec.merging import merge, nest
 from mifi.spec.space import Dimension, Range, Space, extremes
 from mifi.spec.study import (
-    MAX_ENVS,
     MAX_EVAL_EPISODES,
     MAX_SEED,
-    MAX_TOTAL_STEPS,
+    Budget,
+    Engine,
+    Environments,
+    Precision,
     RunSpec,
+    Seeds,
     StudySpec,
 )
 from mifi.spec.task import Task
 
 MAX_TRIALS = 500
 MAX_TRIAL_SEEDS = 10
-Seeds = Annotated[list[Annotated[Count, Field(ge=0, le=MAX_SEED)]], ONE_OR_MANY]
 Values = Mapping[str, Any]
 """A trial's hyperparameters, by their paths in the space."""
 _SHARED = {"total_steps", "n_envs", "engine", "precision", "low_fidelity", "task"}
@@ -74,9 +76,9 @@ class SearchSpec(SpecModel):
     """Settings to try."""
     seeds: Seeds = Field([0], min_length=1, max_length=MAX_TRIAL_SEEDS)
     """Each trial trains a run with each, and scores their mean."""
-    total_steps: Count = Field(3_000_000, ge=1, le=MAX_TOTAL_STEPS)
+    total_steps: Budget = 3_000_000
     """Budget of each run, here and in the study that a trial becomes."""
-    n_envs: Count = Field(1, ge=1, le=MAX_ENVS)
+    n_envs: Environments = 1
     """Environments per run."""
     validation_episodes: Count = Field(1000, ge=1, le=MAX_EVAL_EPISODES)
     """Scenarios that score a trial. None of them is a training or an evaluation scenario."""
@@ -84,9 +86,9 @@ class SearchSpec(SpecModel):
     """Optuna's `tpe` learns from earlier trials, after ten random ones."""
     sampler_seed: Count = Field(0, ge=0, le=MAX_SEED)
     """Fixes the sampler's draws."""
-    engine: Annotated[Literal["cohort", "sb3"], ANY_CASE] = "cohort"
+    engine: Engine = "cohort"
     """`cohort` trains a trial's seeds side by side; `sb3` is stock Stable-Baselines3."""
-    precision: Annotated[Literal["float32", "bfloat16", "auto"], ANY_CASE] = "float32"
+    precision: Precision = "float32"
     """Of the updates' matrix products. `auto` is bfloat16 where the hardware has it."""
     low_fidelity: Annotated[SimulatorName, ANY_CASE] = "lofi"
     """The simulator in which trials train and are scored."""
@@ -101,7 +103,7 @@ class SearchSpec(SpecModel):
     @cached_property
     def unsearched(self) -> StudySpec:
         """A trial at the first value of each dimension. All trials share its rounds and task."""
-        return self._trained_alone({path: extremes(d)[0] for path, d in self.space.items()})
+        return self._trained_alone(self._first_values())
 
     @cached_property
     def largest(self) -> StudySpec:
@@ -111,7 +113,7 @@ class SearchSpec(SpecModel):
             trial = self._trained_alone(values)
             return cohort_memory_bytes(trial, trial.runs())
 
-        values = {path: extremes(dimension)[0] for path, dimension in self.space.items()}
+        values = self._first_values()
         for path, dimension in self.space.items():
             values = max((values | {path: v} for v in extremes(dimension)), key=memory_bytes)
         return self._trained_alone(values)
@@ -136,6 +138,9 @@ class SearchSpec(SpecModel):
         name = self.name[: 200 - len(suffix)] + suffix
         return self._study(values, name=name, **self.finish.model_dump())
 
+    def _first_values(self) -> dict[str, Any]:
+        return {path: extremes(dimension)[0] for path, dimension in self.space.items()}
+
     def _trained_alone(self, values: Values) -> StudySpec:
         return self._study(values, lofi_percent=[100], seeds=self.seeds)
 
@@ -153,7 +158,7 @@ class SearchSpec(SpecModel):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        first = {path: extremes(dimension)[0] for path, dimension in self.space.items()}
+        first = self._first_values()
         try:
             for path, dimension in self.space.items():
                 self.space[path] = self._as_checked(path, dimension, first)

@@ -18,11 +18,12 @@ from mifi.spec.errors import explain, refuse
 from mifi.spec.fields import (
     ALGORITHMS,
     ANY_CASE,
+    COUNT,
+    NUMBER,
     OFF_POLICY,
     ONE_OR_MANY,
     Algorithm,
     Count,
-    Number,
     SimulatorName,
     SpecModel,
     check_distinct,
@@ -40,6 +41,13 @@ MAX_ENVS = 4096
 MAX_EVAL_EPISODES = 100_000
 MAX_ROLLOUT_STEPS = 10_000_000
 MAX_SEED = 2**31 - 1
+
+# What other kinds of study have too.
+Seeds = Annotated[list[Annotated[int, Field(ge=0, le=MAX_SEED), COUNT]], ONE_OR_MANY]
+Budget = Annotated[int, Field(ge=1, le=MAX_TOTAL_STEPS), COUNT]
+Environments = Annotated[int, Field(ge=1, le=MAX_ENVS), COUNT]
+Engine = Annotated[Literal["cohort", "sb3"], ANY_CASE]
+Precision = Annotated[Literal["float32", "bfloat16", "auto"], ANY_CASE]
 
 
 @dataclass(frozen=True)
@@ -63,23 +71,21 @@ class StudySpec(SpecModel):
         list(ALGORITHMS), min_length=1, max_length=100
     )
     """Each is trained at every split and seed."""
-    lofi_percent: Annotated[list[Annotated[Number, Field(ge=0, le=100)]], ONE_OR_MANY] = Field(
-        [0, 20, 40, 60, 80, 100], min_length=1, max_length=101
+    lofi_percent: Annotated[list[Annotated[float, Field(ge=0, le=100), NUMBER]], ONE_OR_MANY] = (
+        Field([0, 20, 40, 60, 80, 100], min_length=1, max_length=101)
     )
     """The splits: shares of the budget spent in the low-fidelity simulator before the switch."""
-    seeds: Annotated[list[Annotated[Count, Field(ge=0, le=MAX_SEED)]], ONE_OR_MANY] = Field(
-        [42, 43, 44, 45, 46, 47, 48], min_length=1, max_length=MAX_RUNS
-    )
+    seeds: Seeds = Field([42, 43, 44, 45, 46, 47, 48], min_length=1, max_length=MAX_RUNS)
     """A seed fixes a run's first weights, scenarios and random draws."""
-    total_steps: Count = Field(3_000_000, ge=1, le=MAX_TOTAL_STEPS)
+    total_steps: Budget = 3_000_000
     """Budget of each run over both simulators, rounded to whole episodes of all environments."""
-    n_envs: Count = Field(1, ge=1, le=MAX_ENVS)
+    n_envs: Environments = 1
     """Environments per run."""
     eval_episodes: Count = Field(1000, ge=1, le=MAX_EVAL_EPISODES)
     """Evaluation scenarios, always flown in BlueSky and the same for every run."""
-    engine: Annotated[Literal["cohort", "sb3"], ANY_CASE] = "cohort"
+    engine: Engine = "cohort"
     """`cohort` trains runs side by side; `sb3` is stock Stable-Baselines3, one run at a time."""
-    precision: Annotated[Literal["float32", "bfloat16", "auto"], ANY_CASE] = "float32"
+    precision: Precision = "float32"
     """Of the updates' matrix products. `auto` is bfloat16 where the hardware has it."""
     low_fidelity: Annotated[SimulatorName, ANY_CASE] = "lofi"
     """The simulator before the switch."""

@@ -1,10 +1,12 @@
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mifi.spec import PRESETS, SpecError, StudySpec, parse_spec, read_text, write_text
+from mifi.spec.kinds import KINDS
 
 
 def test_the_defaults_are_the_papers_protocol():
@@ -146,3 +148,10 @@ def test_any_values_give_a_spec_or_a_refusal(values):
     except SpecError as error:
         outcome = error.problems
     assert outcome
+
+
+@pytest.mark.parametrize("model", KINDS.values())
+def test_the_schema_states_limits_in_json_schemas_own_words(model):
+    schema = model.model_json_schema()
+    assert schema["properties"]["seeds"]["items"]["maximum"] == 2**31 - 1
+    assert not re.search(r'"(ge|gt|le|lt)":', json.dumps(schema))

@@ -12,7 +12,7 @@ PRESETS = {
     "fast": "The paper's whole grid with five seeds, on a smaller budget and the BlueSky twin.",
     "tuned": "One good policy in about ten minutes on one core.",
     "paper": "The paper's protocol exactly: 210 runs of 3 million steps.",
-    "ablation": "Why LoFi helps: SAC without its buffer or entropy bonus, PPO by three schedules.",
+    "ablation": "SAC with and without its buffer and entropy bonus, and PPO by three schedules.",
     "search": "Tune SAC in LoFi alone with Optuna; the best trial becomes a study.",
     "hierarchy-12": "Hierarchical simulation against HiFi only: 12 aircraft to 2 airports.",
     "hierarchy-60": "The same with 60 aircraft, 6 airports and 9 crossings.",
