@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from mifi.spec.errors import refuse
-from mifi.spec.fields import ANY_CASE, COUNT, Algorithm, Count, Number, SpecModel, lower
+from mifi.spec.fields import ANY_CASE, COUNT, NUMBER, Algorithm, Count, Number, SpecModel, lower
 
 MAX_LAYERS = 6
 MAX_LAYER_WIDTH = 2048
@@ -122,9 +122,9 @@ class PPO(OnPolicy):
     """Passes over each rollout."""
     clip_range: Number = Field(0.2, gt=0, le=100)
     """Limit on the change of the probability ratio."""
-    clip_range_vf: Number | None = Field(None, gt=0, le=1e6)
+    clip_range_vf: Annotated[float, Field(gt=0, le=1e6), NUMBER] | None = None
     """Limit on the change of the value estimate."""
-    target_kl: Number | None = Field(None, gt=0, le=1e3)
+    target_kl: Annotated[float, Field(gt=0, le=1e3), NUMBER] | None = None
     """Stop an update early past this divergence (`engine: sb3` only)."""
 
 
@@ -143,7 +143,7 @@ class OffPolicy(Common):
     """Updates made each time; -1 makes one per transition collected."""
     n_steps: Count = Field(1, ge=1, le=100)
     """Length of the returns that the critic learns from."""
-    action_noise: Number | None = Field(None, gt=0, le=10)
+    action_noise: Annotated[float, Field(gt=0, le=10), NUMBER] | None = None
     """Standard deviation of Gaussian noise on training actions."""
     policy_kwargs: TwinCriticNetwork = TwinCriticNetwork()
 
