@@ -5,6 +5,8 @@ Importing the package registers its Gymnasium environments; their code loads on 
 
 import gymnasium
 
+from mifi import sources  # noqa: F401  (notes what the files hold before any of them is loaded)
+
 ENVIRONMENT_IDS = {
     "lofi": "mifi/SectorLoFi-v0",
     "twin": "mifi/SectorTwin-v0",

@@ -1,8 +1,4 @@
-"""How the task's loops are compiled.
-
-Numba renews a kernel's cache only when the kernel's own file changes. After editing a constant or
-subroutine that another file's kernel uses, delete the `__pycache__` folders of this package.
-"""
+"""How the tasks' loops are compiled."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -10,6 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from mifi import sources
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -25,8 +23,12 @@ _INTERNAL_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, once per installation."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    """Compile a function that Python calls, once for each version of the simulation's source."""
+    # Numba watches only the kernel's own file, but it names the cache files after the function.
+    function.__qualname__ += f"_{sources.SIMULATION_AT_START[:16]}"
+    # A process that outlives an edit holds modules of both versions, and must not store the mix.
+    unchanged = sources.digest(*sources.SIMULATION) == sources.SIMULATION_AT_START
+    return cast(Function, numba.njit(cache=unchanged, **_OPTIONS)(function))
 
 
 def subroutine(function: Function) -> Function:

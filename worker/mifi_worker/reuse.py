@@ -1,20 +1,11 @@
 """When a stored result can stand in for flying again."""
 
 from functools import cache
-from hashlib import sha256
 from importlib.metadata import version
-from pathlib import Path
 
-import mifi
+from mifi import sources
 from mifi_backend.jobs.baselines import fingerprint
 
-_SOURCES = (
-    "sector/**/*.py",
-    "learning/policy.py",
-    "spec/aircraft.py",
-    "spec/atmosphere.py",
-    "spec/task.py",
-)
 _PACKAGES = ("mifi-lab", "bluesky-simulator", "openap", "numba", "numpy")
 
 
@@ -25,7 +16,5 @@ def flight_fingerprint(*inputs: object) -> str:
 
 @cache
 def _code() -> list[str]:
-    """The source counts too: in a checkout, it changes while the version does not."""
-    root = Path(mifi.__file__).parent
-    files = sorted(path for pattern in _SOURCES for path in root.glob(pattern))
-    return [*map(version, _PACKAGES), *(sha256(path.read_bytes()).hexdigest() for path in files)]
+    policy = sources.digest("learning/policy.py")
+    return [*map(version, _PACKAGES), sources.SIMULATION_AT_START, policy]
