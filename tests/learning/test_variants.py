@@ -98,7 +98,8 @@ def test_the_plotted_buffer_share_is_what_updates_draw(setting, flown, sampled):
     )
     run(spec)
     at_round_ends = [(batch > 0).float().mean().item() for batch in sampled[4::10]]
-    assert np.allclose(at_round_ends, buffer_lofi_share(spec, spec.runs()[0]), atol=0.02)
+    plotted = buffer_lofi_share(spec, spec.runs()[0], np.arange(spec.rounds) + 1)
+    assert np.allclose(at_round_ends, plotted, atol=0.02)
 
 
 @pytest.mark.parametrize("algorithm", ["PPO", "SAC"])

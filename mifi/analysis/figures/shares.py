@@ -13,7 +13,7 @@ from mifi.analysis.figures.views import x_axis, x_title
 from mifi.analysis.inputs import CellKey, Floats, Integers, RunResult, StudyResults
 from mifi.analysis.tables import Value
 from mifi.spec import Algorithm, RunSpec, StudySpec
-from mifi.spec.schedules import buffer_lofi_share, lofi_share
+from mifi.spec.schedules import buffer_lofi_share, lofi_episodes
 
 BUFFER_POINTS = 200
 EPISODE_POINTS = 50
@@ -82,10 +82,10 @@ def _lines(study: StudySpec, shown: StudyResults) -> dict[tuple[CellKey, str], _
 
 
 def _of_buffer(spec: StudySpec, run: RunSpec) -> _Shares | None:
-    if (held := buffer_lofi_share(spec, run)) is None:
-        return None
     ends = _rounds(spec, run, BUFFER_POINTS)[1:]
-    percent = 100 * held[ends - 1]
+    if (held := buffer_lofi_share(spec, run, ends)) is None:
+        return None
+    percent = 100 * held
     if flush := spec.flush_round(run):  # a drop on the spot, not a slope to the next point
         after = np.searchsorted(ends, flush, "right")
         ends, percent = np.insert(ends, after, flush), np.insert(percent, after, 0)
@@ -95,7 +95,7 @@ def _of_buffer(spec: StudySpec, run: RunSpec) -> _Shares | None:
 def _of_episodes(spec: StudySpec, run: RunSpec) -> _Shares:
     """A staircase of means, whose area is the run's whole LoFi share."""
     edges = _rounds(spec, run, EPISODE_POINTS if spec.handover(run.lofi_percent) else 1)
-    means = np.add.reduceat(lofi_share(spec, run), edges[:-1]) / np.diff(edges)
+    means = np.diff(lofi_episodes(spec, run, edges)) / np.diff(edges) / spec.n_envs
     return spec.round_steps * edges.repeat(2)[1:-1], 100 * means.repeat(2)
 
 
