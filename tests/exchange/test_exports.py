@@ -5,7 +5,9 @@ import re
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 
+import httpx
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -21,13 +23,14 @@ from mifi_backend.results import export as sheets
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import Diagnostic, Evaluation, Run
-from tests.api.support import ONE_RUN
+from tests.api.support import ONE_RUN, rows_of, serving
 from tests.exchange.labs import export, import_path, save_archive
 from tests.formats.log_files import GYM_NAME, gym_log, monitor_log, rewards, write
 from tests.hierarchy.test_results import fill
 from tests.support.generated import generate_study
 from tests.support.jobs import rows
 from tests.support.lab import environment
+from tests.support.servers import free_port, wait_for
 
 TWO_RUNS = ONE_RUN | {"seeds": [1, 2], "total_steps": 150 * 60, "eval_episodes": 3}
 
@@ -64,12 +67,38 @@ def test_episodes_are_the_same_in_csv_parquet_and_tensorboard(store, tmp_path, m
     assert sorted(runs) == ["SAC_lofi50_seed1_base_run1", "SAC_lofi50_seed2_base_run2"]
     second = runs["SAC_lofi50_seed2_base_run2"]
     for name in ("reward", "intrusion_steps", "mean_drift_rad"):
-        assert second[f"episode/{name}"] == [
-            (r["step"], np.float32(r[name])) for r in episodes[60:]
-        ]
+        rounds = np.reshape([row[name] for row in episodes[60:]], (10, 6))
+        steps, values = zip(*second[f"episode/{name}"], strict=True)
+        assert steps == tuple(row["step"] for row in episodes[60::6])
+        assert values == tuple(np.float32(rounds.mean(axis=1)))
     losses = sorted((d.step, np.float32(d.actor_loss)) for d in rows(store, Diagnostic, run_id=2))
     assert second["train/actor_loss"] == losses != []
     assert second["eval/reward"] == [(9000, np.float32(rows(store, Run, id=2)[0].eval_reward))]
+
+
+def test_a_tensorboard_server_gives_the_dashboards_curve(sqlite_store, tmp_path):
+    study_id = generate_study(sqlite_store, ONE_RUN | {"n_envs": 100, "total_steps": 150 * 2000})
+    (run,) = scalars_of(sqlite_store, study_id, tmp_path / "events")
+    with serving(sqlite_store.settings) as client:
+        drawn = rows_of(client.get("/api/runs/1/figures/curves.csv?smoothing=0&width=10000"))
+    by_round = np.reshape([float(row["reward"]) for row in drawn], (20, 100)).mean(axis=1)
+
+    port = free_port()
+    options = ["--logdir", tmp_path / "events", "--host", "127.0.0.1", "--port", str(port)]
+    url = f"http://127.0.0.1:{port}/data/plugin/scalars/scalars"
+
+    def whole_curve():
+        with suppress(httpx.TransportError):
+            answer = httpx.get(url, params={"run": run, "tag": "episode/reward"}, trust_env=False)
+            return answer.is_success and answer.json()[-1][1] == 300_000 and answer.json()
+
+    with subprocess.Popen([sys.executable, "-m", "tensorboard.main", *options]) as server:
+        try:
+            _, steps, means = zip(*wait_for(whole_curve, "TensorBoard"), strict=True)
+        finally:
+            server.terminate()
+    assert steps == tuple(range(15_000, 300_001, 15_000))
+    assert means == pytest.approx(by_round, rel=1e-5)
 
 
 def test_evaluations_hold_the_fields_that_were_stored_and_the_baselines(sqlite_store):

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from statistics import fmean
 from typing import Any
 
 from sqlalchemy import Engine, Row, bindparam, select
@@ -16,6 +19,7 @@ from mifi_backend.store import Store
 from mifi_backend.store.scenarios import SAFETY
 from mifi_backend.store.tables import Diagnostic, Episode, Generation, Study
 
+_POINTS_AT_ONCE = 5000
 _OF_EPISODES = ("reward", "intrusion_steps", "mean_drift_rad")
 _OF_LEARNER = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
 _OF_EVALUATION = {"eval_reward": "reward", "conflict_free": "conflict_free_share"} | {
@@ -58,11 +62,21 @@ def _generation_points(engine: Engine, run: Row[Any]) -> Iterator[list[Point]]:
 
 
 def _episode_points(engine: Engine, run: Row[Any]) -> Iterator[list[Point]]:
-    tags, last_step = [f"episode/{name}" for name in _OF_EPISODES], 0
-    for rows in pages_of(engine, run, Episode, ["step", *_OF_EPISODES]):
-        last_step = rows[-1][0]
-        yield [(row[0], zip(tags, row[1:], strict=True)) for row in rows]
+    means, last_step = _means_by_step(engine, run), 0
+    while points := list(islice(means, _POINTS_AT_ONCE)):
+        last_step = points[-1][0]
+        yield points
     with engine.connect() as connection:
         samples = connection.execute(_SAMPLES, {"run_id": run.id}).all()
     yield [(s.step, [(f"train/{name}", getattr(s, name)) for name in _OF_LEARNER]) for s in samples]
     yield [(last_step, [(f"eval/{tag}", getattr(run, c)) for c, tag in _OF_EVALUATION.items()])]
+
+
+def _means_by_step(engine: Engine, run: Row[Any]) -> Iterator[Point]:
+    """The episodes of a round end at one step, of which TensorBoard keeps only the last value."""
+    tags = [f"episode/{name}" for name in _OF_EPISODES]
+    rows = chain.from_iterable(pages_of(engine, run, Episode, ["step", *_OF_EPISODES]))
+    for step, episodes in groupby(rows, itemgetter(0)):
+        _, *columns = zip(*episodes, strict=True)
+        means = [None if None in values else fmean(values) for values in columns]
+        yield step, zip(tags, means, strict=True)
