@@ -99,6 +99,25 @@ def test_the_same_logs_are_imported_once(sqlite_store, logs, tmp_path):
     assert not import_path(sqlite_store, logs).duplicate
 
 
+def test_one_changed_value_in_a_long_log_makes_a_new_study(sqlite_store, tmp_path):
+    earlier = [(-1310.25, 200, float(episode)) for episode in range(1, 100_000)]
+
+    def is_duplicate(last_reward):
+        text = monitor_log([*earlier, (last_reward, 200, 100_000.0)])
+        return import_path(sqlite_store, write(tmp_path / "monitor.csv", text)).duplicate
+
+    assert not is_duplicate(-1007.123456)
+    assert is_duplicate(-1007.12346)
+    assert not is_duplicate(-1007.623456)
+
+
+@pytest.mark.parametrize("changed", ["-1.5,20,0.5,1", "-1.5,20,0.7,0"])
+def test_logs_that_differ_only_in_intrusions_or_time_are_not_the_same(store, tmp_path, changed):
+    for line in ("-1.5,20,0.5,0", changed):
+        path = write(tmp_path / "monitor.csv", f"r,l,t,total_intrusions\n{line}\n")
+        assert not import_path(store, path).duplicate
+
+
 def test_a_renamed_log_is_known_until_its_study_is_deleted(sqlite_store, tmp_path):
     text = gym_log(rewards(5))
     first = import_path(sqlite_store, write(tmp_path / GYM_NAME, text))

@@ -1,23 +1,21 @@
 """Other tools' logs as a study. All of them are read and checked before anything is stored."""
 
-import hashlib
-import json
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
-from sqlalchemy import insert, select
+from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
-from sqlmodel import col
 
 from mifi.formats.logged import Identity, Labels, LoggedRun, Reading
 from mifi.formats.logs import TABLE_SUFFIXES, identify, read_logs
 from mifi.formats.sources import Source
 from mifi.spec import BASE_VARIANT
 from mifi.spec.imported import ImportedSpec
+from mifi_backend.exchange.duplicates import STORED_COLUMNS, find_study, identifiers, likeness_of
 from mifi_backend.exchange.staging import Staging, staged
 from mifi_backend.store import Store
 from mifi_backend.store.bulk import Column, insert_columns
@@ -26,35 +24,30 @@ from mifi_backend.store.rollups import write_imported
 from mifi_backend.store.tables import State
 
 CHUNK_EPISODES = 50_000
-_EPISODE_COLUMNS = ("step", "reward", "intrusion_steps", "mean_drift_rad")
-_SAME_REWARDS = 1e-8
-"""A spreadsheet may keep only nine digits."""
-
-
-@dataclass(frozen=True, order=True)
-class _Likeness:
-    """What stays the same when a run's log is renamed, or saved with fewer digits."""
-
-    outline: str
-    sketch: float
-    """Its rewards' sizes, weighted by position and sign."""
 
 
 def import_logs(store: Store, source: Source, given: Labels, name: str | None) -> tuple[int, bool]:
     """The study's id, and whether it is new."""
-    reading, runs, likenesses = Reading(source), [], []
+    reading, runs, likenesses, offsets = Reading(source), [], [], []
     with tempfile.TemporaryFile() as spool:  # keeps one run at a time in memory
         for run in read_logs(reading):
-            likenesses.append(_likeness(run))
+            likenesses.append(likeness_of(run))
+            offsets.append(spool.tell())
             for values in run.episodes.values():
                 np.save(spool, values, allow_pickle=False)
             last_ones = {column: values[-1:].copy() for column, values in run.episodes.items()}
             runs.append((replace(run, episodes=last_ones), len(run.episodes["step"])))
+
+        def load(index: int) -> LoggedRun:
+            run, _ = runs[index]
+            spool.seek(offsets[index])
+            episodes = {name: np.load(spool, allow_pickle=False) for name in run.episodes}
+            return replace(run, episodes=episodes)
+
         identities = identify([run for run, _ in runs], given, reading.notices)
-        origin = _origin(reading, sorted(likenesses))
-        if (earlier := _find(store, origin)) is not None:
+        if (earlier := find_study(store, likenesses, load)) is not None:
             return earlier, False
-        spool.seek(0)
+        origin = _origin(reading) | identifiers(likenesses)
         try:
             with staged(store) as staging:
                 ids = staging.add_runs(
@@ -63,14 +56,13 @@ def import_logs(store: Store, source: Source, given: Labels, name: str | None) -
                         for identity, (_, episodes) in zip(identities, runs, strict=True)
                     ]
                 )
-                for run_id, (run, _) in zip(ids, runs, strict=True):
-                    episodes = {name: np.load(spool, allow_pickle=False) for name in run.episodes}
-                    _write_run(staging, run_id, replace(run, episodes=episodes))
+                for index, run_id in enumerate(ids):
+                    _write_run(staging, run_id, load(index))
                 spec = _spec(name or _name_of(source), runs, identities)
                 with staging.publish(spec, {"state": State.FINISHED}) as (connection, study_id):
                     connection.execute(insert(StudyOrigin), origin | {"study_id": study_id})
         except IntegrityError:
-            if (earlier := _find(store, origin)) is None:
+            if (earlier := find_study(store, likenesses, load)) is None:
                 raise
             return earlier, False  # another import of the same logs was quicker
     return study_id, True
@@ -78,7 +70,7 @@ def import_logs(store: Store, source: Source, given: Labels, name: str | None) -
 
 def _write_run(staging: Staging, run_id: int, run: LoggedRun) -> None:
     steps, switch = run.episodes["step"], run.lofi_episodes
-    logged = {name: run.episodes[name] for name in _EPISODE_COLUMNS if name in run.episodes}
+    logged = {name: run.episodes[name] for name in STORED_COLUMNS if name in run.episodes}
     later = "bluesky" if run.in_bluesky else None
     for first in range(0, len(steps), CHUNK_EPISODES):
         numbers = range(first, min(first + CHUNK_EPISODES, len(steps)))
@@ -129,33 +121,9 @@ def _name_of(source: Source) -> str:
     return name.strip()[:200] or ImportedSpec().name
 
 
-def _likeness(run: LoggedRun) -> _Likeness:
-    facts = [run.lofi_episodes, sorted(run.episodes), run.train_seconds is None]
-    steps, rewards = run.episodes["step"], run.episodes["reward"]
-    outline = hashlib.sha256(json.dumps(facts).encode() + steps.astype("<i8").tobytes())
-    weights = 1 + np.arange(len(rewards)) * 0.6180339887 % 1 + (rewards > 0)
-    return _Likeness(outline.hexdigest(), float(np.sum(np.abs(rewards) * weights)))
-
-
-def _origin(reading: Reading, likenesses: Sequence[_Likeness]) -> dict[str, Any]:
-    outlines, sketch = [each.outline for each in likenesses], [each.sketch for each in likenesses]
-    digests = (hashlib.sha256(json.dumps(part).encode()).hexdigest() for part in (outlines, sketch))
+def _origin(reading: Reading) -> dict[str, Any]:
     return {
-        "fingerprint": ":".join(digests),
-        "sketch": sketch,
         "source": reading.source.name,
         "notices": reading.notices,
         "skipped": [{"file": file, "reason": why} for file, why in sorted(reading.skipped.items())],
     }
-
-
-def _find(store: Store, origin: dict[str, Any]) -> int | None:
-    outline = origin["fingerprint"].partition(":")[0]
-    alike = select(col(StudyOrigin.study_id), col(StudyOrigin.sketch)).where(
-        col(StudyOrigin.fingerprint).startswith(outline)
-    )
-    with store.engine.connect() as connection:
-        for study_id, sketch in connection.execute(alike).all():
-            if np.allclose(sketch, origin["sketch"], rtol=_SAME_REWARDS, atol=0):
-                return int(study_id)
-    return None
