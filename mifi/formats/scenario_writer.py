@@ -9,12 +9,15 @@ from mifi.sector.replay import Frame, Replay
 from mifi.spec.aircraft import EARTH_RADIUS_NM, KNOT_MPS, speed_limits_mps
 from mifi.spec.atmosphere import calibrated_airspeed_mps
 
+_MOVE_SECONDS = 5
+
 
 def write_scenario(replay: Replay, flight_level: int) -> str:
     """The commands that fly the replay again, at the flight level of its task.
 
     Each step commands the track and speed that the ownship had at its end. BlueSky reaches them
     just as it did under the action, and the replay's rounding does not add up from step to step.
+    An aircraft whose flight BlueSky cannot repeat is put back on its track every few seconds.
     """
     count = len(replay.frames[0].x_nm)
     names = replay.callsigns or ["OWN", *(f"AC{aircraft:02}" for aircraft in range(1, count))]
@@ -27,54 +30,78 @@ def write_scenario(replay: Replay, flight_level: int) -> str:
     def speed(true_mps: float) -> str:
         return f"{calibrated_airspeed_mps(true_mps, flight_level) / KNOT_MPS:.6f}"
 
+    def course(aircraft: int, frame: Frame) -> tuple[str, str]:
+        speed_mps = frame.speed_mps[aircraft]
+        return heading(frame.track_deg[aircraft], speed_mps), speed(speed_mps)
+
     def create(aircraft: int, frame: Frame) -> str:
         position = _position(replay, frame.x_nm[aircraft], frame.y_nm[aircraft])
-        track_deg, speed_mps = frame.track_deg[aircraft], frame.speed_mps[aircraft]
-        course = f"{heading(track_deg, speed_mps)},FL{flight_level},{speed(speed_mps)}"
-        return f"CRE {names[aircraft]},A320,{position},{course}"
+        heading_text, speed_text = course(aircraft, frame)
+        return f"CRE {names[aircraft]},A320,{position},{heading_text},FL{flight_level},{speed_text}"
 
+    def move(aircraft: int, before: Frame, after: Frame, share: float) -> str:
+        x_nm = (1 - share) * before.x_nm[aircraft] + share * after.x_nm[aircraft]
+        y_nm = (1 - share) * before.y_nm[aircraft] + share * after.y_nm[aircraft]
+        place = f"{_position(replay, x_nm, y_nm)},FL{flight_level}"
+        return f"MOVE {names[aircraft]},{place},{','.join(course(aircraft, after))}"
+
+    step_s, first_frames = replay.step_seconds, replay.first_frames or [0] * count
+    moved = _unrepeatable(replay, flight_level)
     commands = [(0, "DT 1")]
     if wind := replay.wind:
         commands.append((0, f"WIND {_position(replay, 0, 0)},{wind.from_deg},{wind.speed_kt}"))
     if replay.sector_nm:
         corners = ",".join(_position(replay, *corner) for corner in replay.sector_nm)
         commands.append((0, f"POLY SECTOR,{corners}"))
-    for aircraft, step in enumerate(replay.first_frames or [0] * count):
-        commands.append((step, create(aircraft, replay.frames[step])))
+    for aircraft, step in enumerate(first_frames):
+        commands.append((step * step_s, create(aircraft, replay.frames[step])))
     for step, (before, after) in enumerate(pairwise(replay.frames)):
+        start_s = step * step_s
+        commands += [
+            (start_s + second, move(aircraft, before, after, second / step_s))
+            for second in range(0, step_s, _MOVE_SECONDS)
+            for aircraft in moved
+            if first_frames[aircraft] <= step
+        ]
+        if 0 in moved:
+            continue
         # BlueSky turns a heading into a track at the airspeed of that moment.
         if after.track_deg[0] != before.track_deg[0]:
             commands.append(
-                (step, f"HDG {names[0]},{heading(after.track_deg[0], before.speed_mps[0])}")
+                (start_s, f"HDG {names[0]},{heading(after.track_deg[0], before.speed_mps[0])}")
             )
         if after.speed_mps[0] != before.speed_mps[0]:
-            commands.append((step, f"SPD {names[0]},{speed(after.speed_mps[0])}"))
-    commands += [(0, f"PAN {_position(replay, 0, 0)}"), (len(replay.frames) - 1, "HOLD")]
+            commands.append((start_s, f"SPD {names[0]},{speed(after.speed_mps[0])}"))
+    commands += [(0, f"PAN {_position(replay, 0, 0)}"), ((len(replay.frames) - 1) * step_s, "HOLD")]
 
     commands.sort(key=lambda command: command[0])
-    lines = [f"# {line}" for line in _header(replay, names[0], flight_level)]
-    lines += [f"{_clock(step * replay.step_seconds)}>{command}" for step, command in commands]
+    lines = [f"# {line}" for line in _header(replay, names, moved)]
+    lines += [f"{_clock(seconds)}>{command}" for seconds, command in commands]
     return "\n".join(lines) + "\n"
 
 
-def _header(replay: Replay, ownship: str, flight_level: int) -> list[str]:
+def _unrepeatable(replay: Replay, flight_level: int) -> list[int]:
+    """All aircraft in lofi, and elsewhere those at a speed that BlueSky's A320 cannot hold."""
+    slowest_mps, fastest_mps = speed_limits_mps(flight_level)
+    return [
+        aircraft
+        for aircraft, speed_mps in enumerate(replay.frames[0].speed_mps)
+        if replay.simulator == "lofi" or not slowest_mps - 0.01 < speed_mps < fastest_mps + 0.01
+    ]
+
+
+def _header(replay: Replay, names: list[str], moved: list[int]) -> list[str]:
     scenario = f"{replay.stream} scenario {replay.index} of seed {replay.seed}"
     lines = [
         f"MiFi Lab replay of {'uploaded traffic' if replay.callsigns else scenario}, "
         f"flown in {replay.simulator}.",
-        f"The ownship is {ownship}. Speeds are calibrated airspeeds in knots.",
+        f"The ownship is {names[0]}. Speeds are calibrated airspeeds in knots.",
     ]
     if replay.simulator == "lofi":
-        lines.append(
-            "In lofi, turns and speed changes are instant. BlueSky cannot repeat them, "
-            "so the ownship's track here will differ from the replay's."
-        )
-    slowest_mps, fastest_mps = speed_limits_mps(flight_level)
-    if not all(slowest_mps - 0.01 < mps < fastest_mps + 0.01 for mps in replay.frames[0].speed_mps):
-        lines.append(
-            f"Some aircraft fly at speeds that an A320 cannot hold at FL{flight_level}. "
-            "BlueSky will limit them, so they will not keep to the replay's times."
-        )
+        lines.append("In lofi the earth is flat and turns are instant, so MOVE keeps all on track.")
+    elif moved:
+        who = ", ".join(names[aircraft] for aircraft in moved)
+        lines.append(f"MOVE keeps these at speeds that an A320 cannot hold here: {who}.")
     return lines
 
 

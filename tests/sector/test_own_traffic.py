@@ -127,13 +127,13 @@ def test_an_exported_scenario_reads_back_and_gives_the_same_flight():
     )
 
 
-def test_an_export_says_what_bluesky_cannot_repeat():
+def test_an_export_says_why_it_moves_aircraft():
     def header(replay):
         return " ".join(line for line in write_scenario(replay, 350).split("\n") if "# " in line)
 
     task, scenario = Task(episode_steps=2), (Stream.VALIDATION, 0, 0)
-    assert "cannot repeat" in header(record(dodge, task, "lofi", *scenario))
+    assert "turns are instant" in header(record(dodge, task, "lofi", *scenario))
     windy = record(dodge, task, "bluesky", *scenario, conditions=Conditions(wind_kt=50))
-    assert "cannot" not in header(windy)
+    assert "MOVE" not in write_scenario(windy, 350)
     assert "still air" in reasons(read_scenario(write_scenario(windy, 350).encode()).unused)
     assert "cannot hold" in header(record_traffic(dodge, Task(), "twin", arranged(OWN, HEAD_ON)))

@@ -63,7 +63,19 @@ AT_HIGH_LATITUDE = b"""
 00:01:00.00>CRE CROSS,A320,60.1,-179.6,5,35000,0.76
 00:03:00.00>CRE LATE,A320,61.0,-178.9,200,FL350,240
 """
-FILES = ["shielded", "version 1", "in wind", "own traffic"]
+BEYOND_AN_A320 = b"""
+00:00:00.00>CRE KL1,A320,52.0,4.0,090,20000,300
+00:00:00.00>CRE HEAVY,B744,52.05,6.0,270,20000,M0.84
+00:00:00.00>CRE USUAL,B738,52.6,5.0,180,20000,300
+00:02:02.00>CRE SMALL,C172,51.8,5.0,350,20000,80
+"""
+UPLOADS = {
+    "own traffic": (AT_HIGH_LATITUDE, Task(), "bluesky"),
+    "own traffic in lofi": (AT_HIGH_LATITUDE, Task(), "lofi"),
+    "beyond an A320": (BEYOND_AN_A320, Task(), "bluesky"),
+    "in long steps": (BEYOND_AN_A320, Task(step_seconds=30, episode_steps=20), "bluesky"),
+}
+FILES = ["shielded", "version 1", "in wind", "lofi", *UPLOADS]
 
 
 def plan(name):
@@ -108,9 +120,11 @@ def mvp_request(slot):
 
 @cache
 def replay_of(name):
-    if name == "own traffic":
-        traffic = arrange(read_scenario(AT_HIGH_LATITUDE), "KL1", Task())
-        return record_traffic(dodge, Task(), "bluesky", traffic)
+    if name in UPLOADS:
+        data, task, simulator = UPLOADS[name]
+        return record_traffic(dodge, task, simulator, arrange(read_scenario(data), "KL1", task))
+    if name == "lofi":
+        return record(dodge, Task(), "lofi", Stream.VALIDATION, 0, 1)
     if name == "version 1":
         return as_version_1(replay_of("shielded"))
     conditions = Conditions(wind_kt=80 * (name == "in wind"), wind_from_deg=40)
@@ -127,17 +141,18 @@ def folder(tmp_path_factory):
 def stock(folder):
     flights = {f"{name} {slot}": request(name, slot) for name, slot in FLIGHTS}
     flights["wind"] = request("default", 9, WIND.model_dump())
-    paths = {name: folder / f"file{number}.scn" for number, name in enumerate(FILES)}
-    for name, path in paths.items():
-        path.write_text(write_scenario(replay_of(name), Task().flight_level))
-    paths["as uploaded"] = folder / "uploaded.scn"
-    paths["as uploaded"].write_bytes(b"00:00:00.00>DT 1" + AT_HIGH_LATITUDE)
+    files = {"as uploaded": (str(folder / "uploaded.scn"), 150, 5)}
+    (folder / "uploaded.scn").write_bytes(b"00:00:00.00>DT 1" + AT_HIGH_LATITUDE)
+    for number, name in enumerate(FILES):
+        replay, path = replay_of(name), folder / f"file{number}.scn"
+        path.write_text(write_scenario(replay, Task().flight_level))
+        files[name] = str(path), len(replay.frames) - 1, replay.step_seconds
     text = json.dumps(
         {
             "flights": flights,
             "flight_levels": FLIGHT_LEVELS,
             "mvp": {f"mvp {slot}": mvp_request(slot) for slot in MVP_SLOTS},
-            "files": {name: (str(path), 150, 5) for name, path in paths.items()},
+            "files": files,
         }
     )
     (folder / "flights.json").write_text(text)
@@ -243,7 +258,7 @@ def test_an_exported_replay_flies_the_same_tracks(stock, name):
     assert np.ptp([frame.track_deg[0] for frame in replay.frames]) > 20
     missed_m = misses_m(replay, replay.frames[1:], stock[name])
     assert not np.isnan(missed_m[-1]).any()
-    assert np.nanmax(missed_m) < (20 if name == "version 1" else 10)
+    assert np.nanmax(missed_m) < (20 if name in ("version 1", "own traffic in lofi") else 10)
 
 
 def test_own_traffic_flies_as_its_file_does_in_bluesky(stock):
