@@ -35,7 +35,7 @@ def lofi_episodes(spec: StudySpec, run: RunSpec, rounds: NDArray[np.int64]) -> N
     Neither the time nor the memory that this takes grows with the budget.
     """
     handover, n_envs = spec.handover(run.lofi_percent), spec.n_envs
-    episodes = np.minimum(rounds, handover.start) * n_envs
+    episodes: NDArray[np.int64] = np.minimum(rounds, handover.start) * n_envs
     if not (length := len(handover)):
         return episodes
     offsets = np.clip(rounds - handover.start, 0, length)

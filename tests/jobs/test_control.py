@@ -17,7 +17,7 @@ from mifi_backend.store.errors import ConflictError, NotFoundError
 from mifi_backend.store.tables import Episode, Job, Queue, Run, State, Study, Trash
 from mifi_worker.step_costs import adopt_first_timing
 from tests.support.jobs import join, launch, round_report, rows, run_states, study_row
-from tests.support.lab import TINY
+from tests.support.lab import TINY, mifi
 
 
 def begin(store, worker):
@@ -121,6 +121,28 @@ def test_seeds_reopen_a_finished_study(store):
     assert (study.state, study.spec["seeds"]) == (State.QUEUED, [1, 2, 7])
     added = claim(store, worker).write(Locked.open_runs).values()
     assert [(run.lofi_percent, run.seed) for run in added] == [(0, 7), (50, 7)]
+
+
+def test_cancelling_added_seeds_gives_the_finished_study_back(store):
+    study_id, worker = launch(store), join(store, siblings=2)
+    for lease in iter(lambda: claim(store, worker), None):
+        end(lease, State.FINISHED)
+    finished = rows(store, Run), rows(store, Job)
+    control.add_seeds(store, study_id, [7])
+    lease = begin(store, worker)
+    control.add_seeds(store, study_id, [8])
+    control.pause_study(store, study_id)
+    assert "Study 1 is finished" in mifi(store.settings, "cancel", study_id).stderr
+    assert (rows(store, Run), rows(store, Job)) == finished
+    assert rows(store, Episode) == checkpoint_files(store, lease) == []
+    assert study_row(store, study_id).spec["seeds"] == [1, 2]
+
+    control.add_seeds(store, study_id, [7, 8])
+    end(claim(store, worker), State.FINISHED)
+    control.cancel_study(store, study_id)
+    study = study_row(store, study_id)
+    assert (study.state, study.spec["seeds"]) == (State.FINISHED, [1, 2, 7])
+    assert run_states(store, study_id) == [State.FINISHED] * 6
 
 
 def test_deleting_takes_one_study_whole_and_its_ids_stay_unused(store):

@@ -88,7 +88,10 @@ def cancel(study_id: int | None, run_id: int | None) -> None:
     with open_store() as store:
         if study_id is not None:
             control.cancel_study(store, study_id)
-            say(f"Cancelled study {study_id}.")
+            if (state := _read(store, study_id).state) == State.CANCELLED:
+                say(f"Cancelled study {study_id}.")
+            else:
+                say(f"Cancelled the added seeds. Study {study_id} is {state}, as before.")
         if run_id is not None:
             control.cancel_run(store, run_id)
             say(f"Cancelled run {run_id}.")

@@ -37,7 +37,7 @@ def _groups(controller: str) -> Iterator[Path]:
         mounts = (OWN_PROCESS / "mountinfo").read_text(errors="replace").splitlines()
     except OSError:  # not Linux
         return
-    group_by_controller = {}
+    group_by_controller: dict[str, Path] = {}
     for line in memberships:
         _, controllers, path = line.split(":", 2)
         group_by_controller |= dict.fromkeys(controllers.split(","), Path(path))

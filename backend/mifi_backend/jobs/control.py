@@ -11,7 +11,7 @@ from mifi.spec import AnyRun, LaunchSpec, SearchSpec, parse_spec
 from mifi.spec.errors import refuse
 from mifi.spec.kinds import plan_jobs
 from mifi_backend.jobs.baselines import baseline_job
-from mifi_backend.jobs.folders import spec_path
+from mifi_backend.jobs.folders import run_folder, spec_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.jobs.wakeups import wake
@@ -19,7 +19,7 @@ from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
 from mifi_backend.store.studies import MAX_ID, jobs_of, lock_study, runs_of, settle
-from mifi_backend.store.tables import ENDED, Kind, Queue, Run, State, Study, Trash
+from mifi_backend.store.tables import ENDED, Job, Kind, Queue, Run, State, Study, Trash
 
 
 def launch_study(store: Store, spec: LaunchSpec, local_workers: int | None = None) -> int:
@@ -71,10 +71,16 @@ def resume_study(store: Store, study_id: int) -> None:
 
 
 def cancel_study(store: Store, study_id: int) -> None:
-    """Episodes and finished runs stay; checkpoints go."""
+    """Episodes and finished runs stay; checkpoints go.
+
+    A study that had ended before seeds were added goes back to that end.
+    """
     with store.write() as session:
         study = _lock_unless(session, study_id, (State.FINISHED, State.FAILED), "cancelled")
-        discarded = _cancel(store, session, study, runs_of(session, study_id))
+        if study.earlier_seeds is None:
+            discarded = _cancel(store, session, study, runs_of(session, study_id))
+        else:
+            discarded = _withdraw_seeds(store, session, study)
     for item in discarded:
         trash.empty(store, item)
 
@@ -126,6 +132,8 @@ def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
             what = "a search" if study.spec["kind"] == "search" else "imported"
             raise ConflictError(f"Study {study_id} is {what}, so it takes no further seeds.")
         old = study.spec["seeds"]
+        if study.state in ENDED:
+            study.earlier_seeds = len(old)
         spec = parse_spec({**study.spec, "seeds": [*old, *added]})
         study.spec = spec.model_dump(mode="json")
         new = set(spec.seeds) - set(old)
@@ -156,13 +164,34 @@ def _add_runs(session: Session, study: Study, runs: Iterable[AnyRun]) -> None:
     session.add_all(Run.of(study.id, run) for run in runs)
 
 
+def _withdraw_seeds(store: Store, session: Session, study: Study) -> list[Trash]:
+    """Cancel the open runs, and remove each added seed that has no finished run."""
+    runs, seeds = runs_of(session, study.id), study.spec["seeds"]
+    kept = {*seeds[: study.earlier_seeds], *(r.seed for r in runs if r.state == State.FINISHED)}
+    discarded = _cancel(store, session, study, [run for run in runs if run.state not in ENDED])
+    removed = {run.id: run for run in runs if run.seed not in kept}
+    for run_id, run in removed.items():
+        discarded.append(trash.discard(session, store, run_folder(study, run_id), [run_id]))
+        run.sqlmodel_update({"study_id": None, "job_id": None})
+    in_use = {run.job_id for run in runs}
+    for job in session.exec(select(Job).where(Job.study_id == study.id)).all():
+        is_empty = job.kind == Kind.TRAIN and job.id not in in_use
+        if is_empty or job.request.get("run_id") in removed:
+            session.delete(job)
+    study.spec = study.spec | {"seeds": [seed for seed in seeds if seed in kept]}
+    study.rewinds += 1
+    settle(session, study)
+    return discarded
+
+
 def _cancel(store: Store, session: Session, study: Study, runs: Sequence[Run]) -> list[Trash]:
     """Cancel the open ones among `runs`, and each job that then has nothing left to do."""
     for run in runs:
         if run.state not in ENDED:
             run.state = State.CANCELLED
     every_run = runs_of(session, study.id)
-    if len(runs) == len(every_run) or all(run.state == State.CANCELLED for run in every_run):
+    is_whole = len(runs) == len(every_run) or all(r.state == State.CANCELLED for r in every_run)
+    if is_whole and study.earlier_seeds is None:
         study.state, study.pause_requested = State.CANCELLED, False
     needed = {run.job_id for run in every_run if run.state not in ENDED}
     discarded = []

@@ -12,8 +12,12 @@ def checkpoint_folder(study: Study, job: Job) -> str:
     return f"{study.folder}/checkpoints/{job.id}"
 
 
+def run_folder(study: Study, run_id: int) -> str:
+    return f"{study.folder}/runs/{run_id}"
+
+
 def run_path(study: Study, job: Job, run_id: int, name: str) -> str:
-    return f"{study.folder}/runs/{run_id}/{job.id}-{job.attempt}-{name}"
+    return f"{run_folder(study, run_id)}/{job.id}-{job.attempt}-{name}"
 
 
 def replay_folder(study: Study, traffic_id: int | None) -> str:

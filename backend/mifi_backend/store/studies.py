@@ -85,5 +85,5 @@ def settle(session: Session, study: Study) -> None:
     elif any(part.state not in ENDED for part in parts):
         study.state = waiting
     else:
-        study.pause_requested = False
+        study.pause_requested, study.earlier_seeds = False, None
         study.state = State.FAILED if failures else State.FINISHED

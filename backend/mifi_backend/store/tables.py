@@ -63,6 +63,8 @@ class Study(SQLModel, table=True):
     """Time during which at least one of the jobs that it needs ran."""
     clocked_at: datetime | None = None
     """Up to when `wall_seconds` is counted; null while nothing runs."""
+    earlier_seeds: int | None = None
+    """While seeds that were added after its end are under way, how many it had before."""
 
 
 class Job(SQLModel, table=True):
@@ -306,7 +308,11 @@ class Worker(SQLModel, table=True):
     device: str
     gpu: bool = False
     memory_bytes: int = Field(sa_type=BigInteger)
+    memory_pool: str | None = None
+    """Names the memory that it shares with other workers, unless it was given its own."""
     job_id: int | None = None
+    warning: str | None = None
+    """Why its job's work cannot be saved at present."""
     steps_per_second: float | None = None
     heartbeat_at: datetime = Field(default=None)
     online_until: datetime = Field(default=None)
