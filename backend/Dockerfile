@@ -1,6 +1,6 @@
 FROM python:3.11-slim
 ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1 MIFI_HOME=/data
-RUN useradd --create-home --uid 10001 mifi && install -d -o mifi -g mifi /data /artifacts
+RUN useradd --create-home --uid 10001 mifi && install -d -m 700 -o mifi -g mifi /data /artifacts
 
 WORKDIR /src
 COPY requirements.lock backend/requirements.txt ./

@@ -26,7 +26,7 @@ from mifi_backend.store.migrate import migrate
 from tests.support.browser import chromium
 from tests.support.generated import Feed
 from tests.support.lab import running_lab
-from tests.support.servers import Postgres, local_settings
+from tests.support.servers import AUTHORIZATION, Postgres, local_settings
 
 DATABASES = {"sqlite": "SQLite", "postgres": "Postgres"}
 PAPER_RUNS = 210
@@ -144,7 +144,9 @@ def _export(url: str, feed: Feed, server: psutil.Process) -> Column:
     before, sizes, rows = server.memory_info().rss, [], 0
     start = time.perf_counter()
     with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
-        connection.request("GET", f"/api/studies/{feed.study_id}/episodes.csv")
+        connection.request(
+            "GET", f"/api/studies/{feed.study_id}/episodes.csv", headers=AUTHORIZATION
+        )
         response = connection.getresponse()
         while chunk := response.read(2**20):
             rows += chunk.count(b"\n")

@@ -13,7 +13,9 @@ from urllib.parse import urlsplit
 from playwright.sync_api import Browser, BrowserContext, Page
 
 from benchmarks.dashboard_study import Commit, writing
+from tests.support.browser import sign_in
 from tests.support.generated import Feed
+from tests.support.servers import AUTHORIZATION
 
 SETTLE_SECONDS = 6
 CATCH_UP_SECONDS = 5
@@ -67,6 +69,7 @@ def _window(browser: Browser) -> BrowserContext:
     # Playwright waits by evaluating text, which the pages' security policy forbids.
     context = browser.new_context(viewport={"width": 1440, "height": 900}, bypass_csp=True)
     context.set_default_timeout(120_000)
+    sign_in(context)
     return context
 
 
@@ -147,7 +150,7 @@ class _OtherPage:
 
     def _listen(self) -> None:
         with closing(http.client.HTTPConnection(self._view.host)) as connection:
-            connection.request("GET", "/api/events")
+            connection.request("GET", "/api/events", headers=AUTHORIZATION)
             for line in connection.getresponse():
                 if self._left:
                     return
@@ -178,7 +181,7 @@ class _OtherPage:
 
 
 def get(connection: http.client.HTTPConnection, path: str) -> bytes:
-    connection.request("GET", path)
+    connection.request("GET", path, headers=AUTHORIZATION)
     response = connection.getresponse()
     body = response.read()
     if response.status != 200:

@@ -1,6 +1,7 @@
 """Wall time and result of the `demo` and `tuned` presets, run as a user runs them."""
 
 import argparse
+import secrets
 import socket
 import subprocess
 import tempfile
@@ -19,12 +20,14 @@ def demo(home: str) -> tuple[float, dict[str, Any]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     environment = scratch_environment(home) | {"NUMBA_CACHE_DIR": str(Path(home, "numba"))}
+    token = environment["MIFI_TOKEN"] = secrets.token_urlsafe()
     command = [*MIFI, "up", "--demo", "--port", str(port)]
     start, state, first_point = perf_counter(), "queued", 0.0
     with (
         subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as lab,
         httpx.Client(base_url=f"http://127.0.0.1:{port}/api/studies/", timeout=30) as api,
     ):
+        api.headers["Authorization"] = f"Bearer {token}"
         try:
             while state in ("queued", "running") and lab.poll() is None:
                 sleep(2 if first_point else 0.5)

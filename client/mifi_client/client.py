@@ -11,10 +11,13 @@ from mifi_client.study import Status, Study
 
 
 class Client:
-    """`token` defaults to `MIFI_TOKEN`. Close it, or use it in a `with` block."""
+    """A connection to a lab. Close it, or use it in a `with` block.
+
+    `token` defaults to `MIFI_TOKEN`. A lab that you run on this machine needs neither.
+    """
 
     def __init__(self, url: str = "http://127.0.0.1:8000", token: str | None = None) -> None:
-        self._connection = Connection(url, token or os.environ.get("MIFI_TOKEN"))
+        self._connection = Connection(url, token)
 
     def __enter__(self) -> Self:
         return self

@@ -7,9 +7,9 @@ from typing import Any
 import httpx
 
 from mifi_client.errors import ApiError, Problem, UnreachableError
+from mifi_client.tokens import LOOPBACK, Token
 
 _TIMEOUT = httpx.Timeout(60, connect=5)
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 class Connection:
@@ -17,10 +17,10 @@ class Connection:
         self.url = url.rstrip("/").removesuffix("/api")
         self._http = httpx.Client(
             base_url=f"{self.url}/api",
-            headers={"Authorization": f"Bearer {token.strip()}"} if token else None,
+            auth=Token(token),
             timeout=_TIMEOUT,
             # A proxy named in the environment would be handed the token for a local server.
-            trust_env=httpx.URL(url).host not in _THIS_MACHINE,
+            trust_env=httpx.URL(url).host not in LOOPBACK,
         )
 
     def close(self) -> None:
@@ -47,7 +47,8 @@ def _refusal(response: httpx.Response) -> ApiError:
     status = response.status_code
     response.read()
     if status == httpx.codes.UNAUTHORIZED:
-        return ApiError("The server wants its token: pass `token`, or set MIFI_TOKEN.", status)
+        advice = "Pass `token` or set MIFI_TOKEN to what `mifi token` prints on its machine."
+        return ApiError(f"The server wants its token. {advice}", status)
     try:
         body = response.json()
         problems = [Problem(each["field"], each["message"]) for each in body.get("problems", ())]

@@ -1,12 +1,11 @@
 from contextlib import closing
 
-import httpx
 import pytest
 
 from mifi_backend.api import running
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
-from tests.support.servers import cluster_settings, local_settings
+from tests.support.servers import cluster_settings, http_client, local_settings
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
@@ -26,6 +25,6 @@ def shared_store(request, tmp_path_factory):
 def api(shared_store):
     with (
         running(shared_store.settings) as url,
-        httpx.Client(base_url=f"{url}/api", timeout=120, trust_env=False) as client,
+        http_client(f"{url}/api") as client,
     ):
         yield client

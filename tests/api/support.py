@@ -4,12 +4,12 @@ import io
 import json
 from contextlib import contextmanager
 
-import httpx
 import numpy as np
 
 from mifi_backend.api import running
 from mifi_backend.jobs import fleet
 from mifi_backend.store.tables import Queue, Worker
+from tests.support.servers import http_client
 
 SMALL = {
     "algorithms": ["PPO", "SAC"],
@@ -23,10 +23,10 @@ ONE_RUN = SMALL | {"algorithms": ["SAC"], "lofi_percent": [50], "seeds": [1]}
 
 
 @contextmanager
-def serving(settings, host="127.0.0.1"):
+def serving(settings):
     with (
-        running(settings, host) as url,
-        httpx.Client(base_url=url, timeout=120, trust_env=False) as client,
+        running(settings) as url,
+        http_client(url) as client,
     ):
         yield client
 

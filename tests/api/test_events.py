@@ -4,14 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
 
-import httpx
-
 from mifi_backend.api import feed as feed_module
 from mifi_backend.api import running, sharing
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.studies import lock_study, runs_of
 from tests.api.support import ONE_RUN, listening, ok, rows_of, serving, worker_online
 from tests.support.generated import Feed
+from tests.support.servers import http_client
 
 
 def with_episodes(count):
@@ -154,7 +153,7 @@ def test_a_page_that_lags_gets_an_earlier_polls_response_and_no_other_page_does(
 
 
 def test_an_open_stream_ends_cleanly_when_the_server_stops(sqlite_store):
-    with httpx.Client(timeout=120, trust_env=False) as client, ExitStack() as page:
+    with http_client() as client, ExitStack() as page:
         with running(sqlite_store.settings) as url:
             stream = page.enter_context(listening(client, f"{url}/api/events"))
             stream.next("workers")

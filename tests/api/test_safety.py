@@ -7,18 +7,21 @@ import subprocess
 import sys
 from contextlib import closing
 
-import httpx
 import pytest
-from pydantic import SecretStr
 
 from mifi_backend.api import studies
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.api.support import ONE_RUN, listening, ok, serving
-from tests.support.lab import running_lab
-from tests.support.servers import PASSWORD, Postgres, local_settings
-
-TOKEN = "a-token-of-the-tests"
+from tests.support.lab import mifi, running_lab
+from tests.support.servers import (
+    AUTHORIZATION,
+    PASSWORD,
+    TOKEN,
+    Postgres,
+    http_client,
+    local_settings,
+)
 
 
 @pytest.fixture(scope="module")
@@ -29,34 +32,27 @@ def settings(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def loopback(settings):
+def holder(settings):
     with serving(settings) as client:
         yield client
 
 
-@pytest.fixture(scope="module")
-def guarded(settings):
-    with serving(settings.model_copy(update={"token": SecretStr(TOKEN)}), "0.0.0.0") as client:
+@pytest.fixture
+def public(holder):
+    with http_client(holder.base_url, headers=None) as client:
         yield client
 
 
-@pytest.fixture
-def public(guarded):
-    guarded.cookies.clear()
-    return guarded
-
-
-@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9000", "127.0.0.1:1", "[::1]:8000"])
-def test_loopback_answers_to_its_own_names_on_any_forwarded_port(loopback, host):
-    ok(loopback.get("/api/studies", headers={"Host": host, "Origin": f"http://{host}"}))
+@pytest.mark.parametrize("host", ["localhost", "LAB.example:9000", "127.0.0.1:1", "[::1]:8000"])
+def test_the_token_and_not_the_host_name_decides_who_gets_in(holder, public, host):
+    headers = {"Host": host, "Origin": f"http://{host}"}
+    ok(holder.get("/api/studies", headers=headers))
+    ok(public.get("/api/studies", headers=headers | {"Sec-Fetch-Site": "same-origin"}), 401)
 
 
 @pytest.mark.parametrize(
     "headers",
     [
-        {"Host": "other.example"},
-        {"Host": "localhost.other.example:8000"},
-        {"Host": "127.0.0.1.other.example", "Sec-Fetch-Site": "same-origin"},
         {"Origin": "https://other.example"},
         {"Origin": "http://127.0.0.1:1"},
         {"Origin": "null"},
@@ -64,19 +60,19 @@ def test_loopback_answers_to_its_own_names_on_any_forwarded_port(loopback, host)
     ],
     ids=str,
 )
-def test_loopback_refuses_other_sites(loopback, headers):
-    ok(loopback.post("/api/studies", json=ONE_RUN, headers=headers), 403)
-    assert loopback.get("/", headers=headers).status_code == 403
-    assert ok(loopback.get("/api/studies")) == []
+def test_other_sites_are_refused(holder, headers):
+    ok(holder.post("/api/studies", json=ONE_RUN, headers=headers), 403)
+    assert holder.get("/", headers=headers).status_code == 403
+    assert ok(holder.get("/api/studies")) == []
 
 
-def test_another_site_may_link_to_a_page_but_not_frame_it(loopback):
-    page = loopback.get("/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"})
+def test_another_site_may_link_to_a_page_but_not_frame_it(holder):
+    page = holder.get("/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"})
     assert (page.status_code, page.headers["x-frame-options"]) == (200, "DENY")
 
 
 def test_without_the_token_only_health_and_sign_in_answer(public):
-    document = ok(public.get("/openapi.json", headers={"Authorization": f"Bearer {TOKEN}"}))
+    document = ok(public.get("/openapi.json", headers=AUTHORIZATION))
     for template, methods in document["paths"].items():
         path = re.sub(r"\{\w+}", "1", template)
         for method in methods if path not in ("/api/health", "/api/login") else ():
@@ -112,17 +108,16 @@ def test_the_sign_in_form_takes_only_the_token_and_never_repeats_it(public):
     ok(public.get("/api/studies"))
 
 
-def test_a_token_that_is_set_is_asked_for_on_loopback_too(settings):
-    with serving(settings.model_copy(update={"token": SecretStr(TOKEN)})) as client:
-        ok(client.get("/api/studies"), 401)
-        ok(client.get("/api/studies", headers={"Authorization": f"bearer {TOKEN}"}))
+@pytest.mark.parametrize("blank", [" ", "\n"])
+def test_a_blank_token_lets_nobody_in(tmp_path, blank):
+    with serving(local_settings(tmp_path, token=blank)) as client:
+        ok(client.get("/api/studies", headers={"Authorization": "Bearer"}), 401)
+        ok(client.post("/api/login", json={"token": blank}), 401)
 
 
-def test_a_made_token_is_private_printed_once_and_kept_over_a_restart(settings):
-    with (
-        running_lab(settings, "--host", "0.0.0.0", command="serve") as lab,
-        httpx.Client(base_url=lab.url, timeout=120, trust_env=False) as client,
-    ):
+def test_a_made_token_is_asked_for_on_loopback_printed_once_and_kept_over_a_restart(settings):
+    settings = settings.model_copy(update={"token": None})
+    with running_lab(settings, command="serve") as lab, http_client(lab.url, None) as client:
         ok(client.get("/api/studies"), 401)
         (link,) = [word for word in lab.output().split() if "/api/login?token=" in word]
         assert client.get(link, follow_redirects=True).status_code == 200
@@ -135,14 +130,15 @@ def test_a_made_token_is_private_printed_once_and_kept_over_a_restart(settings):
         assert "Traceback" not in lab.output()
 
     assert stat.S_IMODE((settings.home / "token").stat().st_mode) == 0o600
-    with serving(settings, "0.0.0.0") as client:
-        ok(client.get("/api/studies", headers={"Authorization": f"Bearer {token}"}))
+    assert mifi(settings, "token").stdout == f"{token}\n"
+    with serving(settings) as client:
+        ok(client.get("/api/studies", headers={"Authorization": f"bearer {token}"}))
 
 
 @pytest.mark.parametrize("path", ["/api/studies", "/api/login"])
-def test_a_body_over_the_limit_is_refused_with_or_without_its_length(loopback, path):
+def test_a_body_over_the_limit_is_refused_with_or_without_its_length(holder, path):
     for body in (b" " * 300_000, iter([b" " * 100_000] * 3)):
-        assert "256 KiB" in ok(loopback.post(path, content=body), 413)["detail"]
+        assert "256 KiB" in ok(holder.post(path, content=body), 413)["detail"]
 
 
 def test_a_database_that_is_down_gives_503_and_streams_recover_with_it(tmp_path, caplog):

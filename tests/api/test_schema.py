@@ -12,7 +12,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance
 from mifi_backend.api import create_app
 from tests.api.support import ONE_RUN, SMALL, ok
 from tests.support.generated import generate_study
-from tests.support.servers import local_settings
+from tests.support.servers import AUTHORIZATION, local_settings
 
 EXAMPLES = 12
 
@@ -61,6 +61,7 @@ def test_no_request_gives_a_server_error(cases, api, shared_store):
     statuses = set()
     with requests.Session() as session:
         session.trust_env = False
+        session.headers.update(AUTHORIZATION)
         for case in cases:
             response = case.call(str(api.base_url.join("/")), session, timeout=120)
             case.validate_response(response, [not_a_server_error, response_schema_conformance])

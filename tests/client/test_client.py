@@ -12,13 +12,13 @@ from mifi_backend.api import running
 from mifi_client import ApiError, Client, StudyError, UnreachableError
 from tests.api.support import ONE_RUN, SMALL
 from tests.support.generated import Feed, episodes_of, generate_study
-from tests.support.servers import free_port, local_settings, wait_for
+from tests.support.servers import TOKEN, free_port, local_settings, wait_for
 
 
 @pytest.fixture
 def lab(sqlite_store, monkeypatch):
     monkeypatch.setattr("mifi_client.study.POLL_SECONDS", 0.02)
-    with running(sqlite_store.settings) as url, Client(url) as client:
+    with running(sqlite_store.settings) as url, Client(url, TOKEN) as client:
         yield client
 
 
@@ -76,7 +76,7 @@ def test_waiting_ends_with_the_study_or_says_why_not(lab, sqlite_store):
 
 def test_waiting_outlasts_a_restart_of_the_server(sqlite_store):
     feed, port = Feed(sqlite_store, ONE_RUN), free_port()
-    with Client(f"http://127.0.0.1:{port}") as lab, ThreadPoolExecutor() as pool:
+    with Client(f"http://127.0.0.1:{port}", TOKEN) as lab, ThreadPoolExecutor() as pool:
         study = lab.study(feed.study_id)
         with pytest.raises(UnreachableError, match=str(port)):
             study.wait(timeout=0)
@@ -129,6 +129,39 @@ def test_the_token_is_sent_and_never_to_a_proxy(sqlite_store, tmp_path, monkeypa
         with Client(url) as lab:
             assert lab.study(study_id).url == f"{url}/studies/{study_id}"
             assert lab.study(study_id).status().state == "running"
+
+
+def headers_sent(listener, url):
+    """What a client without a token says to a server that is not a lab."""
+    with Client(url) as stranger, ThreadPoolExecutor() as pool:
+        asking = pool.submit(stranger.studies)
+        with listener.accept()[0] as connection:
+            sent = connection.recv(65_536).decode()
+        assert isinstance(asking.exception(), UnreachableError)
+    assert sent.startswith("GET /api/studies")
+    return sent.lower()
+
+
+def test_the_homes_token_is_found_and_goes_only_to_the_homes_own_server(
+    sqlite_store, tmp_path, monkeypatch
+):
+    settings, port = local_settings(tmp_path, token=None), free_port()
+    monkeypatch.delenv("MIFI_TOKEN", raising=False)
+    monkeypatch.setenv("MIFI_HOME", str(settings.home))
+    with Client(f"http://localhost:{port}") as made_early, running(settings, port=port) as url:
+        with Client(url) as lab:
+            assert lab.studies() == made_early.studies() == []
+        with socket.create_server(("127.0.0.1", 0)) as other:
+            address = f"http://127.0.0.1:{other.getsockname()[1]}"
+            assert "authorization" not in headers_sent(other, address)
+        with socket.create_server(("127.0.0.2", port)) as other:
+            monkeypatch.setenv("no_proxy", "*")
+            assert "authorization" not in headers_sent(other, f"http://127.0.0.2:{port}")
+        (lock,) = (settings.home / "servers").iterdir()
+
+    lock.touch()  # as a server that is killed leaves it
+    with socket.create_server(("127.0.0.1", port)) as successor:
+        assert "authorization" not in headers_sent(successor, url)
 
 
 def test_it_imports_without_the_libraries_that_are_slow_to():

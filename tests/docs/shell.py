@@ -46,6 +46,9 @@ class Shell:
 
     def _run_line(self, line, words):
         words = [re.sub(r"\$(\w+)", lambda name: self._variables[name[1]], w) for w in words]
+        if printed := re.match(r"([A-Z_]+)=\$\(mifi ([^)]+)\)", line):
+            self._variables[printed[1]] = _mifi(printed[2].split()).strip()
+            return
         if re.match(r"[A-Z_]+=", words[0]) and len(words) == 1:
             self._variables.update([words[0].split("=", 1)])
             return
@@ -91,10 +94,11 @@ def _mifi(arguments):
     command = typer.main.get_command(app).commands.get(arguments[0])
     if arguments[0] in NEVER_END:
         command.make_context(arguments[0], arguments[1:])
-        return
+        return ""
     follows = command and any(option.name == "detach" for option in command.params)
     result = CliRunner().invoke(app, arguments + ["--detach"] * bool(follows))
     assert result.exit_code == 0, f"mifi {arguments}: {result.output} {result.exception!r}"
+    return result.stdout
 
 
 def _export(arguments):

@@ -8,21 +8,22 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-import httpx
 import jsonschema
 import pytest
 
 from mifi.spec import parse_spec, read_text
 from mifi_backend.api import running
+from mifi_backend.settings import Settings
 from mifi_backend.store import Store, migrate
 from mifi_backend.store.studies import runs_of
+from mifi_backend.tokens import lab_token
 from mifi_client import Client, Study
 from tests.api.support import SMALL
 from tests.docs.manual import PAGES, ROOT, Block, blocks
 from tests.docs.shell import Shell
 from tests.support.generated import Feed, generate_study
 from tests.support.lab import environment
-from tests.support.servers import local_settings
+from tests.support.servers import http_client, local_settings
 
 ADDRESS_IN_DOCS = "http://127.0.0.1:8000"
 COMMAND = re.compile(r"^(\$ |import |from \w+ import |curl |make |pip )", re.MULTILINE)
@@ -48,7 +49,9 @@ class Reader:
                 Path("study.yaml").write_text(text)
             case "json":
                 assert "schema" in block.notes, "put <!-- schema: NAME --> above it"
-                document = httpx.get(f"{self._url}/openapi.json", trust_env=False).json()
+                headers = {"Authorization": f"Bearer {lab_token(Settings())}"}
+                with http_client(self._url, headers) as client:
+                    document = client.get("/openapi.json").json()
                 schema = {"$ref": f"#/components/schemas/{block.notes['schema']}"}
                 jsonschema.validate(json.loads(text), document | schema)
             case "text":
@@ -78,7 +81,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def reader(home, tmp_path, monkeypatch):
-    settings = local_settings(tmp_path)
+    settings = local_settings(tmp_path, token=None)
     shutil.copytree(home, settings.home)
     for name in [name for name in os.environ if name.startswith("MIFI_")]:
         monkeypatch.delenv(name)
@@ -130,7 +133,8 @@ def test_a_wrong_or_unknown_example_fails(reader):
         ("sh", "ls"),
         ("sh", "mifi status 99"),
         ("sh", "mifi worker --gpus 2"),
-        ("sh", f"curl {ADDRESS_IN_DOCS}/api/studies/99"),
+        ("sh", f"curl {ADDRESS_IN_DOCS}/api/studies/1"),
+        ("sh", f"T=$(mifi token)\ncurl --oauth2-bearer $T {ADDRESS_IN_DOCS}/api/studies/99"),
         ("sh", "make nothing"),
         ("sh", "docker compose logs dashboard"),
         ("sh", "export MIFI_DATABASE=x"),

@@ -1,6 +1,5 @@
 from contextlib import closing
 
-import httpx
 import pytest
 
 from mifi_backend.api import running
@@ -8,7 +7,7 @@ from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.flying.bench import Bench
 from tests.support.browser import page, tab, watch
-from tests.support.servers import local_settings
+from tests.support.servers import http_client, local_settings
 
 __all__ = ["page", "tab", "watch"]
 
@@ -43,7 +42,7 @@ def url(shared_bench):
 
 @pytest.fixture(scope="module")
 def api(url):
-    with httpx.Client(base_url=f"{url}/api", timeout=120, trust_env=False) as client:
+    with http_client(f"{url}/api") as client:
         yield client
 
 

@@ -4,7 +4,6 @@ import csv
 import io
 from contextlib import contextmanager
 
-import httpx
 import numpy as np
 import plotly.graph_objects as go
 import pytest
@@ -20,6 +19,7 @@ from mifi_backend.store.generations import write_generations
 from mifi_backend.store.studies import lock_study, runs_of
 from mifi_backend.store.tables import Evaluation, Generation
 from tests.support.jobs import rows
+from tests.support.servers import http_client
 
 SPEC = parse_spec(
     {"kind": "hierarchy", "name": "50% & $more", "seeds": [1, 2, 3], "generations": 450}
@@ -64,7 +64,7 @@ def fill(store, evaluated=6):
 def client(store):
     with (
         running(store.settings) as url,
-        httpx.Client(base_url=url, trust_env=False, timeout=60) as api,
+        http_client(url) as api,
     ):
         yield api
 

@@ -3,7 +3,6 @@
 import json
 from contextlib import closing
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -18,7 +17,7 @@ from tests.hierarchy.running import run
 from tests.support.browser import curve_extent, drawn, page, settled, tab, visit, watch
 from tests.support.jobs import rows
 from tests.support.lab import mifi, running_lab, wait_for
-from tests.support.servers import local_settings
+from tests.support.servers import http_client, local_settings
 from tests.support.watching import BRISK, Watch
 
 __all__ = ["page", "tab", "watch"]
@@ -31,7 +30,7 @@ def lab(tmp_path_factory):
     settings = local_settings(tmp_path_factory.mktemp("lab"), **BRISK | {"lease_seconds": 30})
     with running_lab(settings, "--workers", 1) as running, closing(Store(settings)) as store:
         running.store = store
-        running.api = httpx.Client(base_url=f"{running.url}/api", trust_env=False, timeout=60)
+        running.api = http_client(f"{running.url}/api")
         yield running
 
 

@@ -1,15 +1,15 @@
 import re
 
-import httpx
 from playwright.sync_api import expect
 from plotly.offline import get_plotlyjs
 
 from mifi_backend.pages import plotly_js
 from tests.support.browser import visit
+from tests.support.servers import http_client
 
 
 def test_pages_forbid_other_hosts_and_assets_are_kept(site):
-    with httpx.Client(base_url=site.url, trust_env=False) as client:
+    with http_client(site.url) as client:
         page = client.get("/")
         assert "default-src 'self';" in page.headers["Content-Security-Policy"]
         folder = re.search(r"/static/\w+", page.text)[0]

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from mifi.spec import PRESETS, StudySpec, parse_spec, read_text
 from mifi_backend.pages.form import flatten
 from tests.support.browser import visit
-from tests.support.servers import require
+from tests.support.servers import TOKEN, require
 
 
 def spec_in(page):
@@ -111,7 +111,7 @@ def test_the_command_launches_the_same_spec_whatever_its_name(site, page, tmp_pa
     visit(page, f"{site.url}/launch")
     page.get_by_label("Name", exact=True).fill(name)
     expect(page.locator("#curl")).to_contain_text("touch")
-    command = page.text_content("#curl") + " --silent --noproxy '*'"
+    command = f"MIFI_TOKEN={TOKEN}; {page.text_content('#curl')} --silent --noproxy '*'"
     shell = subprocess.run(["sh", "-c", command], cwd=tmp_path, capture_output=True, check=True)
     assert json.loads(shell.stdout)["spec"] == spec_in(page).model_dump(mode="json")
     assert spec_in(page).name == name

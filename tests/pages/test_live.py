@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from mifi_backend.api import running
 from mifi_backend.results.studies import read_study
-from tests.support.browser import curve_extent, drag_across, drawn, settled, visit
+from tests.support.browser import curve_extent, drag_across, drawn, settled, sign_in, visit
 from tests.support.generated import Feed
 from tests.support.servers import free_port, local_settings, wait_for
 
@@ -70,6 +70,7 @@ def test_curves_zoom_and_pan_by_keyboard_and_by_touch(study, page):
     shows([1500, 2000])  # and no further than the end
 
     with page.context.browser.new_context(has_touch=True, is_mobile=True) as phone:
+        sign_in(phone)
         touched = phone.new_page()
         visit(touched, page.url)
         plot = drawn(touched, "curves")
@@ -204,6 +205,6 @@ def test_a_token_is_asked_for_and_the_address_kept(sqlite_store, tmp_path, page,
         page.get_by_label("Token").fill("the-right-token-for-this")
         page.keyboard.press("Enter")
         settled(page)
-        expect(page.locator("#curl")).to_contain_text("Bearer $MIFI_TOKEN")
+        expect(page.locator("#curl")).to_contain_text("$MIFI_TOKEN")
         assert "the-right-token" not in page.content()
         page.goto("about:blank")

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -16,7 +15,7 @@ from mifi_backend.store.tables import Episode, Run
 from tests.support.browser import drawn, settled, visit
 from tests.support.jobs import rows
 from tests.support.lab import TINY, running_lab
-from tests.support.servers import local_settings, wait_for
+from tests.support.servers import http_client, local_settings, wait_for
 
 SEARCH = {key: TINY[key] for key in ("total_steps", "n_envs", "task", "hyperparameters")} | {
     "kind": "search",
@@ -32,7 +31,7 @@ SEARCH = {key: TINY[key] for key in ("total_steps", "n_envs", "task", "hyperpara
 def lab(tmp_path_factory):
     settings = local_settings(tmp_path_factory.mktemp("search"))
     with running_lab(settings, "--workers", 1) as lab, closing(Store(settings)) as lab.store:
-        lab.api = httpx.Client(base_url=f"{lab.url}/api", trust_env=False)
+        lab.api = http_client(f"{lab.url}/api")
         yield lab
 
 

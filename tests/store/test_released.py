@@ -5,7 +5,6 @@ import shutil
 from contextlib import closing
 from io import BytesIO
 
-import httpx
 import numpy as np
 import pytest
 from alembic import command
@@ -22,7 +21,7 @@ from mifi_backend.store.tables import Evaluation, Job, Kind, Run, State, Study
 from tests.store.write_released import RELEASED, facts
 from tests.support.jobs import rows
 from tests.support.lab import mifi
-from tests.support.servers import local_settings
+from tests.support.servers import http_client, local_settings
 
 PAUSED = {"0.1.0": 4, "0.2.0": 5}
 each_release = pytest.mark.parametrize(
@@ -78,7 +77,7 @@ def test_everything_in_it_can_be_read(release, blank_settings):
             len(Replay.model_validate_json(store.artifacts.read(replay.result_path)).frames) == 21
         )
 
-    with running(blank_settings) as url, httpx.Client(base_url=url, trust_env=False) as client:
+    with running(blank_settings) as url, http_client(url) as client:
         for path in ("figures/curves", "figures/transfer", "figures/eval_reward"):
             assert client.get(f"/api/studies/1/{path}").json()["data"]
         for path in ("/api/runs/1", "/api/runs/1/diagnostics", "/api/studies/1/statistics"):

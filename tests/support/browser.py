@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.servers import require
+from mifi_backend.api.access import Access
+from tests.support.servers import TOKEN, require
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 PATIENCE_MS = 120_000
@@ -20,6 +21,13 @@ def chromium():
     path = require(program, "chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+def sign_in(context):
+    """To every server of `local_settings`, since a host's ports share its cookies."""
+    access = Access(TOKEN)
+    cookie = {"name": access.cookie_name, "value": access.cookie_value, "url": "http://127.0.0.1"}
+    context.add_cookies([cookie])
 
 
 @dataclass
@@ -60,6 +68,7 @@ def tab(watch):
     with chromium() as browser, browser.new_context() as context:
         context.set_default_timeout(PATIENCE_MS)
         watch.attach(context)
+        sign_in(context)
         yield context.new_page()
 
 

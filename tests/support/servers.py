@@ -12,6 +12,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import fsspec
+import httpx
 import psycopg
 import pytest
 import redis
@@ -19,6 +20,8 @@ import redis
 from mifi_backend.settings import Settings
 
 PASSWORD = "hunter2-of-the-tests"
+TOKEN = "a-token-of-the-tests"
+AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
 
 
 def wait_for(condition, what, seconds=180):
@@ -137,8 +140,13 @@ class Redis:
 
 def local_settings(folder, **changes):
     """SQLite and files under `folder`, whatever the environment says."""
-    unset = {"database_url": "", "broker_url": "", "artifacts_url": "", "token": None}
-    return Settings(**{"home": folder / "my home 100%?", **unset, **changes})
+    fixed = {"database_url": "", "broker_url": "", "artifacts_url": "", "token": TOKEN}
+    return Settings(**{"home": folder / "my home 100%?", **fixed, **changes})
+
+
+def http_client(url="", headers=AUTHORIZATION):
+    """It sends the token of `local_settings`."""
+    return httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
 
 
 def cluster_settings(folder, postgres, redis, template=None, **changes):

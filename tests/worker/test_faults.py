@@ -16,7 +16,7 @@ from mifi_backend.store import Store
 from mifi_backend.store.tables import Diagnostic, Queue, State, Worker
 from tests.support.jobs import episodes_of, launch, rows
 from tests.support.lab import TINY, mifi, running_lab, started, wait_for
-from tests.support.servers import PASSWORD, local_settings
+from tests.support.servers import AUTHORIZATION, PASSWORD, local_settings
 from tests.support.watching import BRISK, Watch, spec_file
 
 STUDY = {
@@ -196,7 +196,9 @@ def test_no_fault_loses_doubles_or_changes_an_episode(store, undisturbed, reques
             restart(postgres, trial)
 
         trial.until_state(State.FINISHED)
-        summary = httpx.get(f"{trial.lab.url}/api/studies/1/summary", trust_env=False).json()
+        summary = httpx.get(
+            f"{trial.lab.url}/api/studies/1/summary", headers=AUTHORIZATION, trust_env=False
+        ).json()
         assert not any(PASSWORD in command.output() for command in trial.commands)
 
     expected, expected_summary = undisturbed

@@ -9,7 +9,7 @@ from mifi_backend.store import Store
 from mifi_backend.store.tables import Episode, State, Worker
 from tests.support.jobs import rows
 from tests.support.lab import running_lab, started, wait_for
-from tests.support.servers import cluster_settings, s3_bucket
+from tests.support.servers import AUTHORIZATION, cluster_settings, s3_bucket
 from tests.support.watching import Watch, spec_file
 
 
@@ -36,7 +36,11 @@ def test_a_study_interrupted_on_one_machine_ends_on_another(tmp_path, postgres, 
                 api.kill()
                 with running_lab(here, command="serve") as restarted:
                     assert job.wait_until_gone() == 0
-                    model = httpx.get(f"{restarted.url}/api/runs/1/model.zip", trust_env=False)
+                    model = httpx.get(
+                        f"{restarted.url}/api/runs/1/model.zip",
+                        headers=AUTHORIZATION,
+                        trust_env=False,
+                    )
             assert model.content.startswith(b"PK")
             assert [row.episode for row in rows(store, Episode)] == list(range(100))
             assert watch.study.state == State.FINISHED

@@ -23,7 +23,7 @@ from mifi_backend.api import (
     traffic,
     workers,
 )
-from mifi_backend.api.access import Access, Guard, is_loopback, stored_token
+from mifi_backend.api.access import Access, Guard
 from mifi_backend.api.bodies import BodyLimit
 from mifi_backend.api.dependencies import MAX_READERS
 from mifi_backend.api.errors import ERROR_RESPONSES, handle_errors
@@ -33,15 +33,11 @@ from mifi_backend.api.sharing import SharedResponses
 from mifi_backend.pages import mount_pages
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
+from mifi_backend.tokens import lab_token
 
 
-def create_app(settings: Settings, host: str = "127.0.0.1") -> FastAPI:
-    """`host` is the address that it will listen on. Any but loopback calls for a token."""
+def create_app(settings: Settings) -> FastAPI:
     store = Store(settings)
-    token = settings.token.get_secret_value() if settings.token else None
-    if token is None and not is_loopback(host):
-        token = stored_token(settings.home)
-
     app = FastAPI(
         title="MiFi Lab",
         summary="Launch, follow and analyse mixed-fidelity reinforcement learning studies.",
@@ -53,7 +49,7 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.store = store
-    app.state.access = Access(is_loopback(host), token)
+    app.state.access = Access(lab_token(settings))
     app.state.readers = asyncio.Semaphore(MAX_READERS)
     app.state.feed = Feed(store)
     for resource in (

@@ -35,7 +35,7 @@ def describe(app: FastAPI) -> None:
         kinds = [with_preset(components["schemas"][kind.__name__]) for kind in KINDS.values()]
         components["schemas"]["SpecRequest"] = {"title": "SpecRequest", "anyOf": kinds}
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        found["security"] = [{"token": []}, {}]
+        found["security"] = [{"token": []}]
         return found
 
     app.openapi = document  # type: ignore[method-assign]

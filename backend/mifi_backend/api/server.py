@@ -9,10 +9,13 @@ from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 
 import uvicorn
+from filelock import FileLock
 
 from mifi_backend.api.app import create_app
 from mifi_backend.pages.assets import prepare_assets
+from mifi_backend.privacy import make_home
 from mifi_backend.settings import Settings
+from mifi_backend.tokens import chosen_token
 
 SHUTDOWN_SECONDS = 3
 _THREAD_TURN_SECONDS = 0.0005
@@ -21,8 +24,8 @@ Python's 5 ms adds up to seconds when many pages are open."""
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, settings: Settings, host: str) -> None:
-        self.app = create_app(settings, host)
+    def __init__(self, settings: Settings) -> None:
+        self.app = create_app(settings)
         # No access log: a login link's query holds the token.
         config = uvicorn.Config(
             self.app,
@@ -30,6 +33,9 @@ class _Server(uvicorn.Server):
             log_config=None,
             log_level="warning",
             ws="none",
+            # A proxy may be at any address. Whoever forges its headers affects only their own
+            # links and cookie, since nothing here depends on a client's address.
+            forwarded_allow_ips="*",
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         super().__init__(config)
@@ -42,16 +48,14 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None:
     """Serve until SIGINT or SIGTERM. Raises `OSError` if the address cannot be had."""
-    with _listen(host, port) as listener:
-        server = _Server(settings, host)
+    with _listen(host, port) as listener, _announced(settings, listener):
+        server = _Server(settings)
         address = _address(listener)
-        token = server.app.state.access.token
-        if token is None:
-            print(f"MiFi Lab is at {address}", flush=True)
-        elif settings.token is None:
-            print(f"Sign in at {address}/api/login?{urlencode({'token': token})}", flush=True)
-        else:
+        if chosen_token(settings):  # it may be in use elsewhere, so it stays out of logs
             print(f"MiFi Lab is at {address} (sign in with MIFI_TOKEN)", flush=True)
+        else:
+            query = urlencode({"token": server.app.state.access.token})
+            print(f"Sign in at {address}/api/login?{query}", flush=True)
         threading.Thread(target=prepare_assets, daemon=True).start()
         sys.setswitchinterval(_THREAD_TURN_SECONDS)
         gc.freeze()  # or each full collection would hold up a request to scan all loaded code
@@ -62,8 +66,8 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None
 @contextmanager
 def running(settings: Settings, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
     """Serve on a thread, and yield the address. Port 0 takes any free one."""
-    with _listen(host, port) as listener:
-        server = _Server(settings, host)
+    with _listen(host, port) as listener, _announced(settings, listener):
+        server = _Server(settings)
         address = _address(listener)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -84,7 +88,24 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _address(listener: socket.socket) -> str:
+@contextmanager
+def _announced(settings: Settings, listener: socket.socket) -> Iterator[None]:
+    """The Python client sends the home's token only to an address whose lock is held."""
+    host, port = _reachable_at(listener)
+    make_home(settings.home)
+    path = settings.home / "servers" / f"{socket.gethostname()}-{host}-{port}.lock"
+    with FileLock(path):
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def _reachable_at(listener: socket.socket) -> tuple[str, int]:
     host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port
+
+
+def _address(listener: socket.socket) -> str:
+    host, port = _reachable_at(listener)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -32,7 +32,7 @@ def get_health(connection: Reader) -> Health:
 async def log_in(login: Login, request: Request, response: Response) -> None:
     """Trade the token for a browser's cookie."""
     access: Access = request.app.state.access
-    if not access.accepts(login.token.strip()):
+    if not access.accepts(login.token):
         raise HTTPException(401, "That is not this server's token.")
     access.sign_in(request, response)
 

@@ -33,7 +33,7 @@ class Format(StrEnum):
 
 StudyId = Annotated[int, typer.Argument(metavar="STUDY", help="Its id; `mifi status` lists them.")]
 AnyStudy = Annotated[int | None, typer.Argument(metavar="STUDY", help="A study's id.")]
-Host = Annotated[str, typer.Option(help="Any address but loopback requires a token.")]
+Host = Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 is all.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
 Workers = Annotated[
     int | None,
@@ -245,6 +245,14 @@ def worker(
     from mifi_backend.cli import services
 
     services.work(workers, queue != Queues.SHORT, queue != Queues.TRAIN, until_idle)
+
+
+@app.command()
+def token() -> None:
+    """Print the token that the dashboard and the API ask for."""
+    from mifi_backend.cli import services
+
+    services.print_token()
 
 
 @app.command()

@@ -33,7 +33,7 @@ def fail(message: str, code: int = 1) -> NoReturn:
 @contextmanager
 def open_store(*, upgrade: bool = False, create: bool = False) -> Iterator[Store]:
     """A shared database is upgraded only on purpose: other machines may run an older version."""
-    settings = _read_settings()
+    settings = read_settings()
     logs.configure(settings)
     try:
         with closing(Store(settings)) as store:
@@ -51,7 +51,7 @@ def open_store(*, upgrade: bool = False, create: bool = False) -> Iterator[Store
         fail(settings.redact(f"cannot use the database {settings.database_url}: {error.orig}"))
 
 
-def _read_settings() -> Settings:
+def read_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:

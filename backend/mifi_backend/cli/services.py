@@ -6,7 +6,7 @@ from contextlib import suppress
 from sqlmodel import col, select
 
 from mifi.spec import parse_spec
-from mifi_backend.cli.context import fail, open_store, say
+from mifi_backend.cli.context import fail, open_store, read_settings, say
 from mifi_backend.cli.supervisor import Supervisor, training_slots
 from mifi_backend.jobs.control import launch_study
 from mifi_backend.jobs.machine import default_workers
@@ -15,6 +15,7 @@ from mifi_backend.jobs.slots import Slot
 from mifi_backend.store import Store
 from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.tables import Queue, State, Study
+from mifi_backend.tokens import lab_token
 
 
 def up(host: str, port: int, workers: int | None, demo: bool) -> None:
@@ -51,6 +52,13 @@ def work(workers: int | None, train: bool, short: bool, until_idle: bool) -> Non
                         break
         if supervisor.failed:
             fail("a worker cannot start.")
+
+
+def print_token() -> None:
+    try:
+        print(lab_token(read_settings()))
+    except OSError as error:
+        fail(str(error))
 
 
 def migrate() -> None:

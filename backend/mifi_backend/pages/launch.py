@@ -73,8 +73,8 @@ def _fill(draft: Draft, spec: LaunchSpec, given: Mapping[str, Any]) -> None:
 def _curl(request: Request, spec: LaunchSpec) -> str:
     body = json.dumps(essentials(spec))
     lines = [shlex.join(["curl", f"{request.base_url}api/studies"])]
-    if request.app.state.access.token is not None:
-        lines.append('-H "Authorization: Bearer $MIFI_TOKEN"')
+    # curl hides this option's value from the list of processes, which it does not do for `-H`.
+    lines.append('--oauth2-bearer "$MIFI_TOKEN"')
     lines += ["-H 'Content-Type: application/json'", shlex.join(["--data-raw", body])]
     return " \\\n  ".join(lines)
 

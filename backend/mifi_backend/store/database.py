@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine, create_engine, event, func, make_url,
 from sqlmodel import Session
 
 from mifi_backend.artifacts import Artifacts
+from mifi_backend.privacy import make_private
 from mifi_backend.settings import Settings
 
 SQLITE_LOCK_SECONDS = 30
@@ -18,7 +19,7 @@ SQLITE_LOCK_SECONDS = 30
 
 class Store:
     def __init__(self, settings: Settings) -> None:
-        settings.home.mkdir(parents=True, exist_ok=True)
+        make_private(settings)
         self.settings = settings
         self.artifacts = Artifacts(settings.artifacts_url)
         if settings.database_url.startswith("sqlite"):
@@ -55,7 +56,6 @@ def now(connection: Connection) -> datetime:
 
 def _sqlite_engine(url: str) -> Engine:
     path = Path(make_url(url).database or "")
-    path.parent.mkdir(parents=True, exist_ok=True)
     engine = create_engine(url, max_overflow=-1, connect_args={"timeout": SQLITE_LOCK_SECONDS})
 
     @event.listens_for(engine, "connect")
