@@ -43,6 +43,9 @@ def celery_app(broker_url: str) -> Any:
         _prepare_sqlite(app, _sqlite_path(broker_url))
     else:
         app.conf.broker_transport_options = {"socket_connect_timeout": 1, "socket_timeout": 5}
+    if broker_url.startswith("rediss://"):
+        # Kombu would trust any certificate. The URL's own `ssl_` options replace this one.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": "required"}
     return app
 
 
