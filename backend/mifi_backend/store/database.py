@@ -81,5 +81,11 @@ def _postgres_engine(settings: Settings) -> Engine:
         isolation_level="REPEATABLE READ",
         pool_pre_ping=True,
         max_overflow=25,
-        connect_args={"connect_timeout": 5, "keepalives_idle": 15, "tcp_user_timeout": 30_000},
+        connect_args={
+            "connect_timeout": 5,
+            "keepalives_idle": 15,
+            "tcp_user_timeout": 30_000,
+            # A prepared statement lives in one connection, and PgBouncer hands out any.
+            "prepare_threshold": None,
+        },
     )
