@@ -77,10 +77,67 @@ def test_yaml_fills_the_form_and_its_mistakes_are_named(site, page):
     assert spec_in(page) == typed.model_copy(update={"n_envs": 4})
 
 
-@pytest.mark.parametrize("text", ["", "[1]", "1: 2", "name: \ud800", '"\\ud800": 1', "a: ["])
-def test_any_text_gets_a_problem_and_no_crash(site, page, text):
+PASTED = """
+name: Mine
+algorithms: [td3]
+lofi_percent: [0, 150]
+seeds: [7]
+task: {separation_nm: 3}
+"""
+
+
+def test_pasted_yaml_is_mended_in_the_form_and_launched(site, page):
+    visit(page, f"{site.url}/launch")
+    page.fill("#yaml", PASTED + "n_env: 4\n")
+    shares = page.get_by_label("LoFi share (%)")
+    expect(shares).to_have_attribute("aria-invalid", "true")
+    expect(shares).to_have_value("0, 150")
+    expect(page.get_by_role("checkbox", name="TD3")).to_be_checked()
+    shares.fill("0, 50")
+    expect(shares).not_to_have_attribute("aria-invalid", "true")
+    expect(page.locator("#problems")).to_contain_text("n_env")  # which has no field
+
+    page.fill("#yaml", page.input_value("#yaml").replace("n_env:", "n_envs:"))
+    page.get_by_role("button", name="Launch study").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Mine")
+    expected = parse_spec(read_text(PASTED), ["lofi_percent=0,50", "n_envs=4"])
+    assert studies(page, site)[0]["spec"] == expected.model_dump(mode="json")
+
+
+def test_the_form_never_replaces_yaml_that_cannot_be_read(site, page):
+    visit(page, f"{site.url}/launch")
+    page.fill("#yaml", broken := PASTED + "variants: {")
+    page.get_by_label("Seeds").fill("1")
+    page.get_by_role("button", name="Launch study").click()
+    expect(page.locator("#problems")).to_contain_text("not valid YAML")
+    expect(page.locator("#yaml")).to_have_value(broken)
+
+
+def test_edits_outlast_reload_and_back_but_not_a_new_visit(site, page):
+    visit(page, f"{site.url}/launch?preset=demo")
+    page.fill("#yaml", "preset: hierarchy-12\nname: Mine")
+    page.get_by_label("LoFi generations").fill("3")
+    page.reload()
+    expect(page.get_by_label("LoFi generations")).to_have_value("3")
+
+    page.get_by_label("Presets").get_by_text("paper", exact=True).click()
+    expect(page.get_by_label("Name", exact=True)).not_to_have_value("Mine")
+    page.go_back()
+    expect(page.get_by_label("Name", exact=True)).to_have_value("Mine")
+    expect(page.locator("#curl")).to_contain_text('"lofi_generations": 3')
+
+    page.get_by_label("Presets").get_by_text("demo", exact=True).click()
+    expect(page.get_by_label("Total steps")).to_be_visible()
+    assert spec_in(page) == parse_spec({"preset": "demo"})
+
+
+@pytest.mark.parametrize("values", [{}, {"seeds": "0, 0", "task.spawn": "inside"}])
+@pytest.mark.parametrize(
+    "text", ["task: 3", "preset: [1]", "", "[1]", "1: 2", "name: \ud800", '"\\ud800": 1', "a: ["]
+)
+def test_any_text_gets_a_problem_and_no_crash(site, page, text, values):
     headers = {"Content-Type": "application/json"}
-    body = json.dumps({"yaml": text}).encode()
+    body = json.dumps({"yaml": text, "values": values}).encode()
     draft = page.request.post(f"{site.url}/launch/check", data=body, headers=headers).json()
     assert draft["problems"]
 

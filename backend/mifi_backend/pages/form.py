@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -11,7 +11,9 @@ from typing import Any
 import yaml
 
 from mifi.spec import SpecError, read_text
+from mifi.spec.errors import refuse
 from mifi.spec.kinds import KINDS, StudyKind
+from mifi.spec.merging import merge
 from mifi.spec.parsing import WHOLE_KEYS
 
 # Where the key, with its underscores removed, would not read well.
@@ -22,6 +24,7 @@ LABELS = {
     "lofi_generations": "LoFi generations",
     "eval_starts": "Evaluation starts",
 }
+_BLANK = object()
 
 
 @dataclass(frozen=True)
@@ -106,28 +109,45 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def read_form(texts: Mapping[str, str], kind: StudyKind) -> dict[str, Any]:
-    """The spec that the form's text describes. A blank field is left to the preset or default."""
-    values: dict[str, Any] = {"preset": texts["preset"]} if texts.get("preset") else {}
+def apply_form(given: object, texts: Mapping[str, str], kind: StudyKind) -> dict[str, Any]:
+    """The `given` values, valid or not, with the fields in `texts` set and all else kept.
+
+    A blank field is left to the preset or default.
+    """
+    if not isinstance(given, Mapping | None):
+        raise refuse("", "a spec is a mapping of keys to values, such as `preset: demo`")
+    values = {
+        key: value if key == "name" else _with_numbers(value)
+        for key, value in merge({}, given or {}).items()
+    }
     for field in form_fields(kind):
-        text = texts.get(field.path, "").strip()
-        if field.is_yaml:
-            # A preset's entries are shown in the field, so a blank one means none.
-            if text or "preset" in values:
-                values[field.path] = _read_yaml(field.path, text)
+        if field.path not in texts:
             continue
+        text, keys = texts[field.path].strip(), field.path.split(".")
+        # A preset's entries are shown in the field, so a blank one means none.
+        if field.is_yaml and (text or "preset" in values):
+            _put(values, keys, _read_yaml(field.path, text))
         # No ticked box is a choice, to be refused, where a blank text field is none.
-        if not text and not (field.many and field.options):
-            continue
-        *parents, key = field.path.split(".")
-        inner = values
-        for parent in parents:
-            inner = inner.setdefault(parent, {})
-        if field.many:
-            inner[key] = [_typed(item) for item in re.findall(r"[^\s,\[\]]+", text)]
+        elif field.many and (text or field.options):
+            _put(values, keys, [_typed(item) for item in re.findall(r"[^\s,\[\]]+", text)])
+        elif text:
+            _put(values, keys, text if field.path == "name" else _typed(text))
         else:
-            inner[key] = text if field.path == "name" else _typed(text)
+            _put(values, keys, _BLANK)
     return values
+
+
+def _put(values: dict[str, Any], keys: Sequence[str], value: object) -> None:
+    """A blank removes its key, and any section that this leaves empty."""
+    key, *inner_keys = keys
+    if inner_keys:
+        section = values[key] if isinstance(values.get(key), dict) else {}
+        _put(section, inner_keys, value)
+        value = section or _BLANK
+    if value is _BLANK:
+        values.pop(key, None)
+    else:
+        values[key] = value
 
 
 def _read_yaml(path: str, text: str) -> object:

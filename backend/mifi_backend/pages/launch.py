@@ -4,6 +4,7 @@ import json
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -14,9 +15,10 @@ from sqlalchemy import Connection
 
 from mifi.spec import PRESETS, LaunchSpec, Problem, SpecError, parse_spec, read_text, write_text
 from mifi.spec.kinds import StudyKind, essentials
+from mifi.spec.merging import merge
 from mifi.spec.presets import preset_values
 from mifi_backend.api.dependencies import Reader
-from mifi_backend.pages.form import FormField, as_text, flatten, form_fields, read_form
+from mifi_backend.pages.form import FormField, apply_form, as_text, flatten, form_fields
 from mifi_backend.pages.rendering import page, templates
 from mifi_backend.results.search import study_of_trial
 from mifi_backend.results.specs import preview
@@ -28,18 +30,17 @@ router = APIRouter()
 
 
 class Edit(BaseModel):
-    """The form's text by field, unless the YAML was edited last."""
+    """The YAML, and the text of each field that was edited after it."""
 
+    yaml: str = ""
     values: dict[str, str] = {}
-    yaml: str | None = None
     kind: StudyKind = "curriculum"
     """Whose fields the form has."""
 
 
 @dataclass
 class Draft:
-    yaml: str | None
-    """Null if the form's text cannot be put as YAML."""
+    yaml: str
     problems: list[Problem] = field(default_factory=list)
     preset: str = ""
     values: dict[str, str] | None = None
@@ -54,19 +55,26 @@ class Draft:
     """HTML for the form, if the YAML has changed the kind of study."""
 
 
-def _fill(draft: Draft, spec: LaunchSpec, given: Mapping[str, Any]) -> None:
+def _fill(draft: Draft, given: object) -> None:
     """Nested fields stay blank unless stated, so that they go on following the preset's rules."""
-    draft.kind = spec.kind
-    stated = {path.lower(): value for path, value in flatten(given).items()}
-    draft.preset = as_text(stated.get("preset")).strip().lower()
+    if not isinstance(given, Mapping):
+        return
+    given = merge({}, given)
+    stated = flatten(given)
+    try:
+        spec, as_typed = parse_spec(given), {}
+    except SpecError:  # the form shows it all the same, so that it can be mended there
+        spec = parse_spec({key: given[key] for key in ("preset", "kind") if key in given})
+        as_typed = stated
+    resolved = flatten(spec.model_dump(mode="json")) | as_typed
+    draft.kind, draft.preset = spec.kind, as_text(given.get("preset")).strip().lower()
     if draft.preset:
-        stated |= dict.fromkeys(map(str.lower, flatten(preset_values(draft.preset))))
-    resolved = flatten(spec.model_dump(mode="json"))
+        stated = stated | flatten(preset_values(draft.preset))
     draft.inherited = {path: as_text(value) for path, value in resolved.items()}
     draft.values = {
         path: "null" if resolved[path] is None else text
         for path, text in draft.inherited.items()
-        if "." not in path or path.lower() in stated
+        if "." not in path or path in stated
     }
 
 
@@ -83,8 +91,8 @@ def _check(request: Request, connection: Connection, yaml: str) -> Draft:
     draft = Draft(yaml)
     try:
         given = read_text(yaml)
+        _fill(draft, given)
         spec = parse_spec(given)
-        _fill(draft, spec, given)
         foreseen = preview(connection, request.app.state.store.settings, spec)
     except SpecError as error:
         draft.problems = list(error.problems)
@@ -96,11 +104,16 @@ def _check(request: Request, connection: Connection, yaml: str) -> Draft:
 
 @router.post("/launch/check")
 def check_edit(request: Request, connection: Reader, edit: Edit) -> Response:
+    draft = Draft(edit.yaml, kind=edit.kind)
     try:
-        yaml = write_text(read_form(edit.values, edit.kind)) if edit.yaml is None else edit.yaml
-        draft = _check(request, connection, yaml)
+        if edit.values:
+            given = read_text(edit.yaml)
+            with suppress(SpecError):  # after a reload, the form may be of another kind
+                _fill(draft, given)
+            draft.yaml = write_text(apply_form(given, edit.values, draft.kind))
+        draft = _check(request, connection, draft.yaml)
     except SpecError as error:
-        draft = Draft(None, list(error.problems))
+        draft.problems = list(error.problems)
     if draft.values and draft.kind != edit.kind:
         fields = templates.get_template("parts/fields.html")
         draft.fields = fields.render(draft=draft, sections=_sections(draft.kind))
@@ -131,8 +144,9 @@ def launch_page(
         given = essentials(launched_spec(connection, original.id))
         given["name"] = f"Copy of {original.name}"[:MAX_NAME_LENGTH]
     start = Draft("")
-    _fill(start, parse_spec(given), given)
-    yaml = write_text(read_form({"preset": start.preset, **(start.values or {})}, start.kind))
+    _fill(start, given)
+    named = {"preset": start.preset} if start.preset else {}
+    yaml = write_text(apply_form(named, start.values or {}, start.kind))
     return page(
         request,
         "launch.html",

@@ -1,10 +1,10 @@
 /**
- * The launch page. The form and the YAML are two views of one spec: whichever was edited last is
- * sent to the server, which checks it and words the other.
+ * The launch page. The YAML is the spec, and the form is a view of it: the server writes the fields
+ * that were edited into the YAML, checks that, and words the other fields.
  *
  * @import {Problem} from "./api.js"
  * @typedef {Record<string, string>} Texts
- * @typedef {{problems: Problem[], yaml: string | null, curl: string, preset: string,
+ * @typedef {{problems: Problem[], yaml: string, curl: string, preset: string,
  *   values: Texts | null, inherited: Texts | null, estimate: string,
  *   kind: string, fields: string | null}} Draft
  */
@@ -17,18 +17,27 @@ const form = one("#spec", HTMLFormElement);
 const yaml = one("#yaml", HTMLTextAreaElement);
 const launchButton = one("#launch", HTMLButtonElement);
 const fields = () => all("[data-path]", HTMLElement, form);
-/** @type {"form" | "yaml"} */
-let source = "form";
+/** @type {Texts} The fields that were edited since the YAML was. */
+let changes = {};
 let edits = 0;
 let typing = 0;
 /** @type {Problem[]} */
 let problems = [];
 
-/** @returns {Texts} */
-function readForm() {
-  const data = new FormData(form);
-  const paths = ["preset", ...fields().map((field) => field.dataset.path ?? "")];
-  return Object.fromEntries(paths.map((path) => [path, data.getAll(path).join(", ")]));
+// The history entry names the draft, so Reload and Back find it and a new visit starts afresh.
+const [arrival] = performance.getEntriesByType("navigation");
+if (!history.state || (arrival instanceof PerformanceNavigationTiming && arrival.type === "navigate")) {
+  history.replaceState({ draft: `draft-${Date.now()}` }, "");
+}
+const draftKey = history.state.draft;
+
+function saveDraft() {
+  sessionStorage.setItem(draftKey, JSON.stringify({ text: yaml.value, changes }));
+}
+
+function restoreDraft() {
+  const saved = sessionStorage.getItem(draftKey);
+  if (saved) ({ text: yaml.value, changes } = JSON.parse(saved));
 }
 
 /** @param {Texts} values */
@@ -38,8 +47,8 @@ function fillForm(values) {
     if (!(isTyped || control instanceof HTMLSelectElement)) continue;
     const value = values[control.name] ?? "";
     if (control instanceof HTMLInputElement && control.type === "checkbox") {
-      control.checked = value.split(", ").includes(control.value);
-    } else control.value = value;
+      control.checked = value.toLowerCase().split(", ").includes(control.value.toLowerCase());
+    } else if (control.value !== value) control.value = value;
   }
 }
 
@@ -102,38 +111,44 @@ function showAlgorithms() {
   }
 }
 
+/** @param {Draft} draft */
+function showDraft(draft) {
+  if (draft.fields) {
+    form.innerHTML = draft.fields;
+    form.dataset.kind = draft.kind;
+  }
+  if (draft.yaml !== yaml.value) yaml.value = draft.yaml;
+  if (draft.values) fillForm({ ...draft.values, ...changes });
+  if (draft.inherited) showInherited(draft.inherited);
+  for (const link of all(".presets a", HTMLAnchorElement)) {
+    link.ariaCurrent = link.search === `?preset=${draft.preset}` ? "true" : null;
+  }
+  one("#curl", HTMLElement).textContent = draft.curl;
+  one("#estimate", HTMLElement).innerHTML = draft.estimate;
+  showProblems(draft.problems);
+}
+
 const check = inTurn(async () => {
   const edit = edits;
   try {
-    const body = source === "yaml" ? { yaml: yaml.value } : { values: readForm() };
-    /** @type {Draft} */
-    const draft = await (await post("/launch/check", { ...body, kind: form.dataset.kind })).json();
+    const body = { yaml: yaml.value, values: changes, kind: form.dataset.kind };
+    const draft = await (await post("/launch/check", body)).json();
     if (edit !== edits) return;
-    if (draft.fields) {
-      form.innerHTML = draft.fields;
-      form.dataset.kind = draft.kind;
-    }
-    if (source === "form") yaml.value = draft.yaml ?? yaml.value;
-    else if (draft.values) fillForm({ ...draft.values, preset: draft.preset });
-    if (draft.inherited) showInherited(draft.inherited);
-    for (const link of all(".presets a", HTMLAnchorElement)) {
-      link.ariaCurrent = link.search === `?preset=${readForm().preset}` ? "true" : null;
-    }
-    one("#curl", HTMLElement).textContent = draft.curl;
-    one("#estimate", HTMLElement).innerHTML = draft.estimate;
-    showProblems(draft.problems);
+    showDraft(draft);
   } catch (error) {
     showRefusal(error);
   }
   showAlgorithms();
 });
 
-/** @param {typeof source} where */
-function edited(where) {
-  source = where;
+/** @param {Event} event */
+function edited({ target }) {
+  const path = target instanceof Element && target.getAttribute("name");
+  changes = path ? { ...changes, [path]: new FormData(form).getAll(path).join(", ") } : {};
   edits += 1;
   clearTimeout(typing);
   typing = setTimeout(check, TYPING_PAUSE_MS);
+  saveDraft();
 }
 
 async function launch() {
@@ -151,14 +166,15 @@ async function launch() {
     showRefusal(error);
   }
   launchButton.disabled = false;
-  const faulty = source === "form" ? form.querySelector("[aria-invalid]") : yaml;
+  const faulty = (Object.keys(changes).length && form.querySelector("[aria-invalid]")) || yaml;
   if (faulty instanceof HTMLElement) faulty.focus();
 }
 
-form.addEventListener("input", () => edited("form"));
-yaml.addEventListener("input", () => edited("yaml"));
+form.addEventListener("input", edited);
+yaml.addEventListener("input", edited);
 // The button is not the form's own, so Enter in a field cannot start hours of training.
 launchButton.addEventListener("click", launch);
+restoreDraft();
 addEventListener("pageshow", () => {
   launchButton.disabled = false;
   check();
