@@ -106,6 +106,9 @@ services:
     build:
       context: .
       dockerfile: worker/Dockerfile
+      args:
+        # Left empty, this gives PyPI's torch, which needs driver 580 and a T4 or any later GPU.
+        TORCH_INDEX: ${TORCH_INDEX:-}
     command: [mifi, worker, --workers, "3", --queue, train]
     environment: *environment
     deploy:
