@@ -3,10 +3,13 @@
 import logging
 import sys
 import threading
+import time
 import traceback
 from typing import Any
 
 from mifi_backend.settings import Settings
+
+LINES_PER_MINUTE = 10
 
 
 def configure(settings: Settings, level: int = logging.INFO) -> None:
@@ -24,3 +27,23 @@ def configure(settings: Settings, level: int = logging.INFO) -> None:
         logging.getLogger(package).setLevel(level)
     sys.excepthook = lambda _, error, __: logging.critical("Unexpected error.", exc_info=error)
     threading.excepthook = lambda hook: logging.error("A thread failed.", exc_info=hook.exc_value)
+
+
+def quieten(*names: str) -> None:
+    """Bound the loggers that any client can make write, as by sending nonsense in a loop."""
+    for name in names:
+        logging.getLogger(name).addFilter(_Ration())
+
+
+class _Ration(logging.Filter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._renewed_at, self._count = time.monotonic(), 0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if time.monotonic() > self._renewed_at + 60:
+            self._renewed_at, self._count = time.monotonic(), 0
+        self._count += 1
+        if self._count == LINES_PER_MINUTE:
+            record.msg = f"{record.msg} (More of this kind are left out for up to a minute.)"
+        return self._count <= LINES_PER_MINUTE

@@ -1,24 +1,30 @@
 """A file, a folder, a zip or an upload, as named files. Nothing is ever unpacked to disk."""
 
+import io
 import os
 import stat
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from pathlib import Path, PurePosixPath
-from typing import IO
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo, is_zipfile
 
 from mifi.spec import Problem, SpecError
 
 MAX_FILES = 100_000
+MAX_DEPTH = 100
+"""Of folders within folders."""
+MAX_LISTING_BYTES = 32 * 2**20
+"""Of a zip's table of contents, or of the names in an upload."""
 MAX_UNPACKED_BYTES = 32 * 2**30
 MAX_INFLATION = 200
 """Of a zip's files against the zip. Logs shrink about threefold."""
 _HARMLESS_BYTES = 2**24
+_ZIP_ENTRY_MARK = b"PK\x01\x02"
 WORKBOOKS = (".xlsx", ".xls", ".ods")
 """Some are zips within."""
 
@@ -77,35 +83,77 @@ class Source:
 def open_path(path: Path) -> Iterator[Source]:
     path = Path(os.path.normpath(path.expanduser().absolute()))
     if path.is_dir():
-        found = list(islice(_walk(path), MAX_FILES + 1))
+        found = list(islice(_walk(path, path), MAX_FILES + 1))
         files = [_local(file.relative_to(path).as_posix(), file) for file in found]
         yield _source(path.name, files, PurePosixPath(path.as_posix()))
     elif path.is_file():
-        with open_files({path.name: path.resolve()}, PurePosixPath(path.parent.as_posix())) as one:
+        file = _local(path.name, path.resolve())
+        with open_files([file], PurePosixPath(path.parent.as_posix())) as one:
             yield one
     else:
         raise FormatError(str(path), "is no file or folder")
 
 
 @contextmanager
-def open_files(files: Mapping[str, Path], folder: PurePosixPath | None = None) -> Iterator[Source]:
-    """Local files under the names that they were uploaded by. A zip that comes alone is opened."""
-    folder, (first, *others) = folder or PurePosixPath(), list(files)
-    is_zip = first.lower().endswith(".zip") or is_zipfile(files[first])
-    if others or not is_zip or first.lower().endswith(WORKBOOKS):
-        listed = [_local(_safe_name("The upload", name), path) for name, path in files.items()]
+def open_files(
+    files: Sequence[SourceFile], folder: PurePosixPath | None = None
+) -> Iterator[Source]:
+    """Files under the names that they were uploaded by. A zip that comes alone is opened."""
+    folder, (first, *others) = folder or PurePosixPath(), files
+    if others or not _is_zip(first):
+        listed = [replace(file, name=_safe_name("The upload", file.name)) for file in files]
         tops = {file.name.partition("/")[0] for file in listed}
         yield _source(tops.pop() if len(tops) == 1 else f"{len(listed)} files", listed, folder)
         return
-    name = _printable(first)
+    name = _printable(first.name)
+    assert first.opener is not None
+    with first.opener() as file, _open_zip(name, file) as packed:
+        members = [_member(name, packed, info) for info in packed.infolist() if not _is_dir(info)]
+        yield _source(name, members, folder / PurePosixPath(name).stem, first.size)
+
+
+def _is_zip(file: SourceFile) -> bool:
+    name = file.name.lower()
+    with file.open() as opened:
+        return not name.endswith(WORKBOOKS) and (name.endswith(".zip") or is_zipfile(opened))
+
+
+def _open_zip(name: str, file: IO[bytes]) -> ZipFile:
+    checked = _CheckedListing(name, file)
     try:
-        packed = ZipFile(files[first])
+        packed = ZipFile(checked)
     except (BadZipFile, NotImplementedError, UnicodeDecodeError):
         raise FormatError(name, "is not a zip, or is cut short") from None
-    with packed:
-        members = [_member(name, packed, info) for info in packed.infolist() if not _is_dir(info)]
-        stem = PurePosixPath(name).stem
-        yield _source(name, members, folder / stem, files[first].stat().st_size)
+    checked.is_listed = True
+    return packed
+
+
+class _CheckedListing(io.BufferedReader):
+    """A zip that refuses to hand over too large a table of contents.
+
+    `ZipFile` reads that table in one piece, and makes an object of each entry before any can be
+    counted. The number that a zip states is no guide, as `ZipFile` ignores it.
+    """
+
+    def __init__(self, name: str, file: IO[bytes]) -> None:
+        super().__init__(cast(io.RawIOBase, file))
+        self._name = name
+        self.is_listed = False
+
+    def read(self, size: int | None = -1) -> bytes:
+        if self.is_listed:
+            return super().read(size)
+        data = super().read(size and min(size, MAX_LISTING_BYTES + 1))
+        if data.count(_ZIP_ENTRY_MARK) > MAX_FILES:
+            raise _too_many_files(self._name)
+        if len(data) > MAX_LISTING_BYTES:
+            limit = f"{MAX_LISTING_BYTES // 2**20} MiB"
+            raise FormatError(self._name, f"has a table of contents over the limit of {limit}")
+        return data
+
+
+def _too_many_files(holder: str) -> FormatError:
+    return FormatError(holder, f"holds more than the limit of {MAX_FILES:,} files")
 
 
 def _source(
@@ -113,19 +161,25 @@ def _source(
 ) -> Source:
     name, by_name = _printable(name), {file.name: file for file in files}
     if len(files) > MAX_FILES:
-        raise FormatError(name, f"holds more than the limit of {MAX_FILES:,} files")
+        raise _too_many_files(name)
     for file in files:
         if by_name[file.name] is not file:
             raise FormatError(name, f"holds {file.name} twice")
     return Source(name, sorted(files, key=lambda file: file.name), folder, packed_bytes)
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(top: Path, folder: Path) -> Iterator[Path]:
     for path in folder.iterdir():
+        _check_depth(top.name, path.relative_to(top))
         if path.is_dir() and not path.is_symlink():
-            yield from _walk(path)
+            yield from _walk(top, path)
         else:
             yield path
+
+
+def _check_depth(holder: str, path: PurePath) -> None:
+    if len(path.parts) > MAX_DEPTH:
+        raise FormatError(_printable(holder), f"holds folders nested over {MAX_DEPTH} deep")
 
 
 def _local(name: str, path: Path) -> SourceFile:
@@ -153,6 +207,7 @@ def _member(zip_name: str, packed: ZipFile, info: ZipInfo) -> SourceFile:
 
 def _safe_name(holder: str, name: str) -> str:
     path = PurePosixPath(_printable(name).replace("\\", "/"))
+    _check_depth(holder, path)
     if path.is_absolute() or not path.parts or ".." in path.parts or path.parts[0].endswith(":"):
         raise FormatError(holder, f"holds {name!r:.200}, a name that leads outside it")
     return str(path)

@@ -1,6 +1,10 @@
 import io
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import pyarrow.parquet as pq
+import pytest
 
 from mifi_backend.api import bodies
 from mifi_backend.exchange.exporting import EXPORTS
@@ -67,7 +71,7 @@ def test_a_bad_upload_is_refused_with_its_cause(api, monkeypatch):
     headers = {"content-type": whole.headers["content-type"]}
     assert "cut short" in detail(content=whole.read()[:-60], headers=headers)
     with monkeypatch.context() as patched:
-        patched.setitem(bodies.LARGER_BODIES, "/api/imports", 1024)
+        patched.setitem(bodies.OTHER_LIMITS, "/api/imports", 1024)
         assert "limit of 1 KiB" in detail(413, files={"file": (GYM_NAME, log * 5)})
     assert ok(api.get("/studies")) == before
 
@@ -76,3 +80,13 @@ def test_a_bad_upload_is_refused_with_its_cause(api, monkeypatch):
     assert [(row["seed"], float(row["reward"])) for row in episodes] == [
         ("7", r) for r in rewards(3)
     ]
+
+
+@pytest.mark.parametrize("fitting", [0, 1], ids=["the upload", "its episodes"])
+def test_a_full_folder_for_temporary_files_is_named(api, monkeypatch, fitting):
+    openers = iter([tempfile.TemporaryFile] * fitting + [partial(Path("/dev/full").open, "r+b")])
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: next(openers)())
+    before, log = ok(api.get("/studies")), gym_log(rewards(2000))
+    detail = ok(api.post("/imports", files={"file": (GYM_NAME, log)}), 503)["detail"]
+    assert f"no room for the import in {tempfile.gettempdir()}" in detail
+    assert ok(api.get("/studies")) == before

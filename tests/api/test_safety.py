@@ -135,10 +135,13 @@ def test_a_made_token_is_asked_for_on_loopback_printed_once_and_kept_over_a_rest
         ok(client.get("/api/studies", headers={"Authorization": f"bearer {token}"}))
 
 
-@pytest.mark.parametrize("path", ["/api/studies", "/api/login"])
-def test_a_body_over_the_limit_is_refused_with_or_without_its_length(holder, path):
+@pytest.mark.parametrize(
+    ("method", "path", "limit"),
+    [("POST", "/api/studies", 256), ("POST", "/api/login", 8), ("GET", "/api/health", 8)],
+)
+def test_a_body_over_the_limit_is_refused_with_or_without_its_length(holder, method, path, limit):
     for body in (b" " * 300_000, iter([b" " * 100_000] * 3)):
-        assert "256 KiB" in ok(holder.post(path, content=body), 413)["detail"]
+        assert f" {limit} KiB" in ok(holder.request(method, path, content=body), 413)["detail"]
 
 
 def test_a_database_that_is_down_gives_503_and_streams_recover_with_it(tmp_path, caplog):

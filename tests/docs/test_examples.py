@@ -54,6 +54,8 @@ class Reader:
                     document = client.get("/openapi.json").json()
                 schema = {"$ref": f"#/components/schemas/{block.notes['schema']}"}
                 jsonschema.validate(json.loads(text), document | schema)
+            case "nginx":
+                assert block.place.startswith("api.md"), "test_proxy.py runs only that page's"
             case "text":
                 assert not COMMAND.search(text), "this is code, and needs its own language"
             case other:

@@ -283,3 +283,23 @@ def test_a_workbook_or_a_tarball_is_refused_with_advice(tmp_path, name, advice):
             if "xls" in name
             else write(tmp_path / name, "?")
         )
+
+
+def test_folders_that_are_nested_too_deep_are_refused(tmp_path):
+    folders = [tmp_path / ("d/" * depth) for depth in range(1, 1201)]
+    try:
+        for folder in folders:
+            folder.mkdir()
+        with pytest.raises(FormatError, match="d: holds folders nested over 100 deep"):
+            read(folders[0])
+    finally:  # `rmtree` recurses too
+        for folder in reversed(folders):
+            folder.rmdir()
+    with pytest.raises(FormatError, match=r"a\.zip: holds folders nested over 100 deep"):
+        read(zip_of(tmp_path / "a.zip", {"d/" * 1200 + GYM_NAME: gym_log([-1.0])}))
+
+
+def test_a_zip_whose_table_of_contents_is_too_long_is_refused(tmp_path):
+    names = [f"{number:060000}" for number in range(600)]
+    with pytest.raises(FormatError, match="table of contents over the limit of 32 MiB"):
+        read(zip_of(tmp_path / "a.zip", dict.fromkeys(names, "")))

@@ -11,7 +11,13 @@ from mifi.spec.text import MAX_SPEC_BYTES
 
 MAX_BODY_BYTES = MAX_SPEC_BYTES
 MAX_UPLOAD_BYTES = 4 * 2**30
-LARGER_BODIES = {"/api/imports": MAX_UPLOAD_BYTES, "/api/traffic": 2**20}
+OTHER_LIMITS = {
+    "/api/imports": MAX_UPLOAD_BYTES,
+    "/api/traffic": 2**20,
+    # Anyone may send these, on each of many connections.
+    "/api/health": 2**13,
+    "/api/login": 2**13,
+}
 
 
 class BodyLimit:
@@ -21,9 +27,9 @@ class BodyLimit:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):
+        if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        received, limit = 0, LARGER_BODIES.get(scope["path"], MAX_BODY_BYTES)
+        received, limit = 0, OTHER_LIMITS.get(scope["path"], MAX_BODY_BYTES)
 
         async def receive_within_limit() -> Message:
             nonlocal received

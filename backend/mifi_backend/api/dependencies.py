@@ -21,6 +21,7 @@ async def _store(request: Request) -> Store:
 
 
 async def _reader(request: Request) -> AsyncIterator[Connection]:
+    await request.body()  # first, or a client that stalls in it would keep a reader's place
     async with request.app.state.readers:
         connection = await run_in_threadpool(request.app.state.store.engine.connect)
         try:

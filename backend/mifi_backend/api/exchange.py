@@ -32,7 +32,7 @@ _BODY = {"requestBody": {"required": True, "content": {"multipart/form-data": {"
 def import_files(store: TheStore, upload: Upload, response: Response) -> Imported:
     """Make a study of logs or of an archive: a file, a zip, or a folder's files by path."""
     options = parse_options(upload.fields)
-    with open_files(upload.files) as source:
+    with open_files(list(upload.files.values())) as source:
         imported = import_source(store, source, options)
     response.status_code = 200 if imported.duplicate else 201
     return imported

@@ -6,18 +6,23 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import cast
 from urllib.parse import urlencode
 
 import uvicorn
 from filelock import FileLock
 
+from mifi_backend import logs
+from mifi_backend.api import errors
 from mifi_backend.api.app import create_app
+from mifi_backend.api.connections import ACCEPTED_AT_ONCE, Connection, drop_silent
 from mifi_backend.pages.assets import prepare_assets
 from mifi_backend.privacy import make_home
 from mifi_backend.settings import Settings
 from mifi_backend.tokens import chosen_token
 
 SHUTDOWN_SECONDS = 3
+_BACKLOG = 2048
 _THREAD_TURN_SECONDS = 0.0005
 """While one thread builds a figure, the others wait a turn after each query and each send.
 Python's 5 ms adds up to seconds when many pages are open."""
@@ -32,6 +37,8 @@ class _Server(uvicorn.Server):
             access_log=False,
             log_config=None,
             log_level="warning",
+            http=Connection,
+            backlog=ACCEPTED_AT_ONCE,
             ws="none",
             # A proxy may be at any address. Whoever forges its headers affects only their own
             # links and cookie, since nothing here depends on a client's address.
@@ -39,6 +46,15 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         super().__init__(config)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        for listener in sockets or ():  # asyncio has cut the kernel's queue to its own batch
+            listener.listen(_BACKLOG)
+
+    async def on_tick(self, counter: int) -> bool:
+        drop_silent(cast(set[Connection], self.server_state.connections))
+        return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # uvicorn waits for open responses, and an event stream never ends by itself.
@@ -57,6 +73,7 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None
             query = urlencode({"token": server.app.state.access.token})
             print(f"Sign in at {address}/api/login?{query}", flush=True)
         threading.Thread(target=prepare_assets, daemon=True).start()
+        logs.quieten("uvicorn.error", "python_multipart.multipart", errors.__name__)
         sys.setswitchinterval(_THREAD_TURN_SECONDS)
         gc.freeze()  # or each full collection would hold up a request to scan all loaded code
         with suppress(KeyboardInterrupt):
@@ -82,7 +99,7 @@ def running(settings: Settings, host: str = "127.0.0.1", port: int = 0) -> Itera
 
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    listener = socket.create_server((host, port), family=family, backlog=2048)
+    listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     # Connections inherit this. Without it, a body waits 40 ms for its header to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -1,79 +1,126 @@
-"""A form with any number of files, streamed to disk: Starlette's keeps each one open."""
+"""A form with any number of files, streamed into one scratch file: Starlette opens one for each."""
 
-import os
-import tempfile
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Annotated, Any
+from functools import partial
+from typing import IO, Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import Field, File, FormParser, parse_options_header
+from python_multipart.multipart import MultipartParser, parse_options_header
 
-from mifi.formats.sources import MAX_FILES
+from mifi.formats.sources import MAX_FILES, MAX_LISTING_BYTES, SourceFile
 from mifi.spec.errors import refuse
+from mifi_backend.exchange.scratch import ScratchFullError, open_part, scratch_file
 
+MAX_FIELDS = 20
+MAX_FIELD_BYTES = 4096
+_PLAIN_ENCODINGS = (b"binary", b"8bit", b"7bit")
 _HOW = "send the files as multipart/form-data, as `curl -F file=@logs.zip` does"
 
 
-@dataclass
 class Form:
-    files: dict[str, Path] = field(default_factory=dict)
-    """By the names that they were sent under, which never reach the disk."""
-    fields: dict[str, str] = field(default_factory=dict)
-    """Those that are not blank."""
-    complete: bool = False
+    def __init__(self, scratch: IO[bytes], boundary: bytes) -> None:
+        self.files: dict[str, SourceFile] = {}
+        """By the names that they were sent under, which never reach the disk."""
+        self.fields: dict[str, str] = {}
+        """Those that are not blank."""
+        self.complete = False
+        self._scratch = scratch
+        self._parts = self._listed_bytes = self._start = 0
+        self._header, self._value = bytearray(), bytearray()
+        self._disposition: dict[bytes, bytes] = {}
+        self.parser = MultipartParser(
+            boundary,
+            {
+                "on_part_begin": self._begin_part,
+                "on_header_field": lambda data, start, end: self._header.extend(data[start:end]),
+                "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
+                "on_header_end": self._end_header,
+                "on_part_data": self._add_data,
+                "on_part_end": self._end_part,
+                "on_end": self._end,
+            },
+        )
 
-    def add_field(self, part: Field) -> None:
-        if value := _text(part.value).strip():
-            self.fields[_text(part.field_name)] = value
-
-    def add_file(self, part: File) -> None:
-        if part.in_memory:
-            part.flush_to_disk()
-        part.close()
-        if (name := _text(part.file_name)) in self.files:
-            raise refuse("file", f"{name!r:.200} is sent twice; send the folder, or a zip of it")
-        if len(self.files) == MAX_FILES:
+    def _begin_part(self) -> None:
+        self._disposition, self._start = {}, self._scratch.tell()
+        self._parts += 1
+        if self._parts > MAX_FILES + MAX_FIELDS:
             raise refuse("file", f"there are more than the limit of {MAX_FILES:,} files")
-        if name:
-            self.files[name] = Path(os.fsdecode(part.actual_file_name or b""))
 
-    def end(self) -> None:
+    def _end_header(self) -> None:
+        header, value = self._header.lower(), bytes(self._value.strip())
+        self._header.clear()
+        self._value.clear()
+        if header == b"content-disposition":
+            self._disposition = parse_options_header(value)[1]
+        elif header == b"content-transfer-encoding" and value.lower() not in _PLAIN_ENCODINGS:
+            raise refuse("file", f"is encoded as {_text(value)!r:.200}; send its bytes as they are")
+
+    def _add_data(self, data: bytes, start: int, end: int) -> None:
+        if b"filename" in self._disposition:
+            self._scratch.write(data[start:end])
+            return
+        self._value += data[start:end]
+        if len(self._value) > MAX_FIELD_BYTES:
+            raise refuse(self._field, f"has no file name, and is too long for an option: {_HOW}")
+
+    def _end_part(self) -> None:
+        if name := self._disposition.get(b"filename"):
+            self._add_file(name)
+        elif value := _text(self._value).strip():
+            self.fields[self._field] = value
+        self._value.clear()
+        if len(self.fields) > MAX_FIELDS:
+            raise refuse("", f"the form has more than the limit of {MAX_FIELDS} options")
+
+    def _add_file(self, sent_as: bytes) -> None:
+        name, size = _text(sent_as), self._scratch.tell() - self._start
+        if name in self.files:
+            raise refuse("file", f"{name!r:.200} is sent twice; send the folder, or a zip of it")
+        self._listed_bytes += len(sent_as)
+        if self._listed_bytes > MAX_LISTING_BYTES:
+            raise refuse("file", f"the names are over {MAX_LISTING_BYTES // 2**20} MiB in all")
+        opener = partial(open_part, self._scratch, self._start, size)
+        self.files[name] = SourceFile(name, size, opener)
+
+    def _end(self) -> None:
+        self._scratch.flush()
         self.complete = True
+
+    @property
+    def _field(self) -> str:
+        return _text(self._disposition.get(b"name", b""))[:200]
 
 
 async def _form(request: Request) -> AsyncIterator[Form]:
     kind, options = parse_options_header(request.headers.get("content-type"))
-    if kind != b"multipart/form-data":
+    if kind != b"multipart/form-data" or not options.get(b"boundary"):
         raise refuse("file", _HOW)
-    form = Form()
-    with tempfile.TemporaryDirectory(prefix="mifi-upload-") as folder:
-        config: Any = {"UPLOAD_DIR": folder, "UPLOAD_DELETE_TMP": False}
-        try:
-            parser = FormParser(
-                kind.decode(),
-                form.add_field,
-                form.add_file,
-                form.end,
-                options.get(b"boundary"),
-                config=config,
-            )
-            async for chunk in request.stream():
-                await run_in_threadpool(parser.write, chunk)
-        except FormParserError as error:
-            raise refuse("", f"the form cannot be read: {error!s:.200}") from None
-        if not form.complete:
-            raise refuse("", "the form is cut short")
-        if not form.files:
-            raise refuse("file", f"is missing: {_HOW}")
-        yield form
+    try:
+        with scratch_file() as scratch:
+            yield await _read(request, scratch, options[b"boundary"])
+    except ScratchFullError as error:
+        raise HTTPException(503, str(error)) from None
 
 
-def _text(data: bytes | None) -> str:
-    return (data or b"").decode(errors="replace")
+async def _read(request: Request, scratch: IO[bytes], boundary: bytes) -> Form:
+    try:
+        form = Form(scratch, boundary)
+        async for chunk in request.stream():
+            await run_in_threadpool(form.parser.write, chunk)
+    except FormParserError as error:
+        raise refuse("", f"the form cannot be read: {error!s:.200}") from None
+    if not form.complete:
+        raise refuse("", "the form is cut short")
+    if not form.files:
+        raise refuse("file", f"is missing: {_HOW}")
+    return form
+
+
+def _text(data: bytes | bytearray) -> str:
+    return data.decode(errors="replace")
 
 
 Upload = Annotated[Form, Depends(_form, scope="function")]

@@ -1,6 +1,5 @@
 """Other tools' logs as a study. All of them are read and checked before anything is stored."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import PurePosixPath
@@ -16,6 +15,7 @@ from mifi.formats.sources import Source
 from mifi.spec import BASE_VARIANT
 from mifi.spec.imported import ImportedSpec
 from mifi_backend.exchange.duplicates import STORED_COLUMNS, find_study, identifiers, likeness_of
+from mifi_backend.exchange.scratch import scratch_file
 from mifi_backend.exchange.staging import Staging, staged
 from mifi_backend.store import Store
 from mifi_backend.store.bulk import Column, insert_columns
@@ -29,19 +29,22 @@ CHUNK_EPISODES = 50_000
 def import_logs(store: Store, source: Source, given: Labels, name: str | None) -> tuple[int, bool]:
     """The study's id, and whether it is new."""
     reading, runs, likenesses, offsets = Reading(source), [], [], []
-    with tempfile.TemporaryFile() as spool:  # keeps one run at a time in memory
+    with scratch_file() as spool:  # keeps one run at a time in memory
         for run in read_logs(reading):
             likenesses.append(likeness_of(run))
             offsets.append(spool.tell())
             for values in run.episodes.values():
-                np.save(spool, values, allow_pickle=False)
+                spool.write(values.tobytes())
             last_ones = {column: values[-1:].copy() for column, values in run.episodes.items()}
             runs.append((replace(run, episodes=last_ones), len(run.episodes["step"])))
 
         def load(index: int) -> LoggedRun:
-            run, _ = runs[index]
+            run, count = runs[index]
             spool.seek(offsets[index])
-            episodes = {name: np.load(spool, allow_pickle=False) for name in run.episodes}
+            episodes = {
+                name: np.frombuffer(spool.read(count * last.itemsize), last.dtype)
+                for name, last in run.episodes.items()
+            }
             return replace(run, episodes=episodes)
 
         identities = identify([run for run, _ in runs], given, reading.notices)
