@@ -1,24 +1,20 @@
-"""Insert-or-replace, which SQLite and Postgres spell alike but SQLAlchemy keeps apart."""
+"""Insert-or-replace, which SQLite and Postgres spell alike."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Insert
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import Connection
 from sqlmodel import SQLModel
+
+from mifi_backend.store.bulk import insert_columns
 
 
 def upsert(
-    connection: Connection, table: type[SQLModel], rows: Sequence[Mapping[str, Any]]
+    connection: Connection, model: type[SQLModel], rows: Sequence[Mapping[str, Any]]
 ) -> None:
-    if rows:
-        connection.execute(_statement(connection.dialect.name, str(table.__tablename__)), rows)
-
-
-@cache
-def _statement(dialect: str, name: str) -> Insert:
-    table = SQLModel.metadata.tables[name]
-    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-    values = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
-    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
+    """Each row has all of the table's columns, and a key of its own."""
+    table = SQLModel.metadata.tables[str(model.__tablename__)]
+    key = ", ".join(column.name for column in table.primary_key)
+    rest = ", ".join(f"{c.name} = excluded.{c.name}" for c in table.columns if not c.primary_key)
+    columns = {column.name: [row[column.name] for row in rows] for column in table.columns}
+    insert_columns(connection, table.name, columns, f"ON CONFLICT ({key}) DO UPDATE SET {rest}")
