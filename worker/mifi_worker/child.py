@@ -2,19 +2,9 @@
 
 import faulthandler
 import signal
-import sys
 import traceback
-from types import ModuleType
 
 from mifi_backend.startup import collect_garbage_less_often
-
-
-def _skip_unused_imports() -> None:
-    """Our libraries would spend a second loading these, for features that no job uses."""
-    for optional in ("torch.utils.tensorboard", "pyarrow"):  # of SB3's logger, and of pandas
-        sys.modules[optional] = None  # type: ignore[assignment]
-    for tool in ("openap.extra.filters", "openap.extra.statistics"):  # for recorded flights
-        sys.modules[tool] = ModuleType(tool)
 
 
 def main() -> None:
@@ -23,7 +13,6 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     faulthandler.enable()
     collect_garbage_less_often()
-    _skip_unused_imports()
     from mifi_worker.link import Link, Raised, Returned
 
     link = Link()

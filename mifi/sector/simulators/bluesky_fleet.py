@@ -16,7 +16,6 @@ from functools import cache
 from threading import RLock
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
@@ -29,7 +28,6 @@ with redirect_stdout(io.StringIO()), warnings.catch_warnings():
     from bluesky.tools import aero
     from bluesky.traffic import Traffic, Windfield
     from bluesky.traffic.asas import MVP, StateBased
-    from bluesky.traffic.performance.openap import coeff
 
 __all__ = ["MVP", "SECOND", "Fleet", "StateBased", "aero", "create_fleet", "selected"]
 
@@ -82,30 +80,16 @@ def create_fleet(
 def _one_aircraft(altitude_m: float) -> Fleet:
     # Creating an aircraft draws from NumPy's global generator, as Stable-Baselines3 does.
     random_state = np.random.get_state()
-    # OpenAP's other aircraft types would take seconds to read, and it silences all warnings.
-    only_a320 = patch.object(coeff.prop, "available_aircraft", return_value=["a320"])
-    with only_a320, warnings.catch_warnings(), selected(None):
+    with warnings.catch_warnings(), selected(None):  # loading OpenAP silences all warnings
         traffic = bluesky.traf = Traffic()
-        with patch.object(getproxied(traffic.perf), "coeff", coeff.Coefficient()):
-            traffic.cre(["MIFI"], "A320", 0.0, 0.0, 0.0, altitude_m, 130.0)
+        traffic.cre(["MIFI"], "A320", 0.0, 0.0, 0.0, altitude_m, 130.0)
         fleet = _repeat_last_aircraft(traffic, 1)
         traffic.delete(traffic.ntraf - 1)
     np.random.set_state(random_state)
-    if bluesky.traf is None:
-        traffic.perf.coeff = _EveryAircraftType()
 
     # The autopilot sets this on each update; it has no effect at the selected altitude.
     fleet.ap.vs[:] = fleet.ap.vsdef
     return fleet
-
-
-class _EveryAircraftType:
-    """OpenAP's whole database, read only if other code in the process goes on to use BlueSky."""
-
-    _read = staticmethod(cache(coeff.Coefficient))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._read(), name)
 
 
 def _repeat_last_aircraft(traffic: Fleet, count: int) -> Fleet:
