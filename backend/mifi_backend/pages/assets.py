@@ -9,8 +9,6 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from mifi_backend.pages.plotly_js import TRACE_TYPES, plotly_js
-
 FRONTEND = Path(str(files("mifi_frontend")))
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 PLOTLY = "plotly.min.js"
@@ -27,7 +25,7 @@ def _own_files() -> dict[str, bytes]:
 
 @cache
 def _digest() -> str:
-    content = b"".join([*_own_files().values(), f"{version('plotly')} {TRACE_TYPES}".encode()])
+    content = b"".join([*_own_files().values(), version("plotly").encode()])
     return hashlib.sha256(content).hexdigest()[:12]
 
 
@@ -37,7 +35,9 @@ def asset_url(name: str) -> str:
 
 @cache
 def read_asset(name: str) -> bytes:
-    return plotly_js() if name == PLOTLY else _own_files()[name]
+    if name == PLOTLY:
+        return (files("plotly") / "package_data" / PLOTLY).read_bytes()
+    return _own_files()[name]
 
 
 @cache
