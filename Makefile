@@ -62,6 +62,7 @@ lint: install node_modules/.package-lock.json
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npx tsc
+	npm run --silent check-vendor
 
 BENCHMARKS ?= environments updates grid presets workers dashboard hierarchy safety exchange
 bench: .venv/.bench

@@ -53,6 +53,35 @@ def test_updates_keep_zoom_legend_and_focus(site, page):
     expect(page.get_by_role("link", name="Clone")).to_be_focused()
 
 
+def test_updates_keep_what_was_scrolled_opened_and_typed(site, page, watch):
+    watch.expected.append("status of 409")  # generated runs have no weights to replay
+    feed, url = site.training(20)
+    page.set_viewport_size({"width": 400, "height": 700})
+    visit(page, f"{url}/runs")
+    table = page.locator("#runs .scroll")
+    table.evaluate("box => box.scrollLeft = 60")
+    feed.advance(20)
+    expect(table).to_contain_text("400 of 2,000")
+    assert table.evaluate("box => box.scrollLeft") == 60
+
+    feed.finish(["SAC"])
+    visit(page, f"{url}/replays")
+    page.locator("#choose-scenario").fill("7")
+    feed.finish()
+    expect(page.locator("#study .badge")).to_have_text("finished")
+    expect(page.locator("#choose-scenario")).to_have_value("7")
+    expect(page.locator("#choose-scenario")).to_be_focused()
+
+    visit(page, f"{url}/runs")
+    page.locator("#runs tbody a").first.click()
+    settled(page)
+    page.get_by_text("Resolved spec").click()
+    page.evaluate(
+        "import(document.querySelector('[href$=\\'/live.js\\']').href).then(m => m.refresh())"
+    )
+    expect(page.locator("#record details")).to_have_attribute("open", "")
+
+
 def test_curves_zoom_and_pan_by_keyboard_and_by_touch(study, page):
     def shows(expected):
         wait_for(lambda: plot.evaluate(X_RANGE) == pytest.approx(expected, abs=1), expected)

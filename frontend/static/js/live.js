@@ -4,11 +4,19 @@
  *
  * @import {Notice} from "./stream-worker.js"
  */
+import { Idiomorph } from "../vendor/idiomorph/idiomorph.esm.js";
 import { RequestError, request } from "./api.js";
 import { all, inTurn, one } from "./dom.js";
-import { morph } from "./morph.js";
 
 const RETRY_MS = 3000;
+/** @type {import("idiomorph").Config} What the reader has typed, chosen or opened stays so. */
+const PATCH = {
+  morphStyle: "innerHTML",
+  callbacks: {
+    beforeNodeMorphed: (kept, fresh) => !kept.isEqualNode(fresh),
+    beforeAttributeUpdated: (name) => name !== "open",
+  },
+};
 const { dataset } = document.body;
 let stale = false;
 /** @type {number | undefined} Naming the revision that woke us lets all open pages share a result. */
@@ -28,7 +36,7 @@ export const refresh = inTurn(async () => {
     for (const region of all("[data-live]", HTMLElement)) {
       const counterpart = fresh.getElementById(region.id);
       if (!counterpart) return location.reload();
-      morph(region, counterpart);
+      Idiomorph.morph(region, [...counterpart.childNodes], PATCH);
     }
     document.title = fresh.title;
     if (!revision && announced === undefined) revise(fresh.body.dataset.revision ?? "");
