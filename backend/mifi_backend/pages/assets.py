@@ -2,16 +2,19 @@
 
 import gzip
 import hashlib
+from collections.abc import AsyncIterator
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import StreamingResponse
 
 FRONTEND = Path(str(files("mifi_frontend")))
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 PLOTLY = "plotly.min.js"
+_PIECE_BYTES = 2**16
 
 router = APIRouter()
 
@@ -58,6 +61,14 @@ async def get_asset(request: Request, digest: str, name: str) -> Response:
     headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
     media_type = MEDIA_TYPES[Path(name).suffix]
     if "gzip" in request.headers.get("Accept-Encoding", ""):
-        headers["Content-Encoding"] = "gzip"
-        return Response(_compressed(name), headers=headers, media_type=media_type)
-    return Response(read_asset(name), headers=headers, media_type=media_type)
+        headers["Content-Encoding"], content = "gzip", _compressed(name)
+    else:
+        content = read_asset(name)
+    headers["Content-Length"] = str(len(content))
+    return StreamingResponse(_pieces(content), headers=headers, media_type=media_type)
+
+
+async def _pieces(content: bytes) -> AsyncIterator[bytes]:
+    """The server copies what it is handed, and anyone may ask for a script and not read it."""
+    for start in range(0, len(content), _PIECE_BYTES):
+        yield content[start : start + _PIECE_BYTES]
