@@ -58,7 +58,11 @@ def build_study(store: Store, episodes: int) -> Feed:
 
 def _as_one_report(spec: StudySpec, run: Run) -> RoundReport:
     reward, intrusions, drift = episodes_of(spec, run.as_spec())
-    return RoundReport(run.id, 0, 0, "lofi", reward, intrusions.astype(np.int64), drift, {})
+    metrics, unused = (
+        {"intrusion_steps": intrusions, "mean_drift_rad": drift},
+        np.empty(0, np.int64),
+    )
+    return RoundReport(run.id, 0, 0, "lofi", reward, metrics, unused, unused, (), {})
 
 
 def _copy_episodes(session: Session, targets: Sequence[Run]) -> None:

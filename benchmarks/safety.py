@@ -5,9 +5,9 @@ from pathlib import Path
 from time import process_time
 
 from mifi.learning.policy import load_policy
-from mifi.sector.conditions import BASELINES
 from mifi.sector.flights import FlightResults, Pilot, fly
 from mifi.sector.scenarios import Stream
+from mifi.sector.task import BASELINES
 from mifi.spec import Task
 
 TASK = Task()

@@ -54,29 +54,26 @@ def _peer(library: str, algorithm: Algorithm, steps: int, device: str) -> Callab
 def _cohort(who: Contender, algorithm: Algorithm, steps: int, device: str) -> Callable[[], object]:
     from mifi.learning.cohort.engine import Cohort
     from mifi.learning.devices import prepare_process
-    from mifi.sector.batch import SectorBatch
 
     prepare_process(threads=1)
+    episode_steps = min(steps, 256)  # PPO's turn is one whole rollout: eight such episodes
     spec = StudySpec.model_validate(
         {
             "algorithms": [algorithm],
             "lofi_percent": [100],
             "seeds": list(range(who.runs)),
             "precision": who.precision,
+            "task": {"episode_steps": episode_steps},
         }
     )
-    # PPO's turn is one whole rollout, which eight episodes of 256 steps make.
-    episode_steps = min(steps, 256)
-    spec = spec.model_copy(
-        update={"task": spec.task.model_copy(update={"episode_steps": episode_steps})}
-    )
-    cohort = Cohort(spec, dict(enumerate(spec.runs())), device)
-    cohort.start([(run,) for run in range(who.runs)])
-    batch, rounds = SectorBatch(spec.task, who.runs), count()
+    cohort = Cohort(spec, dict(enumerate(spec.runs())), [(i,) for i in range(who.runs)], device)
+    cohort.start()
+    rounds = count()
 
     def turn() -> object:
         for _ in range(steps // episode_steps):
-            cohort.train_round(batch, next(rounds))
+            cohort.train_round(next(rounds))
+            cohort.environments.end_round()
         return cohort.finite()  # also waits for a GPU
 
     return turn

@@ -3,7 +3,7 @@
 from hashlib import sha256
 from pathlib import Path
 
-SIMULATION = ("sector/**/*.py", "hierarchy/**/*.py", "spec/**/*.py")
+SIMULATION = ("sector/**/*.py", "hierarchy/**/*.py", "core/**/*.py", "spec/**/*.py")
 """Every file from which a compiled kernel may take a constant or a subroutine."""
 
 

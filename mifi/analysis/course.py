@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mifi.spec import BASE_VARIANT, SimulatorName, StudySpec
+from mifi.spec import BASE_VARIANT, StudySpec
 
 EPISODE_METRICS = ("reward", "intrusion_steps", "mean_drift_rad")
 WINDOW_EPISODES = 100
@@ -16,7 +16,7 @@ _HANDOVER_MARKS = 33
 _STORED = np.dtype("<f8")
 
 Floats = NDArray[np.float64]
-StepSeconds = Mapping[SimulatorName, float]
+StepSeconds = Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Course:
     n_envs: int = 1
     handover: range = range(0)
     """The episodes over which a gradual schedule uses both simulators."""
-    simulators: tuple[SimulatorName, SimulatorName] | None = None
+    simulators: tuple[str, str] | None = None
     """Low and high fidelity; None for a log."""
     metrics: tuple[str, ...] = EPISODE_METRICS
     seconds: float | None = None
@@ -111,7 +111,7 @@ def planned_course(study: StudySpec, lofi_percent: float, variant: str = BASE_VA
         hifi_steps=hifi_steps(spec, lofi_percent),
         n_envs=spec.n_envs,
         handover=range(handover.start * spec.n_envs, handover.stop * spec.n_envs),
-        simulators=(spec.low_fidelity, spec.high_fidelity),
+        simulators=(spec.low_fidelity.label, spec.high_fidelity.label),
     )
 
 

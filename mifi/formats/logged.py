@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, field_validator
 
+from mifi.core.fields import Count, Number, SpecModel, upper
 from mifi.formats.delimited import Header, Table
 from mifi.formats.numerals import Column, Floats
 from mifi.formats.sources import Source, SourceFile
 from mifi.spec import BASE_VARIANT
-from mifi.spec.fields import Count, Number, SpecModel, upper
 from mifi.spec.imported import LogFormat
 from mifi.spec.study import MAX_SEED
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from math import nan
 
+from mifi.sector.aircraft import KNOT_MPS
+from mifi.sector.atmosphere import sound_speed_mps, true_airspeed_mps
 from mifi.sector.own_traffic import Aircraft, Remark, ScenarioError, ScenarioFile
-from mifi.spec.aircraft import KNOT_MPS
-from mifi.spec.atmosphere import sound_speed_mps, true_airspeed_mps
 
 __all__ = ["MAX_AIRCRAFT", "MAX_BYTES", "MAX_COMMANDS", "ScenarioError", "read_scenario"]
 

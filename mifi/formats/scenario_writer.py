@@ -5,9 +5,9 @@ from math import cos, degrees, radians
 
 import numpy as np
 
+from mifi.sector.aircraft import EARTH_RADIUS_NM, KNOT_MPS, speed_limits_mps
+from mifi.sector.atmosphere import calibrated_airspeed_mps
 from mifi.sector.replay import Frame, Replay
-from mifi.spec.aircraft import EARTH_RADIUS_NM, KNOT_MPS, speed_limits_mps
-from mifi.spec.atmosphere import calibrated_airspeed_mps
 
 _MOVE_SECONDS = 5
 

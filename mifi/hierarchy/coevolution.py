@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from mifi.core.compiled import Floats
 from mifi.hierarchy.scenarios import Singles
-from mifi.sector.compiled import Floats
 
 FIRST_WEIGHTS_SIGMA = 0.3
 MUTATION_SIGMA = 0.2

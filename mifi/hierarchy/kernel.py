@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from mifi.core.compiled import Ints, kernel
 from mifi.hierarchy import traffic
 from mifi.hierarchy.agents import act, view_of_neighbour, way_to_airport
 from mifi.hierarchy.angles import sine_cosine, wrap
@@ -29,7 +30,6 @@ from mifi.hierarchy.traffic import (
     Y,
     Z,
 )
-from mifi.sector.compiled import Ints, kernel
 
 HIERARCHY, HIFI_ONLY, LOFI_ALONE = range(3)
 """Who is in control. LOFI_ALONE is the LoFi agents' school: aircraft do not affect each other."""

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic, models, overload, register_model
 
-from mifi.sector.compiled import Function
+from mifi.core.compiled import Function
 
 WIDTH = 16
 Lanes = Any

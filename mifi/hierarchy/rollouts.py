@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mifi.core.compiled import Floats, Ints
 from mifi.hierarchy import kernel, traffic
 from mifi.hierarchy.agents import HIFI_WEIGHTS, LOFI_WEIGHTS
 from mifi.hierarchy.lanes import WIDTH
 from mifi.hierarchy.scenarios import Singles
-from mifi.sector.compiled import Floats, Ints
 from mifi.spec.hierarchy import Arrivals
 
 MAX_AIRCRAFT = 64

@@ -5,9 +5,9 @@
 
 import numpy as np
 
+from mifi.core.compiled import Ints
 from mifi.hierarchy.lanes import WIDTH, bits, inlined, load, store, trailing_zeros
 from mifi.hierarchy.scenarios import Singles
-from mifi.sector.compiled import Ints
 
 X, Y, Z, YAW, PITCH, SIN_YAW, COS_YAW = range(7)
 AIRPORT, BELIEVED, NEIGHBOUR = 7, 10, 13

@@ -1,15 +1,19 @@
-"""Checkpoints of either engine: a JSON index, one file of state, and append-only buffer chunks."""
+"""Checkpoints of either engine: a JSON index, files of state, and append-only buffer chunks."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol
 
 import safetensors.torch
+import torch
 from pydantic import BaseModel
 from torch import Tensor
 
 from mifi.learning.checksums import CheckedFiles
-from mifi.learning.interface import Checkpoint, CheckpointFiles
-from mifi.learning.schedule import Member
+from mifi.learning.environments import Restarted, TrainingEnvironments
+from mifi.learning.interface import Checkpoint, CheckpointFiles, SimulatorUse
+from mifi.learning.schedule import Member, parents_of
+from mifi.learning.upgrades import environments_of_format_1, learner_of_format_1
+from mifi.spec import RunSpec, StudySpec
 
 CHUNK_BYTES = 32 * 2**20
 """Writing a chunk holds several copies of it in memory."""
@@ -33,11 +37,12 @@ class Chunk(BaseModel):
 
 
 class Index(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     rounds_done: int = 0
     """With the seeds, this also places every random stream."""
     members: list[Member] = []
     state_file: str = ""
+    environments_file: str = ""
     chunks: list[Chunk] = []
 
 
@@ -55,8 +60,9 @@ class Checkpoints:
         rounds_done: int,
         members: Sequence[Member],
         state: Mapping[str, Tensor],
+        environments: TrainingEnvironments,
         experience: Experience | None,
-        episodes: dict[int, int],
+        usage: dict[int, tuple[SimulatorUse, ...]],
     ) -> Checkpoint:
         """Write the state, and only such experience as earlier checkpoints lack."""
         prefix = f"run{members[0][0]}-round{rounds_done}"
@@ -71,19 +77,44 @@ class Checkpoints:
                     rows = {"rows": experience.read(position, first, end)}
                     file = self._write_tensors(f"{prefix}-buffer{position}-{end}", rows)
                     chunks.append(Chunk(file=file, run_ids=member, end_round=end))
+        arrays = {name: torch.from_numpy(array) for name, array in environments.state().items()}
         index = Index(
             rounds_done=rounds_done,
             members=list(members),
             state_file=self._write_tensors(f"{prefix}-state", state),
+            environments_file=self._write_tensors(f"{prefix}-environments", arrays),
             chunks=chunks,
         )
         index_file = self._files.write(f"{prefix}-index.json", index.model_dump_json().encode())
-        others = [index.state_file, *(chunk.file for chunk in chunks)]
+        others = [index.state_file, index.environments_file, *(chunk.file for chunk in chunks)]
         self.latest = index
-        return self._files.checkpoint(episodes, index_file, others)
+        episodes = {run_id: sum(use.episodes for use in uses) for run_id, uses in usage.items()}
+        checkpoint = self._files.checkpoint(episodes, index_file, others)
+        return checkpoint.model_copy(update={"usage": usage})
 
-    def load_state(self) -> dict[str, Tensor]:
-        return safetensors.torch.load(self._files.read(self.latest.state_file))
+    def load_state(self, spec: StudySpec) -> dict[str, Tensor]:
+        """Of the members that were saved."""
+        state = safetensors.torch.load(self._files.read(self.latest.state_file))
+        if self.latest.version == 1:
+            return learner_of_format_1(state, spec.round_length, self.latest.rounds_done)
+        return state
+
+    def load_environments(
+        self,
+        environments: TrainingEnvironments,
+        study: StudySpec,
+        members: Sequence[Member],
+        runs: Sequence[RunSpec],
+    ) -> Restarted:
+        """`runs` has one run of each of the members, whose new `environments` these are."""
+        index = self.latest
+        if index.version == 1:
+            state = environments_of_format_1(environments.state(), study, runs, index.rounds_done)
+        else:
+            saved = safetensors.torch.load(self._files.read(index.environments_file))
+            parents = parents_of(members, index.members)
+            state = {name: tensor.numpy()[parents] for name, tensor in saved.items()}
+        return environments.restore(state, index.rounds_done)
 
     def load_experience(self, members: Sequence[Member], experience: Experience) -> None:
         """Chunks from a trunk go to every member that has since branched from it."""

@@ -1,7 +1,6 @@
 """The hardware that a process trains on."""
 
 import ctypes
-import inspect
 import os
 import platform
 import re
@@ -12,7 +11,7 @@ from typing import Literal
 import psutil
 import torch
 
-from mifi.spec import StudySpec
+from mifi.spec import Algorithm, StudySpec
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's malloc.h
 
@@ -41,10 +40,14 @@ def find_device() -> Device:
     return Device("cpu", str(name).strip(), psutil.virtual_memory().total, warning)
 
 
-def resolve_precision(spec: StudySpec, device: str) -> Literal["float32", "bfloat16"]:
+def resolve_precision(
+    spec: StudySpec, algorithm: Algorithm, device: str
+) -> Literal["float32", "bfloat16"]:
     if spec.precision != "auto":
         return spec.precision
-    return "bfloat16" if spec.engine == "cohort" and _has_bfloat16(device) else "float32"
+    return (
+        "bfloat16" if spec.engine_of(algorithm) == "cohort" and _has_bfloat16(device) else "float32"
+    )
 
 
 def prepare_process(threads: int = 1) -> None:
@@ -52,9 +55,6 @@ def prepare_process(threads: int = 1) -> None:
     torch.set_num_threads(threads)
     # The moments of a dead unit decay into denormals, which many CPUs are slow at.
     torch.set_flush_denormal(True)
-    # Every model makes an optimiser, and these wrappers would spend seconds loading torch.compile.
-    for name in ("add_param_group", "state_dict"):
-        setattr(torch.optim.Optimizer, name, inspect.unwrap(getattr(torch.optim.Optimizer, name)))
     if platform.libc_ver()[0] == "glibc":
         # Otherwise every update's activations go back to the kernel and are faulted in again.
         libc = ctypes.CDLL(None)

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from mifi.learning.boundary import Boundary, Engine
 from mifi.learning.cohort.engine import train_cohort
 from mifi.learning.interface import Listener, TrainingJob
+from mifi.learning.progress import Engine, Progress
 from mifi.learning.sb3.engine import train_alone
 from mifi.spec import RunSpec
 from mifi.spec.cohorts import learner_of
@@ -24,13 +24,13 @@ def train(job: TrainingJob, listener: Listener) -> None:
         if job.resume and run_id in job.resume.episodes:
             groups[_RESUMED][run_id] = run
         else:
-            alone = job.spec.variant(run.variant).engine == "sb3"
+            alone = job.spec.variant(run.variant).engine_of(run.algorithm) == "sb3"
             groups[run_id if alone else learner_of(job.spec, run)][run_id] = run
     for key, runs in groups.items():
         if not runs:
             continue
         part = replace(job, runs=runs, resume=job.resume if key == _RESUMED else None)
-        boundary = Boundary(part, listener)
-        _ENGINES[part.shared.engine](part, boundary)
-        if boundary.stopped:
+        progress = Progress(part, listener)
+        _ENGINES[part.engine](part, progress)
+        if progress.stopped:
             return

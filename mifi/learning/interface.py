@@ -2,29 +2,51 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from mifi.spec import RunSpec, SimulatorName, StudySpec
+from mifi.spec import Algorithm, RunSpec, StudySpec
+
+
+@dataclass(frozen=True)
+class SimulatorUse:
+    """What a run has done so far at one level of fidelity."""
+
+    simulator: str
+    """Its label."""
+    steps: int
+    episodes: int
+    """Those that have been reported."""
+    seconds: float | None
+    """By the clock: the run's share of its cohort's time, learning included. None if not timed."""
 
 
 @dataclass(frozen=True)
 class RoundReport:
-    """One round of one run: an episode in each of its environments. Arrays are (n_envs,)."""
+    """One round of one run. Arrays have an entry for each episode that the round adds.
+
+    An episode is added once it, and all that began before it, have ended. If all have one length,
+    a round adds one for each environment; otherwise it may add any number, or none.
+    """
 
     run_id: int
     first_episode: int
-    """Episodes count from 0, by round and then environment."""
+    """Episodes count from 0 as they begin, by step and then by environment."""
     step: int
     """The run's steps, over all its environments, at the end of this round."""
-    simulator: SimulatorName | tuple[SimulatorName, ...]
-    """One for each environment, if they differ."""
+    simulator: str | tuple[str, ...]
+    """Its label, or one for each episode unless they have just one."""
     reward: NDArray[np.float64]
-    intrusion_steps: NDArray[np.int64]
-    mean_drift_rad: NDArray[np.float64]
+    metrics: Mapping[str, NDArray[np.float64]]
+    """Those of the task's that training measures, by name."""
+    lengths: NDArray[np.int64]
+    end_steps: NDArray[np.int64]
+    """The run's steps when the episode, and all before it, had ended."""
+    usage: tuple[SimulatorUse, ...]
+    """From the lowest fidelity to the highest."""
     diagnostics: Mapping[str, float]
     """From the latest update, if any: `actor_loss`, `critic_loss`, `ent_coef`, `action_std`."""
 
@@ -46,6 +68,8 @@ class Checkpoint(BaseModel):
     """CRC-32 by file name. Buffer chunks are shared with earlier checkpoints."""
     index: str
     """The one of `files` that says what the others hold."""
+    usage: dict[int, tuple[SimulatorUse, ...]] = {}
+    """By run id. Empty in a checkpoint of format 1."""
 
 
 class DamagedCheckpointError(Exception):
@@ -62,7 +86,7 @@ class CheckpointFiles(Protocol):
 
 @dataclass(frozen=True)
 class Directive:
-    """What the engine does at this episode boundary."""
+    """What the engine does at the end of this round."""
 
     checkpoint: bool = False
     stop: bool = False
@@ -105,3 +129,12 @@ class TrainingJob:
     def shared(self) -> StudySpec:
         """The first run's variant. A cohort shares all of it but schedule and simulators."""
         return self.spec.variant(next(iter(self.runs.values())).variant)
+
+    @property
+    def algorithm(self) -> Algorithm:
+        """The first run's."""
+        return next(iter(self.runs.values())).algorithm
+
+    @property
+    def engine(self) -> Literal["cohort", "sb3"]:
+        return self.shared.engine_of(self.algorithm)

@@ -1,14 +1,13 @@
-"""Which simulator and scenarios each round of a run uses, and which runs are still the same."""
+"""Which simulators each round of a run uses, and which runs are still the same."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mifi.sector.batch import SectorBatch
-from mifi.sector.scenarios import Stream, generate
-from mifi.spec import RunSpec, SimulatorName, StudySpec
+from mifi.core.streams import Ints
+from mifi.spec import RunSpec, StudySpec
 from mifi.spec.lineage import lineage
 from mifi.spec.schedules import in_lofi
 
@@ -16,11 +15,9 @@ Member = tuple[int, ...]
 """Ids of runs that have had the same history so far, and so are trained as one."""
 
 
-def simulators_of(study: StudySpec, run: RunSpec, round_index: int) -> tuple[SimulatorName, ...]:
-    """One for each of the run's environments."""
-    spec = study.variant(run.variant)
-    chosen = in_lofi(spec, run, round_index).tolist()
-    return tuple(spec.low_fidelity if low else spec.high_fidelity for low in chosen)
+def levels_of(study: StudySpec, run: RunSpec, round_index: int) -> Ints:
+    """For each of the run's environments, the simulator of an episode that begins in this round."""
+    return (~in_lofi(study.variant(run.variant), run, round_index)).astype(np.int64)
 
 
 def members_of(study: StudySpec, runs: Mapping[int, RunSpec], round_index: int) -> list[Member]:
@@ -34,20 +31,19 @@ def members_of(study: StudySpec, runs: Mapping[int, RunSpec], round_index: int) 
     return [tuple(groups[key]) for key in sorted(groups)]
 
 
+def parents_of(members: Sequence[Member], earlier: Sequence[Member]) -> list[int]:
+    """The position among `earlier` that each member comes from."""
+    position_of = {run_id: at for at, member in enumerate(earlier) for run_id in member}
+    return [position_of[member[0]] for member in members]
+
+
+def inherit_slots(inherited: Sequence[int]) -> list[int]:
+    """The first heir of a slot keeps it. The others get free ones, and need a copy."""
+    free = (slot for slot in count() if slot not in inherited)
+    return [next(free) if slot in inherited[:at] else slot for at, slot in enumerate(inherited)]
+
+
 def first_kept_round(study: StudySpec, run: RunSpec, round_index: int) -> int:
     """During this round, the run's replay buffer holds nothing from before the one returned."""
     flush_round = study.variant(run.variant).flush_round(run) or 0
     return flush_round if round_index >= flush_round else 0
-
-
-def start_round(
-    batch: SectorBatch, study: StudySpec, runs: Sequence[RunSpec], round_index: int
-) -> NDArray[np.float32]:
-    """Reset `batch`, which holds `n_envs` environments for each of `runs` in turn."""
-    n_envs = batch.size // len(runs)
-    seeds = np.repeat([run.seed for run in runs], n_envs)
-    episodes = np.tile(np.arange(n_envs) + round_index * n_envs, len(runs))
-    return batch.reset(
-        generate(batch.task, Stream.TRAINING, seeds, episodes),
-        [name for run in runs for name in simulators_of(study, run, round_index)],
-    )

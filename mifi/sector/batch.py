@@ -8,14 +8,15 @@ from math import radians
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mifi.core.compiled import Floats, Ints, Singles
+from mifi.core.fields import SimulatorName
 from mifi.sector import rules
-from mifi.sector.compiled import Floats, Ints, Singles
+from mifi.sector.aircraft import KNOT_MPS
 from mifi.sector.conditions import Wind
 from mifi.sector.scenarios import Scenarios
 from mifi.sector.simulators import load_simulator
+from mifi.sector.task import Task
 from mifi.sector.traffic import Traffic, place_traffic
-from mifi.spec import SimulatorName, Task
-from mifi.spec.aircraft import KNOT_MPS
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from mifi.spec import SimulatorName, Task
-from mifi.spec.fields import ANY_CASE, Count, SpecModel
+from mifi.core.fields import ANY_CASE, Count, SimulatorName, SpecModel
+from mifi.sector.task import Task
 
 Manoeuvre = Literal["random", "turn", "speed", "straight"]
 MANOEUVRES: dict[Manoeuvre, str] = {

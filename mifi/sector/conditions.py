@@ -1,19 +1,15 @@
 """Who and what a flight can be tested against. Nothing here needs a simulator."""
 
 from math import cos, floor, radians, sin
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from mifi.spec import Task
-from mifi.spec.aircraft import KNOT_MPS
-from mifi.spec.errors import explain, refuse
-from mifi.spec.fields import Number, SpecModel
-
-BaselineName = Literal["straight", "mvp", "planner"]
-BASELINES: tuple[BaselineName, ...] = ("straight", "mvp", "planner")
+from mifi.core.errors import explain, refuse
+from mifi.core.fields import Number, SpecModel
+from mifi.sector.aircraft import KNOT_MPS
+from mifi.sector.task import Task
 
 _Floats = NDArray[np.float64]
 

@@ -7,8 +7,8 @@ as on the plane.
 
 import numpy as np
 
-from mifi.sector.compiled import Floats, subroutine
-from mifi.spec.aircraft import EARTH_RADIUS_NM
+from mifi.core.compiled import Floats, subroutine
+from mifi.sector.aircraft import EARTH_RADIUS_NM
 
 
 @subroutine

@@ -5,33 +5,24 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Env
-from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from mifi.core.compiled import Singles
+from mifi.core.errors import explain
+from mifi.core.fields import SimulatorName
 from mifi.sector.batch import SectorBatch, refuse_nan
-from mifi.sector.compiled import Singles
 from mifi.sector.frames import capture
 from mifi.sector.picture import Picture, draw
-from mifi.sector.rules import observation_bounds
 from mifi.sector.scenarios import Stream, generate
-from mifi.spec import SimulatorName, Task
-from mifi.spec.errors import explain
+from mifi.sector.task import Task
 
 Info = dict[str, Any]
 Flags = NDArray[np.bool_]
 
 _RENDERING = {"render_modes": ["rgb_array"], "render_fps": 15}
-
-
-def observation_space(task: Task) -> Box[np.float32]:
-    return Box(*observation_bounds(task), dtype=np.float32)
-
-
-def action_space() -> Box[np.float32]:
-    return Box(-1, 1, (2,), dtype=np.float32)
 
 
 class _Episodes:
@@ -97,8 +88,8 @@ class SectorEnv(Env[Singles, Singles]):
         self._episodes = _Episodes(1, simulator, task, render_mode)
         self.task = self._episodes.task
         self.render_mode = render_mode
-        self.observation_space = observation_space(self.task)
-        self.action_space = action_space()
+        self.observation_space = self.task.observation_space
+        self.action_space = self.task.action_space
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -144,8 +135,8 @@ class SectorVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
         self.task = self._episodes.task
         self.num_envs = num_envs
         self.render_mode = render_mode
-        self.single_observation_space = observation_space(self.task)
-        self.single_action_space = action_space()
+        self.single_observation_space = self.task.observation_space
+        self.single_action_space = self.task.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 

@@ -5,13 +5,14 @@ from math import ceil
 
 import numpy as np
 
+from mifi.core.compiled import Floats
+from mifi.core.fields import SimulatorName
 from mifi.sector.batch import SectorBatch
 from mifi.sector.comparison import Comparison, ComparisonRequest, ErrorCurve, Example, Track
-from mifi.sector.compiled import Floats
 from mifi.sector.flights import Pilot, fly
 from mifi.sector.scenarios import Stream, generate
+from mifi.sector.task import Task
 from mifi.sector.traffic import SPEED_MPS, TRACK_RAD, X_NM, Y_NM
-from mifi.spec import SimulatorName, Task
 
 _RANDOM_HOLD_STEPS = 10
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from mifi.core.compiled import Floats, Ints, Singles
+from mifi.core.fields import SimulatorName
 from mifi.sector.batch import EpisodeTotals, SectorBatch, refuse_nan
-from mifi.sector.compiled import Floats, Ints, Singles
-from mifi.sector.conditions import BASELINES, NOMINAL, BaselineName, Conditions
+from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.frames import capture
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.planner import start_planner
@@ -19,7 +20,7 @@ from mifi.sector.scenarios import Stream, generate
 from mifi.sector.scripted import ScriptedTraffic
 from mifi.sector.shield import start_shield
 from mifi.sector.steering import Steering
-from mifi.spec import SimulatorName, Task
+from mifi.sector.task import BASELINES, BaselineName, Task
 
 Policy = Callable[[Singles], Singles]
 """From observations (n, observation size) to actions (n, 2)."""

@@ -4,8 +4,8 @@ from math import atan2, degrees
 
 import numpy as np
 
+from mifi.core.compiled import Floats, Singles
 from mifi.sector.batch import SectorBatch
-from mifi.sector.compiled import Floats, Singles
 from mifi.sector.replay import Frame
 from mifi.sector.traffic import SPEED_MPS, TRACK_RAD, X_NM, Y_NM
 

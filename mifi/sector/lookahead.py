@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mifi.sector.compiled import Floats, Ints, kernel, subroutine
+from mifi.core.compiled import Floats, Ints, kernel, subroutine
+from mifi.core.fields import SimulatorName
+from mifi.sector.aircraft import FLOOR_ACCELERATION_MPS2, KNOT_MPS, NM_M
 from mifi.sector.rules import closest_square_nm2, offset_nm
 from mifi.sector.simulators.twin import TURN_ACCELERATION_MPS2
+from mifi.sector.task import Task
 from mifi.sector.traffic import AIRSPEED_MPS, EAST_MPS, NORTH_MPS, SPEED_MPS, TRACK_RAD, Traffic
-from mifi.spec import SimulatorName, Task
-from mifi.spec.aircraft import FLOOR_ACCELERATION_MPS2, KNOT_MPS, NM_M
 
 TICK_SECONDS = 5
 """The longest step of a prediction, whatever the task's own."""

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from mifi.sector.compiled import Floats, Ints, Singles, kernel
+from mifi.core.compiled import Floats, Ints, Singles, kernel
+from mifi.sector.aircraft import EARTH_RADIUS_NM, NM_M
 from mifi.sector.rules import closest_square_nm2, offset_nm
 from mifi.sector.simulators.bluesky_fleet import MVP, StateBased, selected
 from mifi.sector.steering import actions_towards, goal_bearings_rad
+from mifi.sector.task import Task
 from mifi.sector.traffic import EAST_MPS, NORTH_MPS, SPEED_MPS, TRACK_RAD, X_NM, Y_NM, Traffic
-from mifi.spec import Task
-from mifi.spec.aircraft import EARTH_RADIUS_NM, NM_M
 
 # BlueSky's default settings.
 LOOK_AHEAD_SECONDS = 300.0

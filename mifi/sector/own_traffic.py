@@ -5,9 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from mifi.spec import Task
-from mifi.spec.aircraft import NM_M
-from mifi.spec.task import MAX_AIRCRAFT
+from mifi.sector.aircraft import NM_M
+from mifi.sector.task import MAX_AIRCRAFT, Task
 
 VERTICAL_SEPARATION_FT = 1000
 MAX_LATITUDE_DEG = 85

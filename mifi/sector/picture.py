@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from mifi.sector.compiled import Floats
+from mifi.core.compiled import Floats
+from mifi.sector.aircraft import NM_M
 from mifi.sector.replay import Frame
-from mifi.spec import Task
-from mifi.spec.aircraft import NM_M
+from mifi.sector.task import Task
 
 SIDE_PIXELS = 512
 _SPEED_VECTOR_SECONDS = 60

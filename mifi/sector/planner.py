@@ -1,10 +1,11 @@
 """The look-ahead planner: a baseline that sees all traffic and optimises the task's own reward."""
 
-from mifi.sector.compiled import Singles
+from mifi.core.compiled import Singles
+from mifi.core.fields import SimulatorName
 from mifi.sector.lookahead import LookAhead, Search
 from mifi.sector.steering import Steering, actions_towards, goal_bearings_rad
+from mifi.sector.task import Task
 from mifi.sector.traffic import Traffic
-from mifi.spec import SimulatorName, Task
 
 LOOK_AHEAD_SECONDS = 250
 

@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from mifi.core.fields import SimulatorName
 from mifi.sector.conditions import Wind
-from mifi.spec import SimulatorName
 
 
 class Frame(BaseModel):

@@ -5,10 +5,9 @@ The kernels work on one simulator's traffic. `rows[i]` is the place of its scena
 
 from math import atan2, inf, sqrt
 
-import numpy as np
-
-from mifi.sector.compiled import Floats, Ints, Singles, kernel, subroutine
+from mifi.core.compiled import Floats, Ints, Singles, kernel, subroutine
 from mifi.sector.earth import compiled_mercator_y_nm, cos_latitude
+from mifi.sector.task import DISTANCE_SCALE_NM, MID_SPEED_MPS, SPEED_SCALE_MPS, VELOCITY_SCALE_MPS
 from mifi.sector.traffic import (
     AIRSPEED_MPS,
     COMMANDED_SPEED_MPS,
@@ -20,28 +19,9 @@ from mifi.sector.traffic import (
     X_NM,
     Y_NM,
 )
-from mifi.spec import Task
-
-MID_SPEED_MPS = 225.0
-SPEED_SCALE_MPS = 25.0
-DISTANCE_SCALE_NM = 30.0
-VELOCITY_SCALE_MPS = 400.0
 
 REWARD, INTRUSIONS, DRIFT_RAD = range(3)
 """The columns of a batch's running totals."""
-
-
-def observation_bounds(task: Task) -> tuple[Singles, Singles]:
-    """Lowest and highest observation."""
-    # The quarter covers longitude's stretch away from the equator.
-    distance = 1.25 * 2 * (task.circle_radius_nm + task.range_nm) / DISTANCE_SCALE_NM
-    velocity = 2.01 * task.max_speed_mps / VELOCITY_SCALE_MPS
-    speeds_mps = np.array([task.min_speed_mps - 1, task.max_speed_mps + 1])
-    slowest, fastest = (speeds_mps - MID_SPEED_MPS) / SPEED_SCALE_MPS
-    reach = [distance, distance, velocity, velocity, 1, 1]
-    low = [-1, -1, slowest] + [*np.negative(reach), 0] * task.observed_aircraft
-    high = [1, 1, fastest] + [*reach, distance] * task.observed_aircraft
-    return np.array(low, np.float32), np.array(high, np.float32)
 
 
 @subroutine

@@ -5,7 +5,7 @@ from math import isnan, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from mifi.sector.compiled import Floats, Ints, kernel
+from mifi.core.compiled import Floats, Ints, kernel
 from mifi.sector.earth import cos_latitude
 from mifi.sector.rules import closest_square_nm2, offset_nm
 from mifi.sector.traffic import X_NM, Y_NM, Traffic

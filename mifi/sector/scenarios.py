@@ -4,28 +4,20 @@ Positions are in NM east (x) and north (y) of the sector's centre; tracks run cl
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
 from math import atan2, cos, log, sin, sqrt, tau
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mifi.sector.compiled import Floats, Ints, kernel, subroutine
-from mifi.spec import Task
+from mifi.core.compiled import Floats, Ints, kernel, subroutine
+from mifi.core.streams import GOLDEN_GAMMA, episode_keys, scramble
+from mifi.core.streams import Stream as Stream
+from mifi.sector.task import Task
 
 MAX_CORNERS = 128
 """Far more than the largest accepted `min_area_nm2` needs, which is about 20."""
 
 Counter = NDArray[np.uint64]
-_GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
-
-
-class Stream(IntEnum):
-    TRAINING = 0
-    VALIDATION = 1
-    """For tuning and selection."""
-    EVALUATION = 2
-    """Only for reporting."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +51,7 @@ class Scenarios:
 
 def generate(task: Task, stream: Stream, seeds: ArrayLike, indices: ArrayLike) -> Scenarios:
     """One scenario for each seed and index, which broadcast against each other."""
-    keys = np.array([stream], np.uint64)
-    for part in (seeds, indices):
-        keys = _scramble_all(keys + _GOLDEN_GAMMA) ^ np.asarray(part, np.uint64)
-    keys = _scramble_all(keys)
-
+    keys = episode_keys(stream, seeds, indices)
     size = len(keys)
     aircraft, corners = np.zeros((2, size), np.int64)
     corners_nm = np.zeros((size, MAX_CORNERS, 2))
@@ -89,20 +77,13 @@ def generate(task: Task, stream: Stream, seeds: ArrayLike, indices: ArrayLike) -
     return Scenarios(aircraft, x_nm, y_nm, track_rad, speed_mps, corners, corners_nm)
 
 
-def _scramble_all(bits: Counter) -> Counter:
-    """SplitMix64's output function."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-_scramble = subroutine(_scramble_all)
+_scramble = subroutine(scramble)
 
 
 @subroutine
 def _uniform(counters: Counter, scenario: int) -> float:
     """The scenario's next number in [0, 1)."""
-    counters[scenario] += _GOLDEN_GAMMA
+    counters[scenario] += GOLDEN_GAMMA
     return float(_scramble(counters[scenario]) >> np.uint64(11)) * 2.0**-53
 
 

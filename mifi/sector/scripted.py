@@ -9,16 +9,17 @@ from math import cos, radians
 
 import numpy as np
 
-from mifi.sector.compiled import Floats
+from mifi.core.compiled import Floats
+from mifi.core.fields import SimulatorName
+from mifi.sector.aircraft import EARTH_RADIUS_NM, NM_M
 from mifi.sector.earth import rhumb_stretch
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.replay import Frame
 from mifi.sector.rules import measure_distances
 from mifi.sector.scenarios import Scenarios
 from mifi.sector.simulators import load_simulator
+from mifi.sector.task import Task
 from mifi.sector.traffic import EAST_MPS, NORTH_MPS, SPEED_MPS, TRACK_RAD, X_NM, Y_NM, place_traffic
-from mifi.spec import SimulatorName, Task
-from mifi.spec.aircraft import EARTH_RADIUS_NM, NM_M
 
 STAND_IN_NM = 60
 """The least distance of a stand-in: as far as traffic that has left a sector of the usual size."""

@@ -5,11 +5,12 @@ from math import inf
 
 import numpy as np
 
-from mifi.sector.compiled import Singles
+from mifi.core.compiled import Singles
+from mifi.core.fields import SimulatorName
 from mifi.sector.lookahead import KEEP, LookAhead, Search
 from mifi.sector.steering import actions_towards, targets_of
+from mifi.sector.task import Task
 from mifi.sector.traffic import Traffic
-from mifi.spec import SimulatorName, Task
 
 SEARCH = Search(
     seconds=60,

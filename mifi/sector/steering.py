@@ -5,10 +5,10 @@ from math import pi, radians, tau
 
 import numpy as np
 
-from mifi.sector.compiled import Floats, Singles
+from mifi.core.compiled import Floats, Singles
+from mifi.sector.aircraft import KNOT_MPS
+from mifi.sector.task import Task
 from mifi.sector.traffic import TRACK_RAD, Traffic
-from mifi.spec import Task
-from mifi.spec.aircraft import KNOT_MPS
 
 Steering = Callable[[], Singles]
 """Gives the next actions (scenarios, 2) for the traffic that it was made for."""

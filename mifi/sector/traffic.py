@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mifi.sector.compiled import Floats, Ints
+from mifi.core.compiled import Floats, Ints
 from mifi.sector.conditions import Wind
 from mifi.sector.earth import latitude_y_nm, mercator_y_nm, rhumb_stretch
 from mifi.sector.scenarios import Scenarios

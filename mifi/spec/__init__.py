@@ -1,14 +1,14 @@
 """Study specs. Nothing here imports torch, Numba or BlueSky."""
 
-from mifi.spec.errors import Problem, SpecError
-from mifi.spec.fields import ALGORITHMS, OFF_POLICY, ON_POLICY, SIMULATORS, Algorithm, SimulatorName
+from mifi.core.errors import Problem, SpecError
+from mifi.core.fields import ALGORITHMS, OFF_POLICY, ON_POLICY, SIMULATORS, Algorithm, SimulatorName
+from mifi.sector.task import Task
 from mifi.spec.hierarchy import HierarchyRun, HierarchySpec
 from mifi.spec.kinds import AnyRun, AnySpec, LaunchSpec, open_spec
 from mifi.spec.parsing import parse_spec
 from mifi.spec.presets import PRESETS
 from mifi.spec.search import SearchSpec
 from mifi.spec.study import RunSpec, StudySpec
-from mifi.spec.task import Task
 from mifi.spec.text import read_text, write_text
 from mifi.spec.variants import BASE_VARIANT
 

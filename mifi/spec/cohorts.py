@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil
 
-from mifi.spec.errors import refuse
-from mifi.spec.fields import Algorithm
+from mifi.core.errors import refuse
+from mifi.core.fields import Algorithm
 from mifi.spec.hyperparameters import PPO, SAC, TD3, OffPolicy, OnPolicy
 from mifi.spec.lineage import lineage, trained_steps
 from mifi.spec.study import RunSpec, StudySpec
 
 PROCESS_BYTES = 700 * 2**20
 """A training process before it holds a run: Python, torch, Numba and BlueSky."""
-ENVIRONMENT_BYTES = 32 * 2**10
 CPU_COHORT_FLOPS = 3e9
 """Past this work per step of all its runs, a larger cohort on a CPU only overflows the cache."""
 MAX_COHORT_RUNS = 64
@@ -37,7 +36,7 @@ def plan_cohorts(
                 f"one run needs about {needed / 2**30:.1f} GiB and a worker has "
                 f"{memory_bytes / 2**30:.1f} GiB; lower the buffer, batch, rollout or network size",
             )
-        if spec.variant(run.variant).engine == "sb3":
+        if spec.variant(run.variant).engine_of(run.algorithm) == "sb3":
             cohorts.append([run])
         else:
             families[learner_of(spec, run), run.seed].append(run)
@@ -75,18 +74,20 @@ def step_flops(spec: StudySpec, algorithm: Algorithm) -> float:
 def cohort_memory_bytes(spec: StudySpec, runs: Sequence[RunSpec]) -> int:
     """An upper estimate for a job of `runs`, once all have branched and their buffers are full."""
     shared = spec.variant(runs[0].variant)
-    at_once = 1 if shared.engine == "sb3" else len(runs)
+    at_once = 1 if shared.engine_of(runs[0].algorithm) == "sb3" else len(runs)
     return PROCESS_BYTES + at_once * _run_bytes(shared, runs[0].algorithm)
 
 
 def _network_weights(spec: StudySpec, algorithm: Algorithm) -> int:
-    hidden = spec.hyperparameters.of(algorithm).policy_kwargs.net_arch
-    return sum((a + 1) * b for a, b in pairwise([spec.task.observation_size, *hidden, 2]))
+    task, hidden = spec.description, spec.hyperparameters.of(algorithm).policy_kwargs.net_arch
+    return sum((a + 1) * b for a, b in pairwise([task.observation_size, *hidden, task.action_size]))
 
 
 def _run_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
     chosen = spec.hyperparameters.of(algorithm)
-    row = spec.task.observation_size * (2 if spec.engine == "sb3" else 1) + 6
+    task = spec.description
+    stored_once = task.episode_steps and spec.engine_of(algorithm) == "cohort"
+    row = task.agents * (task.observation_size * (1 if stored_once else 2) + task.action_size + 4)
     if isinstance(chosen, OffPolicy):
         networks, batch = 1 + chosen.policy_kwargs.n_critics, 2 * chosen.batch_size
         rows = min(chosen.buffer_size, spec.budget_steps) + 2 * spec.round_steps
@@ -98,7 +99,7 @@ def _run_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
     # Weights, gradients, two moments and a target, likewise copied.
     weights = 15 * networks * _network_weights(spec, algorithm)
     activations = 3 * networks * max(batch, spec.n_envs) * sum(chosen.policy_kwargs.net_arch)
-    return 4 * (rows * row + weights + activations) + spec.n_envs * ENVIRONMENT_BYTES
+    return 4 * (rows * row + weights + activations) + spec.n_envs * task.environment_bytes
 
 
 def _work(spec: StudySpec, runs: Sequence[RunSpec]) -> float:

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from mifi.spec.errors import refuse
-from mifi.spec.fields import (
+from mifi.core.errors import refuse
+from mifi.core.fields import (
     ANY_CASE,
     COUNT,
     NUMBER,

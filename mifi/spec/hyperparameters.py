@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from mifi.spec.errors import refuse
-from mifi.spec.fields import ANY_CASE, COUNT, NUMBER, Algorithm, Count, Number, SpecModel, lower
+from mifi.core.errors import refuse
+from mifi.core.fields import ANY_CASE, COUNT, NUMBER, Algorithm, Count, Number, SpecModel, lower
 
 MAX_LAYERS = 6
 MAX_LAYER_WIDTH = 2048
@@ -70,6 +70,10 @@ class Common(SpecModel):
     """Step size. `lin_3e-4` falls linearly from 3e-4 to zero over the budget."""
     gamma: Number = Field(0.99, ge=0, le=1)
     """Discount factor."""
+
+    @property
+    def rate_decays(self) -> bool:
+        return isinstance(self.learning_rate, str)
 
     def learning_rate_at(self, progress_remaining: float) -> float:
         if isinstance(self.learning_rate, str):
@@ -175,7 +179,7 @@ class SAC(StateDependentExploration, OffPolicy):
     ent_coef: float | str = "auto"
     """Entropy coefficient: a number, `auto` to learn it, or `auto_0.1` to learn it from 0.1."""
     target_entropy: float | str = "auto"
-    """Entropy that a learnt coefficient aims at; `auto` is -2."""
+    """Entropy that a learnt coefficient aims at; `auto` is minus the size of an action."""
     target_update_interval: Count = Field(1, ge=1, le=100_000)
     """Of each burst of `gradient_steps`, every so many move the target networks."""
     use_sde_at_warmup: bool = False

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from mifi.spec.fields import SpecModel, check_name
+from mifi.core.fields import SpecModel, check_name
 from mifi.spec.variants import BASE_VARIANT
 
 LogFormat = Literal["atc_flexrl", "bluesky_gym", "sb3_monitor"]

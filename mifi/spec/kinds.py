@@ -5,8 +5,8 @@ from itertools import groupby
 from math import ceil
 from typing import Any, Literal
 
+from mifi.core.errors import refuse
 from mifi.spec.cohorts import PROCESS_BYTES, cohort_memory_bytes, plan_cohorts
-from mifi.spec.errors import refuse
 from mifi.spec.hierarchy import HierarchyRun, HierarchySpec
 from mifi.spec.imported import ImportedSpec
 from mifi.spec.lineage import trained_steps

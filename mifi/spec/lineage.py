@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from mifi.spec.fields import SimulatorName
 from mifi.spec.study import RunSpec, StudySpec
 
 
@@ -23,33 +22,34 @@ def lineage(study: StudySpec, run: RunSpec) -> Lineage:
         run.algorithm,
         study.learner_owner(run.algorithm, run.variant),
         run.seed,
-        spec.low_fidelity if lofi_rounds else "",
+        spec.low_fidelity.label if lofi_rounds else "",
     )
     branch = (
         lofi_rounds,
         spec.schedule if handover else "",
-        spec.high_fidelity if lofi_rounds < spec.rounds else "",
+        spec.high_fidelity.label if lofi_rounds < spec.rounds else "",
         spec.flush_round(run) is not None,
+        spec.restart_round(run) is not None,
     )
     return Lineage(trunk, handover.start, trunk + branch)
 
 
-def trained_steps(study: StudySpec, runs: Sequence[RunSpec]) -> dict[SimulatorName, int]:
-    """Steps simulated when `runs` train together: a shared history counts once."""
-    steps: Counter[SimulatorName] = Counter()
+def trained_steps(study: StudySpec, runs: Sequence[RunSpec]) -> dict[str, int]:
+    """By simulator, the steps planned when `runs` train together: a shared history counts once."""
+    steps: Counter[str] = Counter()
     trunks: dict[object, int] = defaultdict(int)
     branches = set()
     for run in runs:
         spec = study.variant(run.variant)
         trunk, trunk_rounds, branch = lineage(study, run)
-        if spec.engine == "sb3":  # which trains each run alone
+        if spec.engine_of(run.algorithm) == "sb3":  # which trains each run alone
             trunks[trunk] = 0
         elif branch in branches:
             continue
         branches.add(branch)
         lofi_rounds, shared = spec.lofi_rounds(run.lofi_percent), min(trunks[trunk], trunk_rounds)
-        steps[spec.low_fidelity] += (lofi_rounds - shared) * spec.round_steps
-        steps[spec.high_fidelity] += (spec.rounds - lofi_rounds) * spec.round_steps
+        steps[spec.low_fidelity.label] += (lofi_rounds - shared) * spec.round_steps
+        steps[spec.high_fidelity.label] += (spec.rounds - lofi_rounds) * spec.round_steps
         trunks[trunk] = max(trunks[trunk], trunk_rounds)
     return dict(+steps)
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mifi.spec.errors import refuse
-from mifi.spec.fields import fold_keys
+from mifi.core.errors import refuse
+from mifi.core.fields import fold_keys
 from mifi.spec.text import MAX_NESTING
 
 

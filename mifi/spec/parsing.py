@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from mifi.spec.errors import explain, refuse
-from mifi.spec.fields import OFF_POLICY, lower
+from mifi.core.errors import explain, refuse
+from mifi.core.fields import OFF_POLICY, lower
 from mifi.spec.hierarchy import HierarchySpec
 from mifi.spec.hyperparameters import MAX_BUFFER_SIZE
 from mifi.spec.kinds import KINDS, LaunchSpec

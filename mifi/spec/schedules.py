@@ -53,7 +53,7 @@ def buffer_lofi_share(
     settings = spec.hyperparameters.of(run.algorithm)
     if not isinstance(settings, OffPolicy):
         return None
-    capacity = max(settings.buffer_size // spec.n_envs, 1) / spec.task.episode_steps
+    capacity = max(settings.buffer_size // spec.n_envs, 1) / spec.round_length
     starts = np.maximum(rounds - capacity, 0)
     if flush := spec.flush_round(run):
         starts = np.where(rounds > flush, np.maximum(starts, flush), starts)

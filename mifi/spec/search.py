@@ -7,20 +7,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
-from mifi.spec.cohorts import cohort_memory_bytes
-from mifi.spec.errors import Problem, SpecError, explain, refuse
-from mifi.spec.fields import (
+from mifi.core.errors import Problem, SpecError, explain, refuse
+from mifi.core.fields import (
     ANY_CASE,
     ONE_OR_MANY,
     Algorithm,
     Count,
     Number,
-    SimulatorName,
     SpecModel,
     check_distinct,
     check_name,
     upper,
 )
+from mifi.core.simulator import Simulator
+from mifi.spec.cohorts import cohort_memory_bytes
 from mifi.spec.hyperparameters import Hyperparameters
 from mifi.spec.merging import merge, nest
 from mifi.spec.space import Dimension, Range, Space, extremes
@@ -35,7 +35,8 @@ from mifi.spec.study import (
     Seeds,
     StudySpec,
 )
-from mifi.spec.task import Task
+from mifi.spec.tasks import AnySimulator, AnyTask
+from mifi.tasks import DEFAULT_TASK
 
 MAX_TRIALS = 500
 MAX_TRIAL_SEEDS = 10
@@ -59,7 +60,7 @@ class Finish(SpecModel):
     """Its seeds. Others than the search's keep the luck of the best trial out of its results."""
     eval_episodes: Count = 1000
     """Its evaluation scenarios."""
-    high_fidelity: Annotated[SimulatorName, ANY_CASE] = "bluesky"
+    high_fidelity: AnySimulator = Simulator(name="bluesky")
     """Its simulator after the switch."""
 
 
@@ -86,18 +87,18 @@ class SearchSpec(SpecModel):
     """Optuna's `tpe` learns from earlier trials, after ten random ones."""
     sampler_seed: Count = Field(0, ge=0, le=MAX_SEED)
     """Fixes the sampler's draws."""
-    engine: Engine = "cohort"
-    """`cohort` trains a trial's seeds side by side; `sb3` is stock Stable-Baselines3."""
+    engine: Engine = "auto"
+    """`cohort` trains a trial's seeds side by side; `auto` leaves the rest to stock `sb3`."""
     precision: Precision = "float32"
     """Of the updates' matrix products. `auto` is bfloat16 where the hardware has it."""
-    low_fidelity: Annotated[SimulatorName, ANY_CASE] = "lofi"
+    low_fidelity: AnySimulator = Simulator(name="lofi")
     """The simulator in which trials train and are scored."""
     space: Space
     """By hyperparameter, a range such as `{low: 1e-4, high: 1e-2, log: true}`, or a list."""
     hyperparameters: Hyperparameters = Hyperparameters()
     """The values of those that are not searched."""
-    task: Task = Task()
-    """The figures of the sector task."""
+    task: AnyTask = DEFAULT_TASK
+    """The task's `name`, and its settings."""
     finish: Finish = Finish()
 
     @cached_property
@@ -162,7 +163,11 @@ class SearchSpec(SpecModel):
         try:
             for path, dimension in self.space.items():
                 self.space[path] = self._as_checked(path, dimension, first)
-            self.finishing_study(1, first)
+            finishing = self.finishing_study(1, first)
+            vars(self)["low_fidelity"] = finishing.low_fidelity
+            vars(self)["finish"] = self.finish.model_copy(
+                update={"high_fidelity": finishing.high_fidelity}
+            )
         except SpecError as error:
             raise SpecError(*map(self._as_own, error.problems)) from None
         return self

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ValidationError, model_validator
 
-from mifi.spec.errors import explain, refuse
-from mifi.spec.fields import SpecModel, lower
+from mifi.core.errors import explain, refuse
+from mifi.core.fields import SpecModel, lower
 from mifi.spec.merging import merge
 
 MAX_CHOICES = 50

@@ -8,14 +8,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    PrivateAttr,
     ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from mifi.spec.errors import explain, refuse
-from mifi.spec.fields import (
+from mifi.core.errors import explain, refuse
+from mifi.core.fields import (
     ALGORITHMS,
     ANY_CASE,
     COUNT,
@@ -24,16 +25,18 @@ from mifi.spec.fields import (
     ONE_OR_MANY,
     Algorithm,
     Count,
-    SimulatorName,
     SpecModel,
     check_distinct,
     check_name,
     upper,
 )
+from mifi.core.simulator import Simulator
+from mifi.core.task import TaskDescription
 from mifi.spec.hyperparameters import SB3_ONLY, Hyperparameters, OffPolicy, OnPolicy
 from mifi.spec.merging import merge, pick
-from mifi.spec.task import Task
+from mifi.spec.tasks import AnySimulator, AnyTask, Descriptions, settle_simulator
 from mifi.spec.variants import BASE_VARIANT, Variants
+from mifi.tasks import DEFAULT_TASK
 
 MAX_RUNS = 5000
 MAX_TOTAL_STEPS = 1_000_000_000
@@ -41,12 +44,14 @@ MAX_ENVS = 4096
 MAX_EVAL_EPISODES = 100_000
 MAX_ROLLOUT_STEPS = 10_000_000
 MAX_SEED = 2**31 - 1
+ROUND_STEPS = 100
+"""Of each environment, where episodes differ in length."""
 
 # What other kinds of study have too.
 Seeds = Annotated[list[Annotated[int, Field(ge=0, le=MAX_SEED), COUNT]], ONE_OR_MANY]
 Budget = Annotated[int, Field(ge=1, le=MAX_TOTAL_STEPS), COUNT]
 Environments = Annotated[int, Field(ge=1, le=MAX_ENVS), COUNT]
-Engine = Annotated[Literal["cohort", "sb3"], ANY_CASE]
+Engine = Annotated[Literal["auto", "cohort", "sb3"], ANY_CASE]
 Precision = Annotated[Literal["float32", "bfloat16", "auto"], ANY_CASE]
 
 
@@ -78,34 +83,69 @@ class StudySpec(SpecModel):
     seeds: Seeds = Field([42, 43, 44, 45, 46, 47, 48], min_length=1, max_length=MAX_RUNS)
     """A seed fixes a run's first weights, scenarios and random draws."""
     total_steps: Budget = 3_000_000
-    """Budget of each run over both simulators, rounded to whole episodes of all environments."""
+    """Budget of each run over both simulators, rounded to whole rounds."""
     n_envs: Environments = 1
     """Environments per run."""
     eval_episodes: Count = Field(1000, ge=1, le=MAX_EVAL_EPISODES)
-    """Evaluation scenarios, always flown in BlueSky and the same for every run."""
-    engine: Engine = "cohort"
-    """`cohort` trains runs side by side; `sb3` is stock Stable-Baselines3, one run at a time."""
+    """Evaluation episodes, the same for every run. The sector's are always flown in BlueSky."""
+    engine: Engine = "auto"
+    """`cohort` trains runs side by side; `auto` leaves what that cannot do to stock `sb3`."""
     precision: Precision = "float32"
     """Of the updates' matrix products. `auto` is bfloat16 where the hardware has it."""
-    low_fidelity: Annotated[SimulatorName, ANY_CASE] = "lofi"
+    low_fidelity: AnySimulator = Simulator(name="lofi")
     """The simulator before the switch."""
-    high_fidelity: Annotated[SimulatorName, ANY_CASE] = "bluesky"
+    high_fidelity: AnySimulator = Simulator(name="bluesky")
     """The simulator after the switch. `twin` is a fast copy of BlueSky's motion on this task."""
     schedule: Annotated[Literal["switch", "interleave", "blend"], ANY_CASE] = "switch"
     """One `switch`; `interleave` draws each episode's simulator; `blend` moves environments."""
     keep_buffer: bool = True
     """The replay buffer carries over at the switch. If false, it is emptied there."""
+    restart_decay: bool = False
+    """A falling learning rate starts again at the switch, and falls over the steps that remain."""
     hyperparameters: Hyperparameters = Hyperparameters()
     """By algorithm, under Stable-Baselines3's names."""
-    task: Task = Task()
-    """The figures of the sector task."""
+    task: AnyTask = DEFAULT_TASK
+    """The task's `name`, and its settings."""
     variants: Variants = Field({})
     """Named changes that run beside `base`, such as `flushed: {keep_buffer: false}`."""
 
+    _descriptions: Descriptions = PrivateAttr({})
+
+    def model_post_init(self, context: Descriptions | None, /) -> None:
+        self._descriptions = context or {}
+
+    def described(self, descriptions: Descriptions) -> "StudySpec":
+        """This spec, checked against what was found on opening its tasks. Raises `SpecError`."""
+        try:
+            return StudySpec.model_validate(self.model_dump(mode="json"), context=descriptions)
+        except ValidationError as error:
+            raise explain(error, StudySpec) from None
+
+    @property
+    def is_described(self) -> bool:
+        """False while `description` is only a stand-in."""
+        return self.task.describes_itself or bool(self._descriptions)
+
+    @cached_property
+    def description(self) -> TaskDescription:
+        if self.task.describes_itself:
+            return self.task.describe(self.high_fidelity)
+        return self._descriptions.get(BASE_VARIANT, TaskDescription())
+
+    @property
+    def simulators(self) -> tuple[Simulator, Simulator]:
+        """From the lowest fidelity to the highest. An index of this is a *level*."""
+        return self.low_fidelity, self.high_fidelity
+
+    @property
+    def round_length(self) -> int:
+        """The steps of one environment in a round: an episode, if all have one length."""
+        return self.description.episode_steps or ROUND_STEPS
+
     @property
     def round_steps(self) -> int:
-        """Steps in a round: one episode in each of a run's environments."""
-        return self.n_envs * self.task.episode_steps
+        """Steps in a round, over all of a run's environments."""
+        return self.n_envs * self.round_length
 
     @property
     def rounds(self) -> int:
@@ -118,7 +158,7 @@ class StudySpec(SpecModel):
 
     @property
     def episodes(self) -> int:
-        """Training episodes of each run."""
+        """Training episodes of each run, if each lasts a round."""
         return self.rounds * self.n_envs
 
     def lofi_rounds(self, lofi_percent: float) -> int:
@@ -140,6 +180,23 @@ class StudySpec(SpecModel):
         """The round that the run begins with an emptied replay buffer."""
         flushes = not self.keep_buffer and run.algorithm in OFF_POLICY
         return self.switch_round(run.lofi_percent) if flushes else None
+
+    def restart_round(self, run: RunSpec) -> int | None:
+        """The round at whose start the run's falling learning rate begins again."""
+        restarts = self.restart_decay and self.hyperparameters.of(run.algorithm).rate_decays
+        return self.switch_round(run.lofi_percent) if restarts else None
+
+    def learning_rate(self, run: RunSpec, steps_done: int) -> float:
+        """Of an update that is made after so many of the run's steps."""
+        restart = (self.restart_round(run) or 0) * self.round_steps
+        begun = restart if steps_done > restart else 0
+        remaining = max(1 - (steps_done - begun) / (self.budget_steps - begun), 0)
+        return self.hyperparameters.of(run.algorithm).learning_rate_at(remaining)
+
+    def engine_of(self, algorithm: Algorithm) -> Literal["cohort", "sb3"]:
+        if self.engine != "auto":
+            return self.engine
+        return "sb3" if self._beyond_cohort(algorithm) else "cohort"
 
     @property
     def variant_names(self) -> list[str]:
@@ -170,8 +227,11 @@ class StudySpec(SpecModel):
         base = self.model_dump(mode="json", exclude={"variants"})
         resolved = {}
         for name, changes in {BASE_VARIANT: {}, **self.variants}.items():
+            found = self._descriptions.get(name)
             try:
-                resolved[name] = StudySpec.model_validate(merge(base, changes))
+                resolved[name] = StudySpec.model_validate(
+                    merge(base, changes), context={BASE_VARIANT: found} if found else None
+                )
             except ValidationError as error:
                 raise explain(error, StudySpec).under(f"variants.{name}") from None
         return resolved
@@ -181,9 +241,11 @@ class StudySpec(SpecModel):
         first: dict[object, str] = {}
         owners = {}
         for name, spec in self._resolved.items():
-            shared = (spec.task, spec.rounds, spec.n_envs, spec.engine, spec.precision)
+            task = (spec.task.model_dump_json(), spec.description)
+            shared = (task, spec.rounds, spec.n_envs, spec.precision)
             for algorithm in spec.algorithms:
-                learner = (algorithm, spec.hyperparameters.of(algorithm).model_dump_json(), shared)
+                settings = spec.hyperparameters.of(algorithm).model_dump_json()
+                learner = (algorithm, settings, spec.engine_of(algorithm), shared)
                 owners[algorithm, name] = first.setdefault(learner, name)
         return owners
 
@@ -197,17 +259,17 @@ class StudySpec(SpecModel):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
+        self._settle_simulators()
         self._check_size(len(self.algorithms))
         if self.schedule == "blend" and self.n_envs < 2:
             raise refuse("n_envs", "blend moves environments one by one, so it needs at least 2")
         if self.schedule != "switch" and not self.keep_buffer:
             raise refuse("keep_buffer", f"false needs a switch, which {self.schedule} lacks")
-        if self.engine == "sb3" and self.precision == "bfloat16":
-            raise refuse("precision", "bfloat16 needs engine: cohort")
-        if "twin" in (self.low_fidelity, self.high_fidelity):
-            self.task.check_twin_matches()
+        if self.schedule != "switch" and self.restart_decay:
+            raise refuse("restart_decay", f"true needs a switch, which {self.schedule} lacks")
         self._check_splits()
         for algorithm in self.algorithms:
+            self._check_engine(algorithm)
             self._check_hyperparameters(algorithm)
         for name, changes in self.variants.items():
             variant = self.variant(name)
@@ -220,12 +282,56 @@ class StudySpec(SpecModel):
         self._check_size(sum(len(self.variant(name).algorithms) for name in self.variant_names))
         return self
 
+    def _settle_simulators(self) -> None:
+        """Where the task has no defaults, one simulator alone stands for both."""
+        fields = ("low_fidelity", "high_fidelity")
+        given = {name: getattr(self, name) for name in fields if name in self.model_fields_set}
+        defaults = [Simulator(name=name) for name in self.task.default_simulators or ()]
+        if not defaults and not given:
+            raise refuse("high_fidelity", f"should name a simulator of the task {self.task.name}")
+        if not defaults and "low_fidelity" not in given:
+            if "lofi_percent" in self.model_fields_set and any(self.lofi_percent):
+                raise refuse("low_fidelity", "should name a simulator, as lofi_percent is not 0")
+            vars(self)["lofi_percent"] = [0.0]
+        for name, default in zip(fields, defaults or 2 * [*given.values()], strict=False):
+            vars(self)[name] = settle_simulator(self.task, name, given.get(name, default))
+
+    def _beyond_cohort(self, algorithm: Algorithm) -> tuple[str, str] | None:
+        """A field that the cohort engine cannot honour, and why."""
+        chosen = self.hyperparameters.of(algorithm)
+        for name, field in type(chosen).model_fields.items():
+            if name in SB3_ONLY and getattr(chosen, name) != field.default:
+                return f"hyperparameters.{algorithm}.{name}", "the cohort engine lacks this"
+        if self.description.has_images or self.description.action_kind == "binary":
+            return "engine", "the cohort engine takes neither images nor MultiBinary actions"
+        return None
+
+    def _check_engine(self, algorithm: Algorithm) -> None:
+        task, beyond = self.description, self._beyond_cohort(algorithm)
+        if algorithm in OFF_POLICY and task.action_kind != "continuous":
+            reason = f"{algorithm} needs continuous actions, and this task's are {task.action_kind}"
+            raise refuse("algorithms", f"{reason}; A2C and PPO take them")
+        if self.engine_of(algorithm) == "cohort":
+            if beyond:
+                raise refuse(beyond[0], f"{beyond[1]}; use engine: sb3, or auto")
+            return
+        why = f", and {algorithm} needs sb3 because of {beyond[0]}" if beyond else ""
+        if task.agents > 1:
+            raise refuse("engine", f"a task with several agents needs the cohort engine{why}")
+        has_n_steps = algorithm in OFF_POLICY and self.hyperparameters.of(algorithm).n_steps > 1
+        if has_n_steps and task.has_dict_observations:
+            reason = "must be 1, as sb3 has no longer returns for Dict observations"
+            raise refuse(f"hyperparameters.{algorithm}.n_steps", reason)
+        if self.precision == "bfloat16":
+            raise refuse("precision", f"bfloat16 needs engine: cohort{why}")
+
     def _check_size(self, rows: int) -> None:
         if (runs := rows * len(self.lofi_percent) * len(self.seeds)) > MAX_RUNS:
             raise refuse("seeds", f"{runs:,} runs are over the limit of {MAX_RUNS:,} per study")
 
     def _check_splits(self) -> None:
-        unit = f"a round (one episode in each environment) takes {self.round_steps:,} steps"
+        each = "one episode" if self.description.episode_steps else f"{ROUND_STEPS} steps"
+        unit = f"a round ({each} in each environment) takes {self.round_steps:,} steps"
         if self.rounds == 0:
             raise refuse("total_steps", f"is too small: {unit}")
         taken = {0: 0.0, self.rounds: 100.0}
@@ -240,10 +346,6 @@ class StudySpec(SpecModel):
 
     def _check_hyperparameters(self, algorithm: Algorithm) -> None:
         chosen, path = self.hyperparameters.of(algorithm), f"hyperparameters.{algorithm}"
-        for name, field in type(chosen).model_fields.items():
-            lacking = self.engine == "cohort" and name in SB3_ONLY
-            if lacking and getattr(chosen, name) != field.default:
-                raise refuse(f"{path}.{name}", "the cohort engine lacks this; use engine: sb3")
         if isinstance(chosen, OffPolicy):
             period = chosen.train_freq * self.n_envs
             if (chosen.learning_starts // period + 1) * period > self.budget_steps:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from mifi.spec.errors import refuse
+from mifi.core.errors import refuse
 
 MAX_SPEC_BYTES = 256 * 1024
 MAX_NESTING = 12

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from mifi.spec.errors import refuse
-from mifi.spec.fields import check_name
+from mifi.core.errors import refuse
+from mifi.core.fields import check_name
 from mifi.spec.merging import merge
 
 BASE_VARIANT = "base"
@@ -45,6 +45,8 @@ def _changes(name: str, changes: object) -> dict[str, Any]:
     for key in _OF_THE_STUDY:
         if key in changes:
             raise refuse(f"{name}.{key}", "is the same for all variants; set it for the study")
+    if isinstance(changes.get("task"), dict) and "name" in changes["task"]:
+        raise refuse(f"{name}.task.name", "is the same for all variants; set it for the study")
     return changes
 
 

@@ -7,39 +7,63 @@ import pytest
 import torch
 
 from mifi.learning.cohort import draws
-from mifi.learning.cohort.engine import Cohort
+from mifi.learning.cohort.learner import Transition
 from mifi.learning.cohort.off_policy import OffPolicyLearner
 from mifi.learning.interface import Directive
 from mifi.learning.memory import MemoryFiles
 from mifi.learning.policy import load_policy
 from mifi.learning.sb3.models import export_policy
 from mifi.sector.batch import SectorBatch
-from mifi.spec import ALGORITHMS
+from mifi.spec import ALGORITHMS, OFF_POLICY
 from mifi.spec.lineage import trained_steps
 from tests.learning.test_engines import OBSERVATIONS, PAUSE
 from tests.learning.test_updates_match_sb3 import DEVICES
-from tests.learning.training import Scripted, run, tiny
+from tests.learning.training import Scripted, cohort_of, run, tiny
 
 SAVE = Directive(checkpoint=True)
 
 
-def started(spec, device="cpu"):
-    runs = dict(enumerate(spec.runs()))
-    cohort = Cohort(spec, runs, device)
-    cohort.start([(run_id,) for run_id in runs])
-    return cohort
-
-
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_each_run_and_branch_trains_as_it_would_alone(algorithm, device):
+def test_each_run_and_branch_trains_to_the_last_bit_as_it_would_alone(algorithm):
     spec = tiny(algorithm, "lofi_percent=[0, 33, 67, 100]")
-    together = run(spec, device=device)
+    together = run(spec)
     for run_id in (0, 3, 4, 7):
-        alone = run(spec, only=[run_id], device=device)
-        assert np.allclose(together.rewards(run_id), alone.rewards(run_id), atol=1e-4)
-        ours, theirs = (load_policy(r.trained[run_id].weights) for r in (together, alone))
-        assert np.allclose(ours(OBSERVATIONS), theirs(OBSERVATIONS), atol=1e-4)
+        alone = run(spec, only=[run_id])
+        assert np.array_equal(together.rewards(run_id), alone.rewards(run_id))
+        assert together.trained[run_id].weights == alone.trained[run_id].weights
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("case", range(10))
+def test_no_size_of_network_or_batch_lets_a_neighbour_change_a_run(case, precision):
+    """Sizes decide which kernels are used, and where their vector loops end."""
+    random, algorithm = np.random.default_rng(case), ALGORITHMS[case % 5]
+    width, n_envs, batch = random.integers(1, [300, 40, 600] if case >= 5 else [40, 4, 40]) + 1
+    settings = {
+        "policy_kwargs.net_arch": f"{width},{width + case}",
+        "policy_kwargs.activation_fn": random.choice(["tanh", "relu"]),
+        **({} if algorithm == "A2C" else {"batch_size": batch}),
+        **({"train_freq": 4, "n_steps": 1 + case % 3} if algorithm in OFF_POLICY else {}),
+    }
+    spec = tiny(
+        algorithm,
+        *(f"hyperparameters.{algorithm}.{name}={value}" for name, value in settings.items()),
+        *(f"n_envs={n_envs - 1}", f"total_steps={30 * (n_envs - 1)}", f"precision={precision}"),
+        *("seeds=1,2,3", "lofi_percent=100"),
+    )
+    alone, cancelled = run(spec, [2]), run(spec, directives={2: Directive(cancelled={0})})
+    assert alone.trained[2].weights == cancelled.trained[2].weights
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_on_cuda_a_cancel_changes_no_other_run(algorithm):
+    spec = tiny(algorithm, "lofi_percent=[0, 33, 67, 100]")
+    whole = run(spec, device="cuda")
+    cancelled = run(spec, directives={1: Directive(cancelled={0, 3})}, device="cuda")
+    assert all(kept.weights == whole.trained[i].weights for i, kept in cancelled.trained.items())
+    alone = run(spec, [4], device="cuda")
+    assert np.allclose(whole.rewards(4), alone.rewards(4), atol=1e-4)
 
 
 @pytest.mark.parametrize("sampler", [draws.normal, draws.fraction, draws.permutation])
@@ -106,7 +130,17 @@ def test_cancelling_a_run_leaves_its_trunk_to_the_others():
     first = run(spec, directives={1: Directive(cancelled=frozenset({0, 1})), 2: PAUSE}, files=files)
     assert (len(first.rounds[1]), first.checkpoints[0].episodes) == (1, {2: 4})
     resumed = run(spec, [2], files=files, resume=first.checkpoints[0])
-    assert np.allclose(resumed.rewards(2), run(spec).rewards(2)[2:], atol=1e-4)
+    assert np.array_equal(resumed.rewards(2), run(spec).rewards(2)[2:])
+
+
+def test_where_stacks_round_unlike_a_cancelled_run_keeps_its_place_unreported(monkeypatch):
+    spec, sizes, step = tiny("SAC", "lofi_percent=100"), set(), SectorBatch.step
+    monkeypatch.setattr("mifi.learning.cohort.engine.rounds_alike_in_any_stack", lambda _: False)
+    monkeypatch.setattr(SectorBatch, "step", lambda b, a: (sizes.add(len(a)), step(b, a))[1])
+    files = MemoryFiles()
+    first = run(spec, directives={1: Directive(cancelled={0}), 3: PAUSE}, files=files)
+    assert (sizes, len(first.rounds[0]), first.checkpoints[0].episodes) == ({4}, 1, {1: 6})
+    assert list(run(spec, [1], files=files, resume=first.checkpoints[0]).trained) == [1]
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -118,7 +152,7 @@ def test_a_run_that_diverges_fails_alone(algorithm, monkeypatch):
         observations, rewards = step(batch, actions)
         steps.append(None)
         if len(rewards) == 4 and len(steps) > 20:
-            rewards[:2] = np.inf
+            rewards[:2] = 3e38
         return observations, rewards
 
     monkeypatch.setattr(SectorBatch, "step", poisoned)
@@ -126,7 +160,7 @@ def test_a_run_that_diverges_fails_alone(algorithm, monkeypatch):
     assert list(result.failed) == [0]
     assert "diverged by step 60" in result.failed[0]
     assert list(result.trained) == [1]
-    assert np.allclose(result.rewards(1), healthy.rewards(1), atol=1e-4)
+    assert np.array_equal(result.rewards(1), healthy.rewards(1))
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -135,17 +169,22 @@ def test_a_run_that_diverges_fails_alone(algorithm, monkeypatch):
 def test_a_member_acts_on_its_newest_weights(algorithm, precision, device):
     fast = f"hyperparameters.{algorithm}.learning_rate=0.01"
     spec = tiny(algorithm, "lofi_percent=100", f"precision={precision}", fast)
-    cohort = started(spec, device)
-    before = load_policy(export_policy(cohort.model(1)))(OBSERVATIONS / 3)
+    cohort = cohort_of(spec, device)
+    before = load_policy(export_policy(cohort.model(1), spec, cohort.environments.spaces))(
+        OBSERVATIONS / 3
+    )
     for round_index in range(3):
-        cohort.train_round(SectorBatch(spec.task, 4), round_index)
+        cohort.train_round(round_index)
     for weights in cohort.learner.weights.values():
-        assert torch.equal(weights.compute.all, weights.master.all.to(weights.compute.all.dtype))
+        for name, copy in weights.compute.items():
+            assert torch.equal(copy, weights.master.views[name].to(copy.dtype))
 
     output = cohort.learner.actor(torch.tensor(OBSERVATIONS / 3, device=device).expand(2, -1, -1))
-    mean = output[1, :, :2].cpu()
+    mean = output[1, :, :2].detach().cpu()
     acted = mean.tanh() if isinstance(cohort.learner, OffPolicyLearner) else mean.clamp(-1, 1)
-    exported = load_policy(export_policy(cohort.model(1)))(OBSERVATIONS / 3)
+    exported = load_policy(export_policy(cohort.model(1), spec, cohort.environments.spaces))(
+        OBSERVATIONS / 3
+    )
     assert np.allclose(acted, exported, atol=1e-5 if precision == "float32" else 0.03)
     assert not np.allclose(acted, before, atol=0.03)
 
@@ -161,10 +200,12 @@ def meta_adam():
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_learning_never_reads_back_to_the_host(algorithm, precision):
     """The meta device holds no data, so any such read raises."""
-    learner = started(tiny(algorithm, f"precision={precision}"), "meta").learner
+    learner = cohort_of(tiny(algorithm, f"precision={precision}"), "meta").learner
     observations, rewards = torch.empty(6, 2, 31, device="meta"), torch.empty(6, 2, device="meta")
     for step in range(12):
-        learner.observe(step, observations, learner.act(step, observations), rewards, observations)
+        with torch.no_grad():
+            actions = learner.act(step, observations)
+            learner.observe(step, Transition(observations, actions, rewards, observations))
     assert {"diagnostics/actor_loss", "diagnostics/critic_loss"} <= learner.state().keys()
     with pytest.raises(NotImplementedError, match="meta"):
         learner.diagnostics()
@@ -182,7 +223,9 @@ def test_much_new_experience_is_written_in_pieces(engine, monkeypatch):
 
 
 def test_a_replaced_learner_is_freed_at_once():
-    cohort = started(tiny("SAC"))
+    cohort = cohort_of(tiny("SAC"))
     replaced = weakref.ref(cohort.learner)
-    cohort.regroup(cohort.members[:2], 0)
+    cohort.train_round(0)
+    cohort.environments.end_round()
+    cohort.regroup(cohort.members[:2], 1)
     assert replaced() is None

@@ -2,15 +2,20 @@
 
 import io
 
+import gymnasium
 import numpy as np
 import pytest
 import stable_baselines3
+from stable_baselines3.common.logger import Logger
 
+from mifi.core.streams import Stream
 from mifi.learning.interface import DamagedCheckpointError, Directive
 from mifi.learning.memory import MemoryFiles
 from mifi.learning.policy import load_policy
+from mifi.learning.sb3.models import optimizers_of
 from mifi.learning.timing import step_seconds
-from mifi.spec import ALGORITHMS
+from mifi.sector.flights import fly
+from mifi.spec import ALGORITHMS, OFF_POLICY
 from tests.learning.training import Scripted, run, tiny
 
 ENGINES = ["cohort", "sb3"]
@@ -93,7 +98,7 @@ def test_sb3_resumes_with_its_weights_optimisers_and_buffer(algorithm, monkeypat
 
     seen = []
 
-    class Spy(engine.ModelTrainee):
+    class Spy(engine.ModelTrainer):
         def finite(self):
             self.note()
             return super().finite()
@@ -113,8 +118,8 @@ def test_sb3_resumes_with_its_weights_optimisers_and_buffer(algorithm, monkeypat
                 state[name] = np.copy(getattr(buffer, name))
             seen.append(state | {"steps": self._model.num_timesteps})
 
-    def spy(model, spec):
-        trainee, learn = Spy(model, spec), model.learn
+    def spy(model, *others):
+        trainee, learn = Spy(model, *others), model.learn
         monkeypatch.setattr(
             type(model), "learn", lambda _, *a, **k: (trainee.note(), learn(*a, **k))
         )
@@ -122,12 +127,12 @@ def test_sb3_resumes_with_its_weights_optimisers_and_buffer(algorithm, monkeypat
 
     spec, files = tiny(algorithm, "engine=sb3"), MemoryFiles()
     with monkeypatch.context() as monkeypatch:
-        monkeypatch.setattr(engine, "ModelTrainee", spy)
+        monkeypatch.setattr(engine, "ModelTrainer", spy)
         first = run(spec, [2], {2: Directive(checkpoint=True), 4: PAUSE}, files)
     stopped = seen[-1]
     seen.clear()
     with monkeypatch.context() as monkeypatch:
-        monkeypatch.setattr(engine, "ModelTrainee", spy)
+        monkeypatch.setattr(engine, "ModelTrainer", spy)
         second = run(spec, [2], files=files, resume=first.checkpoints[-1])
     np.testing.assert_equal(seen[0], stopped)
     assert [report.first_episode for report in second.rounds[2]] == [8, 10]
@@ -139,7 +144,7 @@ def test_a_damaged_checkpoint_is_refused_before_any_report(engine):
     spec, files = tiny("SAC", f"engine={engine}"), MemoryFiles()
     (checkpoint,) = run(spec, [0], {3: PAUSE}, files).checkpoints
     whole = dict(files.files)
-    assert len(checkpoint.files) == 3
+    assert len(checkpoint.files) == 4
     for name in checkpoint.files:
         altered = whole | {name: whole[name][:-1] + bytes([whole[name][-1] ^ 1])}
         for files.files in (altered, {key: data for key, data in whole.items() if key != name}):
@@ -166,3 +171,29 @@ def test_step_costs_cover_the_simulators_in_use(algorithm, engine):
     assert all(cost > 0 for cost in costs.values())
     only_lofi = tiny(algorithm, f"engine={engine}", "lofi_percent=100")
     assert step_seconds(only_lofi, algorithm, "cpu").keys() == {"lofi"}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_downloaded_model_goes_on_training(algorithm, engine):
+    settings = [f"engine={engine}", f"hyperparameters.{algorithm}.learning_rate=lin_1e-3"]
+    settings += [f"hyperparameters.{name}.action_noise=0.1" for name in OFF_POLICY]
+    archive = io.BytesIO(run(tiny(algorithm, *settings), [0]).trained[0].model_zip)
+    env = gymnasium.make("mifi/SectorLoFi-v0", task={"episode_steps": 10})
+    model = getattr(stable_baselines3, algorithm).load(archive, env, device="cpu")
+    for optimizer in optimizers_of(model):
+        assert optimizer.state.keys() == set(optimizer.param_groups[0]["params"])
+    before = model.policy.parameters_to_vector()
+    model.set_logger(Logger(None, []))
+    model.learn(24, reset_num_timesteps=False)
+    assert {optimizer.param_groups[0]["lr"] for optimizer in optimizers_of(model)} == {1e-3}
+    assert 1e-4 < abs(model.policy.parameters_to_vector() - before).max() < 0.1
+
+
+@pytest.mark.parametrize("algorithm", ["PPO", "SAC"])
+def test_a_scenario_scores_the_same_flown_alone_or_among_others(algorithm):
+    wide = f"hyperparameters.{algorithm}.policy_kwargs.net_arch=67,256"
+    spec = tiny(algorithm, wide)
+    flight = (load_policy(run(spec, [0]).trained[0].weights), spec.task, "twin", Stream.VALIDATION)
+    listed = fly(*flight, 0, 40).reward
+    assert [fly(*flight, 0, range(i, i + 1)).reward.item() for i in range(40)] == listed.tolist()

@@ -5,14 +5,13 @@ import pytest
 import torch
 from stable_baselines3.common.logger import Logger
 
-from mifi.learning.cohort.engine import Cohort
 from mifi.learning.cohort.sb3_layout import read_weights
+from mifi.learning.environments import TrainingEnvironments
 from mifi.learning.sb3.environment import CurriculumEnv
-from mifi.learning.sb3.models import build_model
-from mifi.learning.sb3.state import ModelTrainee
-from mifi.sector.batch import SectorBatch
+from mifi.learning.sb3.models import build_model, optimizers_of
+from mifi.learning.sb3.state import ModelTrainer
 from mifi.spec import ON_POLICY, parse_spec
-from tests.learning.training import tiny
+from tests.learning.training import cohort_of, tiny, walking
 
 DEVICES = [
     "cpu",
@@ -45,6 +44,7 @@ class Feed:
         monkeypatch.setattr(torch.distributions.normal, "_standard_normal", self.next_noise)
         if type(model).__name__ in ON_POLICY:
             monkeypatch.setattr(np.random, "permutation", self.order)
+            monkeypatch.setattr(torch.distributions.Categorical, "sample", lambda d: self.choose(d))
             return
         monkeypatch.setattr(torch.Tensor, "normal_", lambda _, mean, std: self.noise.pop() * std)
         monkeypatch.setattr(model.replay_buffer, "sample", self.sample)
@@ -66,13 +66,18 @@ class Feed:
     def warm_up_action(self):
         step, env = divmod(self.warm_ups, self.model.n_envs)
         self.warm_ups += 1
-        return self.learner._warm_up[step][self.member, env]
+        return self.learner.in_task_units(self.learner._warm_up[step][self.member, env])
 
     def next_noise(self, shape, dtype, device):
         if self.noise:
             return self.noise.pop(0)
         draws = getattr(self.learner, "_policy_noise", None) or self.learner._noise
         return torch.tensor(draws[self.step][self.member])
+
+    def choose(self, distribution):
+        noise = torch.tensor(self.learner._noise[self.step][self.member])
+        self.noise = self.noise or list(noise.split(self.learner.setup.spaces.choices, -1))
+        return (distribution.logits + self.noise.pop(0)).argmax(-1)
 
     def order(self, size):
         if not hasattr(self.learner, "_orders"):
@@ -95,15 +100,13 @@ class Feed:
 
 
 def assert_trains_as_sb3(spec, device, monkeypatch, tolerance):
-    runs = dict(enumerate(spec.runs()))
-    cohort = Cohort(spec, runs, device)
-    cohort.start([(run_id,) for run_id in runs])
-    batch = SectorBatch(spec.task, len(runs) * spec.n_envs)
+    cohort = cohort_of(spec, device)
     for round_index in range(spec.rounds):
-        cohort.train_round(batch, round_index)
+        cohort.train_round(round_index)
 
-    for member, run in runs.items():
-        model = build_model(spec, run, CurriculumEnv(spec, run))
+    for member, run in enumerate(spec.runs()):
+        environments = TrainingEnvironments(spec, [run], 1)
+        model = build_model(spec, run, CurriculumEnv(environments, spec.n_envs, spec.round_length))
         model.set_logger(Logger(None, []))
         initial = read_weights(model)
         with monkeypatch.context() as patches:
@@ -114,8 +117,18 @@ def assert_trains_as_sb3(spec, device, monkeypatch, tolerance):
             moved = (expected - initial[name]).norm()
             assert moved > 0, name
             assert (ours - expected).norm() < tolerance * moved + 2e-6 * expected.norm(), name
+        pairs = zip(optimizers_of(cohort.model(member)), optimizers_of(model), strict=True)
+        for ours, theirs in ((a.state_dict()["state"], b.state_dict()["state"]) for a, b in pairs):
+            assert {at: own.keys() for at, own in ours.items()} == {
+                at: own.keys() for at, own in theirs.items()
+            }
+            for at, moments in theirs.items():
+                for name in moments.keys() - {"step"}:
+                    assert (ours[at][name] - moments[name]).norm() <= 0.02 * moments[name].norm()
         if run.algorithm == "A2C" or getattr(model, "gradient_steps", None) == 1:
-            theirs = ModelTrainee(model, spec).diagnostics()[0]  # else SB3 logs a mean over updates
+            theirs = ModelTrainer(model, environments, 1).diagnostics()[
+                0
+            ]  # else SB3 logs a mean over updates
             assert cohort.diagnostics()[member] == pytest.approx(theirs, rel=1e-2, abs=1e-4)
 
 
@@ -124,6 +137,26 @@ def assert_trains_as_sb3(spec, device, monkeypatch, tolerance):
 def test_a_whole_curriculum_matches(algorithm, changes, device, monkeypatch):
     settings = [f"hyperparameters.{algorithm}.{key}={value}" for key, value in changes.items()]
     spec = tiny(algorithm, "lofi_percent=50", *settings)
+    assert_trains_as_sb3(spec, device, monkeypatch, tolerance=1e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("algorithm", "settings"),
+    [
+        ("A2C", []),
+        ("A2C", ["task.actions=discrete", "hyperparameters.A2C.ent_coef=0.1"]),
+        ("PPO", ["task.observations=dict", "task.actions=one"]),
+        ("PPO", ["task.actions=multi", "hyperparameters.PPO.ent_coef=0.1"]),
+        ("DDPG", ["hyperparameters.DDPG.n_steps=4"]),
+        ("TD3", ["task.observations=dict"]),
+        ("SAC", []),
+        ("SAC", ["task.actions=one", "hyperparameters.SAC.n_steps=3"]),
+        ("SAC", ["restart_decay=true", "hyperparameters.SAC.learning_rate=lin_1e-3"]),
+    ],
+)
+def test_episodes_that_terminate_match(algorithm, settings, device, monkeypatch):
+    spec = walking(algorithm, "lofi_percent=33", "total_steps=600", *settings)
     assert_trains_as_sb3(spec, device, monkeypatch, tolerance=1e-3)
 
 

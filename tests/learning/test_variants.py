@@ -5,10 +5,11 @@ import pytest
 import torch
 from stable_baselines3.common.buffers import ReplayBuffer as Sb3Buffer
 
-from mifi.learning.cohort.replay_buffer import ReplayBuffer
+from mifi.learning.cohort.replay_buffer import FixedEpisodeBuffer
 from mifi.learning.interface import Directive
 from mifi.learning.memory import MemoryFiles
 from mifi.sector.batch import SectorBatch
+from mifi.sector.training import TrainingBatch
 from mifi.spec import ALGORITHMS, OFF_POLICY
 from mifi.spec.lineage import trained_steps
 from mifi.spec.schedules import buffer_lofi_share
@@ -21,19 +22,19 @@ VARIANTS = "variants={flushed: {keep_buffer: false}, mixed: {schedule: interleav
 
 @pytest.fixture
 def flown(monkeypatch):
-    """The simulator of every environment in every round. LoFi rewards are made positive."""
-    rounds, reset, step = [], SectorBatch.reset, SectorBatch.step
+    """The simulator of every episode, by its number. LoFi rewards are made positive."""
+    rounds, reset, step = {}, TrainingBatch.reset, TrainingBatch.step
 
-    def noting_reset(batch, scenarios, simulators):
-        rounds.append(list(simulators))
-        return reset(batch, scenarios, simulators)
+    def noting_reset(batch, rows, starts):
+        rounds.update(dict.fromkeys(starts.indices.tolist(), batch._simulator))
+        return reset(batch, rows, starts)
 
-    def marking_step(batch, actions):
-        observations, rewards = step(batch, actions)
-        return observations, np.where(np.equal(rounds[-1], "lofi"), np.float32(1), rewards)
+    def marking_step(batch, rows, actions):
+        made = step(batch, rows, actions)
+        return made._replace(rewards=np.ones(len(rows))) if batch._simulator == "lofi" else made
 
-    monkeypatch.setattr(SectorBatch, "reset", noting_reset)
-    monkeypatch.setattr(SectorBatch, "step", marking_step)
+    monkeypatch.setattr(TrainingBatch, "reset", noting_reset)
+    monkeypatch.setattr(TrainingBatch, "step", marking_step)
     return rounds
 
 
@@ -41,7 +42,7 @@ def flown(monkeypatch):
 def sampled(monkeypatch):
     """The rewards of each update's batch, in either engine."""
     batches = []
-    for buffer, field in ((ReplayBuffer, "returns"), (Sb3Buffer, "rewards")):
+    for buffer, field in ((FixedEpisodeBuffer, "returns"), (Sb3Buffer, "rewards")):
 
         def noting(*arguments, sample=buffer.sample, field=field, **options):
             batch = sample(*arguments, **options)
@@ -59,7 +60,7 @@ def test_a_gradual_schedule_flies_and_reports_its_share(algorithm, schedule, eng
     settings = ("seeds=1", "lofi_percent=50", "n_envs=4", "total_steps=240")
     result = run(tiny(algorithm, f"engine={engine}", f"schedule={schedule}", *settings))
     reported = [np.broadcast_to(report.simulator, 4).tolist() for report in result.rounds[0]]
-    assert reported == flown[:6]
+    assert np.ravel(reported).tolist() == [flown[episode] for episode in range(24)]
     assert np.equal(reported, "lofi").sum() == 12
     assert any(len(set(simulators)) == 2 for simulators in reported)
     assert (list(result.trained), result.switched) == ([0], {})
@@ -114,7 +115,7 @@ def test_variants_train_as_they_would_alone_but_share_their_history(algorithm, m
     assert sum(steps) == sum(trained_steps(spec, spec.runs()).values()) < 12 * 120
     for run_id, each in enumerate(spec.runs()):
         alone = run(spec.variant(each.variant), [run_id % 2])
-        assert np.allclose(together.rewards(run_id), alone.rewards(run_id % 2), atol=1e-3)
+        assert np.array_equal(together.rewards(run_id), alone.rewards(run_id % 2))
     weights = [together.trained[run_id].weights for run_id in range(6)]
     assert weights[0] == weights[2] == weights[4]
     assert (weights[1] == weights[3]) == (algorithm == "PPO")
@@ -138,3 +139,17 @@ def test_sb3_resumes_a_flushed_buffer(stop, flown, sampled):
     run(spec, [2], files=files, resume=first.checkpoints[-1])
     assert not (torch.cat(sampled[25:]) > 0).any()
     assert len(sampled[-1].unique()) == 60  # every transition since the flush
+
+
+@pytest.mark.parametrize("algorithm", ["A2C", "SAC"])
+def test_a_restarted_decay_changes_only_what_follows_the_switch(algorithm):
+    decaying = f"hyperparameters.{algorithm}.learning_rate=lin_6e-3"
+    spec = tiny(algorithm, "seeds=1", decaying, "variants={again: {restart_decay: true}}")
+    again = spec.variant("again")
+    rates = [again.learning_rate(spec.runs()[4], steps) for steps in (0, 60, 70, 120)]
+    assert rates == pytest.approx([6e-3, 3e-3, 5e-3, 0])
+    result = run(spec)
+    weights = [result.trained[run_id].weights for run_id in range(6)]
+    assert result.switched[1] == result.switched[4]
+    assert (weights[0], weights[2]) == (weights[3], weights[5])
+    assert weights[1] != weights[4] == run(again, [1]).trained[1].weights

@@ -3,10 +3,12 @@
 import numpy as np
 import torch
 
+from mifi.learning.cohort.engine import Cohort
 from mifi.learning.engines import train
 from mifi.learning.interface import Directive, TrainingJob
 from mifi.learning.memory import MemoryFiles, Recorder
-from mifi.spec import ALGORITHMS, parse_spec
+from mifi.spec import ALGORITHMS, OFF_POLICY, parse_spec
+from tests.learning.walk import Walk
 
 torch.set_num_threads(1)
 
@@ -32,6 +34,23 @@ def tiny(algorithm, *settings):
     return parse_spec(TINY | {"algorithms": [algorithm]}, settings)
 
 
+def walking(algorithm, *settings):
+    """Four rounds of the walk, with a switch after two."""
+    changes = {"task": {"name": Walk().name}, "high_fidelity": "windy", "total_steps": 800}
+    sparing = [f"hyperparameters.{name}.train_freq=10" for name in OFF_POLICY]
+    sparing += ["hyperparameters.PPO.n_steps=30", "hyperparameters.PPO.batch_size=40"]
+    sparing += ["hyperparameters.A2C.n_steps=15", "lofi_percent=[0, 50]"]
+    return parse_spec(TINY | changes | {"algorithms": [algorithm]}, [*sparing, *settings])
+
+
+def cohort_of(spec, device="cpu"):
+    """Each run as a member of its own, before its first step."""
+    runs = dict(enumerate(spec.runs()))
+    cohort = Cohort(spec, runs, [(run_id,) for run_id in runs], device)
+    cohort.start()
+    return cohort
+
+
 class Scripted(Recorder):
     """Gives `directives[n]` after round n, counted from 1."""
 
@@ -41,8 +60,7 @@ class Scripted(Recorder):
 
     def on_round(self, reports):
         super().on_round(reports)
-        done = reports[0].first_episode // len(reports[0].reward) + 1
-        return self.directives.get(done, Directive())
+        return self.directives.get(reports[0].step // self.round_steps, Directive())
 
     def rewards(self, run_id):
         return np.array([report.reward for report in self.rounds[run_id]])
@@ -52,5 +70,6 @@ def run(spec, only=None, directives=None, files=None, resume=None, device="cpu",
     """Train the spec's runs, whose ids are their places in `spec.runs()`."""
     runs = {i: each for i, each in enumerate(spec.runs()) if only is None or i in only}
     listener = listener or Scripted(directives)
+    listener.round_steps = spec.round_steps
     train(TrainingJob(spec, runs, files or MemoryFiles(), resume, device), listener)
     return listener

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from mifi.sector.conditions import BASELINES, Conditions
+from mifi.sector.conditions import Conditions
 from mifi.sector.flights import fly, record
 from mifi.sector.scenarios import Stream
+from mifi.sector.task import BASELINES
 from mifi.spec import Task
 from tests.sector.flying import tasks
 

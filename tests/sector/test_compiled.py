@@ -15,10 +15,10 @@ ONE_SECOND_OF_TURN = """
 import sys
 from pathlib import Path
 import numpy as np
-import mifi.spec.aircraft
+import mifi.sector.aircraft
 
 if sys.argv[1:]:
-    path = Path(mifi.spec.aircraft.__file__)
+    path = Path(mifi.sector.aircraft.__file__)
     path.write_text(path.read_text().replace("BANK_DEG = 25.0", "BANK_DEG = 5.0"))
 
 from mifi.sector import traffic

@@ -3,11 +3,12 @@ import pytest
 
 from mifi.formats.scenario_reader import ScenarioError, read_scenario
 from mifi.formats.scenario_writer import write_scenario
-from mifi.sector.conditions import BASELINES, Conditions
+from mifi.sector.conditions import Conditions
 from mifi.sector.flights import record, record_traffic, straight
 from mifi.sector.own_traffic import arrange
 from mifi.sector.replay import Replay
 from mifi.sector.scenarios import Stream
+from mifi.sector.task import BASELINES
 from mifi.spec import SIMULATORS, Task
 from tests.sector.flying import dodge
 

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 
 from mifi.sector.batch import SectorBatch
-from mifi.sector.rules import observation_bounds
 from mifi.sector.scenarios import Stream, generate
 from mifi.sector.traffic import SPEED_MPS, TRACK_RAD, X_NM, Y_NM
 from mifi.spec import SIMULATORS, Task
@@ -135,7 +134,7 @@ class TestContract:
             )
         batch = started(task, scenarios(range(3), task), simulator)
         observations = trace(batch, wandering_actions(0, task.episode_steps, 3))[..., :-1]
-        low, high = observation_bounds(task)
+        low, high = task.observation_space.low, task.observation_space.high
         assert np.all((low <= observations) & (observations <= high))
         for slot in range(3):
             nearest_nm = np.sort(batch.distances_nm(slot))[: task.observed_aircraft]

@@ -11,6 +11,7 @@ import pytest
 
 from mifi.formats.scenario_reader import read_scenario
 from mifi.formats.scenario_writer import write_scenario
+from mifi.sector import aircraft, atmosphere
 from mifi.sector.batch import SectorBatch
 from mifi.sector.conditions import Conditions, Wind
 from mifi.sector.earth import latitude_y_nm
@@ -19,7 +20,7 @@ from mifi.sector.mvp import MvpSteering
 from mifi.sector.own_traffic import arrange
 from mifi.sector.scenarios import Stream, generate
 from mifi.sector.traffic import AIRSPEED_MPS, TRACK_RAD, X_NM, Y_NM
-from mifi.spec import SpecError, Task, aircraft, atmosphere
+from mifi.spec import SpecError, Task
 from tests.sector.flying import EARTH_RADIUS_NM, as_version_1, dodge, started, wandering_actions
 
 SIZE = 64

@@ -5,7 +5,7 @@ import inspect
 import pytest
 import stable_baselines3
 
-from mifi.learning.sb3.environment import CurriculumEnv
+from mifi.learning.sb3.environment import SpacesEnv
 from mifi.learning.sb3.models import build_model
 from mifi.spec import ALGORITHMS, RunSpec, StudySpec
 
@@ -20,10 +20,11 @@ def test_names_and_defaults(algorithm):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_the_default_model_is_stock_but_for_two_layers_of_256(algorithm):
     spec, run = StudySpec(), RunSpec(algorithm, 0, 42)
-    ours = build_model(spec, run, CurriculumEnv(spec, run)).policy
+    spaces = spec.task.spaces(spec.high_fidelity)
+    ours = build_model(spec, run, spaces).policy
     stock = getattr(stable_baselines3, algorithm)(
         "MlpPolicy",
-        CurriculumEnv(spec, run),
+        SpacesEnv(spaces, 1),
         seed=42,
         device="cpu",
         policy_kwargs={"net_arch": [256, 256]},

@@ -42,7 +42,7 @@ def test_budgets_round_to_whole_rounds():
         b"algorithms: [sac]\ntotal_steps: 3e6\nseeds: [10]\nname: 2027-01-02",
         b"Algorithms: Sac\r\n\r\nTOTAL_STEPS: 3_000_000\r\nseeds: 010\r\nname: 2027-01-02",
         b"algorithms: [SAC]\nseeds: [10]\nname: ' 2027-01-02'\ntask:\nhyperparameters:\n",
-        b"\xef\xbb\xbf# Title\nalgorithms:\n- SAC\nseeds: [1e1]\nengine: Cohort\nname: 2027-01-02",
+        b"\xef\xbb\xbf# Title\nalgorithms:\n- SAC\nseeds: [1e1]\nengine: Auto\nname: 2027-01-02",
         '{"algorithms": ["sac"], "seeds": [10.0], "name": "2027-01-02"}'.encode("utf-16"),
     ],
 )
@@ -73,7 +73,7 @@ def sac(**values):
         ({"algorithms": ["sac", "SAC"]}, "algorithms", "more than once"),
         ({"hyperparameters": {"DQN": {}}}, "hyperparameters.dqn", "unknown key"),
         (sac(clip_range=0.1), "hyperparameters.SAC.clip_range", "unknown key"),
-        (sac(use_sde=True), "hyperparameters.SAC.use_sde", "engine: sb3"),
+        (sac(use_sde=True) | {"engine": "cohort"}, "hyperparameters.SAC.use_sde", "engine: sb3"),
         (sac(learning_rate="fast"), "hyperparameters.SAC.learning_rate", "lin_"),
         (sac(buffer_size=1e9), "hyperparameters.SAC.buffer_size", "50000000"),
         (

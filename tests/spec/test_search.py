@@ -55,7 +55,7 @@ def test_a_trial_trains_in_lofi_alone_and_becomes_a_study():
     assert [run for run in trial.runs() if run.variant != "base"] == spec.runs()[2:4]
     assert {run.lofi_percent for run in spec.runs()} == {100}
     assert (study.hyperparameters, study.task) == (trial.hyperparameters, trial.task)
-    assert (study.seeds, study.lofi_percent, study.high_fidelity) == (
+    assert (study.seeds, study.lofi_percent, study.high_fidelity.name) == (
         [7, 8],
         [0, 60, 100],
         "bluesky",
@@ -86,7 +86,7 @@ def test_each_trial_is_a_job_sized_for_the_largest():
         ("space.batch_size.low=1.5", "space.batch_size: should be a valid integer"),
         ("space.learning_rate.low=1e-4", "space.learning_rate.high: should have the same tag"),
         ("space.ent_coef={low: auto, high: 1}", "space.ent_coef: a range runs between numbers"),
-        ("space.use_sde=[true, false]", "space.use_sde: the cohort engine lacks this"),
+        ("space.gradient_steps=[1, 0]", "space.gradient_steps: 0 would never learn"),
         ("space.learning_starts=[1, 1e9]", "total_steps: ends before SAC's first update"),
         ("seeds=1,1", "^seeds: 1 is listed more than once"),
         ("finish.seeds=1,1", "finish.seeds: 1 is listed more than once"),

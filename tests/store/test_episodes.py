@@ -38,7 +38,7 @@ def test_every_value_comes_back_exactly(store):
     ]
     assert [row.step for row in stored] == [40, 40, 80, 80, 120, 120]
     for name in ("reward", "intrusion_steps", "mean_drift_rad"):
-        written = [value for report in reports for value in getattr(report, name)]
+        written = [value for report in reports for value in report.metrics.get(name, report.reward)]
         assert [getattr(row, name) for row in stored] == written
     assert [run.episodes for run in rows(store, Run)] == [0, 6, 0, 0]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sqlmodel import Session, col, select
 
 from mifi.analysis import planned_course
-from mifi.learning.interface import RoundReport
+from mifi.learning.interface import RoundReport, SimulatorUse
 from mifi.spec import ALGORITHMS, BASE_VARIANT, ON_POLICY, RunSpec, StudySpec, parse_spec
 from mifi.spec.lineage import lineage, trained_steps
 from mifi.spec.schedules import in_lofi
@@ -154,23 +154,29 @@ class Feed:
     def reports(self, run: Run, rounds: int) -> Iterator[RoundReport]:
         spec, planned = self.spec.variant(run.variant), run.as_spec()
         reward, intrusions, drift = episodes_of(self.spec, planned)
-        width, handover = spec.n_envs, spec.handover(run.lofi_percent)
+        width, labels = spec.n_envs, [simulator.label for simulator in spec.simulators]
         start = run.episodes // width
+        in_low = sum(int(in_lofi(spec, planned, number).sum()) for number in range(start))
         for number in range(start, min(start + rounds, spec.rounds)):
             part = slice(number * width, (number + 1) * width)
             fading = 1 / (1 + 20 * number / spec.rounds)
-            simulator = spec.low_fidelity if number < handover.start else spec.high_fidelity
-            if number in handover:
-                lofi = in_lofi(spec, planned, number)
-                simulator = tuple(np.where(lofi, spec.low_fidelity, spec.high_fidelity).tolist())
+            lofi = in_lofi(spec, planned, number)
+            in_low += int(lofi.sum())
+            counts = zip(labels, (in_low, part.stop - in_low), strict=True)
             yield RoundReport(
                 run_id=run.id,
                 first_episode=part.start,
                 step=(number + 1) * spec.round_steps,
-                simulator=simulator,
+                simulator=tuple(np.where(lofi, *labels).tolist()),
                 reward=reward[part],
-                intrusion_steps=intrusions[part].astype(np.int64),
-                mean_drift_rad=drift[part],
+                metrics={"intrusion_steps": intrusions[part], "mean_drift_rad": drift[part]},
+                lengths=np.full(width, spec.round_length),
+                end_steps=np.full(width, (number + 1) * spec.round_steps),
+                usage=tuple(
+                    SimulatorUse(label, steps, count, steps / STEPS_PER_SECOND)
+                    for label, count in counts
+                    for steps in [count * spec.round_length]
+                ),
                 diagnostics={
                     "actor_loss": 5 * fading,
                     "critic_loss": fading + drift[part.start],

@@ -5,7 +5,7 @@ from uuid import uuid4
 import numpy as np
 from sqlmodel import select
 
-from mifi.learning.interface import RoundReport
+from mifi.learning.interface import RoundReport, SimulatorUse
 from mifi.spec import parse_spec
 from mifi_backend.jobs import control, fleet
 from mifi_backend.jobs.machine import GIB
@@ -68,7 +68,15 @@ def round_report(spec, run_id, index, **diagnostics):
         step=(index + 1) * spec.round_steps,
         simulator="lofi",
         reward=-random.exponential(10, spec.n_envs),
-        intrusion_steps=random.integers(0, 9, spec.n_envs),
-        mean_drift_rad=random.random(spec.n_envs),
+        metrics={
+            "intrusion_steps": random.integers(0, 9, spec.n_envs),
+            "mean_drift_rad": random.random(spec.n_envs),
+        },
+        lengths=np.full(spec.n_envs, spec.round_length),
+        end_steps=np.full(spec.n_envs, (index + 1) * spec.round_steps),
+        usage=(
+            SimulatorUse("lofi", (index + 1) * spec.round_steps, (index + 1) * spec.n_envs, 1.0),
+            SimulatorUse(spec.high_fidelity.label, 0, 0, 0.0),
+        ),
         diagnostics=diagnostics,
     )

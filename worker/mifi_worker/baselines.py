@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlmodel import col, select
 
-from mifi.sector.conditions import BASELINES, BaselineName
+from mifi.sector.task import BASELINES, BaselineName
 from mifi.spec import HierarchySpec, StudySpec, Task
 from mifi_backend.jobs.baselines import tasks_by_owner
 from mifi_backend.jobs.fleet import STARTING, online_workers

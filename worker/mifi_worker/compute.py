@@ -12,9 +12,8 @@ from filelock import FileLock
 
 from mifi.hierarchy.interface import EvolutionJob
 from mifi.learning.interface import DamagedCheckpointError, TrainingJob
-from mifi.spec import HierarchySpec, StudySpec
+from mifi.spec import StudySpec
 from mifi.spec.cohorts import learner_of
-from mifi.spec.kinds import TrainingSpec
 from mifi_backend.settings import Settings
 from mifi_worker.link import Link
 from mifi_worker.relay import AttemptFiles, Relay
@@ -62,16 +61,19 @@ def prepare_training(link: Link, index: int, siblings: int, threads: int) -> Har
     return Hardware(device.name, device.description, device.memory_bytes // sharing)
 
 
-def describe(link: Link, spec: TrainingSpec, hardware: Hardware) -> dict[str, Any]:
+def describe(link: Link, job: TrainingJob | EvolutionJob, hardware: Hardware) -> dict[str, Any]:
     import torch
 
     from mifi.learning.devices import resolve_precision
 
-    if isinstance(spec, HierarchySpec):
+    if isinstance(job, EvolutionJob):
         on_cpu = hardware if hardware.device == "cpu" else Hardware()
         device, precision, threads = on_cpu.description, "float32", 1
     else:
-        device, precision = hardware.description, resolve_precision(spec, hardware.device)
+        device, precision = (
+            hardware.description,
+            resolve_precision(job.shared, job.algorithm, hardware.device),
+        )
         threads = torch.get_num_threads()
     return {
         "host": platform.node(),

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from mifi.hierarchy.interface import TeamEvaluation
 from mifi.sector.comparison import ComparisonRequest
-from mifi.sector.conditions import NOMINAL, BaselineName, Conditions
+from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.own_traffic import OwnTraffic
+from mifi.sector.task import BaselineName
 from mifi.spec import HierarchySpec, SimulatorName, Task
 from mifi_worker.link import Link
 

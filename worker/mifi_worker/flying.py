@@ -4,12 +4,13 @@ import math
 import time
 from functools import partial
 from hashlib import sha256
-from typing import Any
+from typing import Any, cast
 
 from sqlmodel import select
 
 from mifi.analysis.hierarchy.metrics import converged_generation
-from mifi.spec import HierarchySpec, StudySpec
+from mifi.sector.task import Task
+from mifi.spec import HierarchySpec, SimulatorName, StudySpec
 from mifi_backend.jobs.folders import replay_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.replays import ReplayRequest
@@ -36,7 +37,7 @@ def evaluate_runs(attempt: Attempt) -> None:
         else:
             assert isinstance(attempt.spec, StudySpec)
             spec = attempt.spec.variant(run.variant)
-            flight, every = Flight(weights, spec.task), range(spec.eval_episodes)
+            flight, every = Flight(weights, Task.of(spec.task)), range(spec.eval_episodes)
             packed = scenarios.pack(**attempt.call(flight_calls.evaluate, flight, every))
             means, gap = scenarios.summarise(packed), _fidelity_gap(attempt, spec, run)
         attempt.write(partial(_finish_run, run.id, means, packed, gap, time.monotonic() - began))
@@ -76,7 +77,7 @@ def record_replay(attempt: Attempt) -> None:
 def _fly_replay(
     attempt: Attempt, spec: StudySpec, request: ReplayRequest, weights: bytes | None
 ) -> bytes:
-    task, pilot = spec.variant(request.variant).task, weights or request.baseline
+    task, pilot = Task.of(spec.variant(request.variant).task), weights or request.baseline
     assert pilot is not None
     assert pilot != "direct"
     flight = Flight(pilot, task, request.simulator, request.conditions, request.shield)
@@ -92,14 +93,17 @@ def _fidelity_gap(attempt: Attempt, spec: StudySpec, run: Run) -> Columns | None
     path = run.weights_path if run.lofi_percent == 100 else run.switch_weights_path
     if path is None:
         return None
-    weights, simulators = attempt.load(path), (spec.low_fidelity, spec.high_fidelity)
+    weights, simulators = attempt.load(path), [each.label for each in spec.simulators]
     key = flight_fingerprint(sha256(weights).hexdigest(), spec.task, simulators, spec.eval_episodes)
     same = select(FidelityGap).where(FidelityGap.fingerprint == key).limit(1)
     if known := attempt.write(lambda locked: locked.session.exec(same).first(), changing=False):
         return known.model_dump(exclude={"run_id"})
-    flight = Flight(weights, spec.task, spec.low_fidelity)
+    flight = Flight(weights, Task.of(spec.task), cast(SimulatorName, spec.low_fidelity.name))
     low, high = attempt.call(
-        flight_calls.rewards_in_both, flight, spec.high_fidelity, spec.eval_episodes
+        flight_calls.rewards_in_both,
+        flight,
+        cast(SimulatorName, spec.high_fidelity.name),
+        spec.eval_episodes,
     )
     gaps = high - low
     return {

@@ -63,7 +63,7 @@ class Training:
         self._remove_stray_files()
         while runs := attempt.write(self._go_back_to_checkpoint):
             self._runs = runs
-            provenance = attempt.call(compute.describe, self._shared(), self._hardware)
+            provenance = attempt.call(compute.describe, self._job(), self._hardware)
             attempt.write(partial(_note_provenance, provenance))
             seconds = attempt.settings.checkpoint_seconds
             damage = attempt.child.call(self._tend, compute.train, self._job(), seconds)

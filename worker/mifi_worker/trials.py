@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from mifi.analysis import conflict_free_share
+from mifi.core.streams import Stream
 from mifi.learning.suggestions import Tried, suggest
 from mifi.spec import SearchSpec, SpecError
 from mifi.spec.search import Values, trial_number
@@ -80,12 +80,10 @@ def _suggest(link: Link, search: SearchSpec, number: int, tried: list[Tried]) ->
 def _validate(link: Link, search: SearchSpec, weights: list[bytes]) -> dict[str, float]:
     """Called in the child."""
     from mifi.learning.policy import load_policy
-    from mifi.sector.flights import fly
-    from mifi.sector.scenarios import Stream
 
-    scenarios = (Stream.VALIDATION, VALIDATION_SEED, search.validation_episodes)
-    flown = [fly(load_policy(w), search.task, search.low_fidelity, *scenarios) for w in weights]
+    scenarios = (Stream.VALIDATION, VALIDATION_SEED, range(search.validation_episodes))
+    flown = [search.task.evaluate(load_policy(w), search.low_fidelity, *scenarios) for w in weights]
     return {
-        "score": float(np.mean([totals.reward for totals in flown])),
-        "conflict_free": conflict_free_share([totals.intrusion_steps for totals in flown]),
+        "score": float(np.mean([scores["reward"] for scores in flown])),
+        "conflict_free": float(np.mean([scores["conflict_free_share"] for scores in flown])),
     }

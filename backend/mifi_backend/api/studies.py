@@ -4,8 +4,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from mifi.core.fields import Count
 from mifi.spec import write_text
-from mifi.spec.fields import Count
 from mifi.spec.study import MAX_RUNS
 from mifi_backend.api.bodies import SpecBody
 from mifi_backend.api.dependencies import Reader, TheStore

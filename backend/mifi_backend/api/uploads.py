@@ -9,8 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
+from mifi.core.errors import refuse
 from mifi.formats.sources import MAX_FILES, MAX_LISTING_BYTES, SourceFile
-from mifi.spec.errors import refuse
 from mifi_backend.exchange.scratch import ScratchFullError, open_part, scratch_file
 
 MAX_FIELDS = 20

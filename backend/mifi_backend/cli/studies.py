@@ -7,8 +7,8 @@ from pathlib import Path
 import typer
 from sqlmodel import col, select
 
+from mifi.core.errors import refuse
 from mifi.spec import PRESETS, AnySpec, LaunchSpec, parse_spec, read_text
-from mifi.spec.errors import refuse
 from mifi.spec.kinds import job_memory_bytes
 from mifi.spec.text import MAX_SPEC_BYTES
 from mifi_backend.cli import display

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from mifi.core.errors import explain, refuse
+from mifi.core.fields import check_name
 from mifi.formats.logged import Labels
 from mifi.formats.sources import FormatError, Source
-from mifi.spec.errors import explain, refuse
-from mifi.spec.fields import check_name
 from mifi_backend.exchange.archive import MANIFEST
 from mifi_backend.exchange.archive_rows import Archive
 from mifi_backend.exchange.from_archive import import_archive

@@ -25,7 +25,7 @@ def baseline_job(study: Study, spec: StudySpec | HierarchySpec) -> Job:
 
 def tasks_by_owner(spec: StudySpec) -> dict[str, Task]:
     owners = map(spec.task_owner, spec.variant_names)
-    return {owner: spec.variant(owner).task for owner in owners}
+    return {owner: Task.of(spec.variant(owner).task) for owner in owners}
 
 
 def fingerprint(*values: object) -> str:

@@ -7,8 +7,8 @@ from uuid import uuid4
 from sqlalchemy import Connection, delete
 from sqlmodel import Session, col, select
 
+from mifi.core.errors import refuse
 from mifi.spec import AnyRun, LaunchSpec, SearchSpec, parse_spec
-from mifi.spec.errors import refuse
 from mifi.spec.kinds import plan_jobs
 from mifi_backend.jobs.baselines import baseline_job
 from mifi_backend.jobs.folders import run_folder, spec_path

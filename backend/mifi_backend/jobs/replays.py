@@ -5,9 +5,10 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlmodel import Session, select
 
-from mifi.sector.conditions import NOMINAL, BaselineName, Conditions
+from mifi.core.errors import refuse
+from mifi.sector.conditions import NOMINAL, Conditions
+from mifi.sector.task import BaselineName, Task
 from mifi.spec import BASE_VARIANT, HierarchySpec, SimulatorName, StudySpec, open_spec
-from mifi.spec.errors import refuse
 from mifi_backend.jobs.baselines import fingerprint
 from mifi_backend.jobs.traffic import own_traffic, replay_key_prefix
 from mifi_backend.jobs.wakeups import wake
@@ -126,7 +127,7 @@ def _resolve(
     if variant not in spec.variant_names:
         raise refuse("variant", f"should be one of {', '.join(spec.variant_names)}")
     _check_scenario(request, spec.eval_episodes)
-    task = request.conditions.apply(spec.variant(variant).task)
+    task = request.conditions.apply(Task.of(spec.variant(variant).task))
     if request.simulator == "twin":
         task.check_twin_matches()
     if request.simulator != "bluesky" and (request.conditions.wind or request.baseline == "mvp"):

@@ -7,10 +7,10 @@ from pydantic import Field
 from sqlmodel import Session, select
 
 from mifi.analysis.stress import SWEEPS, Point, Sweep, points, trained_value
+from mifi.core.errors import refuse
+from mifi.core.fields import ONE_OR_MANY, Count, Number, SpecModel
 from mifi.sector.conditions import Conditions
 from mifi.spec import StudySpec, Task
-from mifi.spec.errors import refuse
-from mifi.spec.fields import ONE_OR_MANY, Count, Number, SpecModel
 from mifi_backend.jobs.replays import final_weights_path, flown_spec, run_in
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store
@@ -50,7 +50,7 @@ class StressPlan(SpecModel):
     scenarios: int
 
     def task(self, spec: StudySpec) -> Task:
-        return spec.variant(self.variant).task
+        return Task.of(spec.variant(self.variant).task)
 
     def points(self, spec: StudySpec) -> list[Point]:
         return points(self.task(spec), self.sweeps)
@@ -117,7 +117,7 @@ def default_values(task: Task, sweep: Sweep) -> list[float]:
 
 
 def _plan(spec: StudySpec, variant: str, request: StressRequest) -> StressPlan:
-    task, sweeps = spec.variant(variant).task, {}
+    task, sweeps = Task.of(spec.variant(variant).task), {}
     scenarios = request.scenarios or min(spec.eval_episodes, DEFAULT_SCENARIOS)
     if scenarios > spec.eval_episodes:
         raise refuse("scenarios", f"can be at most {spec.eval_episodes}, the study's count")

@@ -8,11 +8,11 @@ from sqlalchemy import delete, func
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, col, select
 
+from mifi.core.errors import refuse
+from mifi.core.fields import check_name
 from mifi.formats.scenario_reader import read_scenario
 from mifi.sector.own_traffic import OwnTraffic, ScenarioError, ScenarioFile, arrange
 from mifi.spec import Task
-from mifi.spec.errors import refuse
-from mifi.spec.fields import check_name
 from mifi_backend.jobs.folders import replay_folder
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now

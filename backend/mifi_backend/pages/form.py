@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from mifi.core.errors import refuse
 from mifi.spec import SpecError, read_text
-from mifi.spec.errors import refuse
 from mifi.spec.kinds import KINDS, StudyKind
 from mifi.spec.merging import merge
 from mifi.spec.parsing import WHOLE_KEYS

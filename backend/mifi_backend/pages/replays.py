@@ -80,7 +80,9 @@ def replays_page(
         connection,
         study_id,
         "replays",
-        choice=Choice(run, spec.variant(run.variant).task, scenario, run_options(runs), pairing),
+        choice=Choice(
+            run, Task.of(spec.variant(run.variant).task), scenario, run_options(runs), pairing
+        ),
         scenarios=scenarios,
         listing=listing,
         page_size=SCENARIOS_PER_PAGE,

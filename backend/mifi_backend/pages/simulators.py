@@ -7,10 +7,10 @@ from fastapi.responses import HTMLResponse
 from pydantic import ValidationError
 
 from mifi.analysis.wording import decimals_for, number
+from mifi.core.errors import explain
+from mifi.core.fields import SIMULATORS
 from mifi.sector.comparison import MANOEUVRES, ComparisonRequest
 from mifi.spec import Problem, Task
-from mifi.spec.errors import explain
-from mifi.spec.fields import SIMULATORS
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.pages.rendering import page
 from mifi_backend.results.simulators import find_comparison

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from mifi.analysis.stress import SWEEPS, Sweep
+from mifi.sector.task import Task
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.jobs.stress import DEFAULT_SCENARIOS, MAX_VALUES, default_values
 from mifi_backend.pages.flights import chosen_run, run_name, run_options
@@ -44,7 +45,7 @@ def stress_page(
     ]
     shown = read_stress_test(connection, fitting[0].id) if fitting else None
     chosen = chosen_run(runs, run or (shown and shown.run_id))
-    task = spec.variant(chosen.variant).task
+    task = Task.of(spec.variant(chosen.variant).task)
     return study_page(
         request,
         connection,

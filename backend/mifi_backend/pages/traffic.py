@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 
 from mifi.analysis.metrics import BASELINE_NAMES
 from mifi.formats.scenario_reader import MAX_BYTES
-from mifi.sector.conditions import BaselineName
 from mifi.sector.own_traffic import OwnTraffic
+from mifi.sector.task import BaselineName
 from mifi.spec import BASE_VARIANT, SpecError, StudySpec
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.pages.flights import Pairing, chosen_run, pair_up, run_options

@@ -106,7 +106,7 @@ def _work(spec: LaunchSpec, runs: Sequence[Any]) -> _Work:
         + by_simulator.get("bluesky", 0) * _BLUESKY_STEP_SECONDS
         + spec.budget_steps / spec.n_envs * _LOCKSTEP_SECONDS
     )
-    evaluation_steps = spec.eval_episodes * spec.task.episode_steps
+    evaluation_steps = spec.eval_episodes * spec.round_length
     return _Work(spec.engine, algorithm, steps, seconds / steps, evaluation_steps)
 
 

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Row
 from mifi.formats.scenario_writer import write_scenario
 from mifi.sector.conditions import Conditions
 from mifi.sector.replay import Replay
+from mifi.sector.task import Task
 from mifi.spec import SimulatorName
 from mifi_backend.jobs.fleet import replay_waiting_reason
 from mifi_backend.jobs.replays import ReplayRequest
@@ -70,5 +71,5 @@ def flight_path(connection: Connection, replay_id: int) -> str:
 def as_scenario(connection: Connection, replay_id: int, flight: bytes) -> str:
     """The flight as a BlueSky scenario file."""
     replay = read_replay(connection, replay_id)
-    task = spec_of(row_of(connection, Study, replay.study_id)).variant(replay.variant).task
+    task = Task.of(spec_of(row_of(connection, Study, replay.study_id)).variant(replay.variant).task)
     return write_scenario(Replay.model_validate_json(flight), task.flight_level)

@@ -5,8 +5,9 @@ from datetime import datetime
 from sqlalchemy import Connection, select
 from sqlmodel import Session, col
 
+from mifi.core.errors import refuse
 from mifi.sector.own_traffic import Aircraft, OwnTraffic, Remark
-from mifi.spec.errors import refuse
+from mifi.sector.task import Task
 from mifi_backend.jobs.traffic import own_traffic, parse, traffic_file
 from mifi_backend.results.models import View
 from mifi_backend.results.rows import row_of, spec_of
@@ -54,4 +55,4 @@ def read_own_traffic(
     if variant not in spec.variant_names:
         raise refuse("variant", f"should be one of {', '.join(spec.variant_names)}")
     with Session(connection) as session:
-        return own_traffic(session, traffic_id, ownship, spec.variant(variant).task)
+        return own_traffic(session, traffic_id, ownship, Task.of(spec.variant(variant).task))

@@ -86,8 +86,10 @@ def _episode_columns(reports: Sequence[RoundReport]) -> dict[str, Column]:
         "step": np.repeat([report.step for report in reports], counts),
         "simulator": simulators,
         "reward": np.concatenate(rewards),
-        "intrusion_steps": np.concatenate([report.intrusion_steps for report in reports]),
-        "mean_drift_rad": np.concatenate([report.mean_drift_rad for report in reports]),
+        "intrusion_steps": np.concatenate(
+            [report.metrics["intrusion_steps"] for report in reports]
+        ).astype(np.int64),
+        "mean_drift_rad": np.concatenate([report.metrics["mean_drift_rad"] for report in reports]),
     }
 
 

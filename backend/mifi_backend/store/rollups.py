@@ -35,7 +35,10 @@ def extend(
             courses[run_id],
             rounds[0].first_episode,
             np.array(
-                [np.concatenate([getattr(r, name) for r in rounds]) for name in tiles.METRICS]
+                [
+                    np.concatenate([r.metrics.get(name, r.reward) for r in rounds])
+                    for name in tiles.METRICS
+                ]
             ),
         )
         for run_id, rounds in by_run.items()

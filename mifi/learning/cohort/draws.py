@@ -22,6 +22,10 @@ def normal(generator: np.random.Generator, shape: Shape) -> NDArray[np.float32]:
     return generator.standard_normal(shape, np.float32)
 
 
+def gumbel(generator: np.random.Generator, shape: Shape) -> NDArray[np.float32]:
+    return generator.gumbel(size=shape).astype(np.float32)
+
+
 def uniform_action(generator: np.random.Generator, shape: Shape) -> NDArray[np.float32]:
     return generator.uniform(-1, 1, shape).astype(np.float32)
 

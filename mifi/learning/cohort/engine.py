@@ -4,23 +4,26 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor
 
-from mifi.learning.boundary import Boundary
-from mifi.learning.cohort.learner import Learner, Setup
+from mifi.learning.checkpoints import Checkpoints
+from mifi.learning.cohort.learner import Learner, Setup, Transition
 from mifi.learning.cohort.off_policy import OffPolicyLearner, SacLearner, Td3Learner
 from mifi.learning.cohort.on_policy import A2cLearner, PpoLearner
 from mifi.learning.cohort.parameters import Tensors, under
-from mifi.learning.cohort.replay_buffer import ReplayBuffer
-from mifi.learning.cohort.sb3_layout import read_weights, write_weights
+from mifi.learning.cohort.products import rounds_alike_in_any_stack
+from mifi.learning.cohort.replay_buffer import AnyEpisodeBuffer, FixedEpisodeBuffer, ReplayBuffer
+from mifi.learning.cohort.sb3_layout import read_weights, write_state
 from mifi.learning.devices import resolve_precision
+from mifi.learning.environments import Restarted, TrainingEnvironments
 from mifi.learning.interface import TrainingJob
-from mifi.learning.sb3.environment import CurriculumEnv
+from mifi.learning.progress import Progress
 from mifi.learning.sb3.models import build_model
-from mifi.learning.schedule import Member, first_kept_round, members_of, start_round
-from mifi.sector.batch import SectorBatch
+from mifi.learning.schedule import Member, first_kept_round, members_of, parents_of
 from mifi.spec import Algorithm, RunSpec, StudySpec
 from mifi.spec.hyperparameters import OffPolicy
 
@@ -33,92 +36,104 @@ LEARNERS: dict[Algorithm, type[Learner[Any]]] = {
 }
 
 
-def train_cohort(job: TrainingJob, boundary: Boundary) -> None:
-    spec, shared = job.spec, job.shared
-    cohort = Cohort(spec, job.runs, job.device)
-    members = members_of(spec, job.runs, boundary.rounds_done)
-    if job.resume:
-        saved = boundary.checkpoints
-        cohort.restore(members, saved.latest.members, saved.load_state())
-        if cohort.experience:
-            saved.load_experience(members, cohort.experience)
-    else:
-        cohort.start(members)
-
-    while boundary.running:
-        with closing(SectorBatch(shared.task, len(members) * shared.n_envs)) as batch:
-            while boundary.running and members == cohort.members:
-                cohort.train_round(batch, boundary.rounds_done)
-                boundary.end_round(cohort, members, batch.totals())
-                members = members_of(spec, boundary.active, boundary.rounds_done)
-        if boundary.running:
-            cohort.regroup(members, boundary.rounds_done)
+def train_cohort(job: TrainingJob, progress: Progress) -> None:
+    """Train the job's runs for as long as `progress` is running."""
+    members = members_of(job.spec, job.runs, progress.rounds_done)
+    with closing(Cohort(job.spec, job.runs, members, job.device)) as cohort:
+        if job.resume:
+            cohort.restore(progress.checkpoints)
+        else:
+            cohort.start()
+        while progress.running:
+            # Where the size of a stack changes its rounding, ended runs keep their places.
+            runs = progress.active if rounds_alike_in_any_stack(job.device) else job.runs
+            members = members_of(job.spec, runs, progress.rounds_done)
+            if members != cohort.members:
+                cohort.regroup(members, progress.rounds_done)
+            cohort.train_round(progress.rounds_done)
+            progress.end_round(cohort, members)
 
 
 class Cohort:
     """The current members. A trunk is one member until its runs branch off, each as a copy."""
 
-    members: list[Member]
     learner: Learner[Any]
 
-    def __init__(self, study: StudySpec, runs: Mapping[int, RunSpec], device: str) -> None:
+    def __init__(
+        self, study: StudySpec, runs: Mapping[int, RunSpec], members: list[Member], device: str
+    ) -> None:
         self._study, self._runs, self._device = study, runs, torch.device(device)
+        self.members = members
         first = next(iter(runs.values()))
         self._spec = spec = study.variant(first.variant)
         self._algorithm = first.algorithm
         self._settings = spec.hyperparameters.of(self._algorithm)
-        self._dtype: torch.dtype = getattr(torch, resolve_precision(spec, device))
-        self.experience = None
+        self._dtype: torch.dtype = getattr(torch, resolve_precision(spec, first.algorithm, device))
+        self.environments = TrainingEnvironments(study, self._member_runs(), len(runs))
+        self._spaces = self.environments.spaces
+        self.experience: ReplayBuffer | None = None
         if isinstance(self._settings, OffPolicy):
             capacity = min(self._settings.buffer_size, spec.budget_steps)
-            self.experience = ReplayBuffer(
+            is_fixed = spec.description.episode_steps and self._spaces.agents == 1
+            self.experience = (FixedEpisodeBuffer if is_fixed else AnyEpisodeBuffer)(
                 slots=len(runs),
                 capacity_steps=max(capacity // spec.n_envs, 1),
-                episode_steps=spec.task.episode_steps,
+                round_length=spec.round_length,
                 n_envs=spec.n_envs,
-                observation_size=spec.task.observation_size,
+                spaces=self._spaces,
                 device=self._device,
             )
+            self.experience.assign(range(len(members)))
 
-    def start(self, members: list[Member]) -> None:
+    def start(self) -> None:
         """From the weights that SB3 gives each seed."""
-        runs = self._runs_of(members)
+        runs = self._member_runs()
         by_seed = {run.seed: run for run in runs}
         initial = {seed: read_weights(self._sb3_model(run)) for seed, run in by_seed.items()}
         names = initial[runs[0].seed]
-        weights = {name: torch.stack([initial[run.seed][name] for run in runs]) for name in names}
-        self._build_learner(members, weights)
-        if self.experience:
-            self.experience.assign(range(len(members)))
+        self._build_learner({n: torch.stack([initial[r.seed][n] for r in runs]) for n in names})
 
-    def restore(self, members: list[Member], saved: Sequence[Member], state: Tensors) -> None:
-        self._inherit(members, _parents(members, saved), state)
+    def restore(self, saved: Checkpoints) -> None:
+        state = saved.load_state(self._spec)
+        self._inherit(parents_of(self.members, saved.latest.members), state)
         if self.experience:
-            self.experience.assign(range(len(members)))
+            saved.load_experience(self.members, self.experience)
+        runs = self._member_runs()
+        self._truncate(saved.load_environments(self.environments, self._study, self.members, runs))
 
     def regroup(self, members: list[Member], rounds_done: int) -> None:
-        parents = _parents(members, self.members)
-        self._inherit(members, parents, self.learner.state())
+        parents, self.members = parents_of(members, self.members), members
+        self._inherit(parents, self.learner.state())
         if self.experience:
             self.experience.regroup(parents, rounds_done)
+        self._truncate(self.environments.regroup(self._member_runs(), parents))
 
-    def train_round(self, batch: SectorBatch, round_index: int) -> None:
-        spec, learner, device = self._spec, self.learner, self._device
-        shape = (len(self.members), spec.n_envs)
-        runs = self._runs_of(self.members)
+    @torch.no_grad()
+    @np.errstate(all="ignore")  # a run that diverges is found at the end of the round
+    def train_round(self, round_index: int) -> None:
+        environments, learner, agents = self.environments, self.learner, self._spaces.agents
         if self.experience:
+            runs = self._member_runs()
             self.experience.keep_from([first_kept_round(self._study, r, round_index) for r in runs])
-        first = start_round(batch, self._study, runs, round_index)
-        observations = torch.as_tensor(first.reshape(*shape, -1).copy(), device=device)
-        steps = spec.task.episode_steps
-        with torch.inference_mode():
-            for step in range(round_index * steps, (round_index + 1) * steps):
-                actions = learner.act(step, observations)
-                seen, earned = batch.step(actions.numpy(force=True).reshape(-1, 2))
-                following = torch.as_tensor(seen.reshape(*shape, -1).copy(), device=device)
-                rewards = torch.as_tensor(earned.reshape(shape), device=device)
-                learner.observe(step, observations, actions, rewards, following)
-                observations = following
+        lanes, length = (len(self.members), learner.setup.lanes), self._spec.round_length
+        held, following = None, torch.empty(0)
+        for step in range(round_index * length, (round_index + 1) * length):
+            seen = environments.observe()
+            observations = following if seen is held else self._tensor(seen.reshape(*lanes, -1))
+            alive = environments.alive().reshape(lanes) if agents > 1 else None
+            actions = learner.act(step, observations)
+            taken = learner.in_task_units(actions.cpu().numpy())
+            held, earned, terminated, truncated, _ = environments.step(
+                taken.reshape(len(seen), agents, -1)
+            )
+            following = self._tensor(held.reshape(*lanes, -1))
+            rewards = self._tensor(earned.reshape(lanes))
+            if terminated is not None and truncated is not None:
+                terminated, truncated = terminated.reshape(lanes), truncated.reshape(lanes)
+            learner.observe(
+                step,
+                Transition(observations, actions, rewards, following, terminated, truncated, alive),
+            )
 
     def state(self) -> Tensors:
         return self.learner.state()
@@ -131,36 +146,47 @@ class Cohort:
 
     def model(self, member: int) -> BaseAlgorithm:
         model = self._sb3_model(self._runs[self.members[member][0]])
-        write_weights(model, {name: w[member] for name, w in self.learner.named_weights().items()})
+        write_state(model, {name: tensor[member] for name, tensor in self.state().items()})
         return model
 
+    def close(self) -> None:
+        self.environments.close()
+
     def _sb3_model(self, run: RunSpec) -> BaseAlgorithm:
-        return build_model(self._spec, run, CurriculumEnv(self._study, run))
+        return build_model(self._spec, run, self._spaces)
 
-    def _runs_of(self, members: Sequence[Member]) -> list[RunSpec]:
-        return [self._runs[member[0]] for member in members]
+    def _member_runs(self) -> list[RunSpec]:
+        return [self._runs[member[0]] for member in self.members]
 
-    def _inherit(self, members: list[Member], parents: list[int], state: Tensors) -> None:
-        inherited = {name: tensor[parents] for name, tensor in state.items()}
-        self._build_learner(members, under("weights", inherited))
+    def _inherit(self, parents: Sequence[int], state: Tensors) -> None:
+        inherited = {name: tensor[list(parents)] for name, tensor in state.items()}
+        self._build_learner(under("weights", inherited))
         self.learner.load(inherited)
 
-    def _build_learner(self, members: list[Member], weights: Mapping[str, Tensor]) -> None:
-        spec = self._spec
+    @torch.no_grad()
+    def _truncate(self, restarted: Restarted) -> None:
+        if restarted.environments.any():
+            shape = (len(self.members), self.learner.setup.lanes)
+            lanes = restarted.environments.repeat(self._spaces.agents).reshape(shape)
+            following = self._tensor(restarted.last_observations.reshape(*shape, -1))
+            self.learner.cut_short(self.environments.steps_done, lanes, following)
+
+    def _build_learner(self, weights: Mapping[str, Tensor]) -> None:
+        runs, n_envs = self._member_runs(), self._spec.n_envs
+        variants = [(self._study.variant(run.variant), run) for run in runs]
+        if len({spec.restart_round(run) for spec, run in variants}) == 1:
+            variants = variants[:1]
         setup = Setup(
-            seeds=[run.seed for run in self._runs_of(members)],
-            n_envs=spec.n_envs,
-            episode_steps=spec.task.episode_steps,
-            budget_steps=spec.rounds * spec.task.episode_steps,
+            seeds=[run.seed for run in runs],
+            n_envs=n_envs,
+            spaces=self._spaces,
+            learning_rates=lambda steps: [v.learning_rate(r, steps * n_envs) for v, r in variants],
             device=self._device,
             dtype=self._dtype,
         )
-        self.members = members
         self.learner = LEARNERS[self._algorithm](self._settings, setup, weights)
         if isinstance(self.learner, OffPolicyLearner) and self.experience:
             self.learner.buffer = self.experience
 
-
-def _parents(members: Sequence[Member], earlier: Sequence[Member]) -> list[int]:
-    position_of = {run_id: at for at, member in enumerate(earlier) for run_id in member}
-    return [position_of[member[0]] for member in members]
+    def _tensor(self, array: NDArray[np.float32]) -> Tensor:
+        return torch.from_numpy(array).to(self._device)

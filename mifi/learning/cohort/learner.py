@@ -1,21 +1,21 @@
 """What all five algorithms share: weights, optimisers, and state that branches and resumes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mifi.core.episodes import Flags
+from mifi.core.spaces import Singles, Spaces
 from mifi.learning.cohort.graphs import Captured
 from mifi.learning.cohort.parameters import Optimizer, Tensors, Weights, prefixed, under
+from mifi.spec.hyperparameters import Common
 
-if TYPE_CHECKING:
-    from mifi.spec.hyperparameters import Common
-
-Settings = TypeVar("Settings", bound="Common")
+Settings = TypeVar("Settings", bound=Common)
 
 
 @dataclass(frozen=True)
@@ -23,23 +23,50 @@ class Setup:
     seeds: Sequence[int]
     """One per member."""
     n_envs: int
-    episode_steps: int
-    budget_steps: int
-    """Per environment."""
+    spaces: Spaces
+    learning_rates: Callable[[int], Sequence[float]]
+    """After so many steps of each environment: every member's, or one that holds for all."""
     device: torch.device
     dtype: torch.dtype
 
+    @property
+    def lanes(self) -> int:
+        """A lane is the place of one agent in one environment."""
+        return self.n_envs * self.spaces.agents
+
+
+class Transition(NamedTuple):
+    """One step of every lane. Each is (members, lanes, …)."""
+
+    observations: Tensor
+    actions: Tensor
+    rewards: Tensor
+    following: Tensor
+    """The next observations, or the last ones of agents that are done."""
+    terminated: Flags | None = None
+    """Like the next, None where it holds for nobody."""
+    truncated: Flags | None = None
+    alive: Flags | None = None
+    """The lanes that held an agent; None if all always do."""
+
 
 class Learner(ABC, Generic[Settings]):
-    """The members of a cohort. `step` always counts the steps of one environment, from 0."""
+    """The members of a cohort. `step` always counts the steps of one environment, from 0.
+
+    Call it with autograd off, which it turns on for its updates.
+    """
 
     def __init__(self, settings: Settings, setup: Setup, weights: Mapping[str, Tensor]) -> None:
         """`weights` are named `group/tensor`; a group has one optimiser, or is a target."""
         self.settings, self.setup = settings, setup
         groups = dict.fromkeys(name.partition("/")[0] for name in weights)
         on_device = {name: tensor.to(setup.device) for name, tensor in sorted(weights.items())}
-        self.weights = {group: Weights(under(group, on_device), setup.dtype) for group in groups}
-        self.learning_rate = torch.full((), settings.learning_rate_at(1), device=setup.device)
+        self.weights = {
+            group: Weights(under(group, on_device), setup.dtype, self._copies(group))
+            for group in groups
+        }
+        self._rates = setup.learning_rates(0)
+        self.learning_rates = torch.tensor(self._rates, dtype=torch.float32, device=setup.device)
         self.optimizers: dict[str, Optimizer] = {}
         self.carried: Tensors = {}
         """Further state that a branch or a resume takes along."""
@@ -48,21 +75,29 @@ class Learner(ABC, Generic[Settings]):
 
     @abstractmethod
     def act(self, step: int, observations: Tensor) -> Tensor:
-        """Training actions (members, n_envs, 2) for observations (members, n_envs, size)."""
+        """Training actions (members, lanes, action size) for (members, lanes, observation size)."""
 
     @abstractmethod
-    def observe(
-        self, step: int, observations: Tensor, actions: Tensor, rewards: Tensor, following: Tensor
-    ) -> None:
+    def observe(self, step: int, transition: Transition) -> None:
         """Take in a step, and update if one is due."""
+
+    @abstractmethod
+    def cut_short(self, steps_done: int, lanes: Flags, following: Tensor) -> None:
+        """The open episodes in these (members, lanes) end where they are, seeing `following`."""
 
     @abstractmethod
     def update(self, *tensors: Any, **flags: Any) -> None:
         """One gradient step from given data and noise, with no read back to the host."""
 
+    def in_task_units(self, actions: Singles) -> Singles:
+        """What `act` gave, as the environments take it."""
+        return actions
+
     def state(self) -> Tensors:
         """Everything but the replay buffer."""
-        state = self._learnt_state() | prefixed("carried", self.carried)
+        state = prefixed("weights", self.named_weights()) | prefixed("carried", self.carried)
+        for group, optimizer in self.optimizers.items():
+            state |= prefixed(f"optimizer/{group}", optimizer.state())
         return state | prefixed("diagnostics", self._diagnostics)
 
     def named_weights(self) -> Tensors:
@@ -79,9 +114,10 @@ class Learner(ABC, Generic[Settings]):
             self.record(name, values.to(self.setup.device))
 
     def finite(self) -> list[bool]:
-        tensors = [*self._learnt_state().values(), *self._diagnostics.values()]
-        extremes = [tensor.reshape(len(tensor), -1).aminmax(dim=1) for tensor in tensors]
-        return torch.stack([end for ends in extremes for end in ends]).isfinite().all(0).tolist()
+        rows = [weights.master.all for weights in self.weights.values()]
+        rows += [flat.all for each in self.optimizers.values() for flat in each.moments.values()]
+        ends = [end for row in rows for end in (row.amin(1), row.amax(1))]
+        return torch.stack([*ends, *self._diagnostics.values()]).isfinite().all(0).tolist()
 
     def diagnostics(self) -> list[dict[str, float]]:
         columns = {name: values.tolist() for name, values in self._diagnostics.items()}
@@ -91,19 +127,19 @@ class Learner(ABC, Generic[Settings]):
     def record(self, name: str, values: Tensor) -> None:
         """Keep a diagnostic (members,), in place so that a graph's replay keeps it too."""
         if name in self._diagnostics:
-            self._diagnostics[name].copy_(values)
+            self._diagnostics[name].copy_(values.detach())
         else:
-            self._diagnostics[name] = values.clone()
+            self._diagnostics[name] = values.detach().clone()
 
-    def _learnt_state(self) -> Tensors:
-        state = prefixed("weights", self.named_weights())
-        for group, optimizer in self.optimizers.items():
-            state |= prefixed(f"optimizer/{group}", optimizer.state())
-        return state
+    def _copies(self, group: str) -> int:
+        """How many networks of this group a member has."""
+        return 1
 
-    def _set_learning_rate(self, steps_done: int) -> None:
-        remaining = 1 - steps_done / self.setup.budget_steps
-        self.learning_rate.fill_(self.settings.learning_rate_at(remaining))
+    def _set_learning_rates(self, steps_done: int) -> None:
+        if (rates := self.setup.learning_rates(steps_done)) != self._rates:
+            self._rates = rates
+            for place, rate in zip(self.learning_rates, rates, strict=True):
+                place.fill_(rate)
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.as_tensor(array, device=self.setup.device)
+        return torch.from_numpy(array).to(self.setup.device)

@@ -1,29 +1,30 @@
-"""SAC, TD3 and DDPG. Each update follows Stable-Baselines3's, with its gradients written out."""
+"""SAC, TD3 and DDPG. Each update follows Stable-Baselines3's."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from mifi.core.episodes import Flags
+from mifi.core.spaces import Singles
+from mifi.learning import losses
 from mifi.learning.cohort import draws
 from mifi.learning.cohort.draws import Draws
-from mifi.learning.cohort.learner import Learner, Setup
-from mifi.learning.cohort.networks import Network
-from mifi.learning.cohort.parameters import Optimizer
-from mifi.learning.cohort.replay_buffer import ACTION_SIZE, ReplayBuffer
+from mifi.learning.cohort.learner import Learner, Setup, Transition
+from mifi.learning.cohort.networks import Perceptron
+from mifi.learning.cohort.parameters import Adam
+from mifi.learning.cohort.replay_buffer import ReplayBuffer
+from mifi.learning.distributions import SquashedGaussian
+from mifi.spec.hyperparameters import SAC, OffPolicy
 
-if TYPE_CHECKING:
-    from mifi.spec.hyperparameters import SAC, OffPolicy
-
-Settings = TypeVar("Settings", bound="OffPolicy")
-ACTIONS = slice(-ACTION_SIZE, None)
-"""The action's place in a critic's input."""
+Settings = TypeVar("Settings", bound=OffPolicy)
 
 
 class OffPolicyLearner(Learner[Settings]):
+    """Its actions lie within ±1, which stands for the bounds of the task's."""
+
     noise_per_sample = 1
     buffer: ReplayBuffer
     """Set by the engine, because it outlives the learners between two branchings."""
@@ -31,16 +32,17 @@ class OffPolicyLearner(Learner[Settings]):
     def __init__(self, settings: Settings, setup: Setup, weights: Mapping[str, Tensor]) -> None:
         super().__init__(settings, setup, weights)
         self.optimizers = {
-            group: Optimizer(group_weights, self.learning_rate)
+            group: Adam(group_weights, self.learning_rates)
             for group, group_weights in self.weights.items()
             if not group.endswith("_target")
         }
         self.actor, self.critic = self._network("actor"), self._network("critic")
         self.critic_target = self._network("critic_target")
-        self._critics = settings.policy_kwargs.n_critics
+        low, high = setup.spaces.action_bounds
+        self._centre, self._reach = (high + low) / 2, (high - low) / 2
 
-        actions, seeds = (setup.n_envs, ACTION_SIZE), setup.seeds
-        update_noise = (self.noise_per_sample * settings.batch_size, ACTION_SIZE)
+        actions, seeds = (setup.lanes, setup.spaces.action_size), setup.seeds
+        update_noise = (self.noise_per_sample * settings.batch_size, setup.spaces.action_size)
         self._warm_up = Draws(seeds, "warm-up", actions, draws.uniform_action)
         self._action_noise = Draws(seeds, "action noise", actions, draws.normal)
         self._samples = Draws(seeds, "samples", (settings.batch_size,), draws.fraction)
@@ -58,19 +60,20 @@ class OffPolicyLearner(Learner[Settings]):
         else:
             actions = self._policy_actions(step, observations)
         if sigma := self.settings.action_noise:
-            actions = actions.add(self._tensor(self._action_noise[step]), alpha=sigma).clamp_(-1, 1)
+            actions = (actions + self._tensor(self._action_noise[step] * sigma)).clamp_(-1, 1)
         return actions
 
-    def observe(
-        self, step: int, observations: Tensor, actions: Tensor, rewards: Tensor, following: Tensor
-    ) -> None:
+    def in_task_units(self, actions: Singles) -> Singles:
+        return self._centre + self._reach * actions
+
+    def observe(self, step: int, transition: Transition) -> None:
         settings, steps_done = self.settings, step + 1
-        self.buffer.add(step, observations, actions, rewards, following)
+        self.buffer.add(step, transition)
         period = settings.train_freq * self.setup.n_envs
         earlier_bursts = steps_done // settings.train_freq - settings.learning_starts // period - 1
         if steps_done % settings.train_freq or earlier_bursts < 0:
             return
-        self._set_learning_rate(steps_done)
+        self._set_learning_rates(steps_done)
         burst = settings.gradient_steps if settings.gradient_steps > 0 else period
         for number_in_burst in range(burst):
             number = earlier_bursts * burst + number_in_burst
@@ -82,50 +85,39 @@ class OffPolicyLearner(Learner[Settings]):
                 move_targets=self.moves_targets(number, number_in_burst),
             )
 
-    def _network(self, group: str, first_copy_only: bool = False) -> Network:
-        optimizer = self.optimizers.get(group)
-        return Network(
-            "net",
-            self.weights[group],
-            self.settings.policy_kwargs.activation_fn,
-            optimizer.gradients if optimizer else None,
-            first_copy_only,
-        )
+    def cut_short(self, steps_done: int, lanes: Flags, following: Tensor) -> None:
+        self.buffer.truncate(steps_done - 1, lanes)
 
-    def _for_each_critic(self, x: Tensor) -> Tensor:
-        return x[:, None].expand(-1, self._critics, -1, -1).flatten(0, 1)
+    def _copies(self, group: str) -> int:
+        return self.settings.policy_kwargs.n_critics if group.startswith("critic") else 1
 
-    def _by_member(self, x: Tensor) -> Tensor:
-        """(members × critics, batch, features) -> (members, critics, batch, features)."""
-        return x.view(-1, self._critics, *x.shape[1:])
+    def _network(self, group: str, frozen: bool = False, first_only: bool = False) -> Perceptron:
+        activation = self.settings.policy_kwargs.activation_fn
+        optimizer = None if frozen else self.optimizers.get(group)
+        return Perceptron("net", self.weights[group], activation, optimizer, first_only)
 
-    def _target_value(self, observations: Tensor, actions: Tensor) -> Tensor:
-        inputs = self._for_each_critic(torch.cat([observations, actions], -1))
-        return self._by_member(self.critic_target(inputs)).amin(1)
+    def _q_values(self, critic: Perceptron, observations: Tensor, actions: Tensor) -> Tensor:
+        """(members, critics, batch)"""
+        return critic(observations, actions).view(len(actions), -1, actions.shape[1])
 
-    def _fit_critics(self, observations_actions: Tensor, targets: Tensor, weight: float) -> None:
-        """Step on weight × Σ_critics mean((Q − target)²)."""
-        q = self.critic.forward(self._for_each_critic(observations_actions))
-        errors = self._by_member(q.output) - targets[:, None]
-        scale = weight / targets.shape[1]
-        self.record("critic_loss", errors.square().sum((1, 2, 3)) * scale)
-        self.critic.backward(q, errors.flatten(0, 1) * (2 * scale))
-        self.optimizers["critic"].step()
+    def _minimise(self, group: str, loss: Tensor) -> None:
+        self.record(f"{group}_loss", loss)
+        self.optimizers[group].minimise(loss)
 
     def _move_target(self, group: str) -> None:
         self.weights[f"{group}_target"].follow(self.weights[group], self.settings.tau)
 
 
-class Td3Learner(OffPolicyLearner["OffPolicy"]):
+class Td3Learner(OffPolicyLearner[OffPolicy]):
     """TD3, and DDPG as its case with one critic, no delay and no target noise."""
 
-    def __init__(self, settings: "OffPolicy", setup: Setup, weights: Mapping[str, Tensor]) -> None:
+    def __init__(self, settings: OffPolicy, setup: Setup, weights: Mapping[str, Tensor]) -> None:
         super().__init__(settings, setup, weights)
         self._delay: int = getattr(settings, "policy_delay", 1)
         self._noise_std: float = getattr(settings, "target_policy_noise", 0)
         self._noise_clip: float = getattr(settings, "target_noise_clip", 0)
         self._actor_target = self._network("actor_target")
-        self._first_critic = self._network("critic", first_copy_only=True)
+        self._judge = self._network("critic", frozen=True, first_only=True)
 
     def _policy_actions(self, step: int, observations: Tensor) -> Tensor:
         return self.actor(observations).tanh_()
@@ -133,115 +125,86 @@ class Td3Learner(OffPolicyLearner["OffPolicy"]):
     def moves_targets(self, update_number: int, number_in_burst: int) -> bool:
         return (update_number + 1) % self._delay == 0
 
+    @torch.enable_grad()
     def update(
         self,
-        observations_actions: Tensor,
+        observations: Tensor,
+        actions: Tensor,
         returns: Tensor,
         discounts: Tensor,
         following: Tensor,
         noise: Tensor,
         move_targets: bool,
     ) -> None:
-        smoothing = (noise * self._noise_std).clamp_(-self._noise_clip, self._noise_clip)
-        next_actions = self._actor_target(following).tanh_().add_(smoothing).clamp_(-1, 1)
-        targets = returns + discounts * self._target_value(following, next_actions)
-        self._fit_critics(observations_actions, targets, weight=1)
-        if not move_targets:
-            return
-
-        # The actor's loss is −mean(Q₁(s, tanh(μ(s)))).
-        observations = observations_actions[..., :-ACTION_SIZE]
-        policy = self.actor.forward(observations)
-        actions = policy.output.tanh()
-        q = self._first_critic.forward(torch.cat([observations, actions], -1))
-        self.record("actor_loss", -q.output.mean((1, 2)))
-        d_q = torch.full_like(q.output, -1 / actions.shape[1])
-        d_actions = self._first_critic.input_gradient(q, d_q, ACTIONS)
-        self.actor.backward(policy, d_actions * (1 - actions.square()))
-        self.optimizers["actor"].step()
-        self._move_target("critic")
-        self._move_target("actor")
+        with torch.no_grad():
+            smoothing = (noise * self._noise_std).clamp_(-self._noise_clip, self._noise_clip)
+            next_actions = self._actor_target(following).tanh_().add_(smoothing).clamp_(-1, 1)
+            next_values = self._q_values(self.critic_target, following, next_actions).amin(1)
+            targets = returns + discounts * next_values
+        q_values = self._q_values(self.critic, observations, actions)
+        self._minimise("critic", losses.critic_loss(q_values, targets))
+        if move_targets:
+            q_values = self._q_values(self._judge, observations, self.actor(observations).tanh())
+            self._minimise("actor", losses.deterministic_actor_loss(q_values))
+            self._move_target("critic")
+            self._move_target("actor")
 
 
-class _Squashed(NamedTuple):
-    actions: Tensor
-    """tanh(μ + σ ε)."""
-    deviation: Tensor
-    """σ ε."""
-    log_std: Tensor
-
-
-class SacLearner(OffPolicyLearner["SAC"]):
+class SacLearner(OffPolicyLearner[SAC]):
     noise_per_sample = 2  # for the batch's observations, then for those that follow
 
-    def __init__(self, settings: "SAC", setup: Setup, weights: Mapping[str, Tensor]) -> None:
+    def __init__(self, settings: SAC, setup: Setup, weights: Mapping[str, Tensor]) -> None:
         super().__init__(settings, setup, weights)
-        self._policy_noise = Draws(setup.seeds, "policy", (setup.n_envs, ACTION_SIZE), draws.normal)
-        target = settings.target_entropy
-        self._target_entropy = -ACTION_SIZE if isinstance(target, str) else target
+        size, target = setup.spaces.action_size, settings.target_entropy
+        self._policy_noise = Draws(setup.seeds, "policy", (setup.lanes, size), draws.normal)
+        self._target_entropy = -size if isinstance(target, str) else target
+        self._judge = self._network("critic", frozen=True)
 
     def _policy_actions(self, step: int, observations: Tensor) -> Tensor:
-        return _squash(self.actor(observations), self._tensor(self._policy_noise[step])).actions
+        noise = self._tensor(self._policy_noise[step])
+        return SquashedGaussian(self.actor(observations), noise).actions
 
     def moves_targets(self, update_number: int, number_in_burst: int) -> bool:
         return number_in_burst % self.settings.target_update_interval == 0
 
+    @torch.enable_grad()
     def update(
         self,
-        observations_actions: Tensor,
+        observations: Tensor,
+        actions: Tensor,
         returns: Tensor,
         discounts: Tensor,
         following: Tensor,
         noise: Tensor,
         move_targets: bool,
     ) -> None:
-        size = returns.shape[1]
-        observations = observations_actions[..., :-ACTION_SIZE]
-        policy = self.actor.forward(observations)
-        both = _squash(torch.cat([policy.output, self.actor(following)], 1), noise)
-        slopes = 1 - both.actions.square()
-        log_densities = (slopes + 1e-6).log_().add_(both.log_std).addcmul_(noise, noise, value=0.5)
-        log_probs = log_densities.sum(-1, keepdim=True).neg_().sub_(math.log(2 * math.pi))
-        log_prob, next_log_prob = log_probs.split(size, 1)
-        actions, next_actions = both.actions.split(size, 1)
-
+        noise, next_noise = noise.chunk(2, 1)
+        policy = SquashedGaussian(self.actor(observations), noise)
+        log_prob = policy.log_prob()
         ent_coef = self._step_ent_coef(log_prob)
-        soft_value = self._target_value(following, next_actions) - ent_coef * next_log_prob
-        self._fit_critics(observations_actions, returns + discounts * soft_value, weight=0.5)
+        with torch.no_grad():
+            next_policy = SquashedGaussian(self.actor(following), next_noise)
+            next_q_values = self._q_values(self.critic_target, following, next_policy.actions)
+            next_values = losses.soft_values(next_q_values, next_policy.log_prob(), ent_coef)
+            targets = returns + discounts * next_values
+        q_values = self._q_values(self.critic, observations, actions)
+        self._minimise("critic", losses.critic_loss(q_values, targets) / 2)
 
-        # The actor's loss is mean(α log π(a|s) − min Q(s, a)), with a = tanh(u), u = μ + σ ε and
-        # log π = −Σ (ε²/2 + log σ + log(1 − a² + 1e-6)) + a constant.
-        q = self.critic.forward(self._for_each_critic(torch.cat([observations, actions], -1)))
-        values = self._by_member(q.output)
-        lowest = values.amin(1, keepdim=True)
-        self.record("actor_loss", (ent_coef * log_prob - lowest[:, 0]).mean((1, 2)))
-        is_lowest = (values == lowest).float()
-        d_q = is_lowest.div_(is_lowest.sum(1, keepdim=True)).flatten(0, 1)
-        q_slope = self._by_member(self.critic.input_gradient(q, d_q, ACTIONS)).sum(1)
-        slope = slopes[:, :size]
-        d_u = (2 * ent_coef * actions / (slope + 1e-6) - q_slope) * slope
-        unclamped = both.log_std[:, :size] == policy.output[..., ACTION_SIZE:]
-        d_log_std = (d_u * both.deviation[:, :size] - ent_coef) * unclamped
-        self.actor.backward(policy, torch.cat([d_u, d_log_std], -1).div_(size))
-        self.optimizers["actor"].step()
+        q_values = self._q_values(self._judge, observations, policy.actions)
+        self._minimise("actor", losses.soft_actor_loss(q_values, log_prob, ent_coef))
         if move_targets:
             self._move_target("critic")
 
     def _step_ent_coef(self, log_prob: Tensor) -> Tensor:
-        """α (members, 1, 1) as it was before this step on −log α × mean(log π + target)."""
+        """α (members, 1), as it was before this step."""
         if isinstance(self.settings.ent_coef, float):
-            ent_coef = torch.full_like(log_prob[:, 0, 0], self.settings.ent_coef)
+            ent_coef = log_prob.new_full((len(log_prob), 1), self.settings.ent_coef)
         else:
             optimizer = self.optimizers["entropy"]
-            ent_coef = optimizer.weights.master.all.exp()
-            optimizer.gradients.all.copy_(-log_prob.mean((1, 2)) - self._target_entropy)
-            optimizer.step()
-        self.record("ent_coef", ent_coef)
-        return ent_coef[:, None, None]
-
-
-def _squash(output: Tensor, noise: Tensor) -> _Squashed:
-    mean, log_std = output.split(ACTION_SIZE, -1)
-    log_std = log_std.clamp(-20, 2)
-    deviation = log_std.exp().mul_(noise)
-    return _Squashed((mean + deviation).tanh_(), deviation, log_std)
+            log_ent_coef = optimizer.parameters["log_ent_coef"]
+            ent_coef = log_ent_coef.detach().exp()
+            optimizer.minimise(
+                losses.entropy_coefficient_loss(log_ent_coef, log_prob, self._target_entropy)
+            )
+        self.record("ent_coef", ent_coef[:, 0])
+        return ent_coef

@@ -1,183 +1,205 @@
-"""A2C and PPO. Each update follows Stable-Baselines3's, with its gradients written out."""
+"""A2C and PPO. Each update follows Stable-Baselines3's."""
 
-import math
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
+from mifi.core.episodes import Flags
+from mifi.learning import losses
 from mifi.learning.cohort import draws
 from mifi.learning.cohort.draws import Draws
-from mifi.learning.cohort.learner import Learner, Setup
-from mifi.learning.cohort.networks import Network
-from mifi.learning.cohort.parameters import Optimizer
-from mifi.learning.cohort.replay_buffer import ACTION_SIZE
+from mifi.learning.cohort.learner import Learner, Setup, Transition
+from mifi.learning.cohort.networks import Perceptron
+from mifi.learning.cohort.parameters import Adam, Optimizer
+from mifi.learning.distributions import Categorical, Gaussian
+from mifi.spec.hyperparameters import A2C, PPO, OnPolicy
 
-if TYPE_CHECKING:
-    from mifi.spec.hyperparameters import PPO, OnPolicy
-
-Settings = TypeVar("Settings", bound="OnPolicy")
+Settings = TypeVar("Settings", bound=OnPolicy)
 _ADAM_EPS = 1e-5
-_VALUE_ROWS = 2048
-"""Values are computed this many rows at a time, which keeps activations in the cache."""
+_ROWS_AT_ONCE = 2048
+"""A rollout goes through a network this many rows at a time, which keeps it in the cache."""
+
+
+class Rollout(NamedTuple):
+    """Each is (members, samples, …), with samples by step and then by lane."""
+
+    observations: Tensor
+    actions: Tensor
+    values: Tensor
+    advantages: Tensor
+    alive: Tensor
+    """1 where a lane held an agent. The others count in no loss."""
 
 
 class OnPolicyLearner(Learner[Settings]):
     def __init__(self, settings: Settings, setup: Setup, weights: Mapping[str, Tensor]) -> None:
         super().__init__(settings, setup, weights)
-        policy, rmsprop = self.weights["policy"], getattr(settings, "use_rms_prop", False)
-        eps = getattr(settings, "rms_prop_eps", _ADAM_EPS) if rmsprop else _ADAM_EPS
-        self._optimizer = self.optimizers["policy"] = Optimizer(
-            policy, self.learning_rate, eps, rmsprop
-        )
+        self._optimizer = self.optimizers["policy"] = self._new_optimizer()
+        activation, spaces = settings.policy_kwargs.activation_fn, setup.spaces
         self.actor, self.critic = (
-            Network(name, policy, settings.policy_kwargs.activation_fn, self._optimizer.gradients)
+            Perceptron(name, self.weights["policy"], activation, self._optimizer)
             for name in ("actor", "critic")
         )
-        self._log_std = policy.master.views["log_std"][:, None]
-        self._noise = Draws(setup.seeds, "policy", (setup.n_envs, ACTION_SIZE), draws.normal)
+        self._choices = spaces.choices
+        noise = (setup.lanes, sum(self._choices) or spaces.action_size)
+        sampler = draws.gumbel if self._choices else draws.normal
+        self._noise = Draws(setup.seeds, "policy", noise, sampler)
 
-        observation_size = policy.master.views["actor.0.weight"].shape[-1]
-        self._columns = [observation_size, ACTION_SIZE, 1, 1, 1]
-        rollout = (len(setup.seeds), settings.n_steps, setup.n_envs)
-        features = {"observations": observation_size, "actions": 2, "noise": 2, "rewards": 1}
+        rollout, device = (len(setup.seeds), settings.n_steps, setup.lanes), setup.device
         self.carried = {
-            name: torch.zeros((*rollout, size), device=setup.device)
-            for name, size in features.items()
+            "observations": torch.zeros((*rollout, spaces.observation_size), device=device),
+            "actions": torch.zeros((*rollout, spaces.action_size), device=device),
+            "rewards": torch.zeros(rollout, device=device),
+            "continues": torch.ones(rollout, device=device),
+            "alive": torch.ones(rollout, device=device),
         }
 
     @abstractmethod
-    def learn_from(self, samples: Tensor, rollout_number: int) -> None:
-        """`samples` are (members, rollout size, features), as `update` takes them."""
-
-    @abstractmethod
-    def _policy_loss(
-        self, log_prob: Tensor, old_log_prob: Tensor, advantages: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Each sample's loss, and its derivative by `log_prob`."""
-
-    def _value_errors(self, values: Tensor, old: Tensor, returns: Tensor) -> tuple[Tensor, Tensor]:
-        """Each sample's error, and half the derivative of its square by `values`."""
-        errors = values - returns
-        return errors, errors
+    def learn_from(self, rollout: Rollout, number: int) -> None: ...
 
     def act(self, step: int, observations: Tensor) -> Tensor:
-        noise = self._tensor(self._noise[step])
-        self.carried["noise"][:, step % self.settings.n_steps] = noise
-        return self.actor(observations).addcmul_(noise, self._log_std.exp())
+        return self._policy(observations).sample(self._tensor(self._noise[step]))
 
-    def observe(
-        self, step: int, observations: Tensor, actions: Tensor, rewards: Tensor, following: Tensor
-    ) -> None:
-        rollout_number, t = divmod(step, self.settings.n_steps)
-        rewards = rewards[..., None]
-        if self._ends_episode(step):  # a truncation, so the value that follows still counts
-            rewards = rewards + self.settings.gamma * self.critic(following)
-        self.carried["observations"][:, t] = observations
-        self.carried["actions"][:, t] = actions
-        self.carried["rewards"][:, t] = rewards
+    def observe(self, step: int, transition: Transition) -> None:
+        number, t = divmod(step, self.settings.n_steps)
+        for name in ("observations", "actions", "rewards"):
+            self.carried[name].select(1, t).copy_(getattr(transition, name))
+        if transition.alive is not None:
+            self.carried["alive"][:, t] = self._tensor(transition.alive)
+        if transition.terminated is not None:
+            self.carried["continues"][:, t] = self._tensor(~transition.terminated)
+        if transition.truncated is not None and transition.truncated.any():
+            self._truncate(t, transition.truncated, transition.following)
         if t + 1 == self.settings.n_steps:
-            self._set_learning_rate(step + 1)
-            self.learn_from(self._samples(step - t, following), rollout_number)
+            self._set_learning_rates(step + 1)
+            self.learn_from(self._rollout(transition.following), number)
+            self.carried["continues"].fill_(1)
 
-    def update(self, samples: Tensor) -> None:
-        """A row is an observation, action, old log-probability, old value and advantage.
+    def cut_short(self, steps_done: int, lanes: Flags, following: Tensor) -> None:
+        if held := steps_done % self.settings.n_steps:
+            self._truncate(held - 1, lanes, following)
 
-        The loss is mean(policy loss) + vf_coef × mean(value error²) − ent_coef × entropy.
-        """
-        settings, size = self.settings, samples.shape[1]
-        observations, actions, old_log_prob, old_values, advantages = samples.split(
-            self._columns, -1
+    def _truncate(self, t: int, lanes: Flags, following: Tensor) -> None:
+        """The value of what would have followed still counts."""
+        continues, rewards = self.carried["continues"][:, t], self.carried["rewards"][:, t]
+        cut = self._tensor(lanes) & (continues > 0)
+        rewards.add_(torch.where(cut, self.settings.gamma * self._values(following), 0))
+        continues.masked_fill_(cut, 0)
+
+    def _new_optimizer(self) -> Optimizer:
+        return Adam(self.weights["policy"], self.learning_rates, _ADAM_EPS)
+
+    def _policy(self, observations: Tensor) -> Gaussian | Categorical:
+        if self._choices:
+            return Categorical(self.actor(observations), self._choices)
+        return Gaussian(self.actor(observations), self._optimizer.parameters["log_std"][:, None])
+
+    def _values(self, observations: Tensor) -> Tensor:
+        return self.critic(observations).squeeze(-1)
+
+    def _rollout(self, following: Tensor) -> Rollout:
+        held, settings = self.carried, self.settings
+        seen = torch.cat([held["observations"], following[:, None]], 1)
+        values = _in_pieces(self._values, seen.flatten(1, 2)).view(seen.shape[:3])
+        advantages = losses.generalised_advantages(
+            held["rewards"], values, settings.gamma * held["continues"], settings.gae_lambda
         )
-        observations = observations.to(self.setup.dtype).contiguous()
-        returns = advantages + old_values
-        if settings.normalize_advantage and size > 1:
-            std, mean = torch.std_mean(advantages, 1, keepdim=True)
-            advantages = (advantages - mean) / (std + 1e-8)
+        parts = (held["observations"], held["actions"], values[:, :-1], advantages, held["alive"])
+        return Rollout(*(part.flatten(1, 2) for part in parts))
 
-        policy, inverse_std = self.actor.forward(observations), (-self._log_std).exp()
-        noise = (actions - policy.output) * inverse_std
-        loss, d_log_prob = self._policy_loss(self._log_prob(noise), old_log_prob, advantages)
-        d_log_prob = d_log_prob / size
-        self.actor.backward(policy, d_log_prob * noise * inverse_std)
-        d_log_std = (d_log_prob * (noise.square() - 1)).sum(1) - settings.ent_coef
-        self._optimizer.gradients.views["log_std"].copy_(d_log_std)
+    def _weights_and_advantages(self, batch: Rollout) -> tuple[Tensor | None, Tensor]:
+        weights = batch.alive if self.setup.spaces.agents > 1 else None
+        if self.settings.normalize_advantage and batch.advantages.shape[1] > 1:
+            return weights, losses.standardise(batch.advantages, weights)
+        return weights, batch.advantages
 
-        values = self.critic.forward(observations)
-        errors, slopes = self._value_errors(values.output, old_values, returns)
-        self.critic.backward(values, slopes * (2 * settings.vf_coef / size))
+    def _descend(
+        self,
+        batch: Rollout,
+        weights: Tensor | None,
+        policy: Gaussian | Categorical,
+        actor_loss: Tensor,
+        clip_range_vf: float | None = None,
+    ) -> None:
+        """Step on actor loss + vf_coef × value loss − ent_coef × entropy."""
+        settings, returns = self.settings, batch.advantages + batch.values
+        values = self._values(batch.observations)
+        critic_loss = losses.value_loss(values, batch.values, returns, clip_range_vf, weights)
+        loss = actor_loss + settings.vf_coef * critic_loss
+        if settings.ent_coef:
+            loss = loss - settings.ent_coef * losses.average(policy.entropy(), weights)
+        self._optimizer.minimise(loss, settings.max_grad_norm)
+        self.record("actor_loss", actor_loss)
+        self.record("critic_loss", critic_loss)
 
-        self._optimizer.clip_gradients(settings.max_grad_norm)
-        self._optimizer.step()
-        self.record("actor_loss", loss.mean((1, 2)))
-        self.record("critic_loss", errors.square().mean((1, 2)))
-        self.record("action_std", self._log_std.exp().mean((1, 2)))
-
-    def _ends_episode(self, step: int) -> bool:
-        return (step + 1) % self.setup.episode_steps == 0
-
-    def _log_prob(self, noise: Tensor) -> Tensor:
-        """Of the action μ + σ × noise: −Σ (noise²/2 + log σ) − log 2π."""
-        terms = torch.addcmul(self._log_std, noise, noise, value=0.5)
-        return -math.log(2 * math.pi) - (terms[..., :1] + terms[..., 1:])
-
-    def _samples(self, first_step: int, following: Tensor) -> Tensor:
-        """The rollout with generalised advantage estimates: A_t = δ_t + γ λ A_(t+1)."""
-        rollout, gamma = self.carried, self.settings.gamma
-        rows = torch.cat([rollout["observations"], following[:, None]], 1).flatten(1, 2)
-        values = torch.cat([self.critic(part) for part in rows.split(_VALUE_ROWS, 1)], 1)
-        values = values.unflatten(1, (-1, self.setup.n_envs))
-        advantages = rollout["rewards"] - values[:, :-1]
-        by_step, next_values = advantages.unbind(1), values[:, 1:].unbind(1)
-        for t in reversed(range(len(by_step))):
-            if not self._ends_episode(first_step + t):
-                by_step[t].add_(next_values[t], alpha=gamma)
-                if t + 1 < len(by_step):
-                    by_step[t].add_(by_step[t + 1], alpha=gamma * self.settings.gae_lambda)
-        log_probs = self._log_prob(rollout["noise"].flatten(1, 2)).view_as(advantages)
-        columns = [rollout["observations"], rollout["actions"], log_probs, values[:, :-1]]
-        return torch.cat([*columns, advantages], -1).flatten(1, 2)
+    def diagnostics(self) -> list[dict[str, float]]:
+        if self._diagnostics and not self._choices:
+            self.record("action_std", self.weights["policy"].master.views["log_std"].exp().mean(1))
+        return super().diagnostics()
 
 
-class A2cLearner(OnPolicyLearner["OnPolicy"]):
-    def learn_from(self, samples: Tensor, rollout_number: int) -> None:
-        self._captured_update(samples)
+class A2cLearner(OnPolicyLearner[A2C]):
+    def _new_optimizer(self) -> Optimizer:
+        if not self.settings.use_rms_prop:
+            return super()._new_optimizer()
+        from mifi.learning.cohort.rmsprop import RMSprop  # loads Numba
 
-    def _policy_loss(
-        self, log_prob: Tensor, old_log_prob: Tensor, advantages: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        return -advantages * log_prob, -advantages
+        return RMSprop(self.weights["policy"], self.learning_rates, self.settings.rms_prop_eps)
+
+    def learn_from(self, rollout: Rollout, number: int) -> None:
+        self._captured_update(*rollout)
+
+    @torch.enable_grad()
+    def update(self, *rollout: Tensor) -> None:
+        batch = Rollout(*rollout)
+        weights, advantages = self._weights_and_advantages(batch)
+        policy = self._policy(batch.observations)
+        loss = losses.policy_gradient_loss(policy.log_prob(batch.actions), advantages, weights)
+        self._descend(batch, weights, policy, loss)
 
 
-class PpoLearner(OnPolicyLearner["PPO"]):
-    def __init__(self, settings: "PPO", setup: Setup, weights: Mapping[str, Tensor]) -> None:
+class PpoLearner(OnPolicyLearner[PPO]):
+    def __init__(self, settings: PPO, setup: Setup, weights: Mapping[str, Tensor]) -> None:
         super().__init__(settings, setup, weights)
-        size = settings.n_steps * setup.n_envs
+        size = settings.n_steps * setup.lanes
         self._orders = Draws(setup.seeds, "minibatches", (size,), draws.permutation)
         self._first_rows = torch.arange(len(setup.seeds), device=setup.device)[:, None] * size
+        self._columns = [setup.spaces.observation_size, setup.spaces.action_size, 4]
 
-    def learn_from(self, samples: Tensor, rollout_number: int) -> None:
-        settings, rows = self.settings, samples.flatten(0, 1)
+    def learn_from(self, rollout: Rollout, number: int) -> None:
+        settings = self.settings
+        log_probs = _in_pieces(self._log_prob, rollout.observations, rollout.actions)
+        numbers = torch.stack([*rollout[2:], log_probs], -1)
+        rows = torch.cat([*rollout[:2], numbers], -1).flatten(0, 1)
         for epoch in range(settings.n_epochs):
-            order = self._tensor(self._orders[rollout_number * settings.n_epochs + epoch])
+            order = self._tensor(self._orders[number * settings.n_epochs + epoch])
             for minibatch in (order + self._first_rows).split(settings.batch_size, 1):
                 self._captured_update(
                     rows.index_select(0, minibatch.flatten()).view(*minibatch.shape, -1)
                 )
 
-    def _policy_loss(
-        self, log_prob: Tensor, old_log_prob: Tensor, advantages: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """−min(A r, A clip(r)) with r = π / π_old; flat where the clipped term is the lower."""
-        ratio, limit = (log_prob - old_log_prob).exp_(), self.settings.clip_range
-        free, clipped = -advantages * ratio, -advantages * ratio.clamp(1 - limit, 1 + limit)
-        return torch.maximum(free, clipped), torch.where(free >= clipped, free, 0)
+    @torch.enable_grad()
+    def update(self, rows: Tensor) -> None:
+        """A row is a sample of a `Rollout`, and then its action's log-probability when drawn."""
+        observations, actions, numbers = rows.split(self._columns, -1)
+        *rest, old_log_prob = numbers.movedim(-1, 0).contiguous()
+        batch = Rollout(observations.to(self.setup.dtype).contiguous(), actions, *rest)
+        weights, advantages = self._weights_and_advantages(batch)
+        policy = self._policy(batch.observations)
+        log_ratio = policy.log_prob(actions) - old_log_prob
+        loss = losses.clipped_surrogate_loss(
+            log_ratio, advantages, self.settings.clip_range, weights
+        )
+        self._descend(batch, weights, policy, loss, self.settings.clip_range_vf)
 
-    def _value_errors(self, values: Tensor, old: Tensor, returns: Tensor) -> tuple[Tensor, Tensor]:
-        if (limit := self.settings.clip_range_vf) is None:
-            return super()._value_errors(values, old, returns)
-        change = values - old
-        errors = old + change.clamp(-limit, limit) - returns
-        return errors, errors * (change.abs() <= limit)
+    def _log_prob(self, observations: Tensor, actions: Tensor) -> Tensor:
+        return self._policy(observations).log_prob(actions)
+
+
+def _in_pieces(function: Callable[..., Tensor], *samples: Tensor) -> Tensor:
+    if samples[0].shape[1] <= _ROWS_AT_ONCE:
+        return function(*samples)
+    return torch.cat([*map(function, *(each.split(_ROWS_AT_ONCE, 1) for each in samples))], 1)

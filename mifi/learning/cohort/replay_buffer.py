@@ -1,129 +1,241 @@
 """The members' replay buffers, on the training device."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-ACTION_SIZE = 2
+from mifi.core.episodes import Flags
+from mifi.core.spaces import Spaces
+from mifi.core.streams import GOLDEN_GAMMA, Ints, scramble
+from mifi.learning.cohort.learner import Transition
+from mifi.learning.schedule import inherit_slots
+
+Fractions = NDArray[np.float64]
+GOES_ON, TRUNCATED, TERMINATED, EMPTY = range(4)
+"""How a lane's step ended. It is `EMPTY` if the lane held no agent."""
 
 
-class Transitions(NamedTuple):
-    """Each is (members, batch, features)."""
+class Samples(NamedTuple):
+    """Each is (members, batch, …)."""
 
-    observations_actions: Tensor
+    observations: Tensor
+    actions: Tensor
     returns: Tensor
     discounts: Tensor
-    next_observations: Tensor
+    """Of the value of `following`."""
+    following: Tensor
 
 
-class ReplayBuffer:
-    """A ring of whole rounds. A row is an observation, the action taken there and its reward.
+class ReplayBuffer(ABC):
+    """A ring of whole rounds. A row begins with an observation, the action taken and its reward.
 
-    An episode has one more row than steps, so a next observation is just a later row and each is
-    stored once. Episodes end only by truncation, so every transition bootstraps. As in SB3,
-    samples come from the last `capacity_steps` steps of each environment.
+    As in SB3, samples come from the last `capacity_steps` steps of each environment.
     """
 
     def __init__(
         self,
         slots: int,
         capacity_steps: int,
-        episode_steps: int,
+        round_length: int,
         n_envs: int,
-        observation_size: int,
+        spaces: Spaces,
         device: torch.device,
     ) -> None:
-        self._capacity, self._episode_steps, self._n_envs = capacity_steps, episode_steps, n_envs
-        self._rounds = math.ceil(capacity_steps / episode_steps) + 1
-        self._observation_size = observation_size
-        row_size = observation_size + ACTION_SIZE + 1
+        self._capacity, self._round_length = capacity_steps, round_length
+        self._spaces, self._lanes = spaces, n_envs * spaces.agents
+        self._rounds = math.ceil(capacity_steps / round_length) + 1
+        self._reward = spaces.observation_size + spaces.action_size
+        self._round_rows, row_size = self._round_shape()
         # Untouched pages cost no memory on a CPU, so slots wait for their branches for free.
         self._data = torch.empty(
-            (slots, self._rounds, episode_steps + 1, n_envs, row_size), device=device
+            (slots, self._rounds, self._round_rows, self._lanes, row_size), device=device
         )
         self._rows = self._data.view(-1, row_size)
         self.assign([])
 
-    def assign(self, slots: Sequence[int]) -> None:
-        """Say which slot each member uses."""
-        self._slots = np.array(slots, np.int64)
-        self._slot_index = torch.as_tensor(self._slots, device=self._data.device)
-        self.keep_from([0] * len(slots))
+    @abstractmethod
+    def _round_shape(self) -> tuple[int, int]:
+        """The rows of one lane in a round, and the numbers in a row."""
 
-    def keep_from(self, first_rounds: Sequence[int]) -> None:
-        """Each member's earlier rounds are sampled no more."""
-        self._first_steps = np.array(first_rounds, np.int64)[:, None] * self._episode_steps
+    @abstractmethod
+    def add(self, step: int, transition: Transition) -> None:
+        """Store step number `step` of every lane."""
 
-    def regroup(self, parents: Sequence[int], rounds_done: int) -> None:
-        """The first heir of each old member keeps its slot; the others get a copy."""
-        inherited = self._slots[list(parents)].tolist()
-        free = [slot for slot in range(len(self._data)) if slot not in inherited]
-        slots: list[int] = []
-        for slot in inherited:
-            if slot in slots:
-                self._data[free[0], :rounds_done] = self._data[slot, :rounds_done]
-                slot = free.pop(0)
-            slots.append(slot)
-        self.assign(slots)
+    @abstractmethod
+    def truncate(self, step: int, lanes: Flags) -> None:
+        """No return shall reach past `step` in these (members, lanes)."""
 
-    def add(
-        self, step: int, observations: Tensor, actions: Tensor, rewards: Tensor, following: Tensor
-    ) -> None:
-        """Store step number `step` of every environment: (members, n_envs, features)."""
-        round_index, t = divmod(step, self._episode_steps)
-        rows = torch.stack([observations, following], 1)
-        # The following row's action and reward are placeholders until its own step.
-        outcome = torch.cat([actions, rewards[..., None]], -1)[:, None].expand(-1, 2, -1, -1)
-        place = self._data[:, round_index % self._rounds, t : t + 2]
-        place.index_copy_(0, self._slot_index, torch.cat([rows, outcome], -1))
-
-    def sample(
-        self, fractions: NDArray[np.float64], steps_done: int, n_steps: int, gamma: float
-    ) -> Transitions:
+    @abstractmethod
+    def sample(self, fractions: Fractions, steps_done: int, n_steps: int, gamma: float) -> Samples:
         """The transitions at `fractions` (members, batch) of the way through each buffer.
 
         A return spans `n_steps`, or up to the episode's end or the newest step if that is sooner.
         """
-        held = np.minimum(steps_done - self._first_steps, self._capacity)
-        age, env = np.divmod((fractions * (held * self._n_envs)).astype(np.int64), self._n_envs)
-        round_index, t = np.divmod(steps_done - 1 - age, self._episode_steps)
-        ring = self._slots[:, None] * self._rounds + round_index % self._rounds
-        first = (ring * (self._episode_steps + 1) + t) * self._n_envs + env
-        spans = np.minimum(np.minimum(self._episode_steps - t, age + 1), n_steps)
 
-        start, end = self._gather(np.stack([first, first + spans * self._n_envs]))
-        returns = start[..., -1:]
-        if n_steps > 1:
-            ahead = np.arange(n_steps)
-            within = ahead < spans[..., None]
-            index = self._tensor(first[..., None] + ahead * within * self._n_envs)
-            weights = self._tensor((gamma**ahead * within).astype(np.float32))
-            returns = (self._rows[:, -1].take(index) * weights).sum(-1, keepdim=True)
-        discounts = self._tensor((gamma ** np.arange(n_steps + 1)).astype(np.float32)[spans])
-        return Transitions(
-            start[..., :-1], returns, discounts[..., None], end[..., : self._observation_size]
-        )
+    def assign(self, slots: Sequence[int]) -> None:
+        """Say which slot each member uses."""
+        self._slots = np.array(slots, np.int64)
+        self._slot_index = self._tensor(self._slots)
+        self.keep_from([0] * len(slots))
+
+    def keep_from(self, first_rounds: Sequence[int]) -> None:
+        """Each member's earlier rounds are sampled no more."""
+        self._first_steps = np.array(first_rounds, np.int64)[:, None] * self._round_length
+
+    def regroup(self, parents: Sequence[int], rounds_done: int) -> None:
+        inherited = self._slots[list(parents)].tolist()
+        slots = inherit_slots(inherited)
+        for source, slot in zip(inherited, slots, strict=True):
+            if slot != source:
+                self._copy_slot(source, slot, rounds_done)
+        self.assign(slots)
 
     def oldest_round(self, rounds_done: int) -> int:
         return max(rounds_done - self._rounds + 1, 0)
 
     def read(self, member: int, first_round: int, end_round: int) -> Tensor:
-        return self._data[self._slots[member]][self._ring(first_round, end_round)]
+        return self._data[self._slots[member]][self._tensor(self._ring(first_round, end_round))]
 
     def write(self, member: int, end_round: int, rows: Tensor) -> None:
-        ring = self._ring(end_round - len(rows), end_round)
+        ring = self._tensor(self._ring(end_round - len(rows), end_round))
         self._data[self._slots[member]][ring] = rows.to(self._data.device)
 
-    def _ring(self, first_round: int, end_round: int) -> Tensor:
-        return self._tensor(np.arange(first_round, end_round) % self._rounds)
+    def _copy_slot(self, source: int, slot: int, rounds_done: int) -> None:
+        self._data[slot, :rounds_done] = self._data[source, :rounds_done]
 
-    def _gather(self, rows: NDArray[np.int64]) -> Tensor:
+    def _locate(self, fractions: Fractions, steps_done: int) -> tuple[Ints, Ints]:
+        """How many steps ago, and in which lane."""
+        held = np.minimum(steps_done - self._first_steps, self._capacity)
+        return np.divmod((fractions * (held * self._lanes)).astype(np.int64), self._lanes)
+
+    def _samples(
+        self, start: Tensor, rows: Ints, spans: Ints, discounts: Ints, gamma: float, end: Tensor
+    ) -> Samples:
+        """`rows` (members, batch, n_steps) follow each other, and the first `spans` count.
+
+        `discounts` is 0 where nothing follows, and otherwise 1.
+        """
+        returns, n_steps = start[..., self._reward], rows.shape[-1]
+        powers = (gamma ** np.arange(n_steps + 1)).astype(np.float32)
+        if n_steps > 1:
+            within = np.arange(n_steps) < spans[..., None]
+            index = self._tensor(np.where(within, rows, rows[..., :1]))
+            rewards = self._rows[:, self._reward].take(index)
+            returns = (rewards * self._tensor(powers[:-1] * within)).sum(-1)
+        size = self._spaces.observation_size
+        observations, actions = start[..., :size], start[..., size : self._reward]
+        discounted = self._tensor(np.multiply(powers[spans], discounts, dtype=np.float32))
+        return Samples(observations, actions, returns, discounted, end)
+
+    def _ring(self, first_round: int, end_round: int) -> Ints:
+        return np.arange(first_round, end_round) % self._rounds
+
+    def _gather(self, rows: Ints) -> Tensor:
         return self._rows.index_select(0, self._tensor(rows.ravel())).view(*rows.shape, -1)
 
-    def _tensor(self, array: NDArray[np.int64] | NDArray[np.float32]) -> Tensor:
-        return torch.as_tensor(array, device=self._data.device)
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self._data.device)
+
+
+class FixedEpisodeBuffer(ReplayBuffer):
+    """For episodes that each last a round, and end by truncation. It takes half the memory.
+
+    An episode has one more row than steps, so that what follows a step is just a later row.
+    """
+
+    def _round_shape(self) -> tuple[int, int]:
+        return self._round_length + 1, self._reward + 1
+
+    def add(self, step: int, transition: Transition) -> None:
+        round_index, t = divmod(step, self._round_length)
+        rows = torch.stack([transition.observations, transition.following], 1)
+        # The following row's action and reward are placeholders until its own step.
+        outcome = torch.cat([transition.actions, transition.rewards[..., None]], -1)
+        rows = torch.cat([rows, outcome[:, None].expand(-1, 2, -1, -1)], -1)
+        self._data[:, round_index % self._rounds, t : t + 2].index_copy_(0, self._slot_index, rows)
+
+    def truncate(self, step: int, lanes: Flags) -> None:
+        """Nothing is to do, as no such episode is open between two rounds."""
+
+    def sample(self, fractions: Fractions, steps_done: int, n_steps: int, gamma: float) -> Samples:
+        age, lane = self._locate(fractions, steps_done)
+        round_index, t = np.divmod(steps_done - 1 - age, self._round_length)
+        ring = self._slots[:, None] * self._rounds + round_index % self._rounds
+        first = (ring * self._round_rows + t) * self._lanes + lane
+        spans = np.minimum(np.minimum(self._round_length - t, age + 1), n_steps)
+        start, end = self._gather(np.stack([first, first + spans * self._lanes]))
+        rows = first[..., None] + np.arange(n_steps) * self._lanes
+        following = end[..., : self._spaces.observation_size]
+        return self._samples(start, rows, spans, np.ones(1, np.int64), gamma, following)
+
+
+class AnyEpisodeBuffer(ReplayBuffer):
+    """A row ends with the observation that followed, and the host knows how its step ended."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._endings = np.zeros(self._data.shape[:-1], np.uint8)
+
+    def _round_shape(self) -> tuple[int, int]:
+        return self._round_length, self._reward + 1 + self._spaces.observation_size
+
+    def add(self, step: int, transition: Transition) -> None:
+        observations, actions, rewards, following, terminated, truncated, alive = transition
+        rows = torch.cat([observations, actions, rewards[..., None], following], -1)
+        self._data[:, *self._place(step)].index_copy_(0, self._slot_index, rows)
+        endings = np.zeros(rewards.shape, np.uint8)
+        if terminated is not None:
+            endings[truncated], endings[terminated] = TRUNCATED, TERMINATED
+        if alive is not None:
+            endings[~alive] = EMPTY
+        self._endings[self._slots, *self._place(step)] = endings
+
+    def truncate(self, step: int, lanes: Flags) -> None:
+        endings = self._endings[self._slots, *self._place(step)]
+        endings[lanes & (endings == GOES_ON)] = TRUNCATED
+        self._endings[self._slots, *self._place(step)] = endings
+
+    def sample(self, fractions: Fractions, steps_done: int, n_steps: int, gamma: float) -> Samples:
+        all_endings, ring_steps = self._endings.ravel(), self._rounds * self._round_length
+        while True:
+            age, lane = self._locate(fractions, steps_done)
+            steps = ((steps_done - 1 - age)[..., None] + np.arange(n_steps)) % ring_steps
+            rows = (self._slots[:, None, None] * ring_steps + steps) * self._lanes + lane[..., None]
+            endings = all_endings[rows]
+            if not (empty := endings[..., 0] == EMPTY).any():
+                break
+            fractions = np.where(empty, _drawn_again(fractions), fractions)
+        stops = endings != GOES_ON
+        stops[..., -1] = True
+        spans = np.minimum(stops.argmax(-1), age) + 1
+        last = np.take_along_axis(rows, spans[..., None] - 1, -1)[..., 0]
+        start = self._gather(rows[..., 0])
+        following = (self._gather(last) if n_steps > 1 else start)[..., self._reward + 1 :]
+        return self._samples(start, rows, spans, all_endings[last] != TERMINATED, gamma, following)
+
+    def read(self, member: int, first_round: int, end_round: int) -> Tensor:
+        endings = self._endings[self._slots[member], self._ring(first_round, end_round), ..., None]
+        return torch.cat([super().read(member, first_round, end_round), self._tensor(endings)], -1)
+
+    def write(self, member: int, end_round: int, rows: Tensor) -> None:
+        super().write(member, end_round, rows[..., :-1])
+        ring = self._ring(end_round - len(rows), end_round)
+        self._endings[self._slots[member], ring] = rows[..., -1].numpy()
+
+    def _copy_slot(self, source: int, slot: int, rounds_done: int) -> None:
+        super()._copy_slot(source, slot, rounds_done)
+        self._endings[slot, :rounds_done] = self._endings[source, :rounds_done]
+
+    def _place(self, step: int) -> tuple[int, int]:
+        return divmod(step % (self._rounds * self._round_length), self._round_length)
+
+
+def _drawn_again(fractions: Fractions) -> Fractions:
+    """For each, another that looks unrelated to it."""
+    return (scramble(fractions.view(np.uint64) + GOLDEN_GAMMA) >> np.uint64(11)) * 2.0**-53

@@ -1,4 +1,4 @@
-"""Moves one member's weights between an SB3 model and the cohort's tensors."""
+"""Moves one member's weights and optimiser state between an SB3 model and the cohort's tensors."""
 
 from collections.abc import Iterator, Mapping
 from typing import cast
@@ -10,21 +10,42 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from torch import Tensor, nn
 
 from mifi.learning.cohort.parameters import Tensors
+from mifi.learning.sb3.models import optimizers_of
 
 Entry = tuple[str, list[Tensor], tuple[int, ...]]
 """A cohort tensor's name, the SB3 parameters it joins (twin critics, SAC's heads), its shape."""
+_MOMENTS = {"means": "exp_avg", "squares": "exp_avg_sq"}
 
 
 def read_weights(model: BaseAlgorithm) -> Tensors:
     """Without the member dimension."""
-    return {name: torch.cat(parts).view(shape) for name, parts, shape in _layout(model)}
+    return {name: torch.cat(parts).detach().view(shape) for name, parts, shape in _layout(model)}
 
 
-def write_weights(model: BaseAlgorithm, weights: Mapping[str, Tensor]) -> None:
+@torch.no_grad()
+def write_state(model: BaseAlgorithm, state: Mapping[str, Tensor]) -> None:
+    """Give the model one member's weights and optimiser state, from its learner's `state()`."""
+    optimizer_of = {
+        parameter: optimizer
+        for optimizer in optimizers_of(model)
+        for parameter in optimizer.param_groups[0]["params"]
+    }
     for name, parts, _ in _layout(model):
-        pieces = weights[name].flatten().split([part.numel() for part in parts])
-        for part, piece in zip(parts, pieces, strict=True):
-            part.copy_(piece.view_as(part))
+        for part, piece in _pieces(state[f"weights/{name}"], parts):
+            part.copy_(piece)
+        if not (optimizer := optimizer_of.get(parts[0])):
+            continue
+        group, _, tensor = name.partition("/")
+        moments = _MOMENTS if isinstance(optimizer, torch.optim.Adam) else {"squares": "square_avg"}
+        steps = state.get(f"optimizer/{group}/steps", torch.zeros(()))  # RMSprop reads none
+        for ours, theirs in moments.items():
+            for part, piece in _pieces(state[f"optimizer/{group}/{ours}/{tensor}"], parts):
+                optimizer.state[part] |= {theirs: piece.clone(), "step": steps.cpu().clone()}
+
+
+def _pieces(joined: Tensor, parts: list[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
+    pieces = joined.cpu().flatten().split([part.numel() for part in parts])
+    return ((part, piece.view_as(part)) for part, piece in zip(parts, pieces, strict=True))
 
 
 def _layout(model: BaseAlgorithm) -> Iterator[Entry]:
@@ -37,7 +58,7 @@ def _layout(model: BaseAlgorithm) -> Iterator[Entry]:
         heads = [*_linear_layers(model.actor.mu), cast("nn.Linear", model.actor.log_std)]
         yield from _layer(f"actor/net.{depth}", heads, copies=1)
         if model.log_ent_coef is not None:
-            yield "entropy/log_ent_coef", [model.log_ent_coef.data], (1,)
+            yield "entropy/log_ent_coef", [model.log_ent_coef], (1,)
     elif isinstance(model, TD3):
         yield from _network("actor/net", model.actor.mu)
         yield from _network("actor_target/net", model.actor_target.mu)
@@ -47,7 +68,8 @@ def _layout(model: BaseAlgorithm) -> Iterator[Entry]:
         body = policy.mlp_extractor
         yield from _network("policy/actor", nn.Sequential(body.policy_net, policy.action_net))
         yield from _network("policy/critic", nn.Sequential(body.value_net, policy.value_net))
-        yield "policy/log_std", [policy.log_std.data], (-1,)
+        if hasattr(policy, "log_std"):
+            yield "policy/log_std", [policy.log_std], (-1,)
 
 
 def _network(name: str, *copies: nn.Module) -> Iterator[Entry]:
@@ -57,8 +79,8 @@ def _network(name: str, *copies: nn.Module) -> Iterator[Entry]:
 
 def _layer(name: str, layers: list[nn.Linear], copies: int) -> Iterator[Entry]:
     inputs = layers[0].in_features
-    yield f"{name}.weight", [layer.weight.data for layer in layers], (copies, -1, inputs)
-    yield f"{name}.bias", [layer.bias.data for layer in layers], (copies, -1)
+    yield f"{name}.weight", [layer.weight for layer in layers], (copies, -1, inputs)
+    yield f"{name}.bias", [layer.bias for layer in layers], (copies, -1)
 
 
 def _linear_layers(module: nn.Module) -> list[nn.Linear]:

@@ -1,7 +1,6 @@
 """A run's curriculum as one SB3 environment, so that one `learn()` spans the switch."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,54 +12,29 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
-from mifi.learning.schedule import start_round
-from mifi.sector.batch import EpisodeTotals, SectorBatch
-from mifi.sector.environments import action_space, observation_space
-from mifi.spec import RunSpec, StudySpec
+from mifi.core.spaces import Spaces
+from mifi.learning.environments import TrainingEnvironments
 
 
-class CurriculumEnv(VecEnv):
-    def __init__(self, study: StudySpec, run: RunSpec, first_round: int = 0) -> None:
-        spec = study.variant(run.variant)
+class SpacesEnv(VecEnv):
+    """All that SB3 needs to build a model: the spaces, and how many environments there are."""
+
+    def __init__(self, spaces: Spaces, n_envs: int) -> None:
         self.render_mode = None
-        super().__init__(spec.n_envs, observation_space(spec.task), action_space())
-        self._study, self._spec, self._run = study, spec, run
-        self._round, self._step = first_round, 0
-        self._ended: EpisodeTotals | None = None
-        self.on_round_end: Callable[[EpisodeTotals], None] = lambda totals: None
-
-    @cached_property
-    def _batch(self) -> SectorBatch:
-        return SectorBatch(self._spec.task, self.num_envs)
-
-    def report_ended_round(self) -> None:
-        if self._ended is not None:
-            totals, self._ended = self._ended, None
-            self.on_round_end(totals)
+        super().__init__(n_envs, spaces.observation, spaces.action)
+        self.spaces = spaces
 
     def reset(self) -> VecEnvObs:
-        self._step = 0
-        # SB3 looks past the last round, which must not start a simulator that the run never uses.
-        round_index = min(self._round, self._spec.rounds - 1)
-        return start_round(self._batch, self._study, [self._run], round_index).copy()
+        raise NotImplementedError("it has no simulator")
 
-    def step_async(self, actions: NDArray[np.float32]) -> None:
-        # Only now has SB3 stored, and learnt from, the last step of the round before.
-        self.report_ended_round()
-        self._actions = np.asarray(actions, np.float32)
+    def step_async(self, actions: NDArray[Any]) -> None:
+        raise NotImplementedError("it has no simulator")
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards = (array.copy() for array in self._batch.step(self._actions))
-        self._step += 1
-        if self._step < self._spec.task.episode_steps:
-            return observations, rewards, np.zeros(self.num_envs, bool), [{} for _ in rewards]
-        self._ended = self._batch.totals()
-        self._round += 1
-        infos = [{"terminal_observation": o, "TimeLimit.truncated": True} for o in observations]
-        return self.reset(), rewards, np.ones(self.num_envs, bool), infos
+        raise NotImplementedError("it has no simulator")
 
     def close(self) -> None:
-        self._batch.close()
+        """It owns nothing."""
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
@@ -73,3 +47,38 @@ class CurriculumEnv(VecEnv):
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
+
+
+class CurriculumEnv(SpacesEnv):
+    def __init__(self, environments: TrainingEnvironments, n_envs: int, round_length: int) -> None:
+        super().__init__(environments.spaces, n_envs)
+        self._environments, self._round_length = environments, round_length
+        self._round_has_ended = False
+        self.on_round_end: Callable[[], object] = environments.end_round
+
+    def report_ended_round(self) -> None:
+        if self._round_has_ended:
+            self._round_has_ended = False
+            self.on_round_end()
+
+    def reset(self) -> VecEnvObs:
+        observations: VecEnvObs = self.spaces.as_observations(self._environments.observe()[:, 0])
+        return observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        # Only now has SB3 stored, and learnt from, the last step of the round before.
+        self.report_ended_round()
+        self._actions = np.array(actions, np.float32).reshape(self.num_envs, 1, -1)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        self._environments.observe()
+        last, rewards, _, truncated, ended = self._environments.step(self._actions)
+        self._round_has_ended = self._environments.steps_done % self._round_length == 0
+        infos: list[dict[str, Any]] = [{} for _ in rewards]
+        if ended is None or truncated is None:
+            return self.reset(), rewards[:, 0], np.zeros(self.num_envs, np.bool_), infos
+        seen = self.spaces.as_observations(last[:, 0])
+        for at in np.flatnonzero(ended):
+            own = {k: part[at] for k, part in seen.items()} if isinstance(seen, dict) else seen[at]
+            infos[at] = {"terminal_observation": own, "TimeLimit.truncated": truncated[at, 0]}
+        return self.reset(), rewards[:, 0], ended, infos

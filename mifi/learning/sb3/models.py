@@ -1,55 +1,65 @@
 """SB3 models built from a spec, and their export."""
 
 import io
+import json
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import stable_baselines3
+import torch
+from gymnasium.spaces import Dict
+from numpy.typing import NDArray
 from stable_baselines3 import SAC, TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
 from torch import nn
 
+from mifi.core.episodes import Policy
+from mifi.core.spaces import Singles, Spaces
 from mifi.learning.interface import TrainedRun
-from mifi.learning.policy import save_policy
+from mifi.learning.policy import save_arrays, save_perceptron
+from mifi.learning.sb3.environment import SpacesEnv
 from mifi.spec import RunSpec, StudySpec
 
 
-def build_model(spec: StudySpec, run: RunSpec, env: VecEnv, device: str = "cpu") -> BaseAlgorithm:
-    chosen = spec.hyperparameters.of(run.algorithm)
-    arguments: dict[str, Any] = chosen.model_dump()
-    network = arguments["policy_kwargs"]
-    network["activation_fn"] = {"relu": nn.ReLU, "tanh": nn.Tanh}[network["activation_fn"]]
-    if isinstance(chosen.learning_rate, str):
-        arguments["learning_rate"] = LinearSchedule(chosen.learning_rate_at(1), 0, end_fraction=1)
-    if sigma := arguments.get("action_noise"):
-        arguments["action_noise"] = NormalActionNoise(np.zeros(2), np.full(2, sigma))
+def build_model(
+    spec: StudySpec, run: RunSpec, env: SpacesEnv | Spaces, device: str = "cpu"
+) -> BaseAlgorithm:
+    """The run's model before its first step. Given only spaces, it acts but cannot train here."""
+    arguments: dict[str, Any] = spec.hyperparameters.of(run.algorithm).model_dump()
     if "buffer_size" in arguments:  # more than the budget would never fill
         arguments["buffer_size"] = min(arguments["buffer_size"], spec.budget_steps)
-    algorithm: type[BaseAlgorithm] = getattr(stable_baselines3, run.algorithm)
-    return algorithm("MlpPolicy", env, seed=run.seed, device=device, **arguments)
+    if isinstance(arguments["learning_rate"], str):
+        arguments["learning_rate"] = lambda remaining: spec.learning_rate(
+            run, round((1 - remaining) * spec.budget_steps)
+        )
+    if isinstance(env, Spaces):
+        env = SpacesEnv(env, spec.n_envs)
+        if "buffer_size" in arguments and isinstance(env.observation_space, Dict):
+            arguments["n_steps"] = 1  # SB3 has no n-step buffer for these
+    return _model(run.algorithm, env, arguments | {"seed": run.seed, "device": device})
 
 
-def export_policy(model: BaseAlgorithm) -> bytes:
+def export_policy(model: BaseAlgorithm, spec: StudySpec, spaces: Spaces) -> bytes:
     """The deterministic policy, in the form that `load_policy` opens."""
+    if spaces.has_images:
+        return _export_whole_policy(model, spec)
     path: nn.Module
+    limit = math.inf
     if isinstance(model, SAC):
         path = nn.Sequential(model.actor.latent_pi, model.actor.mu)
-        limit = model.actor.clip_mean if model.use_sde else math.inf
+        limit = model.actor.clip_mean if model.use_sde else limit
     elif isinstance(model, TD3):
-        path, limit = model.actor.mu[:-1], math.inf
+        path = model.actor.mu[:-1]
     else:
         assert isinstance(model.policy, ActorCriticPolicy)
-        path, limit = (
-            nn.Sequential(model.policy.mlp_extractor.policy_net, model.policy.action_net),
-            1,
-        )
-    return save_policy(
+        path = nn.Sequential(model.policy.mlp_extractor.policy_net, model.policy.action_net)
+    return save_perceptron(
         [
             (layer.weight.numpy(force=True), layer.bias.numpy(force=True))
             for layer in path.modules()
@@ -58,11 +68,66 @@ def export_policy(model: BaseAlgorithm) -> bytes:
         hidden_tanh=any(isinstance(layer, nn.Tanh) for layer in path.modules()),
         output_limit=float(limit),
         squash=isinstance(model, OffPolicyAlgorithm),
+        spaces=spaces,
     )
 
 
-def export_run(model: BaseAlgorithm, spec: StudySpec) -> TrainedRun:
+def export_run(model: BaseAlgorithm, spec: StudySpec, run: RunSpec, spaces: Spaces) -> TrainedRun:
+    """Its `model.zip` goes on training with any number of environments, at the run's first rate."""
     model.num_timesteps = spec.budget_steps
+    model.learning_rate = rate = spec.learning_rate(run, 0)
+    model.lr_schedule = FloatSchedule(rate)
+    for optimizer in optimizers_of(model):
+        update_learning_rate(optimizer, rate)
+    if isinstance(model.action_noise, VectorizedActionNoise):
+        model.action_noise = model.action_noise.base_noise
     archive = io.BytesIO()
     model.save(archive)
-    return TrainedRun(weights=export_policy(model), model_zip=archive.getvalue())
+    return TrainedRun(weights=export_policy(model, spec, spaces), model_zip=archive.getvalue())
+
+
+def optimizers_of(model: BaseAlgorithm) -> list[torch.optim.Optimizer]:
+    """All that the model steps."""
+    if not isinstance(model, SAC | TD3):
+        return [model.policy.optimizer]
+    entropy = getattr(model, "ent_coef_optimizer", None)
+    return [model.actor.optimizer, model.critic.optimizer, *([entropy] if entropy else [])]
+
+
+def load_whole_policy(arrays: Mapping[str, NDArray[Any]], spaces: Spaces) -> Policy:
+    """Of a network that is more than a perceptron."""
+    algorithm, arguments = json.loads(arrays["model"].tobytes())
+    policy = _model(algorithm, SpacesEnv(spaces, 1), arguments | {"device": "cpu"}).policy
+    policy.load_state_dict({name: torch.tensor(arrays[name]) for name in policy.state_dict()})
+
+    def act(observations: Singles) -> Singles:
+        # Row by row, so that an action does not depend on what else is in the batch.
+        seen = (spaces.as_observations(row[None]) for row in observations)
+        actions = [policy.predict(each, deterministic=True)[0] for each in seen]
+        return np.array(actions, np.float32).reshape(len(observations), -1)
+
+    return act
+
+
+def _export_whole_policy(model: BaseAlgorithm, spec: StudySpec) -> bytes:
+    algorithm = type(model).__name__
+    arguments = getattr(spec.hyperparameters, algorithm).model_dump() | {"learning_rate": 0}
+    if "buffer_size" in arguments:
+        arguments["buffer_size"] = 1
+    arrays = {name: tensor.numpy(force=True) for name, tensor in model.policy.state_dict().items()}
+    described = np.frombuffer(json.dumps([algorithm, arguments]).encode(), np.uint8)
+    return save_arrays(arrays | {"model": described})
+
+
+def _model(algorithm: str, env: SpacesEnv, arguments: dict[str, Any]) -> BaseAlgorithm:
+    """From hyperparameters as a spec holds them."""
+    network, shape = arguments["policy_kwargs"], env.action_space.shape or ()
+    network["activation_fn"] = {"relu": nn.ReLU, "tanh": nn.Tanh}[network["activation_fn"]]
+    if sigma := arguments.get("action_noise"):
+        arguments["action_noise"] = NormalActionNoise(np.zeros(shape), np.full(shape, sigma))
+    if isinstance(env.observation_space, Dict):
+        policy = "MultiInputPolicy"
+    else:
+        policy = "CnnPolicy" if env.spaces.has_images else "MlpPolicy"
+    model: BaseAlgorithm = getattr(stable_baselines3, algorithm)(policy, env, **arguments)
+    return model

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +14,8 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from torch import Tensor
 
-from mifi.spec import StudySpec
+from mifi.core.episodes import Flags
+from mifi.learning.environments import TrainingEnvironments
 
 _LOGGED_AS = {
     "actor_loss": "actor_loss",
@@ -29,10 +31,14 @@ _LOGGED_AS = {
 class BufferRounds:
     """SB3's replay buffer, read and written by round."""
 
-    def __init__(self, buffer: ReplayBuffer, episode_steps: int) -> None:
-        self._buffer, self._episode_steps = buffer, episode_steps
-        scalars = [array[..., None] for array in (buffer.rewards, buffer.dones, buffer.timeouts)]
-        self._columns = [buffer.observations, buffer.next_observations, buffer.actions, *scalars]
+    def __init__(self, buffer: ReplayBuffer, round_length: int) -> None:
+        self._buffer, self._round_length = buffer, round_length
+        fields: list[Any] = [buffer.observations, buffer.next_observations, buffer.actions]
+        fields += [buffer.rewards, buffer.dones, buffer.timeouts]
+        arrays = [
+            a for each in fields for a in (each.values() if isinstance(each, dict) else [each])
+        ]
+        self._columns = [array.reshape(*array.shape[:2], -1) for array in arrays]
         self._first_round = 0
 
     def keep_from(self, first_round: int) -> None:
@@ -41,12 +47,17 @@ class BufferRounds:
             self._first_round = first_round
             self._buffer.reset()
 
+    def truncate_newest(self, environments: Flags) -> None:
+        """No return shall reach past the newest step of these."""
+        newest = self._buffer.pos - 1
+        self._buffer.dones[newest, environments] = self._buffer.timeouts[newest, environments] = 1
+
     def oldest_round(self, rounds_done: int) -> int:
         overwritten = max(self._steps_added(rounds_done) - self._buffer.buffer_size, 0)
-        return self._first_round + overwritten // self._episode_steps
+        return self._first_round + overwritten // self._round_length
 
     def read(self, member: int, first_round: int, end_round: int) -> Tensor:
-        steps = min((end_round - first_round) * self._episode_steps, self._buffer.buffer_size)
+        steps = min((end_round - first_round) * self._round_length, self._buffer.buffer_size)
         rows = self._last_rows(steps, end_round)
         return torch.from_numpy(np.concatenate([column[rows] for column in self._columns], -1))
 
@@ -61,18 +72,20 @@ class BufferRounds:
         return (np.arange(-count, 0) + self._steps_added(end_round)) % self._buffer.buffer_size
 
     def _steps_added(self, end_round: int) -> int:
-        return (end_round - self._first_round) * self._episode_steps
+        return (end_round - self._first_round) * self._round_length
 
 
-class ModelTrainee:
-    """One SB3 model, as the boundary between rounds sees it."""
+class ModelTrainer:
+    """One SB3 model, as `Progress` sees it between rounds."""
 
-    def __init__(self, model: BaseAlgorithm, spec: StudySpec) -> None:
-        self._model = model
+    def __init__(
+        self, model: BaseAlgorithm, environments: TrainingEnvironments, round_length: int
+    ) -> None:
+        self._model, self.environments = model, environments
         self._diagnostics: dict[str, float] = {}
         self.experience = None
         if isinstance(model, OffPolicyAlgorithm) and model.replay_buffer is not None:
-            self.experience = BufferRounds(model.replay_buffer, spec.task.episode_steps)
+            self.experience = BufferRounds(model.replay_buffer, round_length)
 
     def state(self) -> dict[str, Tensor]:
         parameters = self._model.get_parameters()

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Protocol, cast
 
+from mifi.core.fields import SIMULATORS, SimulatorName
+from mifi.sector.task import Task
 from mifi.sector.traffic import Traffic
-from mifi.spec import SIMULATORS, SimulatorName, Task
 
 
 class Simulator(Protocol):

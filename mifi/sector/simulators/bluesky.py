@@ -10,7 +10,10 @@ from math import degrees
 
 import numpy as np
 
+from mifi.sector.aircraft import EARTH_RADIUS_NM, KNOT_MPS
+from mifi.sector.atmosphere import FLIGHT_LEVEL_M
 from mifi.sector.simulators.bluesky_fleet import SECOND, Fleet, aero, create_fleet, selected
+from mifi.sector.task import Task
 from mifi.sector.traffic import (
     AIRSPEED_MPS,
     COMMANDED_SPEED_MPS,
@@ -23,9 +26,6 @@ from mifi.sector.traffic import (
     Y_NM,
     Traffic,
 )
-from mifi.spec import Task
-from mifi.spec.aircraft import EARTH_RADIUS_NM, KNOT_MPS
-from mifi.spec.atmosphere import FLIGHT_LEVEL_M
 
 ON_SPHERE = True
 

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from mifi.sector.compiled import Floats
+from mifi.core.compiled import Floats
 
 # BlueSky reports on its imports to stdout, which belongs to our caller.
 with redirect_stdout(io.StringIO()), warnings.catch_warnings():

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from math import cos, sin
 
-from mifi.sector.compiled import Floats, Ints, kernel
+from mifi.core.compiled import Floats, Ints, kernel
+from mifi.sector.aircraft import NM_M
+from mifi.sector.task import Task
 from mifi.sector.traffic import (
     COMMANDED_SPEED_MPS,
     COMMANDED_TRACK_RAD,
@@ -16,8 +18,6 @@ from mifi.sector.traffic import (
     Y_NM,
     Traffic,
 )
-from mifi.spec import Task
-from mifi.spec.aircraft import NM_M
 
 ON_SPHERE = False
 

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from math import radians, tan
 
-from mifi.sector.compiled import Floats, Ints, kernel, subroutine
+from mifi.core.compiled import Floats, Ints, kernel, subroutine
+from mifi.sector.aircraft import BANK_DEG, FLOOR_ACCELERATION_MPS2, NM_M
 from mifi.sector.earth import cos_latitude
+from mifi.sector.task import Task
 from mifi.sector.traffic import (
     COMMANDED_SPEED_MPS,
     COMMANDED_TRACK_RAD,
@@ -17,8 +19,6 @@ from mifi.sector.traffic import (
     Y_NM,
     Traffic,
 )
-from mifi.spec import Task
-from mifi.spec.aircraft import BANK_DEG, FLOOR_ACCELERATION_MPS2, NM_M
 
 ON_SPHERE = True
 

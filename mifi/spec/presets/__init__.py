@@ -3,8 +3,8 @@
 from importlib.resources import files
 from typing import Any
 
-from mifi.spec.errors import refuse
-from mifi.spec.fields import lower
+from mifi.core.errors import refuse
+from mifi.core.fields import lower
 from mifi.spec.text import read_text
 
 PRESETS = {

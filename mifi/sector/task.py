@@ -1,13 +1,25 @@
-"""The figures of the sector task."""
+"""The sector task: its settings and its description. Importing this needs no simulator."""
 
+from dataclasses import replace
 from math import ceil, floor, pi, sqrt
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from mifi.spec import aircraft
-from mifi.spec.errors import refuse
-from mifi.spec.fields import ANY_CASE, Count, Number, SpecModel
+from mifi.core.batch import Batch
+from mifi.core.episodes import Policy
+from mifi.core.errors import refuse
+from mifi.core.fields import ANY_CASE, SIMULATORS, Count, Number, SimulatorName
+from mifi.core.metrics import Metric
+from mifi.core.registry import register_task
+from mifi.core.simulator import Simulator
+from mifi.core.spaces import Spaces
+from mifi.core.streams import Stream
+from mifi.core.task import BaseTask, TaskDescription
+from mifi.sector import aircraft
 
 MAX_AIRCRAFT = 500
 MAX_CLEARANCE_NM = 20
@@ -15,9 +27,71 @@ MAX_AREA_SHARE = 0.9
 """A polygon needs ever more corners as it nears its circle's area."""
 DENSITY_SPREAD = 5
 """Densities are cut off this many standard deviations above their mean."""
+MID_SPEED_MPS = 225.0
+SPEED_SCALE_MPS = 25.0
+DISTANCE_SCALE_NM = 30.0
+VELOCITY_SCALE_MPS = 400.0
+ENVIRONMENT_BYTES = 32 * 2**10
+
+BaselineName = Literal["straight", "mvp", "planner"]
+BASELINES: tuple[BaselineName, ...] = ("straight", "mvp", "planner")
+METRICS = (
+    Metric(
+        "intrusion_steps",
+        "Intrusion steps",
+        better="lower",
+        explanation="Aircraft closer than the minimum, summed over an episode's steps.",
+    ),
+    Metric(
+        "mean_drift_rad",
+        "Mean drift",
+        "rad",
+        "lower",
+        "The angle between the track and the way to the goal, averaged over an episode.",
+    ),
+    Metric(
+        "conflict_free_share",
+        "Conflict-free share",
+        better="higher",
+        explanation="The share of episodes without an intrusion.",
+        in_training=False,
+    ),
+    Metric(
+        "losses_per_hour",
+        "Losses of separation",
+        "per hour",
+        "lower",
+        "How often another aircraft comes closer than the minimum.",
+        in_training=False,
+    ),
+    Metric(
+        "closest_nm",
+        "Closest approach",
+        "NM",
+        "higher",
+        "The least distance to any other aircraft in an episode.",
+        in_training=False,
+    ),
+    Metric(
+        "extra_distance_nm",
+        "Extra distance",
+        "NM",
+        "lower",
+        "How much longer the way to the goal has become than a straight flight.",
+        in_training=False,
+    ),
+)
 
 
-class Task(SpecModel):
+@register_task
+class Task(BaseTask):
+    """One aircraft crosses a sector, clear of traffic that flies straight."""
+
+    default_simulators = ("lofi", "bluesky")
+    describes_itself = True
+
+    name: Annotated[Literal["sector"], ANY_CASE] = "sector"
+    """The task."""
     circle_area_nm2: Number = Field(3750, ge=500, le=50_000)
     """Area of the circle on which the sector's corners lie."""
     min_area_nm2: Number = Field(2400, ge=100)
@@ -56,6 +130,70 @@ class Task(SpecModel):
     """Reward lost per step and radian of drift."""
     intrusion_penalty: Number = Field(1, ge=0, le=1000)
     """Reward lost per step and intruding aircraft."""
+
+    @classmethod
+    def of(cls, task: BaseTask) -> Self:
+        """`task`, for a feature that only the sector has. Raises `SpecError` for any other."""
+        if not isinstance(task, cls):
+            raise refuse("task", f"this needs the sector task, and the study's is {task.name}")
+        return task
+
+    def spaces(self, simulator: Simulator) -> Spaces:
+        return Spaces(self.observation_space, self.action_space)
+
+    def make_batch(self, simulator: Simulator, size: int) -> Batch:
+        from mifi.sector.training import TrainingBatch
+
+        return TrainingBatch(self, cast(SimulatorName, simulator.name))
+
+    def episode_metrics(self) -> tuple[Metric, ...]:
+        return METRICS
+
+    def check_simulator(self, simulator: Simulator) -> Simulator:
+        if (name := simulator.name.lower()) not in SIMULATORS:
+            raise ValueError(f"should be 'lofi', 'bluesky' or 'twin' (got {simulator.name!r:.60})")
+        if simulator.parameters:
+            raise ValueError(f"{name} has no parameters")
+        if name == "twin":
+            self.check_twin_matches()
+        return Simulator(name=name)
+
+    def evaluation_simulator(self, high_fidelity: Simulator) -> Simulator:
+        return Simulator(name="bluesky")
+
+    def describe(self, simulator: Simulator) -> TaskDescription:
+        return replace(
+            super().describe(simulator),
+            episode_steps=self.episode_steps,
+            baselines=BASELINES,
+            environment_bytes=ENVIRONMENT_BYTES,
+        )
+
+    def evaluate(
+        self, pilot: Policy | str, simulator: Simulator, stream: Stream, seed: int, episodes: range
+    ) -> dict[str, NDArray[Any]]:
+        from mifi.sector.flights import Pilot, fly
+        from mifi.sector.training import evaluation_of
+
+        name = cast(SimulatorName, simulator.name)
+        return evaluation_of(fly(cast(Pilot, pilot), self, name, stream, seed, episodes), self)
+
+    @property
+    def observation_space(self) -> Box[np.float32]:
+        # The quarter covers longitude's stretch away from the equator.
+        distance = 1.25 * 2 * (self.circle_radius_nm + self.range_nm) / DISTANCE_SCALE_NM
+        velocity = 2.01 * self.max_speed_mps / VELOCITY_SCALE_MPS
+        speeds_mps = np.array([self.min_speed_mps - 1, self.max_speed_mps + 1])
+        slowest, fastest = (speeds_mps - MID_SPEED_MPS) / SPEED_SCALE_MPS
+        reach = [distance, distance, velocity, velocity, 1, 1]
+        low = [-1, -1, slowest] + [*np.negative(reach), 0] * self.observed_aircraft
+        high = [1, 1, fastest] + [*reach, distance] * self.observed_aircraft
+        return Box(np.array(low, np.float32), np.array(high, np.float32), dtype=np.float32)
+
+    @property
+    def action_space(self) -> Box[np.float32]:
+        """A change of heading, and one of speed."""
+        return Box(-1, 1, (2,), dtype=np.float32)
 
     @property
     def observation_size(self) -> int:

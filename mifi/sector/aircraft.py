@@ -1,6 +1,6 @@
 """The A320's flight envelope as BlueSky's OpenAP model has it. Tests compare the two."""
 
-from mifi.spec.atmosphere import sound_speed_mps, true_airspeed_mps
+from mifi.sector.atmosphere import sound_speed_mps, true_airspeed_mps
 
 NM_M = 1852.0
 KNOT_MPS = 0.514444

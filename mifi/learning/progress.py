@@ -1,21 +1,25 @@
 """What either engine does between two rounds: report, export, checkpoint, and take orders."""
 
 from collections.abc import Callable, Mapping, Sequence
+from math import isnan
 from typing import Protocol
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor
 
 from mifi.learning.checkpoints import Checkpoints, Experience
-from mifi.learning.interface import Listener, RoundReport, TrainingJob
+from mifi.learning.environments import TrainingEnvironments
+from mifi.learning.episode_log import RoundRecord
+from mifi.learning.interface import Listener, RoundReport, SimulatorUse, TrainingJob
 from mifi.learning.sb3.models import export_policy, export_run
-from mifi.learning.schedule import Member, simulators_of
-from mifi.sector.batch import EpisodeTotals
+from mifi.learning.schedule import Member
 from mifi.spec import RunSpec
 
 
-class Trainee(Protocol):
+class Trainer(Protocol):
     """An engine's members, by position."""
+
+    environments: TrainingEnvironments
 
     @property
     def experience(self) -> Experience | None: ...
@@ -31,7 +35,7 @@ class Trainee(Protocol):
         """An SB3 model that acts as the member does, valid until the next call."""
 
 
-class Boundary:
+class Progress:
     """Tracks which of a job's runs are still `active` and how many rounds they have done."""
 
     def __init__(self, job: TrainingJob, listener: Listener) -> None:
@@ -47,7 +51,7 @@ class Boundary:
 
     def fail(self, member: Member) -> None:
         step = (self.rounds_done + 1) * self._shared.round_steps
-        for run_id in member:
+        for run_id in self.active.keys() & member:
             del self.active[run_id]
             self._listener.on_failed(
                 run_id,
@@ -55,61 +59,78 @@ class Boundary:
                 "A lower learning_rate usually helps.",
             )
 
-    def end_round(self, trainee: Trainee, members: Sequence[Member], totals: EpisodeTotals) -> None:
-        spec = self._shared
-        for member, finite in zip(members, trainee.finite(), strict=True):
+    def end_round(self, trainer: Trainer, members: Sequence[Member]) -> None:
+        spec, spaces = self._shared, trainer.environments.spaces
+        records = trainer.environments.end_round()
+        for member, finite in zip(members, trainer.finite(), strict=True):
             if not finite:
                 self.fail(member)
         if not self.active:
             return
         positions = {i: at for at, member in enumerate(members) for i in member if i in self.active}
-        directive = self._listener.on_round(self._reports(positions, trainee, totals))
+        diagnostics = trainer.diagnostics()
+        directive = self._listener.on_round(
+            [self._report(i, records[at], diagnostics[at]) for i, at in positions.items()]
+        )
         self.rounds_done += 1
         self.active = {i: run for i, run in self.active.items() if i not in directive.cancelled}
         self.stopped = directive.stop
 
         if self.rounds_done == spec.rounds:
-            trained = {i: export_run(trainee.model(positions[i]), spec) for i in self.active}
+            trained = {
+                i: export_run(trainer.model(positions[i]), spec, run, spaces)
+                for i, run in self.active.items()
+            }
             self.active = {}
             self._listener.on_trained(trained)
             return
         switching = {
-            run_id: export_policy(trainee.model(positions[run_id]))
+            run_id: export_policy(trainer.model(positions[run_id]), spec, spaces)
             for run_id, run in self.active.items()
             if self._study.variant(run.variant).switch_round(run.lofi_percent) == self.rounds_done
         }
         if switching:
             self._listener.on_switched(switching)
         if directive.checkpoint and self.active:
-            self._checkpoint(trainee, members)
+            self._checkpoint(trainer, members, {i: records[positions[i]] for i in self.active})
 
-    def _reports(
-        self, positions: Mapping[int, int], trainee: Trainee, totals: EpisodeTotals
-    ) -> list[RoundReport]:
-        spec, diagnostics = self._shared, trainee.diagnostics()
-        reports = []
-        for run_id, position in positions.items():
-            envs = slice(position * spec.n_envs, (position + 1) * spec.n_envs)
-            simulators = simulators_of(self._study, self.active[run_id], self.rounds_done)
-            reports.append(
-                RoundReport(
-                    run_id=run_id,
-                    first_episode=self.rounds_done * spec.n_envs,
-                    step=(self.rounds_done + 1) * spec.round_steps,
-                    simulator=simulators if len(set(simulators)) > 1 else simulators[0],
-                    reward=totals.reward[envs],
-                    intrusion_steps=totals.intrusion_steps[envs],
-                    mean_drift_rad=totals.mean_drift_rad[envs],
-                    diagnostics=diagnostics[position],
-                )
-            )
-        return reports
+    def _report(
+        self, run_id: int, record: RoundRecord, diagnostics: Mapping[str, float]
+    ) -> RoundReport:
+        usage, metrics = self._usage(run_id, record), dict(record.scores)
+        labels = [usage[level].simulator for level in record.levels.tolist()]
+        return RoundReport(
+            run_id=run_id,
+            first_episode=record.first_episode,
+            step=(self.rounds_done + 1) * self._shared.round_steps,
+            simulator=labels[0] if len(set(labels)) == 1 else tuple(labels),
+            reward=metrics.pop("reward"),
+            metrics=metrics,
+            lengths=record.lengths,
+            end_steps=record.steps,
+            usage=usage,
+            diagnostics=diagnostics,
+        )
 
-    def _checkpoint(self, trainee: Trainee, members: Sequence[Member]) -> None:
-        episodes = dict.fromkeys(self.active, self.rounds_done * self._shared.n_envs)
+    def _usage(self, run_id: int, record: RoundRecord) -> tuple[SimulatorUse, ...]:
+        simulators = self._study.variant(self.active[run_id].variant).simulators
+        return tuple(
+            SimulatorUse(each.label, int(steps), int(episodes), None if isnan(time) else time)
+            for each, (steps, episodes, time) in zip(simulators, record.usage.tolist(), strict=True)
+        )
+
+    def _checkpoint(
+        self, trainer: Trainer, members: Sequence[Member], records: Mapping[int, RoundRecord]
+    ) -> None:
+        usage = {run_id: self._usage(run_id, record) for run_id, record in records.items()}
         try:
             checkpoint = self.checkpoints.save(
-                self.rounds_done, members, trainee.state(), trainee.experience, episodes
+                self.rounds_done,
+                members,
+                trainer.state(),
+                trainer.environments,
+                trainer.experience,
+                usage,
             )
         except OSError as error:
             self._listener.on_checkpoint_failed(error)
@@ -117,5 +138,5 @@ class Boundary:
             self._listener.on_checkpoint(checkpoint)
 
 
-Engine = Callable[[TrainingJob, Boundary], None]
-"""Trains the job's runs, ending each round at the boundary, for as long as that is `running`."""
+Engine = Callable[[TrainingJob, Progress], None]
+"""Trains the job's runs, ending each round with `Progress`, for as long as that is `running`."""

@@ -1,0 +1,1 @@
+"""What tasks give and learners take. Nothing here knows a particular task, or imports torch."""

@@ -1,0 +1,39 @@
+"""A simulator, as a spec chooses it."""
+
+import json
+from typing import Any
+
+from pydantic import Field, JsonValue, model_serializer, model_validator
+
+from mifi.core.fields import SpecModel
+
+
+class Simulator(SpecModel):
+    """A spec gives just the name of one that has no parameters."""
+
+    name: str = Field(min_length=1, max_length=200)
+    """One of the task's simulators."""
+    parameters: dict[str, JsonValue] = Field({})
+    """The values that it is made with."""
+
+    @property
+    def label(self) -> str:
+        """What episodes record, such as `Pendulum-v1(g=4)`. Unlike simulators have unlike ones."""
+        given = sorted(self.parameters.items())
+        values = ", ".join(f"{name}={json.dumps(value, sort_keys=True)}" for name, value in given)
+        return f"{self.name}({values})" if values else self.name
+
+    def __str__(self) -> str:
+        return self.label
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_name(cls, given: object) -> object:
+        return {"name": given.strip()} if isinstance(given, str) else given
+
+    @model_serializer
+    def _write(self) -> str | dict[str, Any]:
+        return {"name": self.name, "parameters": self.parameters} if self.parameters else self.name

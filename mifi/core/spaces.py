@@ -1,0 +1,104 @@
+"""What an agent sees and does, in Gymnasium's terms, and as the flat rows that learners take."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, flatdim
+from numpy.typing import NDArray
+
+Singles = NDArray[np.float32]
+ActionKind = Literal["continuous", "discrete", "binary"]
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """Those of one agent. All of an environment's agents have the same, and share one policy."""
+
+    observation: Space[Any]
+    action: Space[Any]
+    agents: int = 1
+    """The most that an environment holds at once."""
+
+    def __post_init__(self) -> None:
+        for space in (*self._observed, self.action):
+            role = "action" if space is self.action else "observation"
+            if not isinstance(space, Box | Discrete | MultiDiscrete | MultiBinary):
+                raise ValueError(
+                    f"its {role} space has a {type(space).__name__}, which no algorithm takes; "
+                    "a wrapper can flatten it"
+                )
+            if np.any(getattr(space, "start", 0)):
+                raise ValueError(f"its {role} space {space} should count from 0")
+        if isinstance(self.action, Box) and not self.action.is_bounded():
+            raise ValueError(f"its action space {self.action} should have finite bounds")
+
+    @cached_property
+    def observation_size(self) -> int:
+        """The length of an observation that `gymnasium.spaces.flatten` has made a row of."""
+        return flatdim(self.observation)
+
+    @property
+    def action_size(self) -> int:
+        """Numbers in one action. A discrete choice is one number."""
+        return math.prod(self.action.shape or ())
+
+    @property
+    def action_kind(self) -> ActionKind:
+        if isinstance(self.action, Box):
+            return "continuous"
+        return "binary" if isinstance(self.action, MultiBinary) else "discrete"
+
+    @property
+    def action_bounds(self) -> tuple[Singles, Singles]:
+        """The lowest and the highest continuous action, as rows."""
+        assert isinstance(self.action, Box)
+        return self.action.low.ravel().astype("f"), self.action.high.ravel().astype("f")
+
+    @property
+    def choices(self) -> list[int]:
+        """For each number of a discrete action, how many values it can take."""
+        if isinstance(self.action, Discrete):
+            return [int(self.action.n)]
+        return self.action.nvec.ravel().tolist() if isinstance(self.action, MultiDiscrete) else []
+
+    @property
+    def has_images(self) -> bool:
+        """Whether an observation holds a picture, as Stable-Baselines3 tells one."""
+        return any(
+            isinstance(space, Box)
+            and len(space.shape) == 3
+            and space.dtype == np.uint8
+            and (space.low.max(), space.high.min()) == (0, 255)
+            for space in self._observed
+        )
+
+    def as_actions(self, rows: Singles) -> NDArray[Any]:
+        """(n, action_size) as n actions within the space. NaN becomes its lowest value."""
+        actions = rows.reshape(-1, *(self.action.shape or ()))
+        if isinstance(self.action, Box):
+            actions = np.fmin(np.fmax(actions, self.action.low), self.action.high)
+        return actions.astype(self.action.dtype, copy=False)
+
+    def as_observations(self, rows: Singles) -> Any:
+        """(n, observation_size) as n observations: an array, or a dict of arrays."""
+        ends = np.cumsum([flatdim(space) for space in self._observed])
+        parts = map(_unflatten, self._observed, np.split(rows, ends[:-1], axis=1))
+        if isinstance(self.observation, Dict):
+            return dict(zip(self.observation.keys(), parts, strict=True))
+        return next(parts)
+
+    @cached_property
+    def _observed(self) -> list[Space[Any]]:
+        seen = self.observation
+        return list(seen.values()) if isinstance(seen, Dict) else [seen]
+
+
+def _unflatten(space: Space[Any], rows: Singles) -> NDArray[Any]:
+    """`gymnasium.spaces.unflatten`, for many rows at once."""
+    if isinstance(space, Discrete | MultiDiscrete):
+        sizes = np.ravel(space.n if isinstance(space, Discrete) else space.nvec)
+        rows = np.stack([hot.argmax(1) for hot in np.split(rows, sizes.cumsum()[:-1], axis=1)], 1)
+    return rows.reshape(-1, *(space.shape or ())).astype(space.dtype)

@@ -1,0 +1,107 @@
+"""What a task gives the lab. Its settings are the `task` of a spec."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from gymnasium.spaces import Dict
+from numpy.typing import NDArray
+
+from mifi.core.batch import Batch
+from mifi.core.episodes import Environments, Policy
+from mifi.core.fields import SpecModel
+from mifi.core.metrics import Metric
+from mifi.core.simulator import Simulator
+from mifi.core.spaces import ActionKind, Spaces
+from mifi.core.streams import Stream
+
+
+@dataclass(frozen=True)
+class TaskDescription:
+    """All that planning, the store and the pages need to know of a task, as plain values.
+
+    The defaults stand in for a task that no worker has opened yet.
+    """
+
+    observation_size: int = 1
+    action_size: int = 1
+    action_kind: ActionKind = "continuous"
+    has_images: bool = False
+    has_dict_observations: bool = False
+    agents: int = 1
+    episode_steps: int | None = None
+    """The length of every episode, if they all have the same and end by truncation."""
+    metrics: tuple[Metric, ...] = ()
+    baselines: tuple[str, ...] = ()
+    environment_bytes: int = 0
+    """The memory that one environment takes."""
+
+
+class BaseTask(SpecModel):
+    """Subclass this with a default for `name` and a field for each setting.
+
+    Defining the class should be quick: import simulators inside `make_batch`.
+    """
+
+    name: str
+    """The task."""
+
+    default_simulators: ClassVar[tuple[str, str] | None] = None
+    """Low and high fidelity, for a spec that names none."""
+    describes_itself: ClassVar[bool] = False
+    """Whether the API server may call `describe`, which must then load and run no simulator."""
+
+    @abstractmethod
+    def spaces(self, simulator: Simulator) -> Spaces:
+        """What an agent sees and does. All simulators of a study must agree."""
+
+    @abstractmethod
+    def make_batch(self, simulator: Simulator, size: int) -> Batch:
+        """Rows 0 to `size` − 1. Many may stay unused, so make costly ones at their first reset."""
+
+    def episode_metrics(self) -> tuple[Metric, ...]:
+        """Those that `Batch.metrics` or `evaluate` gives, besides the reward."""
+        return ()
+
+    def check_simulator(self, simulator: Simulator) -> Simulator:
+        """The simulator as it should be stored. Raises `ValueError` for one that the task lacks."""
+        return simulator
+
+    def evaluation_simulator(self, high_fidelity: Simulator) -> Simulator:
+        """The one in which a study's policies are judged."""
+        return high_fidelity
+
+    def describe(self, simulator: Simulator) -> TaskDescription:
+        spaces = self.spaces(simulator)
+        return TaskDescription(
+            observation_size=spaces.observation_size,
+            action_size=spaces.action_size,
+            action_kind=spaces.action_kind,
+            has_images=spaces.has_images,
+            has_dict_observations=isinstance(spaces.observation, Dict),
+            agents=spaces.agents,
+            metrics=self.episode_metrics(),
+        )
+
+    def open(self, simulator: Simulator, size: int) -> Environments:
+        """A batch whose answers are checked, and whose episodes are scored."""
+        trained_on = [metric.name for metric in self.episode_metrics() if metric.in_training]
+        return Environments(
+            simulator.label,
+            lambda: (self.spaces(simulator), self.make_batch(simulator, size)),
+            size,
+            trained_on,
+        )
+
+    def evaluate(
+        self, pilot: Policy | str, simulator: Simulator, stream: Stream, seed: int, episodes: range
+    ) -> dict[str, NDArray[Any]]:
+        """`reward` and each metric, by episode, under a policy or the baseline of that name."""
+        if isinstance(pilot, str):
+            raise ValueError(f"the task {self.name} has no baseline {pilot!r}")
+        with self.open(simulator, min(len(episodes), self.evaluation_rows(simulator))) as opened:
+            return opened.play(pilot, stream, seed, episodes)
+
+    def evaluation_rows(self, simulator: Simulator) -> int:
+        """How many episodes an evaluation plays at once."""
+        return 256

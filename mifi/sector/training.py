@@ -1,0 +1,47 @@
+"""The sector as the lab's batch, and its evaluation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from mifi.core.batch import Batch, Step
+from mifi.core.fields import SimulatorName
+from mifi.core.streams import Ints, Starts
+from mifi.sector.batch import SectorBatch
+from mifi.sector.flights import FlightResults
+from mifi.sector.scenarios import generate
+from mifi.sector.task import Task
+
+
+class TrainingBatch(Batch):
+    """Episodes all have one length, so the lab begins, steps and ends the same rows together."""
+
+    def __init__(self, task: Task, simulator: SimulatorName) -> None:
+        self._task, self._simulator = task, simulator
+
+    def reset(self, rows: Ints, starts: Starts) -> ArrayLike:
+        self._flown = SectorBatch(self._task, len(rows))
+        scenarios = generate(self._task, starts.stream, starts.seeds, starts.indices)
+        return self._flown.reset(scenarios, self._simulator)
+
+    def step(self, rows: Ints, actions: NDArray[Any]) -> Step:
+        observations, rewards = self._flown.step(actions)
+        ended = self._flown.steps_flown == self._task.episode_steps
+        return Step(observations, rewards, truncated=ended)
+
+    def metrics(self, rows: Ints) -> Mapping[str, ArrayLike]:
+        return vars(self._flown.totals())
+
+
+def evaluation_of(flown: FlightResults, task: Task) -> dict[str, NDArray[Any]]:
+    """The reward and each of the task's metrics, by scenario."""
+    return {
+        "reward": flown.reward,
+        "intrusion_steps": flown.intrusion_steps,
+        "mean_drift_rad": flown.mean_drift_rad,
+        "conflict_free_share": flown.intrusion_steps == 0,
+        "losses_per_hour": flown.losses_of_separation / task.episode_hours,
+        "closest_nm": flown.closest_approach_nm,
+        "extra_distance_nm": flown.extra_distance_nm,
+    }

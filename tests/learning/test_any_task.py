@@ -1,0 +1,184 @@
+"""Both engines on a task whose episodes end when they will, with any spaces and agents."""
+
+import io
+
+import numpy as np
+import pytest
+import stable_baselines3
+
+from mifi.core.simulator import Simulator
+from mifi.core.streams import Stream
+from mifi.learning.cohort.replay_buffer import AnyEpisodeBuffer
+from mifi.learning.interface import Directive
+from mifi.learning.memory import MemoryFiles
+from mifi.learning.policy import load_policy
+from mifi.learning.timing import step_seconds
+from mifi.spec import SpecError
+from tests.learning.training import run, walking
+from tests.learning.walk import Walkers
+
+SAVE = Directive(checkpoint=True)
+CALM = Simulator(name="calm")
+
+
+def joined(reports, field):
+    return np.concatenate([getattr(report, field) for report in reports])
+
+
+@pytest.mark.parametrize("engine", ["cohort", "sb3"])
+@pytest.mark.parametrize("schedule", ["switch", "interleave"])
+def test_reports_are_what_was_flown(engine, schedule, monkeypatch):
+    flown, step = {0.0: 0, 0.1: 0}, Walkers.step
+
+    def counting(batch, rows, actions):
+        flown[batch.wind] += len(rows)
+        return step(batch, rows, actions)
+
+    monkeypatch.setattr(Walkers, "step", counting)
+    spec = walking("PPO", "seeds=1", "lofi_percent=50", f"engine={engine}", f"schedule={schedule}")
+    reports = run(spec).rounds[0]
+    counts = [len(report.reward) for report in reports]
+    assert [report.first_episode for report in reports] == [0, *np.cumsum(counts)[:-1]]
+    labels = np.concatenate([np.broadcast_to(r.simulator, len(r.reward)) for r in reports])
+    winds = np.concatenate([report.metrics["wind"] for report in reports])
+    assert ((labels == "windy") == (winds > 0)).all()
+    assert (np.diff(winds) >= 0).all() == (schedule == "switch")
+
+    low, high = reports[-1].usage
+    assert (low.simulator, low.steps, low.episodes) == ("calm", flown[0], (winds == 0).sum())
+    assert (high.simulator, high.steps) == ("windy", flown[0.1])
+    assert low.steps + high.steps == spec.budget_steps
+    assert min(low.seconds, high.seconds) > 0
+    lengths, ends = joined(reports, "lengths"), joined(reports, "end_steps")
+    assert lengths.min() < lengths.max() == 13
+    assert (np.diff(ends) >= 0).all()
+    assert (lengths.cumsum() <= ends).all()
+    assert spec.budget_steps - lengths.sum() < 2 * 13 * spec.n_envs
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task"),
+    [
+        ("A2C", "{name: walk, actions: discrete}"),
+        ("PPO", "{name: walk, agents: 3}"),
+        ("SAC", "{name: walk, agents: 3}"),
+        ("TD3", "{name: walk, limit: 250, actions: one, observations: dict}"),
+    ],
+)
+def test_a_run_is_the_same_alone_in_a_cohort_and_after_a_resume(algorithm, task):
+    spec, files = walking(algorithm, f"task={task}"), MemoryFiles()
+    whole = run(spec, directives={1: SAVE, 2: SAVE, 3: SAVE}, files=files)
+    alone = run(spec, [3])
+    assert np.array_equal(joined(alone.rounds[3], "reward"), joined(whole.rounds[3], "reward"))
+    assert alone.trained[3].weights == whole.trained[3].weights
+    for checkpoint in whole.checkpoints[1:]:
+        resumed = run(spec, files=files, resume=checkpoint)
+        for run_id, episodes in checkpoint.episodes.items():
+            for field in ("reward", "lengths", "end_steps"):
+                ours, theirs = (joined(r.rounds[run_id], field) for r in (resumed, whole))
+                assert np.array_equal(ours, theirs[episodes:])
+            assert resumed.trained[run_id].weights == whole.trained[run_id].weights
+            ours, theirs = (r.rounds[run_id][-1].usage for r in (resumed, whole))
+            assert [use.steps for use in ours] == [use.steps for use in theirs]
+
+
+@pytest.mark.parametrize("engine", ["cohort", "sb3"])
+@pytest.mark.parametrize("algorithm", ["PPO", "SAC"])
+def test_an_episode_that_does_not_repeat_begins_anew_and_says_so(algorithm, engine, caplog):
+    settings = ("task.repeats=false", f"engine={engine}", "n_envs=5", "total_steps=1500")
+    spec, files = walking(algorithm, *settings), MemoryFiles()
+    (checkpoint,) = run(spec, [0], {2: Directive(checkpoint=True, stop=True)}, files).checkpoints
+    resumed = run(spec, [0], files=files, resume=checkpoint)
+    assert "windy did not repeat" in caplog.text
+    assert resumed.rounds[0][0].first_episode == checkpoint.episodes[0]
+    assert sum(use.steps for use in resumed.rounds[0][-1].usage) == spec.budget_steps
+
+
+def test_empty_places_teach_nothing(monkeypatch):
+    """The task pays 1,000 in them, and every walker's own reward is at most about 1."""
+    sampled, sample = [], AnyEpisodeBuffer.sample
+
+    def noting(*arguments):
+        sampled.append(batch := sample(*arguments))
+        return batch
+
+    monkeypatch.setattr(AnyEpisodeBuffer, "sample", noting)
+    result = run(walking("SAC", "task.agents=4"), [0])
+    returns = np.concatenate([batch.returns.ravel() for batch in sampled])
+    assert (returns != 0).all()
+    assert returns.max() < 1.1
+    assert joined(result.rounds[0], "reward").max() < 14
+
+
+def test_what_an_empty_place_shows_changes_no_on_policy_update(monkeypatch):
+    spec, observe = walking("PPO", "task.agents=4"), Walkers._observe
+    plain = run(spec, [0])
+
+    def with_junk(batch, rows):
+        return observe(batch, rows) + 5 * (batch.age[rows] < 0).reshape(-1, 1)
+
+    monkeypatch.setattr(Walkers, "_observe", with_junk)
+    assert run(spec, [0]).trained[0].weights == plain.trained[0].weights
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "observations", "actions", "engine"),
+    [
+        ("SAC", "dict", "box", "cohort"),
+        ("PPO", "box", "box", "cohort"),
+        ("A2C", "dict", "multi", "cohort"),
+        ("PPO", "box", "binary", "sb3"),
+        ("A2C", "image", "discrete", "sb3"),
+    ],
+)
+def test_the_stored_policy_and_the_model_act_alike(algorithm, observations, actions, engine):
+    spec = walking(algorithm, f"task.observations={observations}", f"task.actions={actions}")
+    assert spec.engine_of(algorithm) == engine
+    trained, spaces = run(spec, [0]).trained[0], spec.task.spaces(CALM)
+    policy, seen = load_policy(trained.weights, spaces), []
+    scores = spec.task.evaluate(
+        lambda rows: (seen.append(rows), policy(rows))[1], CALM, Stream.VALIDATION, 0, range(20)
+    )
+    assert list(scores) == ["reward", "walkers_lost", "wind"]
+    model = getattr(stable_baselines3, algorithm).load(io.BytesIO(trained.model_zip), device="cpu")
+    expected, _ = model.predict(spaces.as_observations(seen[0]), deterministic=True)
+    assert np.allclose(policy(seen[0]), expected.reshape(20, -1), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task"),
+    [("PPO", "{name: walk, agents: 3, actions: multi}"), ("SAC", "{name: walk, agents: 3}")],
+)
+def test_it_learns_to_stay_in_the_middle(algorithm, task):
+    settings = ("n_envs=8", "total_steps=4000", f"hyperparameters.{algorithm}.learning_rate=0.01")
+    spec = walking(algorithm, f"task={task}", "hyperparameters.SAC.train_freq=1", *settings)
+    policy = load_policy(run(spec, [0]).trained[0].weights)
+    scores = spec.task.evaluate(policy, spec.high_fidelity, Stream.VALIDATION, 0, range(100))
+    assert scores["walkers_lost"].mean() < 0.05
+    assert scores["reward"].mean() > 9
+
+
+def test_steps_are_timed_in_each_simulator():
+    costs = step_seconds(walking("PPO", "task.agents=2"), "PPO", "cpu")
+    assert costs.keys() == {"calm", "windy"}
+    assert min(costs.values()) > 0
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "field"),
+    [
+        ("SAC", ["task.actions=discrete"], "algorithms"),
+        ("PPO", ["task.agents=2", "engine=sb3"], "engine"),
+        ("PPO", ["task.observations=image", "engine=cohort"], "engine"),
+        ("PPO", ["task.actions=binary", "precision=bfloat16"], "precision"),
+        (
+            "SAC",
+            ["task.observations=dict", "engine=sb3", "hyperparameters.SAC.n_steps=2"],
+            "hyperparameters.SAC.n_steps",
+        ),
+    ],
+)
+def test_what_no_engine_can_do_is_refused(algorithm, settings, field):
+    with pytest.raises(SpecError) as refusal:
+        walking(algorithm, *settings)
+    assert refusal.value.problems[0].field == field
