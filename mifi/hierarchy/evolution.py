@@ -54,7 +54,8 @@ def advance(
     spec: HierarchySpec, seed: int, generation: int, before: Evolution
 ) -> tuple[Evolution, Team]:
     """Fly each team of this generation, counted from 0, and breed. Also gives its best team."""
-    starts = draw_starts(spec, generator(Stream.TRAINING, seed, generation), spec.population)
+    start_rng = generator(Stream.TRAINING, seed, generation)
+    starts = draw_starts(spec.aircraft, spec.task, start_rng, spec.population)
     flights = fly(
         spec.task, layout(spec.aircraft)[0], starts, Team(before.lofi, before.hifi.weights)
     )

@@ -3,32 +3,21 @@
 from typing import NamedTuple
 
 from mifi.core.compiled import Ints, kernel
-from mifi.hierarchy import traffic
-from mifi.hierarchy.agents import act, view_of_neighbour, way_to_airport
-from mifi.hierarchy.angles import sine_cosine, wrap
-from mifi.hierarchy.lanes import WIDTH, Lanes, absolute, bits, inlined, load, sqrt, store, where
+from mifi.hierarchy import stepping, traffic
+from mifi.hierarchy.agents import act
+from mifi.hierarchy.lanes import WIDTH, bits, inlined, load, store, where
 from mifi.hierarchy.scenarios import Singles
 from mifi.hierarchy.traffic import (
     AIRBORNE,
-    AIRPORT,
     BELIEVED,
-    COS_YAW,
-    DISTANCE,
     FITNESS,
     GROUP_FITNESS,
     HIFI_STEPS,
     IN_HIFI,
-    NEIGHBOUR,
     NEIGHBOUR_SQUARE,
     OUT_OF_SIGHT,
-    PITCH,
     PROGRESS,
-    SIN_YAW,
     STEPS,
-    YAW,
-    X,
-    Y,
-    Z,
 )
 
 HIERARCHY, HIFI_ONLY, LOFI_ALONE = range(3)
@@ -56,52 +45,18 @@ class Workspace(NamedTuple):
 
 
 @inlined
-def _to_airport(state: Singles, row: int, first: int) -> tuple[Lanes, Lanes, Lanes]:
-    return (
-        load(state, AIRPORT, first) - load(state, row, first),
-        load(state, AIRPORT + 1, first) - load(state, row + 1, first),
-        load(state, AIRPORT + 2, first) - load(state, row + 2, first),
-    )
-
-
-@inlined
 def _steer(work: Workspace, first: int, sight: float) -> None:
     state = work.state
     in_hifi = load(state, IN_HIFI, first) > 0
-    yaw, pitch = load(state, YAW, first), load(state, PITCH, first)
-    east, north, up = _to_airport(state, BELIEVED, first)
-    errors = way_to_airport(east, north, up, yaw, pitch)
-    turn = climb = yaw * 0
+    errors = stepping.sense_airport(state, BELIEVED, first)
+    turn = climb = errors[0] * 0
     if bits(in_hifi) != bits(load(state, AIRBORNE, first) > 0):
         turn, climb = act(work.lofi, first, errors)
     if bits(in_hifi):
-        east, north = load(state, NEIGHBOUR, first), load(state, NEIGHBOUR + 1, first)
-        up = load(state, NEIGHBOUR + 2, first)
-        sin_yaw, cos_yaw = load(state, SIN_YAW, first), load(state, COS_YAW, first)
-        view = view_of_neighbour(east, north, up, sin_yaw, cos_yaw, sight)
+        view = stepping.sense_neighbour(state, first, sight)
         hifi_turn, hifi_climb = act(work.hifi, first, errors + view)
         turn, climb = where(in_hifi, hifi_turn, turn), where(in_hifi, hifi_climb, climb)
-    store(state, YAW, first, wrap(yaw + turn))
-    store(state, PITCH, first, wrap(pitch + climb))
-
-
-@inlined
-def _move(state: Singles, first: int, speed: Lanes, landing_radius: float) -> None:
-    """Equation 3 of the paper, above the ground. Those that come close enough land."""
-    sin_yaw, cos_yaw = sine_cosine(load(state, YAW, first))
-    sin_pitch, cos_pitch = sine_cosine(load(state, PITCH, first))
-    level = absolute(cos_pitch) * speed
-    height = load(state, Z, first) + sin_pitch * speed
-    store(state, X, first, load(state, X, first) + level * cos_yaw)
-    store(state, Y, first, load(state, Y, first) + level * sin_yaw)
-    store(state, Z, first, where(height < 0, 0, height))
-    store(state, SIN_YAW, first, sin_yaw)
-    store(state, COS_YAW, first, cos_yaw)
-    east, north, up = _to_airport(state, X, first)
-    distance = sqrt(east * east + north * north + up * up)
-    store(state, PROGRESS, first, load(state, DISTANCE, first) - distance)
-    store(state, DISTANCE, first, distance)
-    store(state, AIRBORNE, first, where(landing_radius < distance, load(state, AIRBORNE, first), 0))
+    stepping.turn(state, first, turn, climb)
 
 
 @inlined
@@ -177,8 +132,6 @@ def _record(work: Workspace, frame: Singles) -> None:
 def _roll_out(work: Workspace, rules: Rules, noise: Singles, track: Singles) -> int:
     state, violations = work.state, 0
     lanes = range(0, state.shape[1], WIDTH)
-    for first in lanes:
-        _move(state, first, 0, rules.landing_radius)
     for step in range(rules.max_steps + 1):
         alone = rules.control == LOFI_ALONE
         pairs = work.pairs[
@@ -196,24 +149,15 @@ def _roll_out(work: Workspace, rules: Rules, noise: Singles, track: Singles) -> 
             if bits(load(state, AIRBORNE, first) > 0):
                 _steer(work, first, rules.handover_range)
         for first in lanes:
-            airborne = load(state, AIRBORNE, first)
-            store(state, STEPS, first, load(state, STEPS, first) + airborne)
             store(
                 state,
                 HIFI_STEPS,
                 first,
                 load(state, HIFI_STEPS, first) + load(state, IN_HIFI, first),
             )
-            _move(state, first, airborne, rules.landing_radius)
+            stepping.advance(state, first, rules.landing_radius)
         violations += _score(work, rules, pairs)
     return violations
-
-
-@inlined
-def _into_lanes(values: Singles, table: Singles, first_row: int) -> None:
-    for one in range(values.shape[0]):
-        for row in range(values.shape[1]):
-            table[first_row + row, one] = values[one, row]
 
 
 @kernel
@@ -235,14 +179,11 @@ def roll_out_all(
     """
     state = work.state
     for rollout in range(len(ends)):
-        state[:] = 0
-        state[AIRBORNE, : len(airports)] = 1
-        _into_lanes(airports, state, AIRPORT)
-        _into_lanes(starts[rollout % len(starts)], state, X)
+        stepping.begin(state, airports, starts[rollout % len(starts)], rules.landing_radius)
         if rollout < len(lofi):
-            _into_lanes(lofi[rollout], work.lofi, 0)
+            stepping.into_lanes(lofi[rollout], work.lofi, 0)
         if rollout < len(hifi):
-            _into_lanes(hifi[rollout], work.hifi, 0)
+            stepping.into_lanes(hifi[rollout], work.hifi, 0)
         violations[rollout] = _roll_out(work, rules, noise, track)
         for at, row in enumerate((FITNESS, HIFI_STEPS, STEPS, AIRBORNE)):
             for one in range(len(airports)):

@@ -40,6 +40,11 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, _FLOATS if kind == _lanes else _FLAGS)  # type: ignore[no-untyped-call]
 
 
+def padded(count: int) -> int:
+    """Rounded up to whole vectors."""
+    return -(-count // WIDTH) * WIDTH
+
+
 def inlined(function: Function) -> Function:
     """Compile a function into each kernel that calls it, so that its lanes stay in registers."""
     options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}

@@ -7,9 +7,9 @@ import numpy as np
 from mifi.core.compiled import Floats, Ints
 from mifi.hierarchy import kernel, traffic
 from mifi.hierarchy.agents import HIFI_WEIGHTS, LOFI_WEIGHTS
-from mifi.hierarchy.lanes import WIDTH
+from mifi.hierarchy.lanes import WIDTH, padded
 from mifi.hierarchy.scenarios import Singles
-from mifi.spec.hierarchy import Arrivals
+from mifi.hierarchy.task import Arrivals
 
 MAX_AIRCRAFT = 64
 """A set of aircraft is one 64-bit word."""
@@ -24,17 +24,12 @@ class Team:
 
 
 @dataclass(frozen=True)
-class Flights:
-    """Arrays by rollout. A call is one aircraft for one step."""
+class Outcomes:
+    """How the traffic fared, by rollout."""
 
-    fitness: Floats
-    """(rollouts, aircraft), of the agent that evolves, summed over its `active_steps`."""
-    active_steps: Floats
-    violations: Ints
+    violations: Ints | Floats
     delay: Floats
     unlanded: Floats
-    hifi_calls: Floats
-    lofi_calls: Floats
 
     @property
     def performance(self) -> Floats:
@@ -45,6 +40,17 @@ class Flights:
     def clean_share(self) -> Floats:
         """1 where every aircraft landed with no violation, and else 0."""
         return np.where(self.violations + self.unlanded, 0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Flights(Outcomes):
+    """With what evolution needs. A call is one aircraft for one step."""
+
+    fitness: Floats
+    """(rollouts, aircraft), of the agent that evolves, summed over its `active_steps`."""
+    active_steps: Floats
+    hifi_calls: Floats
+    lofi_calls: Floats
 
 
 def fly(
@@ -61,7 +67,7 @@ def fly(
     aircraft). `track` (max_steps + 1, aircraft, 4) receives the last rollout: position and group.
     """
     aircraft = len(airports)
-    lanes = -(-aircraft // WIDTH) * WIDTH
+    lanes = padded(aircraft)
     if aircraft > MAX_AIRCRAFT:
         raise ValueError(f"{aircraft} aircraft are over the limit of {MAX_AIRCRAFT}")
     starts = _batch("starts", starts, (aircraft, 5))
@@ -99,22 +105,30 @@ def fly(
         violations,
     )
     fitness, hifi_steps, steps, airborne = ends.astype(np.float64).transpose(1, 0, 2)
-    direct_steps = np.ceil(
-        np.linalg.norm(starts[..., :3] - airports, axis=2) - rules.landing_radius
-    )
-    # Rounding can land a direct flight one step early.
-    delay = np.where(airborne, rules.max_steps, np.maximum(steps - direct_steps, 0))
     hifi_calls = hifi_steps.sum(axis=1)
     return Flights(
         # Alone, the difference evaluation is an agent's progress less that of a perfect step.
         fitness=fitness if len(hifi) else fitness - steps,
         active_steps=hifi_steps if len(hifi) else steps,
         violations=violations,
-        delay=delay.sum(axis=1),
+        delay=total_delay(rules, airports, starts, steps, airborne),
         unlanded=airborne.sum(axis=1),
         hifi_calls=hifi_calls,
         lofi_calls=steps.sum(axis=1) - hifi_calls,
     )
+
+
+def total_delay(
+    rules: Arrivals, airports: Singles, starts: Singles, steps: Floats, airborne: Floats
+) -> Floats:
+    """By rollout, from each aircraft's `steps` flown and whether it is still `airborne`."""
+    direct_steps = np.ceil(
+        np.linalg.norm(starts[..., :3] - airports, axis=2) - rules.landing_radius
+    )
+    # Rounding can land a direct flight one step early.
+    delay = np.where(airborne, rules.max_steps, np.maximum(steps - direct_steps, 0))
+    total: Floats = delay.sum(axis=1)
+    return total
 
 
 def _batch(name: str, values: Singles | None, shape: tuple[int, int]) -> Singles:

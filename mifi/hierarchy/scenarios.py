@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from mifi.hierarchy.task import Arrivals
 from mifi.spec.hierarchy import HierarchySpec
 
 Singles = NDArray[np.float32]
@@ -55,22 +56,22 @@ def layout(aircraft: int) -> tuple[Singles, Singles]:
     return both_ways(along, 0), both_ways(along - to_go, ALTITUDE)
 
 
-def draw_starts(spec: HierarchySpec, rng: np.random.Generator, count: int) -> Singles:
+def draw_starts(aircraft: int, rules: Arrivals, rng: np.random.Generator, count: int) -> Singles:
     """(count, aircraft, 5): x, y, z, and the yaw and pitch that point at the airport.
 
     An aircraft that would begin in a violation, which no agent could avoid, is drawn again.
     """
-    airports, nominal = layout(spec.aircraft)
-    positions = np.empty((count, spec.aircraft, 3))
-    redraw = np.ones((count, spec.aircraft), dtype=bool)
-    earlier = np.tri(spec.aircraft, k=-1, dtype=bool)
+    airports, nominal = layout(aircraft)
+    positions = np.empty((count, aircraft, 3))
+    redraw = np.ones((count, aircraft), dtype=bool)
+    earlier = np.tri(aircraft, k=-1, dtype=bool)
     while redraw.any():
         starts, which = redraw.nonzero()
         positions[starts, which] = rng.normal(nominal[which], START_SIGMA)
         changed = np.unique(starts)
         axes = np.ascontiguousarray(positions[changed].transpose(2, 0, 1), dtype=np.float32)
         squares = sum(np.square(axis[:, :, None] - axis[:, None, :]) for axis in axes)
-        redraw[changed] = ((squares < spec.task.separation**2) & earlier).any(axis=2)
+        redraw[changed] = ((squares < rules.separation**2) & earlier).any(axis=2)
     east, north, up = np.moveaxis(airports - positions, 2, 0)
     angles = np.arctan2(north, east), np.arctan2(up, np.hypot(east, north))
     return np.dstack([positions, *angles]).astype(np.float32)
@@ -78,7 +79,8 @@ def draw_starts(spec: HierarchySpec, rng: np.random.Generator, count: int) -> Si
 
 def fixed_starts(spec: HierarchySpec, stream: Stream, indices: range) -> Singles:
     """Held-out starts, the same for every run and however many are asked for."""
-    return np.concatenate([draw_starts(spec, generator(stream, 0, i), 1) for i in indices])
+    generators = (generator(stream, 0, index) for index in indices)
+    return np.concatenate([draw_starts(spec.aircraft, spec.task, rng, 1) for rng in generators])
 
 
 def varied_start(aircraft: int, rng: np.random.Generator) -> Singles:

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator
 
-from mifi.core.errors import refuse
 from mifi.core.fields import (
     ANY_CASE,
-    COUNT,
     NUMBER,
     ONE_OR_MANY,
     Count,
@@ -18,12 +16,11 @@ from mifi.core.fields import (
     check_distinct,
     check_name,
 )
+from mifi.hierarchy.task import AircraftCount, Arrivals
 from mifi.spec.study import MAX_RUNS, Seeds
 
 Mode = Literal["hierarchy", "hifi_only"]
 MODES: tuple[Mode, ...] = ("hierarchy", "hifi_only")
-CLOSING_PER_STEP = 2.0
-"""Two aircraft head-on, each at one unit a step."""
 
 
 @dataclass(frozen=True)
@@ -34,26 +31,6 @@ class HierarchyRun:
     seed: int
 
 
-class Arrivals(SpecModel):
-    """The rules of the arrival domain. An aircraft flies one unit a step."""
-
-    max_steps: Count = Field(600, ge=1, le=2000)
-    """A rollout ends here. An aircraft that has not landed counts this much delay."""
-    separation: Number = Field(5, gt=0, le=10)
-    """A pair closer than this is one violation for each step that it lasts."""
-    handover_range: Number = Field(10, gt=0, le=100)
-    """HiFi agents take over, and see another aircraft, within this distance."""
-    landing_radius: Number = Field(2, ge=0.5, le=50)
-    """An aircraft lands, and leaves, within this distance of its airport."""
-
-    @model_validator(mode="after")
-    def _check_handover(self) -> Self:
-        if self.handover_range < (least := self.separation + CLOSING_PER_STEP):
-            reason = "or a violation could begin before any HiFi agent has acted"
-            raise refuse("handover_range", f"should be at least {least:g}, {reason}")
-        return self
-
-
 class HierarchySpec(SpecModel):
     """The defaults are the hierarchical-simulation paper's protocol."""
 
@@ -61,7 +38,7 @@ class HierarchySpec(SpecModel):
     """The kind of study. A preset, or the YAML, chooses another."""
     name: str = Field("Untitled study", min_length=1, max_length=200, coerce_numbers_to_str=True)
     """Shown in lists and figures."""
-    aircraft: Annotated[Literal[12, 60], COUNT] = 12
+    aircraft: AircraftCount = 12
     """The scenario: 12 aircraft to 2 airports, or 60 to 6."""
     modes: Annotated[list[Annotated[Mode, ANY_CASE]], ONE_OR_MANY] = Field(
         list(MODES), min_length=1, max_length=100

@@ -4,7 +4,7 @@ import numpy as np
 
 from mifi.hierarchy.agents import HIFI_WEIGHTS, LOFI_WEIGHTS
 from mifi.hierarchy.rollouts import Team, fly
-from mifi.spec.hierarchy import Arrivals
+from mifi.hierarchy.task import Arrivals
 
 EAST, NORTH, WEST = 0, np.pi / 2, np.pi
 

@@ -6,7 +6,8 @@ from mifi.hierarchy.evaluation import draw_noise
 from mifi.hierarchy.kernel import IN_LOFI, LANDED
 from mifi.hierarchy.rollouts import Team, fly
 from mifi.hierarchy.scenarios import Stream, fixed_starts, layout, varied_start
-from mifi.spec.hierarchy import Arrivals, HierarchySpec
+from mifi.hierarchy.task import Arrivals
+from mifi.spec.hierarchy import HierarchySpec
 from tests.hierarchy import reference
 from tests.hierarchy.flying import EAST, NORTH, WEST, homing, idle, level_flight
 

@@ -45,7 +45,7 @@ def test_direct_flight_lands_on_time_and_violates_at_every_crossing(aircraft, cr
 def test_starts_scatter_by_five_units_and_begin_separated():
     spec = HierarchySpec(aircraft=60, task={"separation": 10, "handover_range": 12})
     for rules, least in ((HierarchySpec(aircraft=60), 5), (spec, 10)):
-        positions = draw_starts(rules, np.random.default_rng(0), 200)[:, :, :3]
+        positions = draw_starts(60, rules.task, np.random.default_rng(0), 200)[:, :, :3]
         assert np.std(positions - layout(60)[1]) == pytest.approx(5, rel=0.03)
         between = np.linalg.norm(positions[:, :, None] - positions[:, None], axis=3)
         assert np.sort(between)[:, :, 1].min() >= least
