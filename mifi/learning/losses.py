@@ -19,9 +19,9 @@ def standardise(values: Tensor, weights: Tensor | None = None) -> Tensor:
     """(x − mean) / (sample standard deviation + 1e-8), over the batch of (members, batch)."""
     centred = values - average(values, weights)[:, None]
     if weights is None:
-        variance = centred.square().sum(1) / (values.shape[1] - 1)
+        variance = (centred * centred).sum(1) / (values.shape[1] - 1)
     else:
-        variance = (centred.square() * weights).sum(1) / (weights.sum(1) - 1).clamp(min=1)
+        variance = (centred * centred * weights).sum(1) / (weights.sum(1) - 1).clamp(min=1)
     return centred / (variance.sqrt()[:, None] + 1e-8)
 
 
@@ -75,8 +75,8 @@ def critic_loss(q_values: Tensor, targets: Tensor) -> Tensor:
 
 
 def deterministic_actor_loss(q_values: Tensor) -> Tensor:
-    """−mean(Q₁(s, μ(s))) (Lillicrap et al., 2016), for Q (members, critics, batch)."""
-    return -q_values[:, 0].mean(1)
+    """−mean(Q(s, μ(s))) (Lillicrap et al., 2016), for the first critic's Q (members, 1, batch)."""
+    return -q_values.mean((1, 2))
 
 
 def soft_values(q_values: Tensor, log_prob: Tensor, ent_coef: Tensor) -> Tensor:
@@ -91,4 +91,4 @@ def soft_actor_loss(q_values: Tensor, log_prob: Tensor, ent_coef: Tensor) -> Ten
 
 def entropy_coefficient_loss(log_ent_coef: Tensor, log_prob: Tensor, target: float) -> Tensor:
     """−log α × mean(log π + target entropy), with log α (members, 1). The policy is held fixed."""
-    return log_ent_coef[:, 0] * (-target - log_prob.detach().mean(1))
+    return log_ent_coef.squeeze(1) * (-target - log_prob.detach().mean(1))

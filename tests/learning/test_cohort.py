@@ -18,7 +18,7 @@ from mifi.spec import ALGORITHMS, OFF_POLICY
 from mifi.spec.lineage import trained_steps
 from tests.learning.test_engines import OBSERVATIONS, PAUSE
 from tests.learning.test_updates_match_sb3 import DEVICES
-from tests.learning.training import Scripted, cohort_of, run, tiny
+from tests.learning.training import Scripted, cohort_of, run, tiny, walking
 
 SAVE = Directive(checkpoint=True)
 
@@ -99,6 +99,15 @@ def test_a_resume_repeats_bit_for_bit(algorithm, precision, device):
         for run_id, episodes in checkpoint.episodes.items():
             assert np.array_equal(resumed.rewards(run_id), whole.rewards(run_id)[episodes // 2 :])
             assert resumed.trained[run_id].weights == whole.trained[run_id].weights
+
+
+@pytest.mark.parametrize("agents", [1, 2])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_replayed_update_gives_the_bits_of_a_plain_one(algorithm, agents, monkeypatch):
+    spec = walking(algorithm, f"task.agents={agents}", "hyperparameters.PPO.ent_coef=0.1")
+    replayed = run(spec, [2])
+    monkeypatch.setattr("mifi.learning.cohort.graphs._CAPTURES", {})
+    assert run(spec, [2]).trained[2].weights == replayed.trained[2].weights
 
 
 def test_a_checkpoint_writes_only_new_experience_and_lets_old_go():

@@ -1,23 +1,25 @@
-"""An update as one CUDA graph launch instead of a hundred kernel launches."""
+"""An update that is captured once and then replayed: as a CUDA graph, or on a CPU from a tape."""
 
 import gc
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 from weakref import WeakMethod
 
 import torch
 from torch import Tensor
 
+from mifi.learning.cohort import tape
+
 _WARM_UP_CALLS = 3
 
 
 class Captured:
-    """Calls `update(*tensors, **flags)`; on CUDA, replays a graph per set of shapes and flags.
+    """Calls `update(*tensors, **flags)`, by replaying a capture for each set of shapes and flags.
 
     `update` must keep its results in tensors that outlive it, and read nothing back to the host.
-    Warm-up calls are real updates and a capture runs nothing, so each call updates exactly once.
+    Warm-up calls are real updates, so each call updates exactly once.
     """
 
     def __init__(self, update: Callable[..., None]) -> None:
@@ -25,31 +27,37 @@ class Captured:
         # might free them during another graph's capture, which would abort it.
         self._update = WeakMethod(update)
         self._calls: Counter[Hashable] = Counter()
-        self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, list[Tensor]]] = {}
+        self._replays: dict[Hashable, tuple[Callable[[], object], list[Tensor]]] = {}
 
     def __call__(self, *tensors: Tensor, **flags: bool) -> None:
-        update = self._update()
-        assert update is not None
-        if not tensors[0].is_cuda:
-            update(*tensors, **flags)
-            return
         key = (*(tensor.shape for tensor in tensors), *flags.items())
-        if key not in self._graphs:
-            # Warm-up takes copies too: other strides could choose kernels that round differently.
-            inputs = [tensor.clone() for tensor in tensors]
-            self._calls[key] += 1
-            if self._calls[key] <= _WARM_UP_CALLS:
-                with _on_side_stream():
-                    update(*inputs, **flags)
-                return
-            gc.collect()
-            with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-                update(*inputs, **flags)
-            self._graphs[key] = graph, inputs
-        graph, inputs = self._graphs[key]
-        for static, tensor in zip(inputs, tensors, strict=True):
-            static.copy_(tensor)
-        graph.replay()
+        if key in self._replays:
+            replay, inputs = self._replays[key]
+            torch._foreach_copy_(inputs, tensors)
+            replay()
+            return
+        method, device = self._update(), tensors[0].device.type
+        assert method is not None
+        # Warm-up takes copies too: other strides could choose kernels that round differently.
+        inputs = [tensor.clone(memory_format=torch.contiguous_format) for tensor in tensors]
+        update = partial(method, *inputs, **flags)
+        self._calls[key] += 1
+        if self._calls[key] > _WARM_UP_CALLS and device in _CAPTURES:
+            self._replays[key] = _CAPTURES[device](update), inputs
+            return
+        with _on_side_stream() if device == "cuda" else nullcontext():
+            update()
+
+
+def _record_graph(update: Callable[[], None]) -> Callable[[], None]:
+    gc.collect()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        update()
+    graph.replay()  # a capture runs nothing
+    return graph.replay
+
+
+_CAPTURES = {"cpu": tape.record, "cuda": _record_graph}
 
 
 @cache

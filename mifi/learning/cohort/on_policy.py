@@ -58,7 +58,8 @@ class OnPolicyLearner(Learner[Settings]):
         }
 
     @abstractmethod
-    def learn_from(self, rollout: Rollout, number: int) -> None: ...
+    def learn_from_rollout(self, number: int, following: Tensor) -> None:
+        """The rollout is whole, and `following` is what its last step led to."""
 
     def act(self, step: int, observations: Tensor) -> Tensor:
         return self._policy(observations).sample(self._tensor(self._noise[step]))
@@ -75,7 +76,7 @@ class OnPolicyLearner(Learner[Settings]):
             self._truncate(t, transition.truncated, transition.following)
         if t + 1 == self.settings.n_steps:
             self._set_learning_rates(step + 1)
-            self.learn_from(self._rollout(transition.following), number)
+            self.learn_from_rollout(number, transition.following)
             self.carried["continues"].fill_(1)
 
     def cut_short(self, steps_done: int, lanes: Flags, following: Tensor) -> None:
@@ -100,6 +101,7 @@ class OnPolicyLearner(Learner[Settings]):
     def _values(self, observations: Tensor) -> Tensor:
         return self.critic(observations).squeeze(-1)
 
+    @torch.no_grad()
     def _rollout(self, following: Tensor) -> Rollout:
         held, settings = self.carried, self.settings
         seen = torch.cat([held["observations"], following[:, None]], 1)
@@ -149,12 +151,12 @@ class A2cLearner(OnPolicyLearner[A2C]):
 
         return RMSprop(self.weights["policy"], self.learning_rates, self.settings.rms_prop_eps)
 
-    def learn_from(self, rollout: Rollout, number: int) -> None:
-        self._captured_update(*rollout)
+    def learn_from_rollout(self, number: int, following: Tensor) -> None:
+        self._captured_update(following)
 
     @torch.enable_grad()
-    def update(self, *rollout: Tensor) -> None:
-        batch = Rollout(*rollout)
+    def update(self, following: Tensor) -> None:
+        batch = self._rollout(following)
         weights, advantages = self._weights_and_advantages(batch)
         policy = self._policy(batch.observations)
         loss = losses.policy_gradient_loss(policy.log_prob(batch.actions), advantages, weights)
@@ -169,8 +171,8 @@ class PpoLearner(OnPolicyLearner[PPO]):
         self._first_rows = torch.arange(len(setup.seeds), device=setup.device)[:, None] * size
         self._columns = [setup.spaces.observation_size, setup.spaces.action_size, 4]
 
-    def learn_from(self, rollout: Rollout, number: int) -> None:
-        settings = self.settings
+    def learn_from_rollout(self, number: int, following: Tensor) -> None:
+        settings, rollout = self.settings, self._rollout(following)
         log_probs = _in_pieces(self._log_prob, rollout.observations, rollout.actions)
         numbers = torch.stack([*rollout[2:], log_probs], -1)
         rows = torch.cat([*rollout[:2], numbers], -1).flatten(0, 1)
@@ -185,7 +187,7 @@ class PpoLearner(OnPolicyLearner[PPO]):
     def update(self, rows: Tensor) -> None:
         """A row is a sample of a `Rollout`, and then its action's log-probability when drawn."""
         observations, actions, numbers = rows.split(self._columns, -1)
-        *rest, old_log_prob = numbers.movedim(-1, 0).contiguous()
+        *rest, old_log_prob = numbers.unbind(-1)
         batch = Rollout(observations.to(self.setup.dtype).contiguous(), actions, *rest)
         weights, advantages = self._weights_and_advantages(batch)
         policy = self._policy(batch.observations)

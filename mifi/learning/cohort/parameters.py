@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from itertools import accumulate
 
 import torch
 from torch import Tensor
+
+from mifi.learning.cohort.tape import as_one_step
 
 Tensors = dict[str, Tensor]
 """Named tensors whose first dimension is the member."""
@@ -71,21 +74,26 @@ class Optimizer(ABC):
             name: view.detach().requires_grad_() for name, view in weights.master.views.items()
         }
         """The weights, as autograd knows them."""
+        self._ones = learning_rates.new_ones(len(self.gradients.all))
 
     @abstractmethod
     def _step(self) -> None: ...
 
     def minimise(self, losses: Tensor, max_grad_norm: float | None = None) -> None:
         """One step down each member's loss, with its gradient scaled to at most that norm."""
-        found = torch.autograd.grad(losses.sum(), [*self.parameters.values()])
+        found = torch.autograd.grad(losses, [*self.parameters.values()], self._ones)
         for own, gradient in zip(self.gradients.views.values(), found, strict=True):
             if gradient is not own:  # a perceptron writes its own in place
                 own.copy_(gradient)
+        as_one_step(partial(self._descend, max_grad_norm))
+
+    def _descend(self, max_grad_norm: float | None) -> list[Tensor]:
         if max_grad_norm is not None:
             norms = torch.linalg.vector_norm(self.gradients.all, dim=1, keepdim=True)
             self.gradients.all.mul_((max_grad_norm / (norms + 1e-6)).clamp_(max=1))
         self._step()
         self.weights.refresh()
+        return []
 
     def state(self) -> Tensors:
         parts = (prefixed(name, moment.views) for name, moment in self.moments.items())

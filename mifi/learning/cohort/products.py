@@ -5,11 +5,13 @@ run's numbers do not depend on its cohort. torch's float32 `bmm` does not promis
 """
 
 from functools import cache
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from mifi.core.spaces import Singles
 
 # oneDNN is twice as fast as BLAS on some CPUs, and fuses bias and activation. But it takes one
 # matrix at a time, so only large ones repay the call.
@@ -17,7 +19,10 @@ _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_availab
 _ONEDNN_MIN_SIDE = 64
 _ONEDNN_MIN_PRODUCTS = 2**20
 _SINGLY_MIN_PRODUCTS = 2**22
+_ARRAY_MOST_NUMBERS = 2**12
 
+Route = Literal["arrays", "together", "singly"]
+"""As one stack of NumPy arrays, as one stack of tensors, or network by network."""
 Layout = tuple[torch.Size, bool]
 """A stack's shape, and whether its matrices are stored transposed."""
 
@@ -27,14 +32,24 @@ def rounds_alike_in_any_stack(device: str) -> bool:
     return device == "cpu"
 
 
-def best_singly(x: Tensor, largest_layer_weights: int) -> bool:
-    """Whether stacked networks should take `x` one by one, for oneDNN's float32 kernels."""
-    large = x.shape[1] * largest_layer_weights >= _SINGLY_MIN_PRODUCTS
-    return large and _ONEDNN and x.is_cpu and x.dtype == torch.float32
+def best_route(x: Tensor, weight_shapes: tuple[tuple[int, int], ...]) -> Route:
+    """How stacked networks should take `x`. It does not depend on how many they are."""
+    if not x.is_cpu or x.dtype != torch.float32:
+        return "together"
+    return _float32_route(x.shape[1], weight_shapes)
+
+
+@cache
+def _float32_route(rows: int, weight_shapes: tuple[tuple[int, int], ...]) -> Route:
+    if _ONEDNN and rows * max(a * b for a, b in weight_shapes) >= _SINGLY_MIN_PRODUCTS:
+        return "singly"
+    return (
+        "arrays" if rows * max(a for a, _ in weight_shapes) <= _ARRAY_MOST_NUMBERS else "together"
+    )
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = "none") -> Tensor:
-    """activation(a @ b + bias), of two stacks, or of matrices where `best_singly` holds."""
+    """activation(a @ b + bias), of two stacks, or of matrices on the route `singly`."""
     if _suits_onednn(a, b, fused=bias is not None):
         linear = torch.ops.mkldnn._linear_pointwise.default
         return cast("Tensor", linear(a, b.T, bias, activation, [], ""))
@@ -60,17 +75,28 @@ def product_into(out: Tensor, a: Tensor, b: Tensor) -> None:
         torch.matmul(a, b, out=out)
 
 
-def _blas_product(a: Tensor, b: Tensor, bias: Tensor | None, activation: str) -> Tensor:
-    """NumPy calls BLAS once for each matrix of a stack. Its tanh is also ten times torch's."""
-    if a.shape[-1] == 1 and bias is None:
-        return a * b
-    result = a.numpy() @ b.numpy()
+def array_product(
+    a: Singles, b: Singles, bias: Singles | None = None, activation: str = "none"
+) -> Singles:
+    """Like `product`. NumPy calls BLAS once for each matrix of a stack."""
+    result = a * b if a.shape[-1] == 1 else a @ b
     if bias is not None:
-        result += bias.numpy()
-    if activation == "tanh":
+        result += bias
+    if activation == "tanh":  # ten times as fast as torch's
         np.tanh(result, out=result)
-    tensor = torch.from_numpy(result)
-    return tensor.relu_() if activation == "relu" else tensor
+    elif activation == "relu":
+        np.maximum(result, 0, out=result)
+    return result
+
+
+def _blas_product(a: Tensor, b: Tensor, bias: Tensor | None, activation: str) -> Tensor:
+    """On many rows, torch's loops are the faster at all but tanh."""
+    result = a * b if a.shape[-1] == 1 else torch.from_numpy(a.numpy() @ b.numpy())
+    if bias is not None:
+        result += bias
+    if activation == "tanh":
+        np.tanh(array := result.numpy(), out=array)
+    return result.relu_() if activation == "relu" else result
 
 
 def _torch_product(a: Tensor, b: Tensor, bias: Tensor | None) -> Tensor:
