@@ -73,7 +73,7 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None
             query = urlencode({"token": server.app.state.access.token})
             print(f"Sign in at {address}/api/login?{query}", flush=True)
         threading.Thread(target=prepare_assets, daemon=True).start()
-        logs.quieten("uvicorn.error", "python_multipart.multipart", errors.__name__)
+        logs.quieten("asyncio", "uvicorn.error", "python_multipart.multipart", errors.__name__)
         sys.setswitchinterval(_THREAD_TURN_SECONDS)
         gc.freeze()  # or each full collection would hold up a request to scan all loaded code
         with suppress(KeyboardInterrupt):

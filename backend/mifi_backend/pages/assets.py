@@ -1,5 +1,6 @@
 """Scripts and styles, at addresses that change with their content so that browsers keep them."""
 
+import asyncio
 import gzip
 import hashlib
 from collections.abc import AsyncIterator
@@ -72,3 +73,4 @@ async def _pieces(content: bytes) -> AsyncIterator[bytes]:
     """The server copies what it is handed, and anyone may ask for a script and not read it."""
     for start in range(0, len(content), _PIECE_BYTES):
         yield content[start : start + _PIECE_BYTES]
+        await asyncio.sleep(0)  # lets the server notice a client that has left
