@@ -1,21 +1,32 @@
 """Files on any fsspec URL. A file is written once, and counts when a row names it."""
 
+import errno
 import os
 import posixpath
+import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from mifi_backend.disks import DiskFullError, has_room
+
+_CHECKSUM = re.compile(r"\.crc-([0-9a-f]{8})(\.\w+)?$")
+
 
 class ArtifactsError(OSError):
     """The file system refused, or did not answer."""
 
 
+class DamagedFileError(Exception):
+    """A file is not as it was written."""
+
+
 class Artifacts:
     """Paths are relative to the URL. Whatever the file system, a failure is an `ArtifactsError`,
-    or a `FileNotFoundError` for a file that is not there.
+    a `DiskFullError`, or a `FileNotFoundError` for a file that is not there.
     """
 
     def __init__(self, url: str) -> None:
@@ -27,16 +38,20 @@ class Artifacts:
                 system.makedirs(posixpath.dirname(target), exist_ok=True)
                 system.pipe_file(target, data)
                 return
-            Path(target).parent.mkdir(parents=True, exist_ok=True)
-            with Path(target).open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            _write_locally(Path(target), data)
+
+    def write_checked(self, path: str, data: bytes) -> str:
+        """Returns the path to keep, which has the data's CRC-32 in it for `read` to check."""
+        stem, suffix = posixpath.splitext(path)
+        self.write(checked := f"{stem}.crc-{zlib.crc32(data):08x}{suffix}", data)
+        return checked
 
     def read(self, path: str) -> bytes:
         with self._at(path) as (system, target):
             data: bytes = system.cat_file(target)
-            return data
+        if (named := _CHECKSUM.search(path)) and zlib.crc32(data) != int(named[1], 16):
+            raise DamagedFileError(f"The stored file {path} is damaged: it fails its checksum.")
+        return data
 
     def names(self, folder: str) -> list[str]:
         """Every file under `folder`, relative to it."""
@@ -68,4 +83,20 @@ class Artifacts:
         except FileNotFoundError:
             raise
         except Exception as error:  # each file system has errors of its own
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise DiskFullError.holding(self._url) from error
             raise ArtifactsError(f"cannot use the artifacts at {self._url}: {error}") from error
+
+
+def _write_locally(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not has_room(path.parent, len(data)):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    try:
+        with path.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise

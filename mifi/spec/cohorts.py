@@ -30,12 +30,7 @@ def plan_cohorts(
     families: dict[object, list[RunSpec]] = defaultdict(list)
     cohorts = []
     for run in runs:
-        if (needed := cohort_memory_bytes(spec, [run])) > memory_bytes:
-            raise refuse(
-                f"hyperparameters.{run.algorithm}",
-                f"one run needs about {needed / 2**30:.1f} GiB and a worker has "
-                f"{memory_bytes / 2**30:.1f} GiB; lower the buffer, batch, rollout or network size",
-            )
+        _check_fits(spec, run, memory_bytes)
         if spec.variant(run.variant).engine_of(run.algorithm) == "sb3":
             cohorts.append([run])
         else:
@@ -74,8 +69,33 @@ def step_flops(spec: StudySpec, algorithm: Algorithm) -> float:
 def cohort_memory_bytes(spec: StudySpec, runs: Sequence[RunSpec]) -> int:
     """An upper estimate for a job of `runs`, once all have branched and their buffers are full."""
     shared = spec.variant(runs[0].variant)
-    at_once = 1 if shared.engine_of(runs[0].algorithm) == "sb3" else len(runs)
-    return PROCESS_BYTES + at_once * _run_bytes(shared, runs[0].algorithm)
+    learner = _learner_bytes(shared, runs[0].algorithm)
+    each = [learner + _environment_bytes(spec.variant(run.variant), run) for run in runs]
+    one_at_a_time = shared.engine_of(runs[0].algorithm) == "sb3"
+    return PROCESS_BYTES + (max(each) if one_at_a_time else sum(each))
+
+
+def _check_fits(spec: StudySpec, run: RunSpec, memory_bytes: int) -> None:
+    if (needed := cohort_memory_bytes(spec, [run])) <= memory_bytes:
+        return
+    own = spec.variant(run.variant)
+    sizes = (
+        f"one run needs about {needed / 2**30:.1f} GiB and a worker has "
+        f"{memory_bytes / 2**30:.1f} GiB"
+    )
+    if _environment_bytes(own, run) > _learner_bytes(own, run.algorithm):
+        raise refuse("n_envs", f"{sizes}; use fewer environments, or fewer aircraft in each")
+    advice = "lower the buffer, batch, rollout or network size"
+    raise refuse(f"hyperparameters.{run.algorithm}", f"{sizes}; {advice}")
+
+
+def _environment_bytes(spec: StudySpec, run: RunSpec) -> int:
+    """Of all of the run's environments. A simulator that it has left stays open."""
+    uses = (run.lofi_percent > 0, run.lofi_percent < 100)
+    used = {simulator for simulator, is_used in zip(spec.simulators, uses, strict=True) if is_used}
+    if not spec.task.describes_itself:
+        return spec.n_envs * len(used) * spec.description.environment_bytes
+    return spec.n_envs * sum(spec.task.describe(simulator).environment_bytes for simulator in used)
 
 
 def _network_weights(spec: StudySpec, algorithm: Algorithm) -> int:
@@ -83,7 +103,7 @@ def _network_weights(spec: StudySpec, algorithm: Algorithm) -> int:
     return sum((a + 1) * b for a, b in pairwise([task.observation_size, *hidden, task.action_size]))
 
 
-def _run_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
+def _learner_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
     chosen = spec.hyperparameters.of(algorithm)
     task = spec.description
     stored_once = task.episode_steps and spec.engine_of(algorithm) == "cohort"
@@ -99,7 +119,7 @@ def _run_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
     # Weights, gradients, two moments and a target, likewise copied.
     weights = 15 * networks * _network_weights(spec, algorithm)
     activations = 3 * networks * max(batch, spec.n_envs) * sum(chosen.policy_kwargs.net_arch)
-    return 4 * (rows * row + weights + activations) + spec.n_envs * task.environment_bytes
+    return 4 * (rows * row + weights + activations)
 
 
 def _work(spec: StudySpec, runs: Sequence[RunSpec]) -> float:
@@ -140,9 +160,10 @@ def _pack(
     for algorithm, variant in dict.fromkeys(learner_of(spec, part[0]) for part in parts):
         own = [part for part in parts if learner_of(spec, part[0]) == (algorithm, variant)]
         largest = max(own, key=len)
+        heaviest = max(cohort_memory_bytes(spec, part) for part in own)
         limits = [
             MAX_COHORT_RUNS / len(largest),
-            (memory_bytes - PROCESS_BYTES) / (cohort_memory_bytes(spec, largest) - PROCESS_BYTES),
+            (memory_bytes - PROCESS_BYTES) / (heaviest - PROCESS_BYTES),
             fair_share / _work(spec, largest) + 1e-9,
         ]
         if not gpu:

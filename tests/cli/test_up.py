@@ -26,9 +26,11 @@ def test_stopping_checkpoints_and_leaves_no_process(sqlite_store, how):
     assert [study.name for study in rows(sqlite_store, Study)] == ["Tiny"]
 
 
-def test_the_demo_is_queued_in_an_empty_store_and_the_address_printed(sqlite_store):
+def test_the_demo_is_queued_the_address_printed_and_a_second_lab_refused(sqlite_store):
     with running_lab(sqlite_store.settings, "--workers", 0, "--demo") as lab:
         assert lab.url in lab.output()
+        second = mifi(sqlite_store.settings, "up", "--port", 0)
+        assert (second.returncode, "already running with the home" in second.stderr) == (1, True)
     assert [study.name for study in rows(sqlite_store, Study)] == ["Demo"]
 
 
@@ -39,3 +41,14 @@ def test_a_busy_port_is_a_clear_error(sqlite_store):
     assert result.returncode == 1
     assert f"port {port}: Address already in use" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("command", [("worker", "--until-idle", "--queue", "train"), ("resume", 1)])
+def test_no_command_waits_for_a_study_that_is_too_large_for_its_workers(sqlite_store, command):
+    launch(sqlite_store)
+    small = sqlite_store.settings.model_copy(update={"worker_memory_gb": 0.5})
+    result = mifi(small, *command, "--workers", 1)
+    assert result.returncode == 1
+    assert (
+        "study 1 cannot go on. A job needs 0.7 GiB and the largest worker has 0.5" in result.stderr
+    )

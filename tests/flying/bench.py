@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from mifi.learning.policy import save_policy
+from mifi.core.simulator import Simulator
+from mifi.learning.policy import save_perceptron
+from mifi.sector.task import Task
 from mifi_backend.jobs import fleet
 from mifi_backend.jobs.leases import claim
 from mifi_backend.jobs.slots import Slot
@@ -36,7 +38,8 @@ HEAD_ON = """\
 def turning_policy(turn):
     """It ignores the traffic."""
     layer = np.zeros((2, 31), np.float32), np.array([turn, 0], np.float32)
-    return save_policy([layer], hidden_tanh=False, output_limit=1, squash=False)
+    spaces = Task().spaces(Simulator(name="lofi"))
+    return save_perceptron([layer], hidden_tanh=False, output_limit=1, squash=False, spaces=spaces)
 
 
 class Bench:
@@ -76,11 +79,12 @@ class Bench:
             session.add(job := Job(study_id=study_id, kind=Kind.TRAIN, queue=Queue.TRAIN))
             session.flush()
             for run in runs_of(session, study_id):
-                run.job_id, run.weights_path = job.id, f"{study.folder}/{run.id}-final"
-                store.artifacts.write(run.weights_path, turning_policy(0.02))
+                run.job_id, path = job.id, f"{study.folder}/{run.id}.safetensors"
+                run.weights_path = store.artifacts.write_checked(path, turning_policy(0.02))
                 if 0 < run.lofi_percent < 100:
-                    run.switch_weights_path = f"{study.folder}/{run.id}-switch"
-                    store.artifacts.write(run.switch_weights_path, turning_policy(0.5))
+                    run.switch_weights_path = store.artifacts.write_checked(
+                        path, turning_policy(0.5)
+                    )
             settle(session, study)
         worker = join(store, study_id=study_id)
         attempt = Attempt(claim(store, worker), self.child, lambda: False)

@@ -5,12 +5,13 @@ from datetime import timedelta
 import pytest
 
 from mifi.spec import parse_spec
+from mifi_backend.disks import DiskFullError
 from mifi_backend.jobs import control, fleet, leases, reconciler
 from mifi_backend.jobs.leases import MAX_CRASHES, MAX_LOST_WORKERS, LeaseLostError, Locked, claim
 from mifi_backend.jobs.reconciler import Reconciler
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
 from mifi_backend.store.database import now
-from mifi_backend.store.tables import Kind, Queue, State, Worker
+from mifi_backend.store.tables import Job, Kind, Queue, State, Worker
 from tests.support.jobs import join, launch, rows, run_states, study_row, training_jobs
 
 
@@ -148,3 +149,16 @@ def test_equal_baselines_are_not_flown_at_once(store):
     assert [lease and lease.study.id for lease in leases] == [first, other, None]
     control.delete_study(store, first)
     assert claim(store, join(store, queue=Queue.SHORT)).study.id == second
+
+
+def test_a_job_keeps_its_lease_while_the_disk_is_too_full_for_its_rows(store):
+    launch(store)
+    lease, seen = claim(store, join(store)), []
+    store.settings.heartbeat_seconds = 0.01
+
+    def change(locked):
+        if len(seen) < 2:
+            raise DiskFullError.holding("the database")
+
+    lease.write(change, on_wait=lambda _: seen.append(rows(store, Job, id=lease.job.id)[0]))
+    assert seen[1].leased_until > seen[0].leased_until

@@ -1,10 +1,10 @@
 import pytest
 
 from mifi.spec import SpecError
-from mifi_backend.jobs import fleet
+from mifi_backend.jobs import fleet, leases
 from mifi_backend.jobs.leases import claim
-from mifi_backend.jobs.machine import GIB
-from mifi_backend.store.tables import Run, State, Study
+from mifi_backend.jobs.machine import GIB, MemoryPool
+from mifi_backend.store.tables import Kind, Run, State, Study
 from tests.support.jobs import join, launch, rows, training_jobs
 
 HUNGRY = {
@@ -61,3 +61,16 @@ def test_when_the_large_worker_leaves_only_unbegun_jobs_are_planned_anew(store):
     assert [job.runs for job in training_jobs(store, study_id)] == [2, 1, 1]
     assert len(rows(store, Run, job_id=begun.job.id)) == 2
     assert "needs 2.1 GiB" in reason(store, study_id)
+
+
+def test_workers_of_several_commands_share_one_machines_memory(store, monkeypatch):
+    monkeypatch.setattr(leases, "memory_pool", lambda: MemoryPool("here", 4 * GIB))
+    first, second, elsewhere = (
+        join(store, memory_bytes=4 * GIB, memory_pool=name, study_id=launch(store, **HUNGRY))
+        for name in ("here", "here", "there")
+    )
+    running = claim(store, first)
+    assert (claim(store, second).job.kind, claim(store, second)) == (Kind.BASELINE, None)
+    assert claim(store, elsewhere).job.runs == 4
+    running.write(lambda locked: locked.end_attempt(State.FINISHED))
+    assert claim(store, second).job.runs == 4

@@ -2,13 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar, TypeVarTuple
 
 from mifi.spec.kinds import reopen_launched
 from mifi_backend.artifacts import ArtifactsError
+from mifi_backend.disks import DiskFullError
 from mifi_backend.jobs.leases import Lease, Locked
-from mifi_worker.link import Link
+from mifi_worker.link import Link, Obstacle
 from mifi_worker.process import Child
 
 ARTIFACT_PATIENCE_LEASES = 5
@@ -28,6 +30,7 @@ class Attempt:
         self.spec = reopen_launched(lease.study.spec)
         self.settings, self.artifacts = lease.store.settings, lease.store.artifacts
         self.steps_per_second: float | None = None
+        self.obstacle: Obstacle | None = None
         self._worker_stopping = worker_stopping
         self._paused = False
         self._renewed_at = time.monotonic()
@@ -35,6 +38,16 @@ class Attempt:
     @property
     def should_stop(self) -> bool:
         return self._paused or self._worker_stopping()
+
+    @property
+    def warning(self) -> str | None:
+        if (obstacle := self.obstacle) is None:
+            return None
+        return self.settings.redact(f"{obstacle.consequence} Cause: {obstacle.cause}")
+
+    @property
+    def waits_for_room(self) -> bool:
+        return (obstacle := self.obstacle) is not None and isinstance(obstacle.cause, DiskFullError)
 
     @property
     def renewal_due(self) -> bool:
@@ -47,10 +60,14 @@ class Attempt:
 
         def change_and_listen(locked: Locked) -> T:
             locked.log(printed)
-            self._paused |= locked.is_paused
+            self._paused = locked.is_paused
             return change(locked)
 
-        result = self.lease.write(change_and_listen, changing=changing)
+        def on_wait(error: Exception) -> None:
+            self._notice(Obstacle("Waiting for the store, with the job's work in memory.", error))
+
+        with self._passing_obstacles():
+            result = self.lease.write(change_and_listen, changing=changing, on_wait=on_wait)
         self._renewed_at = time.monotonic()
         return result
 
@@ -69,25 +86,59 @@ class Attempt:
         return self.child.call(tend, function, *arguments)
 
     def save(self, path: str, data: bytes) -> str:
-        self._patiently(lambda: self.artifacts.write(path, data))
-        return path
+        """For what is quickly made again. Returns the path to keep."""
+        return self._patiently(lambda: self.artifacts.write_checked(path, data))
+
+    def save_weights(self, path: str, data: bytes) -> str:
+        """Neither a stop nor any length of waiting gives up what training has found."""
+        with self._passing_obstacles():
+            while True:
+                self.keep_lease()
+                try:
+                    return self.artifacts.write_checked(path, data)
+                except (ArtifactsError, DiskFullError) as error:
+                    self.report(Obstacle("Trained weights wait in memory to be written.", error))
+                time.sleep(self.settings.heartbeat_seconds)
 
     def load(self, path: str) -> bytes:
         return self._patiently(lambda: self.artifacts.read(path))
 
+    def report(self, obstacle: Obstacle) -> None:
+        """On the study until `obstacle` is cleared, and once in the job's log."""
+        if self._notice(obstacle):
+            text = self.warning or ""
+            self.write(lambda locked: locked.log(text))
+
+    def _notice(self, obstacle: Obstacle) -> bool:
+        """Whether it is news."""
+        known, self.obstacle = self.obstacle, obstacle
+        if is_news := known is None or known.consequence != obstacle.consequence:
+            _log.warning("Job %d: %s", self.lease.job.id, self.warning)
+        return is_news
+
     def _patiently(self, use_files: Callable[[], T]) -> T:
         """A short outage of the file system must not use up the tries of every job."""
         deadline = time.monotonic() + ARTIFACT_PATIENCE_LEASES * self.settings.lease_seconds
-        while True:
-            self.keep_lease()
-            try:
-                return use_files()
-            except ArtifactsError as error:
-                if time.monotonic() > deadline:
-                    raise
-                _log.warning("Waiting for the file system: %s", error)
-            self._stop_if_asked()
-            time.sleep(self.settings.heartbeat_seconds)
+        with self._passing_obstacles():
+            while True:
+                self.keep_lease()
+                try:
+                    return use_files()
+                except ArtifactsError as error:
+                    if time.monotonic() > deadline:
+                        raise
+                    self.report(Obstacle("Waiting for the file system.", error))
+                self._stop_if_asked()
+                time.sleep(self.settings.heartbeat_seconds)
+
+    @contextmanager
+    def _passing_obstacles(self) -> Iterator[None]:
+        """Those that are met inside end with it, and any earlier one shows again."""
+        earlier = self.obstacle
+        try:
+            yield
+        finally:
+            self.obstacle = earlier
 
     def _stop_if_asked(self) -> None:
         if self.should_stop:

@@ -4,7 +4,7 @@ import gc
 import os
 import platform
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -16,7 +16,7 @@ from mifi.spec import StudySpec
 from mifi.spec.cohorts import learner_of
 from mifi_backend.settings import Settings
 from mifi_worker.link import Link
-from mifi_worker.relay import AttemptFiles, Relay
+from mifi_worker.relay import AttemptFiles, Relay, StoppedError
 
 StepCosts = dict[tuple[str, str], dict[str, float]]
 """Seconds per step, by algorithm and variant, and then by simulator."""
@@ -84,21 +84,23 @@ def describe(link: Link, job: TrainingJob | EvolutionJob, hardware: Hardware) ->
     }
 
 
-def train(link: Link, job: TrainingJob | EvolutionJob, checkpoint_seconds: float) -> str | None:
-    """Returns what is wrong with the checkpoint to resume, if anything."""
+def train(
+    link: Link, job: TrainingJob | EvolutionJob, settings: Settings
+) -> DamagedCheckpointError | StoppedError | None:
+    """Returns what ended it early, if anything."""
     from mifi.hierarchy import training
     from mifi.learning import engines
 
     assert isinstance(job.files, AttemptFiles)
     gc.collect()  # the last job's buffers
-    relay = Relay(link, job.files, checkpoint_seconds)
+    relay = Relay(link, job.files, settings)
     try:
         if isinstance(job, EvolutionJob):
-            training.train(job, relay)
+            training.train(replace(job, files=relay), relay)
         else:
-            engines.train(job, relay)
-    except DamagedCheckpointError as error:
-        return str(error)
+            engines.train(replace(job, files=relay), relay)
+    except (DamagedCheckpointError, StoppedError) as ending:
+        return ending
     return None
 
 

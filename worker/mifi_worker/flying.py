@@ -11,6 +11,7 @@ from sqlmodel import select
 from mifi.analysis.hierarchy.metrics import converged_generation
 from mifi.sector.task import Task
 from mifi.spec import HierarchySpec, SimulatorName, StudySpec
+from mifi_backend.artifacts import DamagedFileError
 from mifi_backend.jobs.folders import replay_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.replays import ReplayRequest
@@ -30,17 +31,24 @@ def evaluate_runs(attempt: Attempt) -> None:
     """Each run is committed as it is done, so another attempt repeats at most one."""
     while runs := attempt.write(Locked.open_runs, changing=False):
         run = next(iter(runs.values()))
-        assert run.weights_path, "training ended without this run's weights"
-        began, weights = time.monotonic(), attempt.load(run.weights_path)
-        if isinstance(attempt.spec, HierarchySpec):
-            (means, packed), gap = evaluate_team(attempt, attempt.spec, weights, run.id), None
-        else:
-            assert isinstance(attempt.spec, StudySpec)
-            spec = attempt.spec.variant(run.variant)
-            flight, every = Flight(weights, Task.of(spec.task)), range(spec.eval_episodes)
-            packed = scenarios.pack(**attempt.call(flight_calls.evaluate, flight, every))
-            means, gap = scenarios.summarise(packed), _fidelity_gap(attempt, spec, run)
-        attempt.write(partial(_finish_run, run.id, means, packed, gap, time.monotonic() - began))
+        try:
+            _evaluate_run(attempt, run)
+        except DamagedFileError as error:  # it fails alone, so that a retry trains it anew
+            attempt.write(partial(Locked.fail_run, run_id=run.id, reason=str(error)))
+
+
+def _evaluate_run(attempt: Attempt, run: Run) -> None:
+    assert run.weights_path, "training ended without this run's weights"
+    began, weights = time.monotonic(), attempt.load(run.weights_path)
+    if isinstance(attempt.spec, HierarchySpec):
+        (means, packed), gap = evaluate_team(attempt, attempt.spec, weights, run.id), None
+    else:
+        assert isinstance(attempt.spec, StudySpec)
+        spec = attempt.spec.variant(run.variant)
+        flight, every = Flight(weights, Task.of(spec.task)), range(spec.eval_episodes)
+        packed = scenarios.pack(**attempt.call(flight_calls.evaluate, flight, every))
+        means, gap = scenarios.summarise(packed), _fidelity_gap(attempt, spec, run)
+    attempt.write(partial(_finish_run, run.id, means, packed, gap, time.monotonic() - began))
 
 
 def evaluate_team(

@@ -27,6 +27,14 @@ class Raised:
     reason: str
 
 
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a job's work cannot be saved."""
+
+    consequence: str
+    cause: Exception
+
+
 class Link:
     """Takes over standard input and output. The process dies when its worker does."""
 

@@ -103,6 +103,8 @@ class Child:
                 if idle_seconds > self._settings.stall_seconds:
                     raise CrashError(f"its process hung for {idle_seconds:.0f} s") from None
                 message = None
+            else:
+                idle_seconds = 0
             match message:
                 case Returned(value):
                     return value

@@ -1,15 +1,24 @@
 """The engine's listener and files in the child. What it hears goes on to the worker."""
 
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from mifi.hierarchy.interface import GenerationReport
 from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainedRun
 from mifi_backend.artifacts import Artifacts
-from mifi_worker.link import Link
+from mifi_backend.settings import Settings
+from mifi_worker.link import Link, Obstacle
+
+_GOING_ON = (
+    "A checkpoint could not be written. Training goes on, but a crash would lose all of it "
+    "since the last checkpoint."
+)
+_HOLDING = (
+    "The checkpoint for a pause or stop could not be written. The job waits with its training "
+    "in memory, and stops once that is saved."
+)
 
 
 @dataclass(frozen=True)
@@ -40,13 +49,13 @@ class AttemptFiles:
     artifacts: Artifacts
     folder: str
     attempt: int
-    unclaimed: list[str] = field(default_factory=list)
+    unclaimed: set[str] = field(default_factory=set)
     """Paths written since the last checkpoint."""
 
     def write(self, name: str, data: bytes) -> str:
         stored = f"{self.attempt}-{name}"
-        self.unclaimed.append(f"{self.folder}/{stored}")
-        self.artifacts.write(self.unclaimed[-1], data)
+        self.unclaimed.add(path := f"{self.folder}/{stored}")
+        self.artifacts.write(path, data)
         return stored
 
     def read(self, name: str) -> bytes:
@@ -67,16 +76,36 @@ class AttemptFiles:
         return attempt.isdecimal() and int(attempt) <= self.attempt
 
 
+class StoppedError(Exception):
+    """Ends training, once the checkpoint for a stop is written."""
+
+
 class Relay:
-    def __init__(self, link: Link, files: AttemptFiles, checkpoint_seconds: float) -> None:
-        self._link, self._files, self._checkpoint_seconds = link, files, checkpoint_seconds
+    """It never tells an engine to stop, which that would do even if its checkpoint failed."""
+
+    def __init__(self, link: Link, files: AttemptFiles, settings: Settings) -> None:
+        self._link, self._files, self._settings = link, files, settings
         self._checkpointed_at = time.monotonic()
+
+    def write(self, name: str, data: bytes) -> str:
+        """While a stop is wanted, this tries until it succeeds: the training is nowhere else."""
+        while True:
+            try:
+                return self._files.write(name, data)
+            except OSError as error:
+                if not self._link.orders.stop:
+                    raise
+                self._link.send(Obstacle(_HOLDING, error))
+            time.sleep(self._settings.heartbeat_seconds)
+
+    def read(self, name: str) -> bytes:
+        return self._files.read(name)
 
     def on_round(self, reports: Sequence[RoundReport | GenerationReport]) -> Directive:
         self._link.send(Round(reports, time.monotonic()))
         orders = self._link.orders
-        is_due = time.monotonic() - self._checkpointed_at >= self._checkpoint_seconds
-        return replace(orders, checkpoint=is_due or orders.stop)
+        is_due = time.monotonic() - self._checkpointed_at >= self._settings.checkpoint_seconds
+        return Directive(checkpoint=is_due or orders.stop, cancelled=orders.cancelled)
 
     def on_switched(self, weights: Mapping[int, bytes]) -> None:
         self._link.send(Switched(weights))
@@ -84,9 +113,11 @@ class Relay:
     def on_checkpoint(self, checkpoint: Checkpoint) -> None:
         self._link.send(checkpoint)
         self._begin_interval()
+        if self._link.orders.stop:
+            raise StoppedError
 
     def on_checkpoint_failed(self, error: OSError) -> None:
-        print(f"A checkpoint could not be written, and training goes on: {error}", file=sys.stderr)
+        self._link.send(Obstacle(_GOING_ON, error))
         with suppress(OSError):  # on a full disk, its remains would make the next one fail too
             self._files.artifacts.remove_files(self._files.unclaimed)
         self._begin_interval()

@@ -7,6 +7,8 @@ from contextlib import suppress
 from datetime import timedelta
 
 from mifi.spec import SearchSpec
+from mifi_backend.artifacts import DamagedFileError
+from mifi_backend.disks import DiskFullError
 from mifi_backend.jobs.folders import checkpoint_folder, spec_path
 from mifi_backend.jobs.leases import Lease, LeaseLostError, Locked
 from mifi_backend.jobs.wakeups import wake
@@ -49,6 +51,10 @@ def _run_to_an_end(attempt: Attempt, hardware: Hardware) -> str:
         return "released"
     except LeaseLostError:
         raise
+    except (DamagedFileError, DiskFullError) as error:  # another try would end alike
+        reason = attempt.settings.redact(str(error))
+        attempt.write(lambda locked: locked.end_attempt(State.FAILED, reason))
+        return "failed"
     except CrashError as error:
         return _crash(attempt, str(error))
     except Exception as error:

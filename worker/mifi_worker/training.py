@@ -9,7 +9,13 @@ from functools import partial
 from typing import Any
 
 from mifi.hierarchy.interface import EvolutionJob
-from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainingJob
+from mifi.learning.interface import (
+    Checkpoint,
+    DamagedCheckpointError,
+    Directive,
+    RoundReport,
+    TrainingJob,
+)
 from mifi.spec import AnyRun, HierarchySpec, StudySpec
 from mifi.spec.kinds import TrainingSpec, job_steps
 from mifi_backend.jobs.folders import checkpoint_folder, run_path
@@ -17,21 +23,19 @@ from mifi_backend.jobs.leases import Locked
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.generations import write_generations
 from mifi_backend.store.studies import settle
-from mifi_backend.store.tables import JobCheckpoints, State
+from mifi_backend.store.tables import JobCheckpoints
 from mifi_worker import compute
 from mifi_worker.attempt import Attempt, StopError
+from mifi_worker.link import Obstacle
 from mifi_worker.pace import Pace, steps_done
-from mifi_worker.relay import AttemptFiles, Diverged, Round, Switched, Trained
+from mifi_worker.relay import AttemptFiles, Diverged, Round, StoppedError, Switched, Trained
 
 FLUSH_SECONDS = 0.5
 CHECKPOINTS_KEPT = 2
 
 
 def fail_run(message: Diverged, locked: Locked) -> None:
-    if run := locked.open_runs().get(message.run_id):
-        run.state, run.failure = State.FAILED, message.reason
-        locked.log(f"Run {run.id} failed: {message.reason}")
-        settle(locked.session, locked.study)
+    locked.fail_run(message.run_id, message.reason)
 
 
 class Training:
@@ -61,18 +65,18 @@ class Training:
         """Train the job's untrained runs from the newest sound checkpoint, or raise `StopError`."""
         attempt = self._attempt
         self._remove_stray_files()
+        ending = None
         while runs := attempt.write(self._go_back_to_checkpoint):
             self._runs = runs
             provenance = attempt.call(compute.describe, self._job(), self._hardware)
             attempt.write(partial(_note_provenance, provenance))
-            seconds = attempt.settings.checkpoint_seconds
-            damage = attempt.child.call(self._tend, compute.train, self._job(), seconds)
-            if damage is None:
+            ending = attempt.child.call(self._tend, compute.train, self._job(), attempt.settings)
+            if not isinstance(ending, DamagedCheckpointError):
                 break
-            self._commit(self._checkpoints[1:], f"Passed over a damaged checkpoint: {damage}.")
+            self._commit(self._checkpoints[1:], f"Passed over a damaged checkpoint: {ending}.")
         self._flush()
-        attempt.steps_per_second = None
-        if self._orders.stop:
+        attempt.steps_per_second = attempt.obstacle = None
+        if isinstance(ending, StoppedError):
             self._remove_stray_files()
             raise StopError
 
@@ -105,6 +109,9 @@ class Training:
             case Checkpoint():
                 self._flush()
                 self._commit([message, *self._checkpoints][:CHECKPOINTS_KEPT])
+                self._attempt.obstacle = None
+            case Obstacle():
+                self._attempt.report(message)
             case Switched():
                 self._on_switched(message)
             case Diverged():
@@ -179,9 +186,12 @@ class Training:
         with suppress(OSError):
             self._files.remove(dropped)
 
+    def _save(self, run_id: int, name: str, data: bytes) -> str:
+        return self._attempt.save_weights(self._path(run_id, name), data)
+
     def _on_switched(self, message: Switched) -> None:
         paths = {
-            run_id: self._attempt.save(self._path(run_id, "switch.safetensors"), weights)
+            run_id: self._save(run_id, "switch.safetensors", weights)
             for run_id, weights in message.weights.items()
         }
 
@@ -194,8 +204,8 @@ class Training:
     def _on_trained(self, message: Trained) -> None:
         paths = {
             run_id: (
-                self._attempt.save(self._path(run_id, "final.safetensors"), trained.weights),
-                self._attempt.save(self._path(run_id, "model.zip"), trained.model_zip),
+                self._save(run_id, "final.safetensors", trained.weights),
+                self._save(run_id, "model.zip", trained.model_zip),
             )
             for run_id, trained in message.runs.items()
         }

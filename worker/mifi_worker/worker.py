@@ -11,10 +11,11 @@ from contextlib import suppress
 from uuid import uuid4
 
 from mifi.spec import Task
+from mifi_backend import logs
 from mifi_backend.jobs import fleet
 from mifi_backend.jobs.comparisons import claim_comparison
 from mifi_backend.jobs.leases import claim
-from mifi_backend.jobs.machine import GIB, worker_memory_bytes
+from mifi_backend.jobs.machine import GIB, memory_pool, worker_memory_bytes
 from mifi_backend.jobs.reconciler import reconciling
 from mifi_backend.jobs.slots import STOP_SECONDS, Slot, stop_signals
 from mifi_backend.jobs.wakeups import WAKE_TASK, celery_app
@@ -50,6 +51,7 @@ class JobTaker:
             siblings=slot.siblings,
             device=fleet.STARTING,
             memory_bytes=worker_memory_bytes(store.settings, slot.siblings),
+            memory_pool=None if store.settings.worker_memory_gb else memory_pool().name,
         )
         self._store, self._slot = store, slot
         self._busy, self._beating = threading.Lock(), threading.Lock()
@@ -57,6 +59,10 @@ class JobTaker:
         self._attempt: Attempt | None = None
         self._child: Child | None = None
         self._hardware = compute.Hardware()
+
+    @property
+    def waits_for_room(self) -> bool:
+        return (attempt := self._attempt) is not None and attempt.waits_for_room
 
     def take_jobs(self) -> None:
         """Until there is none for this worker."""
@@ -89,6 +95,7 @@ class JobTaker:
             attempt = self._attempt
             self.row.job_id = attempt.lease.job.id if attempt else None
             self.row.steps_per_second = attempt.steps_per_second if attempt else None
+            self.row.warning = attempt.warning if attempt else None
             try:
                 if not self._retired:
                     fleet.beat(self._store, self.row)
@@ -148,6 +155,8 @@ def run_worker(settings: Settings, slot: Slot) -> None:
         while True:
             time.sleep(settings.heartbeat_seconds)
             taker.beat()
+            if taker.stopping and taker.waits_for_room:
+                signal.alarm(STOP_SECONDS)  # someone can still free the disk, and save the job
 
     for number in stop_signals():
         signal.signal(number, stop)
@@ -163,6 +172,7 @@ def run_worker(settings: Settings, slot: Slot) -> None:
 
 def _consumer(settings: Settings, taker: JobTaker) -> Callable[[], None]:
     """A Celery worker without the signal handlers, which would wait for a job to finish."""
+    logs.quieten("celery.worker.consumer.consumer")  # on a full disk it reconnects without rest
     app = celery_app(settings.broker_url)
     app.set_default()  # where the solo pool looks tasks up
 

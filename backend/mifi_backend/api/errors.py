@@ -12,7 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from mifi.spec import Problem, SpecError
-from mifi_backend.artifacts import ArtifactsError
+from mifi_backend.artifacts import ArtifactsError, DamagedFileError
+from mifi_backend.disks import DiskFullError
 from mifi_backend.pages import error_page
 from mifi_backend.settings import Settings
 from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
@@ -29,7 +30,7 @@ class Error(BaseModel):
 ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     422: {"model": Error, "description": "Bad input; `problems` names each field at fault."},
     "4XX": {"model": Error, "description": "Refused; `detail` says why."},
-    503: {"model": Error, "description": "The database or the artifact store is down."},
+    503: {"model": Error, "description": "The database or the artifact store is down or full."},
 }
 
 
@@ -61,10 +62,7 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
         status, detail = _explain(error)
         if status == 503:
             detail = settings.redact(detail)
-            _log.warning(
-                "The store is not answering: %s",
-                settings.redact(str(getattr(error, "orig", error))),
-            )
+            _log.warning("%s %s", detail, settings.redact(str(getattr(error, "orig", ""))))
         elif status == 500:
             _log.error("%s", settings.redact("".join(traceback.format_exception(error))))
         if is_page(request):
@@ -73,7 +71,7 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
         return error_response(status, detail, problems, getattr(error, "headers", None))
 
     refusals = (HTTPException, RequestValidationError, SpecError, NotFoundError, ConflictError)
-    for kind in (*refusals, ClientDisconnect, *STORE_DOWN, Exception):
+    for kind in (*refusals, DamagedFileError, ClientDisconnect, *STORE_DOWN, Exception):
         app.add_exception_handler(kind, handle)
     logging.getLogger("uvicorn.error").addFilter(_is_not_repeated)
 
@@ -93,8 +91,10 @@ def _explain(error: Exception) -> tuple[int, str]:
             return 422, str(error)
         case NotFoundError():
             return 404, str(error)
-        case ConflictError():
+        case ConflictError() | DamagedFileError():
             return 409, str(error)
+        case DiskFullError():
+            return 503, str(error)
         case ArtifactsError():
             return 503, f"The server {error}"
     if isinstance(error, STORE_DOWN):

@@ -1,15 +1,18 @@
 """Replays: ask for one, wait for a worker to fly it, and fetch the flight."""
 
 from fastapi import APIRouter, Response
+from sqlalchemy import Connection
 
 from mifi.hierarchy.interface import ArrivalReplay
 from mifi.sector.replay import Replay
 from mifi_backend.api.dependencies import Reader, TheStore
 from mifi_backend.api.downloads import download, read_artifact
 from mifi_backend.api.openapi import gives
-from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.artifacts import DamagedFileError
+from mifi_backend.jobs.replays import ReplayRequest, fly_again, request_replay
 from mifi_backend.results import replays
 from mifi_backend.results.replays import ReplayJob
+from mifi_backend.store import Store
 
 router = APIRouter(tags=["replays"])
 
@@ -30,7 +33,7 @@ def get_replay(connection: Reader, replay_id: int) -> ReplayJob:
 @router.get("/replays/{replay_id}/flight", response_model=Replay | ArrivalReplay)
 def get_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
     """409 until the replay is `finished`."""
-    flight = read_artifact(store, replays.flight_path(connection, replay_id))
+    flight = _read_flight(store, connection, replay_id)
     return Response(flight, media_type="application/json")
 
 
@@ -41,6 +44,14 @@ def get_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
 )
 def download_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
     """The flight as a scenario that stock BlueSky flies again. Not for a hierarchy study."""
-    flight = read_artifact(store, replays.flight_path(connection, replay_id))
+    flight = _read_flight(store, connection, replay_id)
     scenario = replays.as_scenario(connection, replay_id, flight)
     return download(scenario, "text/plain", f"replay-{replay_id}.scn")
+
+
+def _read_flight(store: Store, connection: Connection, replay_id: int) -> bytes:
+    try:
+        return read_artifact(store, replays.flight_path(connection, replay_id))
+    except DamagedFileError as error:
+        fly_again(store, replays.read_replay(connection, replay_id).study_id, replay_id)
+        raise DamagedFileError(f"{error} The replay is being flown again.") from None

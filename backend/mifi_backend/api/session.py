@@ -9,12 +9,13 @@ from pydantic import BaseModel
 from mifi_backend.api.access import Access
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.results.rows import check_store
+from mifi_backend.store.reserve import full_disk_reason
 
 router = APIRouter(tags=["server"])
 
 
 class Health(BaseModel):
-    status: Literal["ok"] = "ok"
+    status: Literal["ok", "disk_full"]
 
 
 class Login(BaseModel):
@@ -23,9 +24,9 @@ class Login(BaseModel):
 
 @router.get("/health")
 def get_health(connection: Reader) -> Health:
-    """200 when the store answers."""
+    """200 when the store answers. On a full disk it does, so that a study can be deleted."""
     check_store(connection)
-    return Health()
+    return Health(status="disk_full" if full_disk_reason(connection) else "ok")
 
 
 @router.post("/login", status_code=204)

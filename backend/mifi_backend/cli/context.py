@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from mifi.spec import SpecError
 from mifi_backend import logs
+from mifi_backend.artifacts import DamagedFileError
 from mifi_backend.jobs.reconciler import Reconciler
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
@@ -43,9 +44,10 @@ def open_store(*, upgrade: bool = False, create: bool = False) -> Iterator[Store
                 check_schema(store)
             Reconciler(store).reconcile()
             yield store
+            store.keep_reserve()  # the command may have spent it
     except SpecError as error:
         fail(str(error), BAD_INPUT)
-    except (NotFoundError, ConflictError, OSError) as error:
+    except (NotFoundError, ConflictError, DamagedFileError, OSError) as error:
         fail(settings.redact(str(error)))
     except DBAPIError as error:
         fail(settings.redact(f"cannot use the database {settings.database_url}: {error.orig}"))

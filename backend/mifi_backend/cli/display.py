@@ -39,10 +39,12 @@ def describe(study: Study) -> str:
     ]
     if progress.seconds_left is not None:
         parts.append(f"about {_duration(progress.seconds_left)} left")
-    return ", ".join(parts) + (f". {study.waiting_reason}" if study.waiting_reason else "")
+    return ". ".join(filter(None, (", ".join(parts), study.waiting_reason)))
 
 
-def print_overview(studies: Sequence[Study], workers: Sequence[Worker]) -> None:
+def print_overview(
+    studies: Sequence[Study], workers: Sequence[Worker], full_disk: str | None
+) -> None:
     if studies:
         _print_table(["Study", "Name", "State"], [(s.id, s.name, describe(s)) for s in studies])
     else:
@@ -50,8 +52,8 @@ def print_overview(studies: Sequence[Study], workers: Sequence[Worker]) -> None:
     if workers:
         header = ["Worker", "Queue", "Device", "Job", "Steps/s", "Heartbeat"]
         _print_table(header, map(_worker_row, workers))
-    else:
-        print("No worker is online.")
+    if full_disk or not workers:
+        print(full_disk or "No worker is online.")
 
 
 def print_summary(study: Study, summary: AnySummary) -> None:

@@ -1,8 +1,11 @@
 """The commands that stay up: the server and the workers."""
 
+import socket
 import time
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 
+from filelock import FileLock, Timeout
 from sqlmodel import col, select
 
 from mifi.spec import parse_spec
@@ -12,6 +15,7 @@ from mifi_backend.jobs.control import launch_study
 from mifi_backend.jobs.machine import default_workers
 from mifi_backend.jobs.reconciler import reconciling
 from mifi_backend.jobs.slots import Slot
+from mifi_backend.jobs.standstill import standstill_reason
 from mifi_backend.store import Store
 from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.tables import Queue, State, Study
@@ -19,11 +23,11 @@ from mifi_backend.tokens import lab_token
 
 
 def up(host: str, port: int, workers: int | None, demo: bool) -> None:
-    with open_store(upgrade=True) as store:
+    with open_store(upgrade=True) as store, _only_lab(store):
         count = default_workers(store.settings) if workers is None else workers
         slots = [*training_slots(count), Slot(queue=Queue.SHORT)] if count else []
         with Supervisor(store.settings, slots) as supervisor:
-            if demo and not _has_study(store, *State):
+            if demo and not _studies(store, *State):
                 launch_study(store, parse_spec({"preset": "demo"}), count)
                 say("Queued the demo study.")
             _serve(store, host, port, supervisor)
@@ -48,7 +52,7 @@ def work(workers: int | None, train: bool, short: bool, until_idle: bool) -> Non
             while not (supervisor.signalled or supervisor.failed):
                 time.sleep(0.25)
                 with suppress(*STORE_DOWN):
-                    if until_idle and not _has_study(store, State.QUEUED, State.RUNNING):
+                    if until_idle and _is_idle(store, supervisor):
                         break
         if supervisor.failed:
             fail("a worker cannot start.")
@@ -80,8 +84,27 @@ def _serve(store: Store, host: str, port: int, supervisor: Supervisor) -> None:
         fail(f"cannot listen on {host}, port {port}: {error.strerror}. Try another --port.")
 
 
-def _has_study(store: Store, *states: State) -> bool:
-    with store.read() as session:
-        return (
-            session.exec(select(Study.id).where(col(Study.state).in_(states))).first() is not None
+def _only_lab(store: Store) -> AbstractContextManager[object]:
+    home = store.settings.home
+    try:
+        return FileLock(home / f"up-{socket.gethostname()}.lock").acquire(timeout=0)
+    except Timeout:
+        fail(
+            f"another `mifi up` is already running with the home {home}. Use its dashboard, "
+            "stop it, or set MIFI_HOME to another folder."
         )
+
+
+def _is_idle(store: Store, supervisor: Supervisor) -> bool:
+    """Fails, with the reasons, if all that is left is studies that no worker can take."""
+    waiting = _studies(store, State.QUEUED, State.RUNNING)
+    with store.read() as session:
+        reasons = {id_: standstill_reason(session, id_, supervisor.pids) for id_ in waiting}
+    if reasons and all(reasons.values()):
+        fail("\n".join(f"study {id_} cannot go on. {reason}" for id_, reason in reasons.items()))
+    return not waiting
+
+
+def _studies(store: Store, *states: State) -> Sequence[int]:
+    with store.read() as session:
+        return session.exec(select(Study.id).where(col(Study.state).in_(states))).all()

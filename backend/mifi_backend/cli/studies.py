@@ -25,6 +25,7 @@ from mifi_backend.results.studies import list_studies, read_study
 from mifi_backend.results.summary import read_summary
 from mifi_backend.results.workers import list_workers
 from mifi_backend.store import Store
+from mifi_backend.store.reserve import full_disk_reason
 from mifi_backend.store.tables import ENDED, Queue, State, Study
 
 
@@ -78,10 +79,13 @@ def add_seeds(study_id: int, seeds: list[str], following: Following) -> None:
 def pause(study_id: int) -> None:
     with open_store() as store:
         control.pause_study(store, study_id)
-        pausing = _read(store, study_id).pausing
-        say(
-            f"Study {study_id} {'pauses at its next episode boundary' if pausing else 'is paused'}."
-        )
+        study = _read(store, study_id)
+        if not study.pausing:
+            say(f"Study {study_id} is paused.")
+            return
+        say(f"Study {study_id} pauses once its jobs have saved a checkpoint.")
+        if obstacle := study.waiting_reason:
+            say(obstacle)
 
 
 def cancel(study_id: int | None, run_id: int | None) -> None:
@@ -117,7 +121,7 @@ def status(study_id: int | None, as_json: bool) -> None:
             views = {"studies": studies, "workers": workers}
             print(json.dumps(views, default=lambda view: view.model_dump(mode="json")))
         else:
-            display.print_overview(studies, workers)
+            display.print_overview(studies, workers, full_disk_reason(connection))
 
 
 def _read_source(source: str) -> object:

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from mifi_backend.jobs.slots import STOP_SECONDS, Slot, stop_signals
+from mifi_backend.jobs.slots import Slot, stop_signals
 from mifi_backend.settings import Settings
 from mifi_backend.store.tables import Queue
 
@@ -65,8 +65,8 @@ class Supervisor:
             process.terminate()
         if self.signalled and not self._wait(seconds=1):
             print("Saving checkpoints. Press Ctrl-C again to stop without.", file=sys.stderr)
-        if not self._wait(STOP_SECONDS):
-            self._kill()
+        for process in self._processes.values():
+            process.wait()  # a worker ends itself if it cannot release its job in time
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
 
@@ -74,6 +74,13 @@ class Supervisor:
     def is_starting(self) -> bool:
         """Its workers may not have announced themselves yet."""
         return bool(self._slots) and time.monotonic() - self._began < _STARTED_AFTER_SECONDS
+
+    @property
+    def pids(self) -> list[int]:
+        """Of its workers, once it has started them all."""
+        with self._starting:
+            pids = [process.pid for process in self._processes.values()]
+        return pids if len(pids) == len(self._slots) else []
 
     def _on_signal(self, number: int, _: object) -> None:
         if self._stopping and number == signal.SIGINT:

@@ -1,9 +1,9 @@
 """What a study's archive holds.
 
-It is a zip of `MANIFEST`, `tables/NAME.jsonl` and `files/`. Each line of a table is some of its
-rows, as a JSON object of columns. Archives outlive releases: a new table or column may be missing
-from one, so it needs a default, and any other change to these tables needs a new `VERSION` and
-code that reads the old one.
+It is a zip of `MANIFEST`, `tables/NAME.jsonl`, `files/` and `CHECKSUMS`. Each line of a table is
+some of its rows, as a JSON object of columns. Archives outlive releases: a new table or column may
+be missing from one, so it needs a default, and any other change to these tables needs a new
+`VERSION` and code that reads the old one.
 """
 
 import hashlib
@@ -22,6 +22,8 @@ from mifi_backend.store.tables import Job, Kind, Run, Study
 from mifi_backend.store.trials import Trial
 
 MANIFEST = "mifi-study.json"
+CHECKSUMS = "checksums.json"
+"""The CRC-32 of every other member. Unlike the zip's own, these outlast unpacking."""
 VERSION = 1
 
 Model = type[SQLModel]

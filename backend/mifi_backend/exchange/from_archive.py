@@ -95,14 +95,13 @@ def _write(staging: Staging, packed: Archive, head: Head, spec: AnySpec) -> int:
 
 
 def _copy_files(staging: Staging, packed: Archive, head: Head) -> None:
-    copied = set()
+    paths: dict[str, str] = {}
     for row, column in archive.path_cells(head):
         if not _FILE_NAME.fullmatch(name := row[column]):
             raise packed.damaged(f"{column} is {name!r:.100}, which is none of its files")
-        if name not in copied:
-            staging.add_file(name, packed.read(name))
-            copied.add(name)
-        row[column] = f"{staging.folder}/{name}"
+        if name not in paths:
+            paths[name] = staging.add_file(name, packed.read(name))
+        row[column] = paths[name]
 
 
 def _copy_rows_of_runs(

@@ -72,10 +72,11 @@ class Staging:
             connection.execute(update(Trash).where(self._own).values(run_ids=self._run_ids))
         return self._run_ids
 
-    def add_file(self, name: str, data: bytes) -> None:
-        self._store.artifacts.write(f"{self.folder}/{name}", data)
+    def add_file(self, name: str, data: bytes) -> str:
+        path = self._store.artifacts.write_checked(f"{self.folder}/{name}", data)
         with self.write():
             pass  # shows that the import goes on
+        return path
 
     @contextmanager
     def publish(self, spec: AnySpec, study: Values) -> Iterator[tuple[Connection, int]]:
@@ -94,7 +95,7 @@ class Staging:
     def abandon(self) -> None:
         """Does nothing once the study is published, even by a commit that seemed to fail."""
         with suppress(*STORE_DOWN):
-            with self._store.write() as session:
+            with self._store.write(urgent=True) as session:
                 due_at = now(session.connection())
                 session.exec(update(Trash).where(self._own).values(due_at=due_at))
             trash.empty_due(self._store)

@@ -1,6 +1,7 @@
 """A whole study as one zip, in constant memory."""
 
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import PurePosixPath
 from typing import Any
@@ -19,6 +20,7 @@ from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import ENDED, Job, Run, State, Study
 
 _LINE_BYTES = 2**22
+_Member = tuple[str, Iterable[bytes]]
 
 
 def study_archive(store: Store, study_id: int) -> Iterator[bytes]:
@@ -36,18 +38,34 @@ def study_archive(store: Store, study_id: int) -> Iterator[bytes]:
         if (path := row[column]) not in stored:
             raise ConflictError(f"{path} is not in the artifact store. Check MIFI_ARTIFACTS_URL.")
         row[column] = names.setdefault(path, f"files/{len(names)}{PurePosixPath(path).suffix}")
+    for path in names:
+        store.artifacts.read(path)  # once the zip is under way, damage could only cut it short
     for row in (*head[Study], *head[Job], *head[Run]):
         if row["state"] not in ENDED:
             row["state"] = State.CANCELLED
     head[Study][0] |= {"pause_requested": False, "clocked_at": None}
     for job in head[Job]:
         job |= {"worker_id": None, "leased_until": None}
-    return zipped(_members(store, head, runs, names))
+    return zipped(_with_checksums(_members(store, head, runs, names)))
+
+
+def _with_checksums(members: Iterable[_Member]) -> Iterator[_Member]:
+    checksums: dict[str, int] = {}
+
+    def counted(name: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        checksums[name] = 0
+        for chunk in chunks:
+            checksums[name] = zlib.crc32(chunk, checksums[name])
+            yield chunk
+
+    for name, chunks in members:
+        yield name, counted(name, chunks)
+    yield archive.CHECKSUMS, [to_json(checksums)]
 
 
 def _members(
     store: Store, head: Head, runs: Sequence[Any], names: dict[str, str]
-) -> Iterator[tuple[str, Iterator[bytes] | list[bytes]]]:
+) -> Iterator[_Member]:
     study_id = head[Study][0]["id"]
     manifest = {"version": archive.VERSION, "written_by": version("mifi-lab")}
     yield archive.MANIFEST, [to_json(manifest)]

@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 from mifi.core.errors import refuse
 from mifi.spec import AnyRun, LaunchSpec, SearchSpec, parse_spec
 from mifi.spec.kinds import plan_jobs
+from mifi_backend.disks import DiskFullError
 from mifi_backend.jobs.baselines import baseline_job
 from mifi_backend.jobs.folders import run_folder, spec_path
 from mifi_backend.jobs.leases import Locked
@@ -54,7 +55,7 @@ def launching(
 
 def pause_study(store: Store, study_id: int) -> None:
     """Running jobs checkpoint at their next episode boundary; then the study is paused."""
-    with store.write() as session:
+    with store.write(urgent=True) as session:
         study = _lock_unless(session, study_id, ENDED, "paused")
         study.pause_requested = True
         settle(session, study)
@@ -75,7 +76,7 @@ def cancel_study(store: Store, study_id: int) -> None:
 
     A study that had ended before seeds were added goes back to that end.
     """
-    with store.write() as session:
+    with store.write(urgent=True) as session:
         study = _lock_unless(session, study_id, (State.FINISHED, State.FAILED), "cancelled")
         if study.earlier_seeds is None:
             discarded = _cancel(store, session, study, runs_of(session, study_id))
@@ -87,7 +88,7 @@ def cancel_study(store: Store, study_id: int) -> None:
 
 def cancel_run(store: Store, run_id: int) -> None:
     """The other runs of its cohort go on. A trial is scored on all its seeds, so it ends whole."""
-    with store.write() as session:
+    with store.write(urgent=True) as session:
         owner = select(Run.study_id).where(Run.id == run_id)
         study_id = session.exec(owner).first() if 0 < run_id <= MAX_ID else None
         if study_id is None:
@@ -144,12 +145,25 @@ def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
 
 def delete_study(store: Store, study_id: int) -> None:
     """With its episodes and files. A worker that is on it finds its lease gone, and stops."""
-    with store.write() as session:
-        study = lock_study(session, study_id)
-        run_ids = [run.id for run in runs_of(session, study_id)]
-        discarded = trash.discard(session, store, study.folder, run_ids)
-        session.exec(delete(Study).where(col(Study.id) == study_id))
+    try:
+        discarded = _discard_study(store, study_id)
+    except DiskFullError:
+        if store.engine.dialect.name != "sqlite":
+            raise
+        # The reserve is spent, so the files must make room for the transaction.
+        with store.read() as session:
+            for folder in session.exec(select(Study.folder).filter_by(id=study_id)):
+                store.artifacts.remove_folder(folder)
+        discarded = _discard_study(store, study_id)
     trash.empty(store, discarded)
+
+
+def _discard_study(store: Store, study_id: int) -> Trash:
+    with store.write(urgent=True) as session:
+        study = lock_study(session, study_id)
+        discarded = trash.discard_runs(session, store, study.folder, runs_of(session, study_id))
+        session.exec(delete(Study).where(col(Study.id) == study_id))
+    return discarded
 
 
 def _lock_unless(session: Session, study_id: int, states: Sequence[State], done: str) -> Study:
@@ -171,8 +185,7 @@ def _withdraw_seeds(store: Store, session: Session, study: Study) -> list[Trash]
     discarded = _cancel(store, session, study, [run for run in runs if run.state not in ENDED])
     removed = {run.id: run for run in runs if run.seed not in kept}
     for run_id, run in removed.items():
-        discarded.append(trash.discard(session, store, run_folder(study, run_id), [run_id]))
-        run.sqlmodel_update({"study_id": None, "job_id": None})
+        discarded.append(trash.discard_runs(session, store, run_folder(study, run_id), [run]))
     in_use = {run.job_id for run in runs}
     for job in session.exec(select(Job).where(Job.study_id == study.id)).all():
         is_empty = job.kind == Kind.TRAIN and job.id not in in_use

@@ -12,7 +12,8 @@ from mifi_backend.jobs.machine import GIB
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
 from mifi_backend.store.database import now
-from mifi_backend.store.tables import Job, Queue, Run, State, Study, Worker
+from mifi_backend.store.reserve import full_disk_reason
+from mifi_backend.store.tables import ON_REQUEST, Job, Queue, Run, State, Study, Worker
 
 OFFLINE_WORKERS_SHOWN_FOR = timedelta(days=1)
 STARTING = "starting"
@@ -61,6 +62,8 @@ def online_workers(
 
 def waiting_reason(connection: Connection, study_id: int) -> str | None:
     """Why no worker will take what is left of a queued or running study; None if one will."""
+    if full := full_disk_reason(connection):
+        return full
     workers = online_workers(connection, Queue.TRAIN, study_id)
     if not workers:
         return "No worker is online. Start one with `mifi worker`."
@@ -74,7 +77,20 @@ def waiting_reason(connection: Connection, study_id: int) -> str | None:
     )
 
 
+def saving_warning(connection: Connection, study_id: int) -> str | None:
+    """Why one of the study's running jobs cannot save its work."""
+    return connection.scalar(
+        select(Worker.warning)
+        .join(Job, col(Job.worker_id) == Worker.id)
+        .where(Job.study_id == study_id, col(Job.kind).not_in(ON_REQUEST))
+        .where(col(Worker.warning).is_not(None), Worker.online_until > now(connection))
+        .order_by(col(Job.id))
+    )
+
+
 def replay_waiting_reason(connection: Connection) -> str | None:
+    if full := full_disk_reason(connection):
+        return full
     if online_workers(connection, Queue.SHORT):
         return None
     return "No worker for replays is online. Start one with `mifi worker --queue short`."

@@ -1,6 +1,5 @@
 """Claiming a job, writing under its lease, and giving it up."""
 
-import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,13 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from sqlalchemy import and_, case, delete, exists, or_, update
+from sqlalchemy import and_, case, delete, exists, func, or_, update
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from mifi_backend.jobs.baselines import SHARED_KEY
 from mifi_backend.jobs.comparisons import comparison_waits
 from mifi_backend.jobs.folders import checkpoint_folder
+from mifi_backend.jobs.machine import memory_pool
 from mifi_backend.jobs.planning import UNPLANNED, plan_for
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
@@ -42,7 +42,6 @@ _URGENCY: dict[str, int] = {Kind.REPLAY: 0, Kind.TRAIN: 1, Kind.BASELINE: 1, Kin
 """The lowest is taken first."""
 
 T = TypeVar("T")
-_log = logging.getLogger(__name__)
 
 
 class LeaseLostError(Exception):
@@ -76,6 +75,13 @@ class Locked:
     def forget_crashes(self) -> None:
         """The job has made progress that no crash can undo."""
         self.job.crashes = self.job.lost_workers = 0
+
+    def fail_run(self, run_id: int, reason: str) -> None:
+        """The job's other runs go on."""
+        if run := self.open_runs().get(run_id):
+            run.state, run.failure = State.FAILED, reason
+            self.log(f"Run {run.id} failed: {reason}")
+            settle(self.session, self.study)
 
     def end_attempt(self, state: State, failure: str | None = None) -> None:
         """If the job ends here, so do its open runs."""
@@ -116,10 +122,16 @@ class Lease:
     job: Job
     """Both as they were at the claim."""
 
-    def write(self, change: Callable[[Locked], T], *, changing: bool = True) -> T:
+    def write(
+        self,
+        change: Callable[[Locked], T],
+        *,
+        changing: bool = True,
+        on_wait: Callable[[Exception], object] = lambda error: None,
+    ) -> T:
         """Run `change` and renew the lease, in one transaction; or raise `LeaseLostError`.
 
-        This waits for a store that is down, so `change` must be safe to repeat.
+        This waits for a store that is down or full, so `change` must be safe to repeat.
         """
         while True:
             try:
@@ -128,8 +140,11 @@ class Lease:
             except NotFoundError:
                 raise LeaseLostError from None
             except STORE_DOWN as error:
-                _log.warning("Waiting for the store: %s", getattr(error, "orig", error))
-                time.sleep(self.store.settings.heartbeat_seconds)
+                on_wait(getattr(error, "orig", error))
+            time.sleep(self.store.settings.heartbeat_seconds)
+            # A disk that is too full for the change may still take a renewal.
+            with suppress(NotFoundError, *STORE_DOWN), self.store.write() as session:
+                self._lock(session, changing=False)
 
     def forgive(self) -> None:
         """A worker that was only asleep gives back the try that its silence cost the job."""
@@ -156,7 +171,7 @@ def claim(store: Store, worker: Worker) -> Lease | None:
         plan_for(store, worker)
     while True:
         with store.read() as session:
-            candidate = _next_job(session, worker)
+            candidate = next_job(session, worker)
         if candidate is None:
             return None
         with suppress(NotFoundError), store.write() as session:
@@ -170,13 +185,14 @@ def is_in_the_way(locked: Locked) -> bool:
     worker = session.get(Worker, locked.job.worker_id)
     if worker is None or worker.queue != Queue.SHORT:
         return False
-    waiting = _next_job(session, worker)
+    waiting = next_job(session, worker)
     return comparison_waits(session) or (
         waiting is not None and _URGENCY[waiting[2]] < _URGENCY[locked.job.kind]
     )
 
 
-def _next_job(session: Session, worker: Worker) -> tuple[int, int, str] | None:
+def next_job(session: Session, worker: Worker) -> tuple[int, int, str] | None:
+    """The study, id and kind of the job that the worker would take."""
     mine = col(Job.queue) == worker.queue
     is_baseline = col(Job.kind) == Kind.BASELINE
     # A training worker that is free flies the baselines, so that it can finish a study alone.
@@ -190,7 +206,7 @@ def _next_job(session: Session, worker: Worker) -> tuple[int, int, str] | None:
         .join(Study)
         .where(
             Job.state == State.QUEUED,
-            Job.memory_bytes <= worker.memory_bytes,
+            Job.memory_bytes <= _free_bytes(session, worker),
             or_(mine, helps),
             ~and_(is_baseline, col(Job.key).startswith(SHARED_KEY), is_flown),
             or_(col(Job.kind).in_(ON_REQUEST), ~col(Study.pause_requested)),
@@ -211,7 +227,8 @@ def _take(
 ) -> Lease | None:
     study = lock_study(session, study_id)
     moment = now(session.connection())
-    free = update(Job).where(col(Job.id) == job_id, col(Job.state) == State.QUEUED)
+    fits = col(Job.memory_bytes) <= _free_bytes(session, worker)
+    free = update(Job).where(col(Job.id) == job_id, col(Job.state) == State.QUEUED, fits)
     if study.pause_requested:
         free = free.where(col(Job.kind).in_(ON_REQUEST))
     job = session.scalar(
@@ -228,6 +245,19 @@ def _take(
         _count_wall_time(study, moment, _lease(store))
         settle(session, study)
     return Lease(store, study, job)
+
+
+def _free_bytes(session: Session, worker: Worker) -> int:
+    """The worker's memory, or less while workers that other commands started are using it."""
+    if worker.memory_pool is None:
+        return worker.memory_bytes
+    in_use = (
+        select(func.sum(Job.memory_bytes))
+        .join(Worker, col(Worker.id) == Job.worker_id)
+        .where(Worker.memory_pool == worker.memory_pool, Worker.id != worker.id)
+    )
+    left = memory_pool().bytes - int(session.exec(in_use).one() or 0)
+    return max(min(worker.memory_bytes, left), 0)
 
 
 def _storable(text: str) -> str:

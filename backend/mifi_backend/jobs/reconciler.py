@@ -31,6 +31,13 @@ class Reconciler:
         self._watching_since: datetime | None = None
 
     def reconcile(self) -> None:
+        if self._store.keep_reserve():
+            self._recover_jobs()
+        else:
+            self._looked_at = None  # no worker can renew a lease on a full disk
+        trash.empty_due(self._store)
+
+    def _recover_jobs(self) -> None:
         with self._store.read() as session:
             time = now(session.connection())
             workers = list_workers(session.connection())
@@ -44,7 +51,6 @@ class Reconciler:
         for worker in workers:
             if worker.id in dead or time - worker.online_until > OFFLINE_WORKERS_SHOWN_FOR:
                 forget(self._store, worker.id)
-        trash.empty_due(self._store)
 
     def _has_watched_a_lease(self, time: datetime) -> bool:
         """After a laptop's sleep or a database's restart, the others get time to renew too."""

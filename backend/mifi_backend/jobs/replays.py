@@ -78,6 +78,15 @@ def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
     return job.id
 
 
+def fly_again(store: Store, study_id: int, replay_id: int) -> None:
+    """Queue a finished replay whose file is damaged."""
+    with store.write() as session:
+        lock_study(session, study_id, changing=False)
+        if (job := session.get(Job, replay_id)) and job.state == State.FINISHED:
+            job.state, job.result_path = State.QUEUED, None
+    wake(store.settings, Queue.SHORT)
+
+
 def flown_spec(study: Study) -> StudySpec | HierarchySpec:
     if (kind := study.spec["kind"]) not in ("curriculum", "hierarchy"):
         what = "was imported from logs" if kind == "imported" else f"is a {kind}"

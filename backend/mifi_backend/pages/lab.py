@@ -13,6 +13,7 @@ from mifi_backend.pages.rendering import page
 from mifi_backend.results.statistics import read_comparison
 from mifi_backend.results.studies import list_studies
 from mifi_backend.results.workers import list_workers
+from mifi_backend.store.reserve import full_disk_reason
 
 router = APIRouter()
 
@@ -43,4 +44,5 @@ def compare_page(
 
 @router.get("/workers")
 def workers_page(request: Request, connection: Reader) -> HTMLResponse:
-    return page(request, "workers.html", workers=list_workers(connection))
+    workers, full_disk = list_workers(connection), full_disk_reason(connection)
+    return page(request, "workers.html", workers=workers, full_disk=full_disk)

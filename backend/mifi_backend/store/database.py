@@ -1,20 +1,21 @@
 """Connections and transactions that behave alike on SQLite and Postgres."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 
-from filelock import FileLock
-from sqlalchemy import Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy import Connection, Engine, create_engine, event, func, select
+from sqlalchemy.engine import ExceptionContext
 from sqlmodel import Session
 
 from mifi_backend.artifacts import Artifacts
+from mifi_backend.disks import DiskFullError
 from mifi_backend.privacy import make_private
 from mifi_backend.settings import Settings
+from mifi_backend.store import sqlite
+from mifi_backend.store.reserve import Reserve
 
-SQLITE_LOCK_SECONDS = 30
+_POSTGRES_DISK_FULL = "53100"
 
 
 class Store:
@@ -22,8 +23,10 @@ class Store:
         make_private(settings)
         self.settings = settings
         self.artifacts = Artifacts(settings.artifacts_url)
+        self._reserve: Reserve | None = None
         if settings.database_url.startswith("sqlite"):
-            self.engine = _sqlite_engine(settings.database_url)
+            self.engine = sqlite.create(settings.database_url)
+            self._reserve = Reserve(self.engine.url)
             self._writer = self.engine.execution_options(begin="BEGIN IMMEDIATE")
         else:
             self.engine = _postgres_engine(settings)
@@ -34,13 +37,37 @@ class Store:
         return Session(self.engine)
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
-        """One transaction. To read a study's rows and then change them, `lock_study` first."""
+    def write(self, *, urgent: bool = False) -> Iterator[Session]:
+        """One transaction. To read a study's rows and then change them, `lock_study` first.
+
+        Only an `urgent` one, which stops work or deletes it, may use the last of SQLite's disk.
+        """
+        if self._reserve and (shortage := self._reserve.shortage()):
+            if not urgent:
+                raise shortage
+            self._reserve.release()
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             if self.engine.dialect.name == "postgresql":  # a frozen writer must lose its locks
                 limit = f"{self.settings.lease_seconds * 1000:.0f}"
                 session.scalar(func.set_config("idle_in_transaction_session_timeout", limit, True))
             yield session
+            if self._reserve and not urgent:
+                session.flush()
+                self._reserve.check_commit(session.connection())
+
+    def keep_reserve(self) -> bool:
+        """Set room aside for `urgent` writes. False if the disk is too full for any others."""
+        if not self._reserve:
+            return True
+        if self._reserve.shortage():
+            sqlite.empty_log(self.engine)
+        self._reserve.refill()
+        return not self._reserve.shortage()
+
+    def shrink(self) -> None:
+        """Give the room of deleted rows back to the disk. Postgres sees to that itself."""
+        if self._reserve:
+            sqlite.shrink(self.engine)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -54,29 +81,8 @@ def now(connection: Connection) -> datetime:
     return time.astimezone(UTC)
 
 
-def _sqlite_engine(url: str) -> Engine:
-    path = Path(make_url(url).database or "")
-    engine = create_engine(url, max_overflow=-1, connect_args={"timeout": SQLITE_LOCK_SECONDS})
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.isolation_level = None  # or the driver leaves reads out of the transaction
-        if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
-            with FileLock(f"{path}.lock"):  # SQLite does not wait for the lock that this needs
-                connection.execute("PRAGMA journal_mode = WAL")
-        # A commit must be on disk before the checkpoint files that it replaces are deleted.
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA foreign_keys = ON")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
-
-    return engine
-
-
 def _postgres_engine(settings: Settings) -> Engine:
-    return create_engine(
+    engine = create_engine(
         settings.database_url,
         isolation_level="REPEATABLE READ",
         pool_pre_ping=True,
@@ -89,3 +95,10 @@ def _postgres_engine(settings: Settings) -> Engine:
             "prepare_threshold": None,
         },
     )
+
+    @event.listens_for(engine, "handle_error")
+    def name_full_disk(context: ExceptionContext) -> DiskFullError | None:
+        is_full = getattr(context.original_exception, "sqlstate", None) == _POSTGRES_DISK_FULL
+        return DiskFullError.holding("the Postgres database") if is_full else None
+
+    return engine

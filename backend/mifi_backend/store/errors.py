@@ -3,6 +3,7 @@
 from sqlalchemy import exc
 
 from mifi_backend.artifacts import ArtifactsError
+from mifi_backend.disks import DiskFullError
 
 STORE_DOWN = (
     exc.OperationalError,
@@ -10,8 +11,9 @@ STORE_DOWN = (
     exc.InternalError,
     exc.TimeoutError,
     ArtifactsError,
+    DiskFullError,
 )
-"""The database or the file system did not answer. It may do better later."""
+"""The database or the file system did not answer, or has no room. It may do better later."""
 
 
 class NotFoundError(LookupError):
