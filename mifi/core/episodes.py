@@ -19,6 +19,10 @@ MAX_EPISODE_STEPS = 1_000_000
 class SimulatorError(Exception):
     """A task's own code failed, or broke the contract of a batch. Trying again would not help."""
 
+    @classmethod
+    def of(cls, label: str, doing: str, error: BaseException) -> Self:
+        return cls(f"{label} failed in {doing} with {type(error).__name__}: {error}")
+
 
 class Outcome(NamedTuple):
     """Of a step. Arrays are (rows, agents, …), and the caller's to keep."""
@@ -47,14 +51,15 @@ class Environments:
         self.alive = np.zeros((size, self.spaces.agents), np.bool_)
         """The agents that act in the next step."""
         self._rewards = np.zeros(size)
-        self._agents_seen = np.zeros(size)
+        self.agents_seen = np.zeros(size)
+        """How many have taken part in each row's episode so far."""
 
     def reset(self, rows: Ints, starts: Starts) -> Singles:
         """The first observations of the episodes that begin in `rows`."""
         observations = self._call("reset", self.batch.reset, rows, starts)
         self.alive[rows] = self._flags(self._call("reset", self.batch.present, rows), rows)
-        self._rewards[rows], self._agents_seen[rows] = 0, self.alive[rows].sum(1)
-        if not self._agents_seen[rows].all():
+        self._rewards[rows], self.agents_seen[rows] = 0, self.alive[rows].sum(1)
+        if not self.agents_seen[rows].all():
             raise SimulatorError(f"{self.label} began an episode with no agent")
         return self._numbers("an observation", observations, rows, self.spaces.observation_size)
 
@@ -79,14 +84,14 @@ class Environments:
             raise SimulatorError(f"{self.label} let an agent join in a place that was not empty")
         terminated, truncated = terminated & alive, truncated & alive & ~terminated
         self.alive[rows] = alive = alive & ~(terminated | truncated) | joined
-        self._agents_seen[rows] += joined.sum(1)
+        self.agents_seen[rows] += joined.sum(1)
         return Outcome(
             observations, rewards, terminated, truncated, np.count_nonzero(alive, 1) == 0
         )
 
     def scores(self, rows: Ints) -> dict[str, NDArray[np.float64]]:
         """`reward` and the metrics of the episodes that have just ended."""
-        given = {"reward": self._rewards[rows] / self._agents_seen[rows]}
+        given = {"reward": self._rewards[rows] / self.agents_seen[rows]}
         given |= self._call("reporting its metrics", self.batch.metrics, rows)
         if lacking := [name for name in self._metrics if name not in given]:
             raise SimulatorError(f"{self.label} ended an episode without {', '.join(lacking)}")
@@ -110,16 +115,25 @@ class Environments:
                 observations[free] = self.reset(free, starts)
             if not len(rows := np.flatnonzero(place >= 0)):
                 return results
-            actions = policy(observations[rows].reshape(-1, spaces.observation_size))
-            if np.isnan(actions).any():
-                raise ValueError("an action is NaN")
-            outcome = self.step(rows, actions.reshape(len(rows), spaces.agents, -1))
+            outcome = self.step(rows, self.ask(policy, observations[rows]))
             observations[rows], steps[rows] = outcome.observations, steps[rows] + 1
             self.check_length(steps[rows].max())
             if outcome.ended is not None and len(done := rows[outcome.ended]):
                 for name, values in self.scores(done).items():
                     results[name][place[done]] = values
                 place[done] = -1
+
+    def ask(self, policy: Policy, observations: Singles) -> Singles:
+        """The policy's actions for what `reset` or `step` gave, as `step` takes them."""
+        actions = policy(observations.reshape(-1, self.spaces.observation_size))
+        if np.isnan(actions).any():
+            raise ValueError("an action is NaN")
+        return actions.reshape(len(observations), self.spaces.agents, -1)
+
+    def picture(self, row: int) -> NDArray[np.uint8] | None:
+        """The environment as it is now, if the task can draw it."""
+        picture = self._call("drawing", self.batch.picture, row)
+        return None if picture is None else np.asarray(picture, np.uint8)
 
     def check_length(self, episode_steps: int) -> None:
         if episode_steps > MAX_EPISODE_STEPS:
@@ -142,9 +156,8 @@ class Environments:
             return function(*arguments)
         except (SimulatorError, MemoryError):
             raise
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise SimulatorError(f"{self.label} failed in {doing} with {cause}") from error
+        except (Exception, SystemExit) as error:
+            raise SimulatorError.of(self.label, doing, error) from error
 
     def _numbers(self, what: str, given: ArrayLike, rows: Ints, *shape: int) -> Singles:
         shape = (len(rows), self.spaces.agents, *shape)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import cast
+from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -22,6 +22,9 @@ class SpecError(ValueError):
     def __init__(self, *problems: Problem) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = problems
+
+    def __reduce__(self) -> tuple[type["SpecError"], tuple[Problem, ...]]:
+        return type(self), self.problems
 
     def under(self, path: str) -> "SpecError":
         """The same problems, as those of the part at `path`."""
@@ -54,8 +57,16 @@ def _problems(item: ErrorDetails, model: type[BaseModel]) -> list[Problem]:
 
 def _unknown_key(path: list[str], model: type[BaseModel]) -> str:
     for name in path[:-1]:
-        model = cast("type[BaseModel]", model.model_fields[name].annotation)
+        field = model.model_fields.get(name)
+        model = next(iter(_models_within(field and field.annotation)), model)
     known = list(model.model_fields)
     if close := get_close_matches(path[-1][:100], known, n=1):
         return f"unknown key; did you mean {close[0]}?"
     return f"unknown key; the keys here are {', '.join(known)}"
+
+
+def _models_within(annotation: object) -> list[type[BaseModel]]:
+    """A field may hold its model in a list, or beside None."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [model for inner in get_args(annotation) for model in _models_within(inner)]

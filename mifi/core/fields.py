@@ -89,3 +89,17 @@ class SpecModel(BaseModel):
         if data is None:  # a YAML heading with nothing under it
             return {}
         return fold_keys(data) if isinstance(data, Mapping) else data
+
+
+class NamedModel(SpecModel):
+    """A part of a spec that may be given as just its `name`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_name(cls, given: object) -> object:
+        return {"name": given.strip()} if isinstance(given, str) else given
+
+
+def or_name(model: type[NamedModel]) -> BeforeValidator:
+    """Tells the JSON Schema of a field that a name will do."""
+    return BeforeValidator(lambda given: given, json_schema_input_type=str | model)

@@ -13,6 +13,8 @@ def register_task(task: type[TaskType]) -> type[TaskType]:
     name = task.model_fields["name"].default
     if not isinstance(name, str) or name != name.strip().lower():
         raise ValueError(f"{task.__name__}.name needs a default, in lower case")
+    if capitals := [field for field in task.model_fields if field != field.lower()]:
+        raise ValueError(f"{task.__name__}.{capitals[0]} needs a name in lower case")
     if TASKS.setdefault(name, task) is not task:
         raise ValueError(f"there is a task named {name} already")
     return task

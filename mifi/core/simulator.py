@@ -3,16 +3,17 @@
 import json
 from typing import Any
 
-from pydantic import Field, JsonValue, model_serializer, model_validator
+from pydantic import Field, JsonValue, field_validator, model_serializer
 
-from mifi.core.fields import SpecModel
+from mifi.core.fields import NamedModel
+from mifi.core.numerals import with_numbers
 
 
-class Simulator(SpecModel):
-    """A spec gives just the name of one that has no parameters."""
+class Configured(NamedModel):
+    """Something that is made by its name, with parameters."""
 
     name: str = Field(min_length=1, max_length=200)
-    """One of the task's simulators."""
+    """Letter case matters, here and in the parameters."""
     parameters: dict[str, JsonValue] = Field({})
     """The values that it is made with."""
 
@@ -29,11 +30,15 @@ class Simulator(SpecModel):
     def __hash__(self) -> int:
         return hash(self.name)
 
-    @model_validator(mode="before")
+    @field_validator("parameters", mode="before")
     @classmethod
-    def _read_name(cls, given: object) -> object:
-        return {"name": given.strip()} if isinstance(given, str) else given
+    def _read_parameters(cls, given: object) -> object:
+        return {} if given is None else with_numbers(given)
 
     @model_serializer
     def _write(self) -> str | dict[str, Any]:
         return {"name": self.name, "parameters": self.parameters} if self.parameters else self.name
+
+
+class Simulator(Configured):
+    """One of the task's simulators. A spec gives just the name of one that has no parameters."""

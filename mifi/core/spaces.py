@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from typing import Any, Literal
 
 import numpy as np
@@ -75,6 +76,22 @@ class Spaces:
             for space in self._observed
         )
 
+    @property
+    def digest(self) -> str:
+        """Equal where `difference_from` finds none."""
+        layouts = [self._observation_layout, self._action_layout, self.agents]
+        return sha256(repr(layouts).encode()).hexdigest()[:16]
+
+    def difference_from(self, other: "Spaces") -> str | None:
+        """Why one policy cannot serve both, if so. The bounds of observations may differ."""
+        if self._observation_layout != other._observation_layout:
+            return f"has the observation space {self.observation}, not {other.observation}"
+        if self._action_layout != other._action_layout:
+            return f"has the action space {self.action}, not {other.action}"
+        if self.agents != other.agents:
+            return f"has {self.agents} agents, not {other.agents}"
+        return None
+
     def as_actions(self, rows: Singles) -> NDArray[Any]:
         """(n, action_size) as n actions within the space. NaN becomes its lowest value."""
         actions = rows.reshape(-1, *(self.action.shape or ()))
@@ -90,10 +107,26 @@ class Spaces:
             return dict(zip(self.observation.keys(), parts, strict=True))
         return next(parts)
 
+    @property
+    def _observation_layout(self) -> list[object]:
+        keys = list(self.observation.keys()) if isinstance(self.observation, Dict) else None
+        return [keys, self.has_images, *map(_layout, self._observed)]
+
+    @property
+    def _action_layout(self) -> list[object]:
+        bounds = np.array(self.action_bounds) + 0.0 if isinstance(self.action, Box) else np.empty(0)
+        return [_layout(self.action), bounds.tolist()]
+
     @cached_property
     def _observed(self) -> list[Space[Any]]:
         seen = self.observation
         return list(seen.values()) if isinstance(seen, Dict) else [seen]
+
+
+def _layout(space: Space[Any]) -> list[object]:
+    """Without its precision, since learners see float32 and simulators get their own."""
+    choices = np.array(getattr(space, "n", getattr(space, "nvec", 0)))
+    return [type(space).__name__, list(map(int, space.shape or ())), choices.tolist()]
 
 
 def _unflatten(space: Space[Any], rows: Singles) -> NDArray[Any]:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from gymnasium.spaces import Dict
 from numpy.typing import NDArray
+from pydantic import ConfigDict
 
 from mifi.core.batch import Batch
 from mifi.core.episodes import Environments, Policy
@@ -14,6 +15,7 @@ from mifi.core.metrics import Metric
 from mifi.core.simulator import Simulator
 from mifi.core.spaces import ActionKind, Spaces
 from mifi.core.streams import Stream
+from mifi.core.trial import try_briefly
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,16 @@ class TaskDescription:
     has_images: bool = False
     has_dict_observations: bool = False
     agents: int = 1
+    spaces_digest: str = ""
+    """Equal for simulators that one policy can serve."""
     episode_steps: int | None = None
     """The length of every episode, if they all have the same and end by truncation."""
     metrics: tuple[Metric, ...] = ()
     baselines: tuple[str, ...] = ()
     environment_bytes: int = 0
     """The memory that one environment takes."""
+    most_environments: int | None = None
+    """How many a cohort may have, if more than their memory limits them."""
 
 
 class BaseTask(SpecModel):
@@ -43,11 +49,13 @@ class BaseTask(SpecModel):
     Defining the class should be quick: import simulators inside `make_batch`.
     """
 
+    model_config = ConfigDict(json_schema_extra={"required": ["name"]})
+
     name: str
     """The task."""
 
     default_simulators: ClassVar[tuple[str, str] | None] = None
-    """Low and high fidelity, for a spec that names none."""
+    """Low and high fidelity, for a spec that names none. A server knows only a built-in task's."""
     describes_itself: ClassVar[bool] = False
     """Whether the API server may call `describe`, which must then load and run no simulator."""
 
@@ -59,6 +67,10 @@ class BaseTask(SpecModel):
     def make_batch(self, simulator: Simulator, size: int) -> Batch:
         """Rows 0 to `size` − 1. Many may stay unused, so make costly ones at their first reset."""
 
+    def make_drawn_batch(self, simulator: Simulator, size: int) -> Batch:
+        """One whose pictures will be asked for, if it must be made in another way."""
+        return self.make_batch(simulator, size)
+
     def episode_metrics(self) -> tuple[Metric, ...]:
         """Those that `Batch.metrics` or `evaluate` gives, besides the reward."""
         return ()
@@ -66,6 +78,10 @@ class BaseTask(SpecModel):
     def check_simulator(self, simulator: Simulator) -> Simulator:
         """The simulator as it should be stored. Raises `ValueError` for one that the task lacks."""
         return simulator
+
+    def needs_plugins(self, simulator: Simulator) -> bool:
+        """Whether only a process that has loaded the plug-ins can check and run it."""
+        return not self.describes_itself
 
     def evaluation_simulator(self, high_fidelity: Simulator) -> Simulator:
         """The one in which a study's policies are judged."""
@@ -80,15 +96,23 @@ class BaseTask(SpecModel):
             has_images=spaces.has_images,
             has_dict_observations=isinstance(spaces.observation, Dict),
             agents=spaces.agents,
+            spaces_digest=spaces.digest,
             metrics=self.episode_metrics(),
         )
 
-    def open(self, simulator: Simulator, size: int) -> Environments:
+    def inspect(self, simulator: Simulator, judges: bool) -> TaskDescription:
+        """Describe a simulator after trying it. It `judges` if it is a study's highest."""
+        with self.open(simulator, 1) as opened:
+            try_briefly(opened)
+        return self.describe(simulator)
+
+    def open(self, simulator: Simulator, size: int, drawn: bool = False) -> Environments:
         """A batch whose answers are checked, and whose episodes are scored."""
+        make = self.make_drawn_batch if drawn else self.make_batch
         trained_on = [metric.name for metric in self.episode_metrics() if metric.in_training]
         return Environments(
             simulator.label,
-            lambda: (self.spaces(simulator), self.make_batch(simulator, size)),
+            lambda: (self.spaces(simulator), make(simulator, size)),
             size,
             trained_on,
         )

@@ -8,6 +8,7 @@ from mifi.learning.interface import Listener, TrainingJob
 from mifi.learning.progress import Engine, Progress
 from mifi.learning.sb3.engine import train_alone
 from mifi.spec import RunSpec
+from mifi.spec.checking import ready_to_run
 from mifi.spec.cohorts import learner_of
 
 _ENGINES: dict[str, Engine] = {"cohort": train_cohort, "sb3": train_alone}
@@ -19,6 +20,7 @@ def train(job: TrainingJob, listener: Listener) -> None:
 
     Runs that the checkpoint covers go first, and any others then start afresh.
     """
+    job = replace(job, spec=ready_to_run(job.spec))
     groups: dict[object, dict[int, RunSpec]] = defaultdict(dict, {_RESUMED: {}})
     for run_id, run in job.runs.items():
         if job.resume and run_id in job.resume.episodes:

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mifi.core.compiled import Floats, Ints, Singles
-from mifi.core.fields import SimulatorName
+from mifi.core.simulator import Simulator
 from mifi.sector import rules
 from mifi.sector.aircraft import KNOT_MPS
 from mifi.sector.conditions import Wind
+from mifi.sector.extensions import FlownStep, Reward, added_reward
 from mifi.sector.scenarios import Scenarios
-from mifi.sector.simulators import load_simulator
+from mifi.sector.simulators import SimulatorChoice, load_simulator
 from mifi.sector.task import Task
 from mifi.sector.traffic import Traffic, place_traffic
 
@@ -58,29 +59,32 @@ class SectorBatch:
         self._rewards = np.zeros(size, np.float32)
         self._totals = np.zeros((size, 3))
         self._groups: list[_Group] = []
+        self._added_reward = added_reward(task.reward) if task.reward else None
 
     def reset(
         self,
         scenarios: Scenarios,
-        simulators: SimulatorName | Sequence[SimulatorName],
+        simulators: SimulatorChoice | Sequence[SimulatorChoice],
         wind: Wind | None = None,
     ) -> Singles:
         """Start an episode everywhere, in one simulator or in one for each environment."""
-        names = [simulators] * self.size if isinstance(simulators, str) else list(simulators)
+        if isinstance(simulators, str | Simulator):
+            simulators = [simulators] * self.size
+        names = list(simulators)
         if not len(scenarios) == len(names) == self.size:
             raise ValueError(
                 f"a batch of {self.size} got {len(scenarios)} scenarios and {len(names)} simulators"
             )
         if scenarios.aircraft.min() <= self.task.observed_aircraft:
             raise ValueError("a scenario has fewer aircraft than this task observes")
-        if wind and set(names) != {"bluesky"}:
+        if wind and set(map(str, names)) != {"bluesky"}:
             raise ValueError("only the bluesky simulator has wind")
         groups = []
         for name in dict.fromkeys(names):
             simulator = load_simulator(name)
-            rows = np.flatnonzero([each == name for each in names])
+            rows = np.flatnonzero([each is name or each == name for each in names])
             goal_nm = self.task.goal_distance_nm
-            traffic = place_traffic(scenarios, rows, goal_nm, simulator.ON_SPHERE, wind)
+            traffic = place_traffic(scenarios, rows, goal_nm, simulator.on_sphere, wind)
             groups.append(self._group(rows, traffic, simulator.start(traffic, self.task)))
         return self._begin(groups)
 
@@ -95,10 +99,13 @@ class SectorBatch:
         if np.shape(actions) != self._actions.shape:
             raise ValueError(f"actions have shape {np.shape(actions)}, not {self._actions.shape}")
         self._actions[:] = actions
+        before = self._totals.copy() if self._added_reward else self._totals
         for group in self._groups:
             group.command()
             group.fly()
             group.observe_and_score()
+        if self._added_reward:
+            self._replace_rewards(self._added_reward, before)
         self.steps_flown += 1
         return self.observations, self._rewards
 
@@ -131,6 +138,24 @@ class SectorBatch:
             for i in np.flatnonzero(group.rows == environment):
                 return group.traffic, slice(*group.traffic.first[i : i + 2])
         raise IndexError(f"environment {environment} has no episode")
+
+    def _replace_rewards(self, reward: Reward, totals_before: Floats) -> None:
+        added = self._totals - totals_before
+        actions = np.clip(np.nan_to_num(self._actions), -1, 1)
+        drift_rad, intrusions = (
+            added[:, rules.DRIFT_RAD],
+            added[:, rules.INTRUSIONS].astype(np.int64),
+        )
+        step = FlownStep(
+            self.task, actions, self.observations.copy(), drift_rad, intrusions, self._rewards
+        )
+        rewards = np.asarray(reward(step), np.float64)
+        if rewards.shape != (self.size,) or not np.isfinite(rewards).all():
+            raise ValueError(
+                f"the reward {self.task.reward} should give one finite number for each environment"
+            )
+        self._totals[:, rules.REWARD] = totals_before[:, rules.REWARD] + rewards
+        self._rewards[:] = rewards
 
     def _begin(self, groups: list[_Group]) -> Singles:
         self._groups = groups

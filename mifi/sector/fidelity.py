@@ -11,6 +11,7 @@ from mifi.sector.batch import SectorBatch
 from mifi.sector.comparison import Comparison, ComparisonRequest, ErrorCurve, Example, Track
 from mifi.sector.flights import Pilot, fly
 from mifi.sector.scenarios import Stream, generate
+from mifi.sector.simulators import SimulatorChoice
 from mifi.sector.task import Task
 from mifi.sector.traffic import SPEED_MPS, TRACK_RAD, X_NM, Y_NM
 
@@ -33,8 +34,8 @@ class PairedGap:
 def paired_gap(
     pilot: Pilot,
     task: Task,
-    low: SimulatorName,
-    high: SimulatorName,
+    low: SimulatorChoice,
+    high: SimulatorChoice,
     stream: Stream,
     seed: int,
     episodes: int | range,

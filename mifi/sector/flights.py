@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mifi.core.compiled import Floats, Ints, Singles
-from mifi.core.fields import SimulatorName
 from mifi.sector.batch import EpisodeTotals, SectorBatch, refuse_nan
 from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.frames import capture
@@ -19,6 +18,7 @@ from mifi.sector.safety import SafetyMonitor
 from mifi.sector.scenarios import Stream, generate
 from mifi.sector.scripted import ScriptedTraffic
 from mifi.sector.shield import start_shield
+from mifi.sector.simulators import SimulatorChoice
 from mifi.sector.steering import Steering
 from mifi.sector.task import BASELINES, BaselineName, Task
 
@@ -49,7 +49,7 @@ def straight(observations: Singles) -> Singles:
 def fly(
     pilot: Pilot,
     task: Task,
-    simulator: SimulatorName,
+    simulator: SimulatorChoice,
     stream: Stream,
     seed: int,
     episodes: int | range,
@@ -77,7 +77,7 @@ def fly(
 def record(
     pilot: Pilot,
     task: Task,
-    simulator: SimulatorName,
+    simulator: SimulatorChoice,
     stream: Stream,
     seed: int,
     index: int,
@@ -102,7 +102,12 @@ def record(
 
 
 def record_traffic(
-    pilot: Pilot, task: Task, simulator: SimulatorName, traffic: OwnTraffic, *, shield: bool = False
+    pilot: Pilot,
+    task: Task,
+    simulator: SimulatorChoice,
+    traffic: OwnTraffic,
+    *,
+    shield: bool = False,
 ) -> Replay:
     """Fly the ownship of a user's own traffic, as `arrange` fitted it to the same task."""
     scripted = ScriptedTraffic(traffic, task, simulator)
@@ -128,7 +133,7 @@ class _Flight:
     """A batch that has just been reset in one simulator, with its pilot, shield and monitor."""
 
     def __init__(
-        self, pilot: Pilot, batch: SectorBatch, simulator: SimulatorName, shield: bool
+        self, pilot: Pilot, batch: SectorBatch, simulator: SimulatorChoice, shield: bool
     ) -> None:
         traffic, _ = batch.locate(0)
         self._batch = batch
@@ -157,7 +162,7 @@ class _Flight:
         )
 
 
-def _start_pilot(pilot: Pilot, batch: SectorBatch, simulator: SimulatorName) -> Steering:
+def _start_pilot(pilot: Pilot, batch: SectorBatch, simulator: SimulatorChoice) -> Steering:
     traffic, _ = batch.locate(0)
     if pilot == "planner":
         return start_planner(traffic, batch.task, simulator)
@@ -172,7 +177,7 @@ def _start_pilot(pilot: Pilot, batch: SectorBatch, simulator: SimulatorName) -> 
 
 
 def _recorded(
-    pilot: Pilot, batch: SectorBatch, simulator: SimulatorName, shield: bool
+    pilot: Pilot, batch: SectorBatch, simulator: SimulatorChoice, shield: bool
 ) -> dict[str, Any]:
     """Fly a batch of one. Gives the fields of its replay, but for those of the scenario."""
     task, flight = batch.task, _Flight(pilot, batch, simulator, shield)
@@ -187,7 +192,7 @@ def _recorded(
     if np.isinf(results["closest_approach_nm"]):
         results["closest_approach_nm"] = None
     return results | {
-        "simulator": simulator,
+        "simulator": str(simulator),
         "step_seconds": task.step_seconds,
         "separation_nm": task.separation_nm,
         "frames": frames,

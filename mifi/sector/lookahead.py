@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mifi.core.compiled import Floats, Ints, kernel, subroutine
-from mifi.core.fields import SimulatorName
 from mifi.sector.aircraft import FLOOR_ACCELERATION_MPS2, KNOT_MPS, NM_M
 from mifi.sector.rules import closest_square_nm2, offset_nm
+from mifi.sector.simulators import SimulatorChoice
 from mifi.sector.simulators.twin import TURN_ACCELERATION_MPS2
 from mifi.sector.task import Task
 from mifi.sector.traffic import AIRSPEED_MPS, EAST_MPS, NORTH_MPS, SPEED_MPS, TRACK_RAD, Traffic
@@ -74,7 +74,7 @@ class _Model(NamedTuple):
 
 class LookAhead:
     def __init__(
-        self, search: Search, traffic: Traffic, task: Task, simulator: SimulatorName
+        self, search: Search, traffic: Traffic, task: Task, simulator: SimulatorChoice
     ) -> None:
         self._traffic = traffic
         self._model = model = _model(search, traffic, task, simulator)
@@ -111,13 +111,13 @@ class LookAhead:
         return plans[0], plans[1]
 
 
-def _model(search: Search, traffic: Traffic, task: Task, simulator: SimulatorName) -> _Model:
+def _model(search: Search, traffic: Traffic, task: Task, simulator: SimulatorChoice) -> _Model:
     # Long steps are cut into ticks; short ones are taken several at a time.
     ticks_per_action = ceil(task.step_seconds / TICK_SECONDS)
     steps_per_tick = max(TICK_SECONDS // task.step_seconds, 1)
     tick_seconds = task.step_seconds * steps_per_tick / ticks_per_action
     seconds = search.seconds + max(task.step_seconds - TICK_SECONDS, 0)
-    instant = simulator == "lofi"
+    instant = str(simulator) == "lofi"
     wind_east_mps, wind_north_mps = traffic.wind.velocity_mps if traffic.wind else (0.0, 0.0)
     return _Model(
         ticks=round(seconds / tick_seconds),

@@ -1,8 +1,8 @@
 """The look-ahead planner: a baseline that sees all traffic and optimises the task's own reward."""
 
 from mifi.core.compiled import Singles
-from mifi.core.fields import SimulatorName
 from mifi.sector.lookahead import LookAhead, Search
+from mifi.sector.simulators import SimulatorChoice
 from mifi.sector.steering import Steering, actions_towards, goal_bearings_rad
 from mifi.sector.task import Task
 from mifi.sector.traffic import Traffic
@@ -10,7 +10,7 @@ from mifi.sector.traffic import Traffic
 LOOK_AHEAD_SECONDS = 250
 
 
-def start_planner(traffic: Traffic, task: Task, simulator: SimulatorName) -> Steering:
+def start_planner(traffic: Traffic, task: Task, simulator: SimulatorChoice) -> Steering:
     """Head for the goal, unless that meets traffic: then take the best of 180 plans, each step."""
     search = Search(
         seconds=LOOK_AHEAD_SECONDS,

@@ -8,7 +8,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from mifi.core.fields import SimulatorName
 from mifi.sector.conditions import Wind
 
 
@@ -43,7 +42,7 @@ class Replay(BaseModel):
 
     version: Literal[1, 2] = 2
     """Version 1 has none of the fields that have a default."""
-    simulator: SimulatorName
+    simulator: str
     stream: str
     """With `seed` and `index`, names the scenario. `file` for a user's own traffic."""
     seed: int

@@ -10,14 +10,13 @@ from math import cos, radians
 import numpy as np
 
 from mifi.core.compiled import Floats
-from mifi.core.fields import SimulatorName
 from mifi.sector.aircraft import EARTH_RADIUS_NM, NM_M
 from mifi.sector.earth import rhumb_stretch
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.replay import Frame
 from mifi.sector.rules import measure_distances
 from mifi.sector.scenarios import Scenarios
-from mifi.sector.simulators import load_simulator
+from mifi.sector.simulators import SimulatorChoice, load_simulator
 from mifi.sector.task import Task
 from mifi.sector.traffic import EAST_MPS, NORTH_MPS, SPEED_MPS, TRACK_RAD, X_NM, Y_NM, place_traffic
 
@@ -32,9 +31,9 @@ class ScriptedTraffic:
     y count from its first position, and x is to scale at its first latitude.
     """
 
-    def __init__(self, given: OwnTraffic, task: Task, simulator_name: SimulatorName) -> None:
+    def __init__(self, given: OwnTraffic, task: Task, simulator_name: SimulatorChoice) -> None:
         simulator, own = load_simulator(simulator_name), given.aircraft[0]
-        self._task, self._on_sphere, self._seconds = task, simulator.ON_SPHERE, 0
+        self._task, self._on_sphere, self._seconds = task, simulator.on_sphere, 0
         self.origin_deg = own.latitude_deg, own.longitude_deg
         self._count = len(given.aircraft)
 

@@ -6,8 +6,8 @@ from math import inf
 import numpy as np
 
 from mifi.core.compiled import Singles
-from mifi.core.fields import SimulatorName
 from mifi.sector.lookahead import KEEP, LookAhead, Search
+from mifi.sector.simulators import SimulatorChoice
 from mifi.sector.steering import actions_towards, targets_of
 from mifi.sector.task import Task
 from mifi.sector.traffic import Traffic
@@ -27,7 +27,7 @@ SEARCH = Search(
 
 
 def start_shield(
-    traffic: Traffic, task: Task, simulator: SimulatorName
+    traffic: Traffic, task: Task, simulator: SimulatorChoice
 ) -> Callable[[Singles], Singles]:
     """A function from the pilot's actions, within ±1, to the actions to fly.
 

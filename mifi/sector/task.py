@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, Self, cast
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from mifi.core.batch import Batch
 from mifi.core.episodes import Policy
 from mifi.core.errors import refuse
-from mifi.core.fields import ANY_CASE, SIMULATORS, Count, Number, SimulatorName
+from mifi.core.fields import ANY_CASE, SIMULATORS, Count, Number
 from mifi.core.metrics import Metric
 from mifi.core.registry import register_task
 from mifi.core.simulator import Simulator
@@ -20,6 +20,7 @@ from mifi.core.spaces import Spaces
 from mifi.core.streams import Stream
 from mifi.core.task import BaseTask, TaskDescription
 from mifi.sector import aircraft
+from mifi.sector.extensions import NAMESPACE_MARK, added_reward, added_simulator
 
 MAX_AIRCRAFT = 500
 MAX_CLEARANCE_NM = 20
@@ -87,6 +88,7 @@ METRICS = (
 class Task(BaseTask):
     """One aircraft crosses a sector, clear of traffic that flies straight."""
 
+    model_config = ConfigDict(json_schema_extra={})  # as the default task, it needs no name
     default_simulators = ("lofi", "bluesky")
     describes_itself = True
 
@@ -130,6 +132,8 @@ class Task(BaseTask):
     """Reward lost per step and radian of drift."""
     intrusion_penalty: Number = Field(1, ge=0, le=1000)
     """Reward lost per step and intruding aircraft."""
+    reward: str | None = Field(None, min_length=1, max_length=200)
+    """A plug-in's reward, in place of the two penalties."""
 
     @classmethod
     def of(cls, task: BaseTask) -> Self:
@@ -144,19 +148,37 @@ class Task(BaseTask):
     def make_batch(self, simulator: Simulator, size: int) -> Batch:
         from mifi.sector.training import TrainingBatch
 
-        return TrainingBatch(self, cast(SimulatorName, simulator.name))
+        return TrainingBatch(self, simulator)
 
     def episode_metrics(self) -> tuple[Metric, ...]:
         return METRICS
 
     def check_simulator(self, simulator: Simulator) -> Simulator:
+        if NAMESPACE_MARK in simulator.name:
+            return simulator
         if (name := simulator.name.lower()) not in SIMULATORS:
-            raise ValueError(f"should be 'lofi', 'bluesky' or 'twin' (got {simulator.name!r:.60})")
+            raise ValueError(
+                "should be 'lofi', 'bluesky', 'twin' or a plug-in's namespace/name "
+                f"(got {simulator.name!r:.60})"
+            )
         if simulator.parameters:
             raise ValueError(f"{name} has no parameters")
         if name == "twin":
             self.check_twin_matches()
         return Simulator(name=name)
+
+    def needs_plugins(self, simulator: Simulator) -> bool:
+        return self.reward is not None or NAMESPACE_MARK in simulator.name
+
+    def inspect(self, simulator: Simulator, judges: bool) -> TaskDescription:
+        try:
+            if self.reward:
+                added_reward(self.reward)
+        except ValueError as error:
+            raise refuse("task.reward", str(error)) from None
+        if NAMESPACE_MARK in simulator.name:
+            added_simulator(simulator.name)
+        return super().inspect(simulator, judges)
 
     def evaluation_simulator(self, high_fidelity: Simulator) -> Simulator:
         return Simulator(name="bluesky")
@@ -175,8 +197,7 @@ class Task(BaseTask):
         from mifi.sector.flights import Pilot, fly
         from mifi.sector.training import evaluation_of
 
-        name = cast(SimulatorName, simulator.name)
-        return evaluation_of(fly(cast(Pilot, pilot), self, name, stream, seed, episodes), self)
+        return evaluation_of(fly(cast(Pilot, pilot), self, simulator, stream, seed, episodes), self)
 
     @property
     def observation_space(self) -> Box[np.float32]:

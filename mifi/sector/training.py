@@ -6,10 +6,12 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from mifi.core.batch import Batch, Step
-from mifi.core.fields import SimulatorName
+from mifi.core.simulator import Simulator
 from mifi.core.streams import Ints, Starts
 from mifi.sector.batch import SectorBatch
 from mifi.sector.flights import FlightResults
+from mifi.sector.frames import capture
+from mifi.sector.picture import Picture, draw
 from mifi.sector.scenarios import generate
 from mifi.sector.task import Task
 
@@ -17,13 +19,14 @@ from mifi.sector.task import Task
 class TrainingBatch(Batch):
     """Episodes all have one length, so the lab begins, steps and ends the same rows together."""
 
-    def __init__(self, task: Task, simulator: SimulatorName) -> None:
+    def __init__(self, task: Task, simulator: Simulator) -> None:
         self._task, self._simulator = task, simulator
 
     def reset(self, rows: Ints, starts: Starts) -> ArrayLike:
         self._flown = SectorBatch(self._task, len(rows))
-        scenarios = generate(self._task, starts.stream, starts.seeds, starts.indices)
-        return self._flown.reset(scenarios, self._simulator)
+        self._rows = rows.tolist()
+        self._scenarios = generate(self._task, starts.stream, starts.seeds, starts.indices)
+        return self._flown.reset(self._scenarios, self._simulator)
 
     def step(self, rows: Ints, actions: NDArray[Any]) -> Step:
         observations, rewards = self._flown.step(actions)
@@ -32,6 +35,11 @@ class TrainingBatch(Batch):
 
     def metrics(self, rows: Ints) -> Mapping[str, ArrayLike]:
         return vars(self._flown.totals())
+
+    def picture(self, row: int) -> Picture:
+        at, scenarios = self._rows.index(row), self._scenarios
+        goal_nm = scenarios.goal_nm(at, self._task.goal_distance_nm)
+        return draw(capture(self._flown, at), scenarios.sector_nm(at), goal_nm, self._task)
 
 
 def evaluation_of(flown: FlightResults, task: Task) -> dict[str, NDArray[Any]]:

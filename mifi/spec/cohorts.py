@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from math import ceil
+from math import ceil, inf
 
 from mifi.core.errors import refuse
 from mifi.core.fields import Algorithm
@@ -146,9 +146,15 @@ def _halve(spec: StudySpec, runs: list[RunSpec]) -> list[list[RunSpec]]:
 
 
 def _fit(spec: StudySpec, runs: list[RunSpec], memory_bytes: int) -> list[list[RunSpec]]:
-    if cohort_memory_bytes(spec, runs) <= memory_bytes:
+    fits = cohort_memory_bytes(spec, runs) <= memory_bytes
+    if fits and len(runs) <= _most_runs(spec.variant(runs[0].variant)):
         return [runs]
     return [part for half in _halve(spec, runs) for part in _fit(spec, half, memory_bytes)]
+
+
+def _most_runs(spec: StudySpec) -> float:
+    """For a task that limits the environments of a cohort."""
+    return (spec.description.most_environments or inf) / spec.n_envs
 
 
 def _pack(
@@ -162,8 +168,8 @@ def _pack(
         largest = max(own, key=len)
         heaviest = max(cohort_memory_bytes(spec, part) for part in own)
         limits = [
-            MAX_COHORT_RUNS / len(largest),
             (memory_bytes - PROCESS_BYTES) / (heaviest - PROCESS_BYTES),
+            min(MAX_COHORT_RUNS, _most_runs(spec.variant(variant))) / len(largest),
             fair_share / _work(spec, largest) + 1e-9,
         ]
         if not gpu:

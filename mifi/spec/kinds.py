@@ -10,8 +10,10 @@ from mifi.spec.cohorts import PROCESS_BYTES, cohort_memory_bytes, plan_cohorts
 from mifi.spec.hierarchy import HierarchyRun, HierarchySpec
 from mifi.spec.imported import ImportedSpec
 from mifi.spec.lineage import trained_steps
+from mifi.spec.merging import SIMULATOR_FIELDS
 from mifi.spec.search import SearchSpec
 from mifi.spec.study import RunSpec, StudySpec
+from mifi.spec.tasks import TaskSpec, read_descriptions
 
 LaunchSpec = StudySpec | HierarchySpec | SearchSpec
 AnySpec = LaunchSpec | ImportedSpec
@@ -31,21 +33,31 @@ _MEMBER_BYTES = 2048
 """A network and its record, with the copies that breeding and a checkpoint make."""
 
 
-def open_spec(stored: Mapping[str, Any]) -> AnySpec:
-    """From `model_dump(mode="json")`."""
+def open_spec(stored: Mapping[str, Any], descriptions: Mapping[str, Any] | None = None) -> AnySpec:
+    """From `model_dump(mode="json")`, with the descriptions that `check_spec` gave, if it has."""
     if stored["kind"] == "imported":
         return ImportedSpec.model_validate(stored)
-    return reopen_launched(stored)
+    return reopen_launched(stored, descriptions)
 
 
-def reopen_launched(stored: Mapping[str, Any]) -> LaunchSpec:
+def reopen_launched(
+    stored: Mapping[str, Any], descriptions: Mapping[str, Any] | None = None
+) -> LaunchSpec:
     """Likewise, of a study that has jobs."""
-    return KINDS[stored["kind"]].model_validate(stored)
+    return KINDS[stored["kind"]].model_validate(stored, context=read_descriptions(descriptions))
+
+
+def needs_check(spec: AnySpec) -> bool:
+    """Whether a worker must call `check_spec` before the study is planned."""
+    return isinstance(spec, TaskSpec) and spec.needs_check
 
 
 def essentials(spec: LaunchSpec) -> dict[str, Any]:
     """The fewest values from which `parse_spec` gives this spec again."""
     values = spec.model_dump(mode="json", exclude_defaults=True)
+    if not isinstance(spec, HierarchySpec) and not spec.task.default_simulators:
+        # Its own may be named as the sector's defaults are.
+        values |= spec.model_dump(mode="json", include={*SIMULATOR_FIELDS, "finish"})
     return values if isinstance(spec, StudySpec) else {"kind": spec.kind, **values}
 
 

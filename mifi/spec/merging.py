@@ -4,33 +4,46 @@ from collections.abc import Mapping
 from typing import Any
 
 from mifi.core.errors import refuse
-from mifi.core.fields import fold_keys
+from mifi.core.fields import fold_keys, lower
 from mifi.spec.text import MAX_NESTING
 
+SIMULATOR_FIELDS = ("low_fidelity", "high_fidelity")
+Path = tuple[Any, ...]
 
-def merge(base: Mapping[str, Any], over: Mapping[Any, Any], depth: int = 1) -> dict[str, Any]:
-    if depth > MAX_NESTING:
+
+def merge(base: Mapping[str, Any], over: Mapping[Any, Any], path: Path = ()) -> dict[str, Any]:
+    """`path` is where in a spec both lie. Keys are folded, but for those of the user's own code."""
+    if len(path) >= MAX_NESTING:
         raise refuse("", f"the spec is nested deeper than the limit of {MAX_NESTING} levels")
     try:
-        folded = fold_keys(over)
+        folded = over if is_users_own(path) else fold_keys(over)
     except ValueError as error:
         raise refuse("", str(error)) from None
     merged = dict(base)
     for key, value in folded.items():
-        below = merged.get(key)
+        below, inner = merged.get(key), (*path, key)
         if isinstance(value, Mapping):
-            merged[key] = merge(below if isinstance(below, Mapping) else {}, value, depth + 1)
-        elif value is not None or not isinstance(below, Mapping):
+            merged[key] = merge(_kept(below, value, inner), value, inner)
+        elif value is not None or not isinstance(below, Mapping) or is_users_own(path):
             merged[key] = value
     return merged
 
 
+def is_users_own(path: Path) -> bool:
+    """Whether the keys at `path` are within a simulator's parameters or one setting of a task."""
+    field, inner, *_ = (*_in_study(path), None, None)
+    if field == "task":
+        return inner is not None
+    return field in SIMULATOR_FIELDS and inner == "parameters"
+
+
 def pick(values: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the nested `values` that `keys` has too."""
-    return {
-        key: pick(values[key], inner or {}) if isinstance(values[key], Mapping) else values[key]
-        for key, inner in keys.items()
-    }
+    picked = {key: values[key] for key in keys if key in values}
+    for key, value in picked.items():
+        if isinstance(value, Mapping) and isinstance(keys[key], Mapping | None):
+            picked[key] = pick(value, keys[key] or {})
+    return picked
 
 
 def nest(path: str, value: Any) -> Any:
@@ -38,3 +51,20 @@ def nest(path: str, value: Any) -> Any:
     for part in reversed(path.split(".")):
         value = {part: value}
     return value
+
+
+def _in_study(path: Path) -> Path:
+    """A variant, and a search's `finish`, hold fields of a study."""
+    return path[{"variants": 2, "finish": 1}.get(path[0], 0) :] if path else path
+
+
+def _kept(below: Any, over: Mapping[Any, Any], path: Path) -> Mapping[str, Any]:
+    """What `over` is laid on. Parameters belong to their simulator, and go with its name."""
+    is_simulator = _in_study(path) in [(field,) for field in SIMULATOR_FIELDS]
+    if is_simulator and isinstance(below, str):
+        below = {"name": below}
+    if not isinstance(below, Mapping):
+        return {}
+    name = next((value for key, value in over.items() if lower(key) == "name"), None)
+    is_another = is_simulator and name is not None and below.get("name", name) != name
+    return {} if is_another else below

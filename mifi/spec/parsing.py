@@ -10,13 +10,15 @@ from mifi.core.fields import OFF_POLICY, lower
 from mifi.spec.hierarchy import HierarchySpec
 from mifi.spec.hyperparameters import MAX_BUFFER_SIZE
 from mifi.spec.kinds import KINDS, LaunchSpec
-from mifi.spec.merging import merge, nest
+from mifi.spec.merging import SIMULATOR_FIELDS, is_users_own, merge, nest
 from mifi.spec.presets import preset_values
 from mifi.spec.search import SearchSpec
 from mifi.spec.study import StudySpec
 from mifi.spec.text import read_text
+from mifi.tasks import DEFAULT_TASK
 
 _LISTS = ("algorithms", "lofi_percent", "seeds", "net_arch", "modes", "noise_offsets")
+_TASK_LISTS = ("task.metrics", "task.wrappers")
 WHOLE_KEYS = ("variants", "space")
 """Given whole, these replace a preset's, since otherwise none of its entries could be left out."""
 
@@ -42,6 +44,8 @@ def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
     if preset is None:
         return _validate(given)
     base = {key: value for key, value in preset_values(preset).items() if key not in replaced}
+    if _task_name(given) not in (None, _task_name(base) or DEFAULT_TASK.name):
+        base = _without_task(base)
     merged = merge(base, given)
     if _model(merged) is not _model(base):
         raise refuse("kind", f"is not that of the preset {preset}; leave one of the two out")
@@ -54,6 +58,16 @@ def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
         }
         merged = merge(base | {"variants": kept}, given)
     return _validate(_with_buffers(_validate(merged), merged))
+
+
+def _task_name(values: dict[str, Any]) -> object:
+    return lower(task.get("name")) if isinstance(task := values.get("task"), Mapping) else None
+
+
+def _without_task(preset: dict[str, Any]) -> dict[str, Any]:
+    """Another task has neither a preset's settings of the task nor its simulators."""
+    kept = {key: value for key, value in preset.items() if key not in ("task", *SIMULATOR_FIELDS)}
+    return kept | ({"finish": _without_task(kept["finish"])} if "finish" in kept else {})
 
 
 def _with_buffers(spec: LaunchSpec, values: dict[str, Any]) -> dict[str, Any]:
@@ -96,8 +110,11 @@ def _read_setting(setting: str) -> tuple[str, Any]:
     key, equals, text = setting.partition("=")
     if not equals or not key.strip():
         raise refuse("", f"a setting is key=value, such as total_steps=3e5 (got {setting!r:.60})")
-    path = key.strip().lower()
-    if path == "name":
+    keys: tuple[str, ...] = ()
+    for part in key.strip().split("."):
+        keys = (*keys, part if is_users_own(keys) else part.lower())
+    if (path := ".".join(keys)) == "name":
         return path, text
-    is_list = path.rpartition(".")[2] in _LISTS and not path.startswith("space.")
+    is_list = keys[-1] in _LISTS and keys[0] != "space" and not is_users_own(keys)
+    is_list |= path.endswith(_TASK_LISTS)
     return path, read_text(f"[{text}]" if is_list and "[" not in text else text)

@@ -35,7 +35,8 @@ from mifi.spec.study import (
     Seeds,
     StudySpec,
 )
-from mifi.spec.tasks import AnySimulator, AnyTask
+from mifi.spec.tasks import AnySimulator, AnyTask, TaskInUse, TaskSpec
+from mifi.spec.variants import BASE_VARIANT
 from mifi.tasks import DEFAULT_TASK
 
 MAX_TRIALS = 500
@@ -64,7 +65,7 @@ class Finish(SpecModel):
     """Its simulator after the switch."""
 
 
-class SearchSpec(SpecModel):
+class SearchSpec(TaskSpec):
     """Trials train in the low-fidelity simulator alone, and are scored there on validation."""
 
     kind: Annotated[Literal["search"], ANY_CASE] = "search"
@@ -100,6 +101,12 @@ class SearchSpec(SpecModel):
     task: AnyTask = DEFAULT_TASK
     """The task's `name`, and its settings."""
     finish: Finish = Finish()
+
+    @property
+    def tasks_in_use(self) -> dict[str, TaskInUse]:
+        high, low = self.finish.high_fidelity, self.low_fidelity
+        simulators = {"low_fidelity": low, "finish.high_fidelity": high}
+        return {BASE_VARIANT: TaskInUse(self.task, simulators)}
 
     @cached_property
     def unsearched(self) -> StudySpec:
@@ -137,7 +144,9 @@ class SearchSpec(SpecModel):
         """A trial's hyperparameters, as a study that goes on in high fidelity."""
         suffix = f": trial {number}"
         name = self.name[: 200 - len(suffix)] + suffix
-        return self._study(values, name=name, **self.finish.model_dump())
+        unnamed = {"high_fidelity"} - self.finish.model_fields_set
+        finish = self.finish.model_dump(exclude=unnamed)
+        return self._study(values, name=name, **finish)
 
     def _first_values(self) -> dict[str, Any]:
         return {path: extremes(dimension)[0] for path, dimension in self.space.items()}
@@ -150,8 +159,11 @@ class SearchSpec(SpecModel):
         for path, value in values.items():
             chosen = merge(chosen, nest(path, value))
         fields |= {"algorithms": [self.algorithm], "hyperparameters": {self.algorithm: chosen}}
+        shared = self.model_dump(include=_SHARED & self.model_fields_set)
+        variants = (BASE_VARIANT, *fields.get("variants", ()))
+        found = {name: each for name in variants for each in self.descriptions.values()}
         try:
-            return StudySpec.model_validate(self.model_dump(include=_SHARED) | fields)
+            return StudySpec.model_validate(shared | fields, context=found)
         except ValidationError as error:
             raise explain(error, StudySpec) from None
 
@@ -159,6 +171,8 @@ class SearchSpec(SpecModel):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
+        if not self.task.default_simulators and "low_fidelity" not in self.model_fields_set:
+            raise refuse("low_fidelity", f"should name a simulator of the task {self.task.name}")
         first = self._first_values()
         try:
             for path, dimension in self.space.items():

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
-    PrivateAttr,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -25,7 +24,6 @@ from mifi.core.fields import (
     ONE_OR_MANY,
     Algorithm,
     Count,
-    SpecModel,
     check_distinct,
     check_name,
     upper,
@@ -33,8 +31,8 @@ from mifi.core.fields import (
 from mifi.core.simulator import Simulator
 from mifi.core.task import TaskDescription
 from mifi.spec.hyperparameters import SB3_ONLY, Hyperparameters, OffPolicy, OnPolicy
-from mifi.spec.merging import merge, pick
-from mifi.spec.tasks import AnySimulator, AnyTask, Descriptions, settle_simulator
+from mifi.spec.merging import SIMULATOR_FIELDS, merge, pick
+from mifi.spec.tasks import AnySimulator, AnyTask, TaskInUse, TaskSpec, settle_simulator
 from mifi.spec.variants import BASE_VARIANT, Variants
 from mifi.tasks import DEFAULT_TASK
 
@@ -65,7 +63,7 @@ class RunSpec:
     variant: str = BASE_VARIANT
 
 
-class StudySpec(SpecModel):
+class StudySpec(TaskSpec):
     """Every default is the mixed-fidelity paper's protocol."""
 
     kind: Annotated[Literal["curriculum"], ANY_CASE] = "curriculum"
@@ -109,22 +107,14 @@ class StudySpec(SpecModel):
     variants: Variants = Field({})
     """Named changes that run beside `base`, such as `flushed: {keep_buffer: false}`."""
 
-    _descriptions: Descriptions = PrivateAttr({})
-
-    def model_post_init(self, context: Descriptions | None, /) -> None:
-        self._descriptions = context or {}
-
-    def described(self, descriptions: Descriptions) -> "StudySpec":
-        """This spec, checked against what was found on opening its tasks. Raises `SpecError`."""
-        try:
-            return StudySpec.model_validate(self.model_dump(mode="json"), context=descriptions)
-        except ValidationError as error:
-            raise explain(error, StudySpec) from None
-
     @property
-    def is_described(self) -> bool:
-        """False while `description` is only a stand-in."""
-        return self.task.describes_itself or bool(self._descriptions)
+    def tasks_in_use(self) -> dict[str, TaskInUse]:
+        fields = SIMULATOR_FIELDS if any(self.lofi_percent) else SIMULATOR_FIELDS[1:]
+        return {
+            name: TaskInUse(spec.task, {field: getattr(spec, field) for field in fields})
+            for name in self.variant_names
+            for spec in [self.variant(name)]
+        }
 
     @cached_property
     def description(self) -> TaskDescription:
@@ -267,6 +257,8 @@ class StudySpec(SpecModel):
             raise refuse("keep_buffer", f"false needs a switch, which {self.schedule} lacks")
         if self.schedule != "switch" and self.restart_decay:
             raise refuse("restart_decay", f"true needs a switch, which {self.schedule} lacks")
+        if self.n_envs > (most := self.description.most_environments or MAX_ENVS):
+            raise refuse("n_envs", f"can be at most {most} where each has a process of its own")
         self._check_splits()
         for algorithm in self.algorithms:
             self._check_engine(algorithm)
@@ -284,7 +276,7 @@ class StudySpec(SpecModel):
 
     def _settle_simulators(self) -> None:
         """Where the task has no defaults, one simulator alone stands for both."""
-        fields = ("low_fidelity", "high_fidelity")
+        fields = SIMULATOR_FIELDS
         given = {name: getattr(self, name) for name in fields if name in self.model_fields_set}
         defaults = [Simulator(name=name) for name in self.task.default_simulators or ()]
         if not defaults and not given:
@@ -293,7 +285,9 @@ class StudySpec(SpecModel):
             if "lofi_percent" in self.model_fields_set and any(self.lofi_percent):
                 raise refuse("low_fidelity", "should name a simulator, as lofi_percent is not 0")
             vars(self)["lofi_percent"] = [0.0]
-        for name, default in zip(fields, defaults or 2 * [*given.values()], strict=False):
+        by_field = dict(zip(fields, defaults or 2 * [*given.values()], strict=False))
+        # A mistake is named at the field that holds it, not at one that borrows from there.
+        for name, default in sorted(by_field.items(), key=lambda item: item[0] not in given):
             vars(self)[name] = settle_simulator(self.task, name, given.get(name, default))
 
     def _beyond_cohort(self, algorithm: Algorithm) -> tuple[str, str] | None:

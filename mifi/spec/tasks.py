@@ -1,19 +1,114 @@
 """A spec's `task` and simulators: read by the task's name, and described once they are checked."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any, NoReturn, Self
 
-from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationError
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    PlainValidator,
+    PrivateAttr,
+    SerializationInfo,
+    TypeAdapter,
+    ValidationError,
+)
 
 from mifi.core.errors import SpecError, explain, refuse
-from mifi.core.fields import SimulatorName, fold_keys, lower
+from mifi.core.fields import SimulatorName, SpecModel, fold_keys, lower
+from mifi.core.numerals import with_numbers
+from mifi.core.plugins import HOW_TO_LIST
 from mifi.core.registry import TASKS
 from mifi.core.simulator import Simulator
 from mifi.core.task import BaseTask, TaskDescription
-from mifi.tasks import DEFAULT_TASK
+from mifi.tasks import BUILT_IN_NAMES, DEFAULT_TASK, BuiltInTask
 
 Descriptions = Mapping[str, TaskDescription]
 """What a worker found on opening each variant's task, by variant."""
+_STORED_DESCRIPTIONS = TypeAdapter(dict[str, TaskDescription])
+
+
+class PluginTask(BaseTask):
+    """A plug-in's task, with any settings. A worker checks them before the study begins."""
+
+    # It stands in wherever the plug-in is not loaded, as in the API server.
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, JsonValue]
+
+    name: str = Field(
+        min_length=1, max_length=200, json_schema_extra={"not": {"enum": [*BUILT_IN_NAMES]}}
+    )
+    """The name that the plug-in registers."""
+
+    def spaces(self, simulator: Simulator) -> NoReturn:
+        known = f"should be one of {', '.join(TASKS)} (got {self.name!r:.60})"
+        raise refuse("task.name", f"{known}; {HOW_TO_LIST}")
+
+    def make_batch(self, simulator: Simulator, size: int) -> NoReturn:
+        self.spaces(simulator)
+
+
+@dataclass(frozen=True)
+class TaskInUse:
+    """What one variant opens."""
+
+    task: BaseTask
+    simulators: Mapping[str, Simulator]
+    """By the field that names each. Policies are judged by the last."""
+
+    @property
+    def needs_plugins(self) -> bool:
+        return any(map(self.task.needs_plugins, self.simulators.values()))
+
+
+class TaskSpec(SpecModel):
+    """A spec that trains on a task, which may have to be opened before it is known."""
+
+    _descriptions: Descriptions = PrivateAttr({})
+
+    def model_post_init(self, context: Descriptions | None, /) -> None:
+        self._descriptions = context or {}
+
+    @property
+    @abstractmethod
+    def tasks_in_use(self) -> dict[str, TaskInUse]:
+        """By variant."""
+
+    @property
+    def descriptions(self) -> Descriptions:
+        """Empty until the spec has been `described`."""
+        return self._descriptions
+
+    @property
+    def needs_plugins(self) -> bool:
+        """Whether it may name code that only a process with the plug-ins knows."""
+        return any(use.needs_plugins for use in self.tasks_in_use.values())
+
+    @property
+    def needs_check(self) -> bool:
+        """Whether `check_spec` has yet to see it. Until then, its description is a guess."""
+        return not self._descriptions and self.needs_plugins
+
+    def described(self, descriptions: Descriptions) -> Self:
+        """This spec, checked against what was found on opening its tasks. Raises `SpecError`."""
+        try:
+            return self.model_validate(self.model_dump(mode="json"), context=descriptions)
+        except ValidationError as error:
+            raise explain(error, type(self)) from None
+
+
+def write_descriptions(descriptions: Descriptions) -> dict[str, Any]:
+    """As values that JSON can hold."""
+    values: dict[str, Any] = _STORED_DESCRIPTIONS.dump_python(dict(descriptions), mode="json")
+    return values
+
+
+def read_descriptions(stored: Mapping[str, Any] | None) -> Descriptions:
+    """From `write_descriptions`."""
+    return _STORED_DESCRIPTIONS.validate_python(stored or {})
 
 
 def read_task(given: object) -> BaseTask:
@@ -22,14 +117,13 @@ def read_task(given: object) -> BaseTask:
         return given
     if not isinstance(given, Mapping | None):
         raise ValueError("should be the task's settings, such as {name: sector}")
-    settings = fold_keys(given or {})
+    settings = with_numbers(fold_keys(given or {}))
     name = lower(settings.get("name", DEFAULT_TASK.name))
-    if not isinstance(name, str) or name not in TASKS:
-        raise refuse("name", f"should be one of {', '.join(TASKS)} (got {name!r:.60})")
+    model = TASKS.get(name, PluginTask) if isinstance(name, str) else PluginTask
     try:
-        return TASKS[name].model_validate(settings | {"name": name})
+        return model.model_validate(settings | {"name": name})
     except ValidationError as error:
-        raise explain(error, TASKS[name]) from None
+        raise explain(error, model) from None
 
 
 def settle_simulator(task: BaseTask, field: str, simulator: Simulator) -> Simulator:
@@ -54,13 +148,14 @@ def _read_simulator(given: object) -> Simulator:
         raise explain(error, Simulator) from None
 
 
+# In the JSON Schema, the sector's form comes first.
 AnyTask = Annotated[
     BaseTask,
-    PlainValidator(read_task, json_schema_input_type=type(DEFAULT_TASK)),
+    PlainValidator(read_task, json_schema_input_type=BuiltInTask | PluginTask),
     PlainSerializer(_write_task),
 ]
 AnySimulator = Annotated[
     Simulator,
-    PlainValidator(_read_simulator, json_schema_input_type=SimulatorName),
+    PlainValidator(_read_simulator, json_schema_input_type=SimulatorName | str | Simulator),
     PlainSerializer(Simulator.model_dump, return_type=Any),
 ]

@@ -1,16 +1,21 @@
 """Specs as YAML or JSON text, read within limits."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
 import yaml
 
 from mifi.core.errors import refuse
+from mifi.core.numerals import Numeral
 
 MAX_SPEC_BYTES = 256 * 1024
 MAX_NESTING = 12
 MAX_VALUES = 20_000
+_TAG = "tag:yaml.org,2002:"
+_YAML_1_2_NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$")
+"""PyYAML's own takes `3e-4` for text."""
 
 
 class _SpecLoader(yaml.SafeLoader):
@@ -29,12 +34,21 @@ class _SpecLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-for _tag in ("int", "float", "timestamp"):
-    _SpecLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+class _SpecDumper(yaml.SafeDumper):
+    """Quotes the text that `_SpecLoader` would take for a number."""
+
+
+_SpecLoader.add_constructor(f"{_TAG}timestamp", lambda _, node: node.value)
+for _kind in ("int", "float"):
+    _SpecLoader.add_constructor(f"{_TAG}{_kind}", lambda _, node: Numeral(node.value))
+for _resolver in (_SpecLoader, _SpecDumper):
+    _resolver.add_implicit_resolver(f"{_TAG}float", _YAML_1_2_NUMBER, list("+-.0123456789"))
+for _dumper in (yaml.SafeDumper, _SpecDumper):
+    _dumper.add_representer(Numeral, lambda dumper, text: dumper.represent_str(str(text)))
 
 
 def read_text(text: str | bytes) -> Any:
-    """The value that YAML or JSON text holds. YAML numbers stay text until validated."""
+    """The value that YAML or JSON text holds. A YAML number is a `Numeral` until validated."""
     if len(text) > MAX_SPEC_BYTES:
         raise refuse("", f"the spec is over the limit of {MAX_SPEC_BYTES // 1024} KiB")
     # PyYAML reads most JSON, but not tab indents or escaped emoji.
@@ -51,7 +65,9 @@ def read_text(text: str | bytes) -> Any:
 
 
 def write_text(values: dict[str, Any]) -> str:
-    return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    return yaml.dump(
+        values, Dumper=_SpecDumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+    )
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -23,7 +23,8 @@ def _read_variants(given: object) -> dict[str, dict[str, Any]]:
         raise ValueError("should be names with changes, such as {flushed: {keep_buffer: false}}")
     if len(given) > MAX_VARIANTS:
         raise ValueError(f"{len(given)} variants are over the limit of {MAX_VARIANTS}")
-    return {_checked_name(name): _changes(name, what) for name, what in merge({}, given).items()}
+    folded = merge({}, given, ("variants",))
+    return {_checked_name(name): _changes(name, what) for name, what in folded.items()}
 
 
 def _checked_name(name: object) -> str:

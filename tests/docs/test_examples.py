@@ -40,6 +40,8 @@ class Reader:
         if "file" in block.notes:
             Path(block.notes["file"]).write_text(text)
         match block.language:
+            case "python" if "file" in block.notes:
+                assert block.notes["file"].endswith(".py")  # a plug-in, which a later example loads
             case "python":
                 exec(compile(text, block.place, "exec"), self._names)
             case "sh":
@@ -89,6 +91,7 @@ def reader(home, tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in environment(settings).items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("MIFI_PLUGINS", "")  # so that what an example sets is undone
     monkeypatch.chdir(tmp_path)
     # Commands that run in this process set up its logging.
     monkeypatch.setattr(logging.root, "handlers", logging.root.handlers[:])

@@ -1,7 +1,6 @@
 """The worker's handle on its child process."""
 
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -13,6 +12,7 @@ from typing import IO, TypeVar, TypeVarTuple, cast
 
 import psutil
 
+from mifi.core.exits import describe_exit
 from mifi_backend.settings import Settings
 from mifi_worker.link import Call, Link, Raised, Returned
 
@@ -111,7 +111,7 @@ class Child:
                 case Raised(reason):
                     raise CrashError(self._settings.redact(reason))
                 case EOFError():
-                    raise CrashError(_describe_exit(self._process.wait()))
+                    raise CrashError(describe_exit(self._process.wait()))
             tend(message)
 
     def _read_messages(self) -> None:
@@ -126,10 +126,3 @@ class Child:
         with cast(IO[bytes], self._process.stderr) as pipe:
             for line in pipe:
                 self._lines.append(line.decode(errors="replace"))
-
-
-def _describe_exit(code: int) -> str:
-    if code >= 0:
-        return f"its process exited with code {code}"
-    hint = ", perhaps for lack of memory" if -code == signal.SIGKILL else ""
-    return f"its process was ended by signal {-code} ({signal.strsignal(-code)}){hint}"

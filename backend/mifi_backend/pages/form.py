@@ -13,7 +13,7 @@ import yaml
 from mifi.core.errors import refuse
 from mifi.spec import SpecError, read_text
 from mifi.spec.kinds import KINDS, StudyKind
-from mifi.spec.merging import merge
+from mifi.spec.merging import SIMULATOR_FIELDS, merge
 from mifi.spec.parsing import WHOLE_KEYS
 
 # Where the key, with its underscores removed, would not read well.
@@ -64,6 +64,8 @@ def form_fields(kind: StudyKind) -> list[FormField]:
     schema = KINDS[kind].model_json_schema()
 
     def walk(node: dict[str, Any], path: list[str]) -> Iterator[FormField]:
+        if "anyOf" in node and path[-1] in ("task", *SIMULATOR_FIELDS):
+            node = node["anyOf"][0] | node  # the sector's
         if "$ref" in node:
             node = schema["$defs"][node["$ref"].rpartition("/")[2]] | node
         if "properties" in node:

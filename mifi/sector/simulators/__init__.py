@@ -1,25 +1,35 @@
 """Simulators. Each only moves aircraft; the rest of the task is common to all."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
-from typing import Protocol, cast
+from typing import NamedTuple
 
 from mifi.core.fields import SIMULATORS, SimulatorName
+from mifi.core.simulator import Simulator
+from mifi.sector.extensions import NAMESPACE_MARK, added_simulator
 from mifi.sector.task import Task
 from mifi.sector.traffic import Traffic
 
-
-class Simulator(Protocol):
-    """What each module of this package provides."""
-
-    ON_SPHERE: bool
-
-    def start(self, traffic: Traffic, task: Task) -> Callable[[], None]:
-        """A function that flies `traffic.commands` for one step and updates `traffic.state`."""
+SimulatorChoice = SimulatorName | Simulator
+"""A built-in one by its name, or any as a spec holds it."""
 
 
-def load_simulator(name: SimulatorName) -> Simulator:
+class Motion(NamedTuple):
+    """Each module of this package has a `start` and an `ON_SPHERE`."""
+
+    start: Callable[[Traffic, Task], Callable[[], None]]
+    """Gives a function that flies `traffic.commands` for one step and updates `traffic.state`."""
+    on_sphere: bool
+
+
+def load_simulator(choice: SimulatorChoice) -> Motion:
     """Import a simulator on first use, since BlueSky takes seconds."""
-    if name not in SIMULATORS:
-        raise ValueError(f"unknown simulator {name!r}; choose from {', '.join(SIMULATORS)}")
-    return cast(Simulator, import_module(f"{__name__}.{name}"))
+    simulator = Simulator.model_validate(choice)
+    if NAMESPACE_MARK in simulator.name:
+        added = added_simulator(simulator.name)
+        return Motion(partial(added.start, **simulator.parameters), added.on_sphere)
+    if simulator.name not in SIMULATORS:
+        raise ValueError(f"unknown simulator {choice!r}; choose from {', '.join(SIMULATORS)}")
+    module = import_module(f"{__name__}.{simulator.name}")
+    return Motion(module.start, module.ON_SPHERE)

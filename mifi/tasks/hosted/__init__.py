@@ -1,0 +1,1 @@
+"""What the tasks share that run other people's environments, one object for each row."""

@@ -1,0 +1,99 @@
+"""One environment as a batch needs it, whichever library it is written for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+from gymnasium.spaces import Box, Space, flatten
+from numpy.typing import ArrayLike, NDArray
+
+from mifi.core.episodes import SimulatorError
+from mifi.core.spaces import Spaces
+
+MIN_START_SECONDS = 120.0
+"""Making an environment may load a simulator, and so take much longer than a step."""
+TICK_SECONDS = 0.5
+"""Waits are counted in ticks, not timed, so a laptop that slept blames no environment."""
+
+
+class Environment(Protocol):
+    """With several agents, observations, rewards and flags have an entry for each place."""
+
+    def spaces(self) -> Spaces: ...
+
+    def reset(self, seed: int) -> tuple[ArrayLike, ArrayLike]:
+        """The flat observations, and who is present."""
+
+    def step(self, action: Any) -> tuple[ArrayLike, ...]:
+        """The fields of a `Step`, of which `joined` may be left out."""
+
+    def metrics(self) -> list[float]: ...
+
+    def info_keys(self) -> set[str]:
+        """Those that its steps have given so far, if there is a metric to look for."""
+
+    def picture(self) -> NDArray[np.uint8] | None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make an environment, here or in another process."""
+
+    label: str
+    make: Callable[[], Environment]
+    module: str
+    """The one that defines it."""
+    timeout_seconds: float
+
+    @property
+    def start_seconds(self) -> float:
+        return max(self.timeout_seconds, MIN_START_SECONDS)
+
+    def hung(self, doing: str, seconds: float) -> SimulatorError:
+        return SimulatorError(
+            f"{self.label} hung in {doing} for {seconds:g} s; if it is only slow, raise "
+            "task.timeout_seconds"
+        )
+
+
+class Host(Protocol):
+    """Holds a batch's environments, and makes each when it is first called."""
+
+    def call(self, method: str, rows: Sequence[int], *arguments: Any) -> list[Any]:
+        """An `Environment`'s method in each row. Each of `arguments` has an entry for each row."""
+
+    def spaces(self) -> Spaces: ...
+
+    def environment_bytes(self) -> int: ...
+
+    def close(self) -> None: ...
+
+
+def flattener(space: Space[Any]) -> Callable[[Any], Any]:
+    """`gymnasium.spaces.flatten`, less what the batch does anyway for all rows at once."""
+    if isinstance(space, Box):
+        return np.asarray
+    return partial(flatten, space)
+
+
+def make_drawn(make: Callable[..., Any], drawn: bool) -> Any:
+    """The environment, in the mode `rgb_array` if that is wanted and it has one."""
+    environment = make()
+    if drawn and "rgb_array" in getattr(environment, "metadata", {}).get("render_modes", ()):
+        environment.close()
+        return make(render_mode="rgb_array")
+    return environment
+
+
+def picture_of(environment: Any) -> NDArray[np.uint8] | None:
+    """Some environments claim the mode `rgb_array`, and have no `render`."""
+    try:
+        drawn = getattr(environment.unwrapped, "render_mode", None) == "rgb_array"
+        picture = environment.render() if drawn else None
+    except NotImplementedError:
+        return None
+    return None if picture is None else np.asarray(picture, np.uint8)

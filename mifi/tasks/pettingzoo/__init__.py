@@ -1,0 +1,1 @@
+"""PettingZoo's parallel environments as a study's simulators. All agents share one policy."""
