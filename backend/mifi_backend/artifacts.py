@@ -14,6 +14,8 @@ from typing import Any
 from mifi_backend.disks import DiskFullError, has_room
 
 _CHECKSUM = re.compile(r"\.crc-([0-9a-f]{8})(\.\w+)?$")
+_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "abfs", "az")
+"""They have no folders. Asked for one, they look for the bucket and try to create it."""
 
 
 class ArtifactsError(OSError):
@@ -33,12 +35,18 @@ class Artifacts:
         self._url = url
 
     def write(self, path: str, data: bytes) -> None:
-        with self._at(path) as (system, target):
-            if type(system).__name__ != "LocalFileSystem":
-                system.makedirs(posixpath.dirname(target), exist_ok=True)
+        try:
+            with self._at(path) as (system, target):
+                if type(system).__name__ == "LocalFileSystem":
+                    _write_locally(Path(target), data)
+                    return
+                if self._url.partition("://")[0] not in _OBJECT_STORES:
+                    system.makedirs(posixpath.dirname(target), exist_ok=True)
                 system.pipe_file(target, data)
-                return
-            _write_locally(Path(target), data)
+        except FileNotFoundError as error:  # as for a bucket that is not there
+            raise ArtifactsError(
+                f"cannot write to the artifacts at {self._url}: {error}"
+            ) from error
 
     def write_checked(self, path: str, data: bytes) -> str:
         """Returns the path to keep, which has the data's CRC-32 in it for `read` to check."""

@@ -1,4 +1,7 @@
+from urllib.parse import parse_qs
+
 import pytest
+from moto.server import DomainDispatcherApplication
 
 from mifi_backend.artifacts import Artifacts, ArtifactsError
 from tests.support.servers import s3_bucket
@@ -25,6 +28,24 @@ def test_files_are_written_listed_and_removed(artifacts):
     artifacts.remove_folder("study/1")
     artifacts.remove_folder("study/1")
     assert artifacts.names("study") == ["10/c"]
+
+
+def test_nothing_outside_a_buckets_prefix_is_asked_for(monkeypatch):
+    serve, places = DomainDispatcherApplication.__call__, []
+
+    def noting(application, request, respond):
+        prefix = parse_qs(request["QUERY_STRING"]).get("prefix", [""])[0]
+        places.append(f"s3:/{request['PATH_INFO'].rstrip('/')}/{prefix}")
+        return serve(application, request, respond)
+
+    with s3_bucket(monkeypatch) as url:
+        monkeypatch.setattr(DomainDispatcherApplication, "__call__", noting)
+        test_files_are_written_listed_and_removed(Artifacts(url))
+        assert places
+        assert [place for place in places if not place.startswith(f"{url}/")] == []
+
+        with pytest.raises(ArtifactsError, match="bucket does not exist"):
+            Artifacts("s3://mistyped/mifi").write("study/file", b"")
 
 
 def test_a_url_that_fsspec_does_not_know_is_named():
