@@ -9,6 +9,7 @@ import torch
 
 from mifi.learning import devices
 from mifi_worker.compute import prepare_training
+from tests.support.lab import started, wait_for
 
 
 @pytest.mark.parametrize(
@@ -58,3 +59,12 @@ def test_a_gpu_is_used_or_the_reason_is_given(
     found = devices.find_device()
     assert found.name == device
     assert reason in found.warning if reason else found.warning is None
+
+
+@pytest.mark.skipif(torch.version.cuda is not None, reason="needs a torch without CUDA")
+def test_a_worker_says_at_its_start_why_it_leaves_the_gpu(sqlite_store, tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    with started(sqlite_store.settings, "worker", "--workers", "1", "--queue", "train") as worker:
+        wait_for(lambda: "Training on the CPU, because torch" in worker.output(), "the warning")

@@ -39,6 +39,7 @@ class Hardware:
     description: str = "CPU"
     gpu_memory_bytes: int | None = None
     """This worker's share."""
+    warning: str | None = None
 
 
 def prepare_training(link: Link, index: int, siblings: int, threads: int) -> Hardware:
@@ -56,7 +57,7 @@ def prepare_training(link: Link, index: int, siblings: int, threads: int) -> Har
     device = find_device()
     gc.freeze()  # collections need not walk these libraries again
     if device.name == "cpu":
-        return Hardware(device.name, device.description)
+        return Hardware(device.name, device.description, warning=device.warning)
     sharing = len(range(index % gpus, siblings, gpus))
     return Hardware(device.name, device.description, device.memory_bytes // sharing)
 

@@ -127,6 +127,8 @@ class JobTaker:
                 self._stop_if_asked()  # a signal to all processes can end one that is starting
                 _log.error("The training process cannot start.\n%s", child.take_log())
                 raise
+        if self._hardware.warning and self.row.device != self._hardware.description:
+            _log.warning("%s", self._hardware.warning)  # once, however many children follow
         self.row.device = self._hardware.description
         if gpu_memory_bytes := self._hardware.gpu_memory_bytes:
             self.row.gpu, self.row.memory_bytes = True, min(self.row.memory_bytes, gpu_memory_bytes)
