@@ -8,6 +8,7 @@ import traceback
 from typing import Any
 
 from mifi_backend.settings import Settings
+from mifi_backend.terminal import inert
 
 LINES_PER_MINUTE = 10
 
@@ -18,7 +19,7 @@ def configure(settings: Settings, level: int = logging.INFO) -> None:
         text = record.getMessage()
         if record.exc_info:
             text += "\n" + "".join(traceback.format_exception(*record.exc_info)).rstrip()
-        record.msg, record.args, record.exc_info = settings.redact(text), (), None
+        record.msg, record.args, record.exc_info = inert(settings.redact(text)), (), None
         return record
 
     logging.setLogRecordFactory(redacted_record)

@@ -17,13 +17,14 @@ from mifi_backend.settings import Settings
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError, NotFoundError
 from mifi_backend.store.migrate import check_schema, is_blank, migrate
+from mifi_backend.terminal import inert
 
 BAD_INPUT = 2
 
 
 def say(text: str) -> None:
     """To stderr, which keeps stdout for results."""
-    print(text, file=sys.stderr, flush=True)
+    print(inert(text), file=sys.stderr, flush=True)
 
 
 def fail(message: str, code: int = 1) -> NoReturn:

@@ -16,6 +16,7 @@ from mifi_backend.store import Store
 from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.reserve import full_disk_reason
 from mifi_backend.store.tables import State
+from mifi_backend.terminal import inert
 
 _POLL_SECONDS = 0.3
 _LINE_SECONDS = 30
@@ -42,13 +43,13 @@ def watch(store: Store, study_id: int, supervisor: Supervisor, until_unattended:
                     text = "starting workers"
                 bar.update(task, completed=study.progress.fraction)
                 if study.state not in (State.QUEUED, State.RUNNING):
-                    bar.update(task, description=text, refresh=True)
+                    bar.update(task, description=inert(text), refresh=True)
                     return False
                 if until_unattended and study.waiting_for_worker and not full_disk:
                     return True
                 if reason := standstill_reason(session, study_id, supervisor.pids):
                     fail(f"study {study_id} cannot go on. {reason}")
-            bar.update(task, description=text, refresh=True)
+            bar.update(task, description=inert(text), refresh=True)
             if not console.is_terminal and time.monotonic() >= line_due_at:
                 say(text)
                 line_due_at = time.monotonic() + _LINE_SECONDS

@@ -27,6 +27,7 @@ from mifi_backend.results.workers import list_workers
 from mifi_backend.store import Store
 from mifi_backend.store.reserve import full_disk_reason
 from mifi_backend.store.tables import ENDED, Queue, State, Study
+from mifi_backend.terminal import inert, show
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def cancel(study_id: int | None, run_id: int | None) -> None:
 def delete(study_id: int, confirmed: bool) -> None:
     with open_store() as store:
         question = f'Delete study {study_id}, "{_read(store, study_id).name}", and all its results?'
-        if confirmed or typer.confirm(question, abort=True, err=True):
+        if confirmed or typer.confirm(inert(question), abort=True, err=True):
             control.delete_study(store, study_id)
             say(f"Deleted study {study_id}.")
 
@@ -119,7 +120,7 @@ def status(study_id: int | None, as_json: bool) -> None:
         studies, workers = list_studies(connection), list_workers(connection)
         if as_json:
             views = {"studies": studies, "workers": workers}
-            print(json.dumps(views, default=lambda view: view.model_dump(mode="json")))
+            show(json.dumps(views, default=lambda view: view.model_dump(mode="json")))
         else:
             display.print_overview(studies, workers, full_disk_reason(connection))
 
@@ -191,7 +192,7 @@ def print_summary(store: Store, study_id: int, as_json: bool) -> None:
     with store.engine.connect() as connection:
         summary = read_summary(connection, study_id)
         if as_json:
-            print(summary.model_dump_json())
+            show(summary.model_dump_json())
         else:
             display.print_summary(read_study(connection, study_id), summary)
             if isinstance(summary, models.Summary):
