@@ -75,7 +75,7 @@ def test_without_the_token_only_health_and_sign_in_answer(public):
     document = ok(public.get("/openapi.json", headers=AUTHORIZATION))
     for template, methods in document["paths"].items():
         path = re.sub(r"\{\w+}", "1", template)
-        for method in methods if path not in ("/api/health", "/api/login") else ():
+        for method in methods if path not in ("/api/health", "/api/login", "/api/logout") else ():
             response = public.request(method, path, headers={"Authorization": "Bearer wrong"})
             assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
 

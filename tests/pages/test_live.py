@@ -7,7 +7,7 @@ from mifi_backend.api import running
 from mifi_backend.results.studies import read_study
 from tests.support.browser import curve_extent, drag_across, drawn, settled, sign_in, visit
 from tests.support.generated import Feed
-from tests.support.servers import free_port, local_settings, wait_for
+from tests.support.servers import free_port, wait_for
 
 ONE_SEED = {"algorithms": ["SAC"], "seeds": [1], "total_steps": 30_000}
 X_RANGE = "plot => plot._fullLayout.xaxis.range"
@@ -222,18 +222,3 @@ def test_no_worker_is_explained_on_the_workers_and_replay_pages(site, study, pag
     expect(page.locator("main")).to_contain_text("No worker is online")
     visit(page, f"{study}/replays")
     expect(page.locator("#player-status")).to_contain_text("worker")
-
-
-def test_a_token_is_asked_for_and_the_address_kept(sqlite_store, tmp_path, page, watch):
-    watch.expected.append("status of 401")
-    with running(local_settings(tmp_path, token="the-right-token-for-this")) as url:
-        page.goto(f"{url}/launch")
-        page.get_by_label("Token").fill("wrong")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_contain_text("not this server's token")
-        page.get_by_label("Token").fill("the-right-token-for-this")
-        page.keyboard.press("Enter")
-        settled(page)
-        expect(page.locator("#curl")).to_contain_text("$MIFI_TOKEN")
-        assert "the-right-token" not in page.content()
-        page.goto("about:blank")

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from mifi_backend.api.errors import error_response, is_page
 from mifi_backend.pages import sign_in_page
 
-OPEN_PATHS = ("/api/health", "/api/login")
+OPEN_PATHS = ("/api/health", "/api/login", "/api/logout")
 COOKIE_DAYS = 30
 SAFETY_HEADERS = {
     "X-Content-Type-Options": "nosniff",
@@ -51,6 +51,9 @@ class Access:
             samesite="lax",
             secure=request.scope["scheme"] == "https",
         )
+
+    def sign_out(self, response: Response) -> None:
+        response.delete_cookie(self.cookie_name)
 
     def _derive(self, purpose: str) -> str:
         return hmac.new(self.token.encode(), purpose.encode(), sha256).hexdigest()

@@ -1,4 +1,4 @@
-"""The routes that need no token: health, and signing in."""
+"""The routes that need no token: health, and signing in and out."""
 
 from typing import Literal
 
@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from mifi_backend.api.access import Access
 from mifi_backend.api.dependencies import Reader
+from mifi_backend.pages import sign_in_page
 from mifi_backend.results.rows import check_store
 from mifi_backend.store.reserve import full_disk_reason
 
@@ -38,11 +39,27 @@ async def log_in(login: Login, request: Request, response: Response) -> None:
     access.sign_in(request, response)
 
 
-@router.get("/login", status_code=303, response_class=RedirectResponse)
+@router.get(
+    "/login",
+    status_code=303,
+    response_class=RedirectResponse,
+    responses={401: {"description": "The sign-in page.", "content": {"text/html": {}}}},
+)
 async def follow_login_link(request: Request, token: str = "") -> Response:
-    """Go to the dashboard, which asks for the token unless this is the right one."""
+    """Sign in and go to the dashboard. A wrong token gives the sign-in page, with the reason."""
     access: Access = request.app.state.access
+    if not access.accepts(token):
+        return sign_in_page(
+            request, "That link does not hold this server's token. It may be old, or cut short."
+        )
     response = RedirectResponse("/", 303)
-    if access.accepts(token):
-        access.sign_in(request, response)
+    access.sign_in(request, response)
+    return response
+
+
+@router.post("/logout", status_code=303, response_class=RedirectResponse)
+async def log_out(request: Request) -> Response:
+    """Take the cookie from this browser, and go to the sign-in page."""
+    response = RedirectResponse("/", 303)
+    request.app.state.access.sign_out(response)
     return response

@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator
 from functools import partial
 from typing import IO, Annotated
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from mifi.core.errors import refuse
 from mifi.formats.sources import MAX_FILES, MAX_LISTING_BYTES, SourceFile
-from mifi_backend.exchange.scratch import ScratchFullError, open_part, scratch_file
+from mifi_backend.exchange.scratch import open_part, scratch_file
 
 MAX_FIELDS = 20
 MAX_FIELD_BYTES = 4096
@@ -98,11 +98,8 @@ async def _form(request: Request) -> AsyncIterator[Form]:
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind != b"multipart/form-data" or not options.get(b"boundary"):
         raise refuse("file", _HOW)
-    try:
-        with scratch_file() as scratch:
-            yield await _read(request, scratch, options[b"boundary"])
-    except ScratchFullError as error:
-        raise HTTPException(503, str(error)) from None
+    with scratch_file() as scratch:
+        yield await _read(request, scratch, options[b"boundary"])
 
 
 async def _read(request: Request, scratch: IO[bytes], boundary: bytes) -> Form:

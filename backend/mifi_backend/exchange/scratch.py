@@ -8,9 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-
-class ScratchFullError(OSError):
-    """The folder for temporary files has no room."""
+from mifi_backend.disks import DiskFullError
 
 
 @contextmanager
@@ -22,7 +20,7 @@ def scratch_file() -> Iterator[IO[bytes]]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT) or error.filename:
             raise
-        raise ScratchFullError(
+        raise DiskFullError(
             f"There is no room for the import in {tempfile.gettempdir()}, the folder for temporary "
             "files. Free some space there, or set TMPDIR to a folder on a larger disk."
         ) from error

@@ -30,8 +30,8 @@ def mount_pages(app: FastAPI) -> None:
         app.include_router(module.router, include_in_schema=False)
 
 
-def sign_in_page(request: Request) -> HTMLResponse:
-    return page(request, "sign_in.html", HTTPStatus.UNAUTHORIZED)
+def sign_in_page(request: Request, problem: str = "") -> HTMLResponse:
+    return page(request, "sign_in.html", HTTPStatus.UNAUTHORIZED, problem=problem)
 
 
 def error_page(request: Request, status: int, message: str) -> HTMLResponse:

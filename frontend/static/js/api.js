@@ -1,5 +1,11 @@
 /** @typedef {{field: string, message: string}} Problem */
 
+const signedOut = document.getElementById("signed-out");
+// Only a browser that is signed in gets a page with that notice, so each new one clears the others'.
+const signIns = new BroadcastChannel("mifi-sign-ins");
+signIns.onmessage = () => signedOut?.setAttribute("hidden", "");
+if (signedOut) signIns.postMessage(null);
+
 export class RequestError extends Error {
   /**
    * @param {string} message
@@ -28,10 +34,20 @@ export async function request(url, options) {
     throw new RequestError("The server cannot be reached.", 0);
   });
   if (response.ok) return response;
-  const { detail = `The server answered ${response.status}.`, problems } = await response
-    .json()
-    .catch(() => ({}));
-  throw new RequestError(detail, response.status, problems);
+  throw refusal(response.status, await response.json().catch(() => null));
+}
+
+/**
+ * The error for a refused request. If the cookie is gone, the page also shows the way back in.
+ * @param {number} status
+ * @param {{detail?: string, problems?: Problem[]} | null} body
+ */
+export function refusal(status, body) {
+  if (status === 401 && signedOut) {
+    signedOut.hidden = false;
+    return new RequestError("You are signed out.", status);
+  }
+  return new RequestError(body?.detail ?? `The server answered ${status}.`, status, body?.problems);
 }
 
 /** @param {string | URL} url */

@@ -1,4 +1,5 @@
 /** The Import page: choose files, send them, and open the study. */
+import { refusal as refusalOf } from "./api.js";
 import { all, one, reason } from "./dom.js";
 
 /** @typedef {{path: string, file: File}} Chosen */
@@ -84,7 +85,7 @@ function send(body) {
     request.onload = () =>
       request.status < 300
         ? resolve(request.response)
-        : reject(new Error(request.response?.detail ?? `The server answered ${request.status}.`));
+        : reject(refusalOf(request.status, request.response));
     request.open("POST", "/api/imports");
     request.send(body);
   });

@@ -82,6 +82,8 @@ function receive({ data: notice }) {
     one("#connection", HTMLElement).textContent = notice.type === "live" ? "Live" : "Offline";
     one("#offline", HTMLElement).hidden = notice.type === "live";
     if (notice.type === "lost") one("#offline strong", HTMLElement).textContent = notice.reason;
+    // A stream does not say why it was refused, and this page would not ask by itself.
+    if (notice.type === "lost" && dataset.follows === undefined) request("/api/workers").catch(() => {});
     refresh();
     return;
   }

@@ -6,7 +6,8 @@ one("#sign-in", HTMLFormElement).addEventListener("submit", async (event) => {
   const input = one("#token", HTMLInputElement);
   try {
     await post("/api/login", { token: input.value.trim() });
-    location.reload();
+    if (location.pathname === "/api/login") location.replace("/"); // from a link that was wrong
+    else location.reload();
   } catch (error) {
     input.ariaInvalid = "true";
     one("#token-error", HTMLElement).textContent = reason(error);
