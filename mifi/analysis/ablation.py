@@ -7,25 +7,35 @@ from typing import cast, get_args
 import numpy as np
 
 from mifi.analysis import inference
-from mifi.analysis.answer import notes
-from mifi.analysis.differences import from_base
+from mifi.analysis.differences import from_base, redefining_settings
 from mifi.analysis.inputs import CellKey, Floats, Series, StudyResults
+from mifi.analysis.metrics import PAIRED, RAW, SAFETY
 from mifi.analysis.models import Ablation, Effect, EffectMeasure, EffectOutcome, VariantAnswer
+from mifi.analysis.remarks import notes, weak_cautions
 from mifi.analysis.summary import awaits_evaluation, by_seed
-from mifi.analysis.wording import bounds, count, decimals_for, number, split_name
+from mifi.analysis.wording import bounds, count, decimals_for, listed, number, split_name
 from mifi.spec import BASE_VARIANT, Algorithm, RunSpec, StudySpec
 from mifi.spec.lineage import lineage
 
 MEASURES: tuple[EffectMeasure, ...] = get_args(EffectMeasure)
 _WORDS: Mapping[EffectMeasure, tuple[str, str, str]] = {
     "eval_reward": ("Evaluation reward", "higher", "lower"),
-    "transfer_penalty": ("The dip at the switch", "shallower", "deeper"),
+    "paired_penalty": ("The dip at the switch", "shallower", "deeper"),
+    "transfer_penalty": ("The raw dip at the switch", "shallower", "deeper"),
     "lofi_benefit": ("The benefit of LoFi", "larger", "smaller"),
+    "conflict_free_share": ("The share of conflict-free episodes", "higher", "lower"),
+    "losses_per_hour": ("The rate of losses of separation", "higher", "lower"),
+    "closest_nm": ("The closest approach", "wider", "closer"),
+    "extra_distance_nm": ("The extra distance", "longer", "shorter"),
 }
 """Each measure's subject, and what a positive and a negative difference make it."""
-_NEEDS: Mapping[EffectMeasure, str] = {
-    "transfer_penalty": "There is no transfer penalty to compare: that takes a single switch in "
-    "both the variant and base.",
+_PENALTIES = (PAIRED[0], RAW[0])
+_NEEDS: Mapping[str, str] = {
+    **dict.fromkeys(
+        _PENALTIES,
+        "There is no transfer penalty to compare: that takes a single switch in both the variant "
+        "and base.",
+    ),
     "lofi_benefit": "The benefit of LoFi needs the 0% split and one other.",
 }
 
@@ -52,22 +62,27 @@ class _Pair:
 
 
 def compare_variants(study: StudyResults) -> Ablation:
-    rewards = by_seed(study, "eval_reward")
     grids: dict[EffectMeasure, Floats] = {
-        "eval_reward": rewards,
-        "transfer_penalty": by_seed(study, "transfer_penalty"),
-        "lofi_benefit": rewards - rewards[:, :1],
+        measure: by_seed(study, measure) for measure in MEASURES if measure != "lofi_benefit"
     }
+    grids["lofi_benefit"] = grids["eval_reward"] - grids["eval_reward"][:, :1]
     return Ablation(
         partial=any(map(awaits_evaluation, study.runs)),
         confidence=1 - inference.ALPHA,
-        notes=notes(study),
+        notes=notes(study) + weak_cautions(study),
         answers=[
             _answer(study, study.spec, series, grids)
             for series in study.series
             if study.spec and series.variant != BASE_VARIANT
         ],
     )
+
+
+def shown_measures(study: StudyResults, variant: str) -> list[EffectMeasure]:
+    """Reward does not say how safely another task is flown, so there the safety figures count."""
+    hidden = {*(() if study.is_paired else PAIRED)}
+    hidden.update(SAFETY if study.task_owner(variant) == BASE_VARIANT else ())
+    return [measure for measure in MEASURES if measure not in hidden]
 
 
 def _answer(
@@ -77,6 +92,13 @@ def _answer(
     same = {split: _same_training(spec, series, split) for split in study.splits}
     effects, sentences = [], {}
     for measure in MEASURES:
+        if changed := redefining_settings(spec, series.variant, measure):
+            subject = f"{_WORDS[measure][0]} is" if measure in SAFETY else "Rewards are"
+            sentences[measure] = (
+                f"{subject} not compared: with another {listed(changed)}, the same flight would "
+                "score differently."
+            )
+            continue
         base, variant = grids[measure][rows]
         pairs = [
             _Pair(
@@ -97,11 +119,15 @@ def _answer(
             sentences[measure] = f"{_WORDS[measure][0]} cannot differ: the training is the same."
         else:
             sentences[measure] = _summary(measure, family)
+    measures = shown_measures(study, series.variant)
+    leading = (m for m in measures if m not in _PENALTIES or m == study.penalty_metric)
     return VariantAnswer(
         algorithm=series.algorithm,
         variant=series.variant,
         changes=from_base(spec, series.variant, series.algorithm),
         sentences=sentences,
+        measures=measures,
+        findings=list(dict.fromkeys(sentences[measure] for measure in leading)),
         effects=effects,
     )
 
@@ -113,9 +139,9 @@ def _same_training(spec: StudySpec, series: Series, split: float) -> bool:
 
 
 def _applies(spec: StudySpec, variant: str, measure: EffectMeasure, split: float) -> bool:
-    if measure == "transfer_penalty":
+    if measure in _PENALTIES:
         return all(spec.variant(name).switch_round(split) for name in (BASE_VARIANT, variant))
-    return measure == "eval_reward" or (split > 0 and 0 in spec.lofi_percent)
+    return measure != "lofi_benefit" or (split > 0 and 0 in spec.lofi_percent)
 
 
 def _family(pairs: Sequence[_Pair]) -> list[Effect]:
@@ -203,5 +229,4 @@ def _within(subject: str) -> str:
 
 
 def _places(effects: Sequence[Effect]) -> str:
-    *others, last = (f"{effect.lofi_percent:g}%" for effect in effects)
-    return f"{', '.join(others)} or {last} LoFi" if others else f"{last} LoFi"
+    return listed([f"{effect.lofi_percent:g}%" for effect in effects], "or") + " LoFi"

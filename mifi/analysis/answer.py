@@ -1,28 +1,25 @@
 """A study's statistics, led by the answer: which split is best, by how much, at what cost."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from mifi.analysis.course import WINDOW_EPISODES
 from mifi.analysis.differences import variant_cautions
 from mifi.analysis.gains import gains, study_wide_gains
 from mifi.analysis.hypotheses import rank_table, verdicts
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import CellKey, StudyResults, key_of
 from mifi.analysis.models import Gain, Headline, Spread, Statistics
+from mifi.analysis.remarks import lost_runs, notes, weak_cautions
 from mifi.analysis.summary import awaits_evaluation, known, spread_of
 from mifi.analysis.wording import (
+    cell_names,
     count,
     decimals_for,
     duration,
+    listed,
     number,
     percent,
     series_name,
     split_name,
-)
-
-SHORT_WINDOW_NOTE = (
-    f"Some runs have fewer than {WINDOW_EPISODES} episodes on one side of the switch; "
-    "their penalty and recovery use those there are."
 )
 
 
@@ -32,18 +29,18 @@ def analyse(study: StudyResults) -> Statistics:
         variants = {name: analyse(study.of_variant(name)) for name in study.variants}
         first = variants[study.variants[0]]
         split_gains = [gain for own in variants.values() for gain in own.gains]
-        ranks, findings, rivals = first.ranks, first.verdicts, study.of_first_task()
+        ranks, findings = first.ranks, first.verdicts
     else:
-        ranks, split_gains, rivals = rank_table(study), gains(study), study
-        findings = verdicts(study, ranks, split_gains)
+        ranks, split_gains = rank_table(study), gains(study)
+        findings = verdicts(study, split_gains)
     return Statistics(
         partial=any(map(awaits_evaluation, study.runs)),
         runs=len(study.runs),
         evaluated_runs=len(known(run.eval_reward for run in study.runs)),
         confidence=1 - ALPHA,
         notes=notes(study),
-        cautions=variant_cautions(study),
-        headline=_headline(rivals, split_gains),
+        cautions=weak_cautions(study) + variant_cautions(study),
+        headline=_headline(study, split_gains),
         gains=split_gains,
         ranks=ranks,
         verdicts=findings,
@@ -51,27 +48,8 @@ def analyse(study: StudyResults) -> Statistics:
     )
 
 
-def notes(study: StudyResults) -> list[str]:
-    """What a reader must know before trusting any statistic."""
-    lacking = [run.active for run in study.runs if awaits_evaluation(run)]
-    found = []
-    if unfinished := sum(lacking):
-        found.append(f"Partial: {unfinished:,} of {count(len(study.runs), 'run')} still to finish.")
-    if lost := len(lacking) - unfinished:
-        found.append(
-            f"Partial: {count(lost, 'run')} failed or cancelled, with no evaluation. "
-            "Leaving out a run that diverged flatters its cell."
-        )
-    if any(run.transfer.short for run in study.runs if run.transfer):
-        found.append(SHORT_WINDOW_NOTE)
-    if unpaired := sum(run.seed is None for run in study.runs):
-        found.append(
-            f"Tests pair runs by seed, and leave out {count(unpaired, 'run')} without one."
-        )
-    return found
-
-
-def _headline(study: StudyResults, split_gains: Sequence[Gain]) -> Headline | None:
+def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | None:
+    study = whole.of_first_task()
     cells = study.by_cell
     rewards = {key: r for key, runs in cells.items() if (r := spread_of(runs, "eval_reward"))}
     if not rewards:
@@ -94,12 +72,17 @@ def _headline(study: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
     saved_steps = budget_steps - hifi_steps[best]
 
     sentences = [_reward_sentence(rewards[best])]
+    if best in study.weak_cells:
+        sentences.append("That is no better than straight flight.")
     if best == pure:
         sentences.append(_runner_up_sentence(best, split_gains))
     else:
         sentences.append(_gain_sentence(gain, has_pure=pure in cells))
         sentences.append(_cost_sentence(saved_steps, saved_seconds, saved_share))
-    partial = any(map(awaits_evaluation, study.runs))
+    outscoring = {key: r for key, r in rewards.items() if r.mean > rewards[best].mean}
+    left_out = _left_out(whole, study, outscoring, enough)
+    scope = f" among the cells with at least {enough} seeds" * bool(outscoring)
+    so_far = " so far" * any(run.active for run in study.runs)
     setting = "pure HiFi" if best == pure else split_name(best.lofi_percent)
     return Headline(
         **best._asdict(),
@@ -109,10 +92,29 @@ def _headline(study: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
         time_saved_share=saved_share,
         hifi_steps_saved=saved_steps,
         hifi_steps_saved_share=saved_steps / budget_steps,
-        partial=partial,
-        title=f"{series_name(*best.series)} with {setting} scores best{' so far' * partial}",
-        sentence=" ".join(filter(None, sentences)),
+        partial=any(map(awaits_evaluation, study.runs)),
+        left_out=left_out,
+        title=f"{series_name(*best.series)} with {setting} scores best{so_far}{scope}",
+        sentence=" ".join(filter(None, sentences + left_out)),
     )
+
+
+def _left_out(
+    whole: StudyResults, rivals: StudyResults, outscoring: Mapping[CellKey, Spread], enough: int
+) -> list[str]:
+    sentences = []
+    if outscoring:
+        highest = max(reward.mean for reward in outscoring.values())
+        sentences.append(
+            f"Left out for having fewer than {enough} evaluated seeds, in spite of a higher mean "
+            f"({'up to ' * (len(outscoring) > 1)}{number(highest, decimals_for(highest))}): "
+            f"{cell_names(rivals, outscoring)}."
+        )
+    if lost := lost_runs(rivals):
+        sentences.append(f"Left out for having no evaluation: {lost}.")
+    if others := [name for name in whole.variants if name not in rivals.variants]:
+        sentences.append(f"Left out for having another task: {listed(others)}.")
+    return sentences
 
 
 def _reward_sentence(reward: Spread) -> str:
@@ -158,5 +160,5 @@ def _cost_sentence(steps: int, seconds: float | None, share: float | None) -> st
         return f"{sentence}."
     time = f"{duration(abs(seconds))} ({percent(abs(share), 0)})"
     if seconds < 0:
-        return f"{sentence}, but takes {time} longer to train, if run alone."
-    return f"{sentence} and {time} of training time, if run alone."
+        return f"{sentence}, but its modelled training time is {time} longer."
+    return f"{sentence} and {time} of modelled training time."

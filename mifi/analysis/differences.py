@@ -3,19 +3,26 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from mifi.analysis.inputs import UNKNOWN_SPLIT, StudyResults
+from mifi.analysis.inputs import UNKNOWN_SPLIT, StudyResults, algorithm_order
+from mifi.analysis.metrics import SAFETY
 from mifi.analysis.models import Difference
-from mifi.spec import BASE_VARIANT, StudySpec
+from mifi.spec import BASE_VARIANT, StudySpec, Task
 
+ABSENT = "–"
 CAUTIONS = {
     "n_envs": "A window spans fewer updates as n_envs grows, so transfer penalty and recovery "
     "are not comparable.",
     "total_steps": "The budgets differ, so rewards and costs are not like for like.",
-    "task": "The tasks differ, so rewards are not on one scale.",
+    "task": "The tasks differ, so rewards may not be on one scale.",
     "eval_episodes": "Evaluation rewards are means over different sets of scenarios.",
     "low_fidelity": "The switch is between different simulators, so a split means something else.",
     "high_fidelity": "The HiFi simulators differ in cost, so training times are not like for like.",
 }
+_LENGTH = ("episode_steps", "step_seconds")
+_OF_REWARD = ("drift_penalty", "intrusion_penalty", "separation_nm", *_LENGTH)
+_OF_SAFETY = (("separation_nm", *_LENGTH), ("separation_nm",), _LENGTH, _LENGTH)
+_DEFINED_BY = dict(zip(SAFETY, _OF_SAFETY, strict=True))
+"""The settings of the sector that enter a measure's definition. The others are rewards."""
 LOGS_CAUTION = (
     "Imported logs do not state their task, n_envs or hardware, so their numbers may not be on "
     "one scale with any others."
@@ -23,6 +30,7 @@ LOGS_CAUTION = (
 
 
 def between_studies(studies: Sequence[StudyResults]) -> list[Difference]:
+    """Resolved specs are compared, so it does not matter how a setting came by its value."""
     used = {algorithm for study in studies for algorithm in study.algorithms}
     settings = []
     for study in studies:
@@ -30,15 +38,44 @@ def between_studies(studies: Sequence[StudyResults]) -> list[Difference]:
         own: dict[str, Any] = (
             _settings(study.spec, used) if study.spec else {"lofi_percent": splits}
         )
-        own |= {"algorithms": study.algorithms, "variants": study.variants}
-        if study.spec:
-            own.update(_flatten(study.spec.variants, "variants."))
-        settings.append(own)
-    found = _differences(settings)
+        settings.append(own | {"algorithms": study.algorithms, "variants": study.variants})
+    found = of_base = _differences(settings)
+    specs = [study.spec for study in studies]
+    for name in dict.fromkeys(name for spec in specs if spec for name in spec.variants):
+        found = found + _of_variant(name, specs, of_base)
+    found.sort(key=lambda difference: difference.caution is None)
     if any(study.spec is None for study in studies):
         kinds = [study.spec.kind if study.spec else "imported" for study in studies]
         found.insert(0, Difference(field="kind", values=kinds, caution=LOGS_CAUTION))
     return found
+
+
+def _of_variant(
+    name: str, specs: Sequence[StudySpec | None], of_base: Sequence[Difference]
+) -> list[Difference]:
+    """How the variants of one name differ, where that is not just as their studies do."""
+    resolved = [spec.variant(name) if spec and name in spec.variants else None for spec in specs]
+    used = {algorithm for spec in resolved if spec for algorithm in spec.algorithms}
+    inherited = {difference.field: difference.values for difference in of_base}
+    return [
+        difference.model_copy(update={"field": f"variants.{name}.{difference.field}"})
+        for difference in _differences([_settings(s, used) if s else {} for s in resolved])
+        if not all(
+            own in (ABSENT, usual)
+            for own, usual in zip(
+                difference.values, inherited.get(difference.field, [None] * len(specs)), strict=True
+            )
+        )
+    ]
+
+
+def redefining_settings(spec: StudySpec, variant: str, measure: str) -> list[str]:
+    """Those in which the variant's task gives the measure another meaning than base's does."""
+    base, own = spec.variant(BASE_VARIANT).task, spec.variant(variant).task
+    changed = [path for path, _ in _unequal([task.model_dump() for task in (base, own)])]
+    if isinstance(base, Task) and isinstance(own, Task):  # of another task, any setting may
+        changed = [field for field in changed if field in _DEFINED_BY.get(measure, _OF_REWARD)]
+    return [f"task.{field}" for field in changed]
 
 
 def from_base(spec: StudySpec, variant: str, algorithm: str) -> list[Difference]:
@@ -67,29 +104,31 @@ def variant_cautions(study: StudyResults) -> list[str]:
 def _settings(spec: StudySpec, algorithms: Collection[str]) -> dict[str, Any]:
     values = spec.model_dump(mode="json", exclude={"name", "variants"})
     values |= {"total_steps": spec.budget_steps, "seeds": sorted(spec.seeds)}
+    values["algorithms"] = sorted(spec.algorithms, key=algorithm_order)
     chosen = values["hyperparameters"].items()
     values["hyperparameters"] = {name: own for name, own in chosen if name in algorithms}
-    return dict(_flatten(values))
+    return values
 
 
 def _differences(settings: Sequence[Mapping[str, Any]]) -> list[Difference]:
-    """Those that call for caution first. A setting counts only where it is stated."""
-    found = []
-    for field in dict.fromkeys(field for own in settings for field in own):
-        stated = [own[field] for own in settings if field in own]
-        if any(value != stated[0] for value in stated):
-            values = [_text(own.get(field, "–")) for own in settings]
-            caution = CAUTIONS.get(field.partition(".")[0])
-            found.append(Difference(field=field, values=values, caution=caution))
+    """Those that call for caution first."""
+    found = [
+        Difference(field=path, values=values, caution=CAUTIONS.get(path.partition(".")[0]))
+        for path, values in _unequal(settings)
+    ]
     return sorted(found, key=lambda difference: difference.caution is None)
 
 
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
+def _unequal(
+    settings: Sequence[Mapping[str, Any]], prefix: str = ""
+) -> Iterator[tuple[str, list[str]]]:
+    """Each path, with its values as text. A setting counts only where it is stated."""
+    for field in dict.fromkeys(field for own in settings for field in own):
+        stated = [own[field] for own in settings if field in own]
+        if all(isinstance(value, Mapping) for value in stated):
+            yield from _unequal([own.get(field, {}) for own in settings], f"{prefix}{field}.")
+        elif any(value != stated[0] for value in stated):
+            yield prefix + field, [_text(own.get(field, ABSENT)) for own in settings]
 
 
 def _text(value: object) -> str:

@@ -1,7 +1,8 @@
 """Verdicts on the paper's four hypotheses."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 
 from mifi.analysis import inference
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
-from mifi.analysis.inputs import UNKNOWN_SPLIT, Floats, StudyResults
+from mifi.analysis.inputs import UNKNOWN_SPLIT, Floats, StudyResults, key_of
 from mifi.analysis.models import Finding, Gain, Outcome, RankRow, Ranks, Verdict
+from mifi.analysis.remarks import pairing_remark
 from mifi.analysis.summary import by_seed
-from mifi.analysis.wording import count, decimals_for, number, p_value
+from mifi.analysis.wording import cell_names, count, decimals_for, number, p_value
 from mifi.spec import ALGORITHMS, OFF_POLICY
 
 MIN_RHO = 0.6
@@ -83,21 +85,80 @@ class _Sample:
     """No split had to be left out."""
 
 
-def verdicts(study: StudyResults, ranks: Ranks | None, gains: Sequence[Gain]) -> list[Verdict]:
+def verdicts(study: StudyResults, gains: Sequence[Gain]) -> list[Verdict]:
     """Of a study with one variant."""
-    splits = np.array(study.splits)
-    switched = {run.key.lofi_percent for run in study.runs if run.course.switch} - {UNKNOWN_SPLIT}
-    switching = np.isin(splits, list(switched))
-    rewards, dips = by_seed(study, "eval_reward"), -by_seed(study, "transfer_penalty")[:, switching]
+    penalty = study.penalty_metric
+    which = (
+        f". Dips are {'paired' if study.is_paired else 'raw'} penalties. {pairing_remark(study)}"
+    )
+    h2, h3 = (replace(h, test=h.test + which) for h in (H2, H3))
+    switched = _switching_splits(study)
+    return [
+        _judged(partial(_degradation, gains), study, study.splits),
+        _judged(partial(_growing_dip, h2, penalty), study, switched),
+        _judged(partial(_robustness, h3, penalty), study, switched, whole_algorithms=True),
+        _judged(_rank_verdict, study, [0, 100], whole_algorithms=True),
+    ]
+
+
+def _judged(
+    test: Callable[[StudyResults], Verdict],
+    study: StudyResults,
+    splits: Collection[float],
+    whole_algorithms: bool = False,
+) -> Verdict:
+    """A verdict from these splits, which adds what it is without the cells that have not learnt.
+
+    A test that sets algorithms against each other needs them all at the same splits, so it loses
+    the whole of an algorithm that has such a cell.
+    """
+    verdict = test(study)
+    weak = [key for key in study.weak_cells if key.lofi_percent in splits]
+    if not weak or not any(finding.n for finding in verdict.findings):
+        return verdict
+    sound = {key.algorithm for key in study.by_cell.keys() - weak if key.lofi_percent in splits}
+    if whole_algorithms:
+        sound -= {key.algorithm for key in weak}
+    weak = [key for key in study.by_cell if key in weak or key.algorithm not in sound]
+    outcome: Outcome = "inconclusive"
+    sentence = "Nothing is left to test."
+    if sound:
+        without = test(study.where(lambda run: run.key not in weak))
+        outcome, sentence = without.outcome, without.sentence
+    note = (
+        f" Without {cell_names(study, weak)}, where results are no better than straight flight, "
+        f"the verdict is {outcome}. {sentence}"
+    )
+    return _noted(verdict, note).model_copy(update={"outcome_without_weak_cells": outcome})
+
+
+def _switching_splits(study: StudyResults) -> list[float]:
+    switched = {run.key.lofi_percent for run in study.runs if run.course.switch}
+    return sorted(switched - {UNKNOWN_SPLIT})
+
+
+def _dips(study: StudyResults, penalty: str) -> Floats:
+    """As (algorithm, split that switches, seed)."""
+    return -by_seed(study, penalty)[:, np.isin(study.splits, _switching_splits(study))]
+
+
+def _degradation(gains: Sequence[Gain], study: StudyResults) -> Verdict:
+    samples = [_slopes(np.array(study.splits), own) for own in by_seed(study, "eval_reward")]
+    own_gains = [gain for gain in gains if key_of(gain) in study.by_cell]
+    return _with_exceptions(_t_verdict(H1, study.algorithms, samples), own_gains)
+
+
+def _growing_dip(hypothesis: _Hypothesis, penalty: str, study: StudyResults) -> Verdict:
+    splits = np.array(_switching_splits(study))
+    samples = [_slopes(splits, dips) for dips in _dips(study, penalty)]
+    return _t_verdict(hypothesis, study.algorithms, samples)
+
+
+def _robustness(hypothesis: _Hypothesis, penalty: str, study: StudyResults) -> Verdict:
     classed = np.isin(study.algorithms, ALGORITHMS)
     off_policy = np.isin(study.algorithms, OFF_POLICY)[classed]
-    degradation = _t_verdict(H1, study.algorithms, [_slopes(splits, values) for values in rewards])
-    return [
-        _with_exceptions(degradation, gains),
-        _t_verdict(H2, study.algorithms, [_slopes(splits[switching], values) for values in dips]),
-        _t_verdict(H3, [None], [_class_difference(dips[classed], off_policy)]),
-        _rank_verdict(ranks),
-    ]
+    sample = _class_difference(_dips(study, penalty)[classed], off_policy)
+    return _t_verdict(hypothesis, [None], [sample])
 
 
 def rank_table(study: StudyResults) -> Ranks | None:
@@ -181,8 +242,8 @@ def _noted(verdict: Verdict, note: str) -> Verdict:
     return verdict.model_copy(update={"sentence": verdict.sentence + note})
 
 
-def _rank_verdict(ranks: Ranks | None) -> Verdict:
-    if ranks is None:
+def _rank_verdict(study: StudyResults) -> Verdict:
+    if (ranks := rank_table(study)) is None:
         return _verdict(H4, [_finding(H4, None, None, None, 0)])
     return _noted(_verdict(H4, [_finding(H4, None, ranks.rho, ranks.p, ranks.n)]), f" {ranks.note}")
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mifi.analysis.course import Course, StepSeconds
+from mifi.analysis.metrics import METRICS, PAIRED, RAW
 from mifi.analysis.models import Baseline, Cell, Effect, Gain, Transfer
 from mifi.spec import ALGORITHMS, BASE_VARIANT, StudySpec
 
@@ -66,6 +68,7 @@ class RunResult:
     course: Course
     active: bool = False
     """More results may come: the run has not finished, failed or been cancelled."""
+    cancelled: bool = False
     episodes: int = 0
     """Stored so far."""
     eval_reward: float | None = None
@@ -79,6 +82,24 @@ class RunResult:
     step_seconds: StepSeconds | None = None
     """Cost of a step in each simulator, for the run alone."""
     transfer: Transfer | None = None
+    paired: Transfer | None = None
+    """Of its reward minus a reference's on the same scenarios."""
+
+    def transfer_behind(self, metric: str) -> Transfer | None:
+        """The transfer that a penalty or a recovery is read from."""
+        return self.paired if metric in PAIRED else self.transfer
+
+    def is_modelled(self, metric: str) -> bool:
+        """A log's training time is measured."""
+        return METRICS[metric].modelled and self.course.planned
+
+    @property
+    def paired_penalty(self) -> float | None:
+        return self.paired.penalty if self.paired else None
+
+    @property
+    def paired_recovery(self) -> int | None:
+        return self.paired.observed_episodes if self.paired else None
 
     @property
     def transfer_penalty(self) -> float | None:
@@ -105,6 +126,8 @@ class StudyResults:
     """All of them, with or without results."""
     baselines: Mapping[str, Mapping[str, Baseline]] = field(default_factory=dict)
     """By the variant that owns their task, then by name."""
+    wall_seconds: float = 0
+    """Measured: the time during which some job of the study ran."""
 
     @cached_property
     def algorithms(self) -> list[str]:
@@ -142,6 +165,44 @@ class StudyResults:
         for run in sorted(self.runs, key=order):
             cells.setdefault(run.key, []).append(run)
         return cells
+
+    @cached_property
+    def is_paired(self) -> bool:
+        """Logs are not, nor is a study without pure HiFi that an earlier release evaluated."""
+        if self.spec is None or 0 in self.spec.lofi_percent:
+            return self.spec is not None
+        evaluated = (run for run in self.runs if run.eval_reward is not None)
+        return all(run.paired for run in evaluated if run.transfer)
+
+    @property
+    def penalty_metric(self) -> str:
+        """The penalty that pages lead with and hypotheses test."""
+        return (PAIRED if self.is_paired else RAW)[0]
+
+    @property
+    def recovery_metric(self) -> str:
+        return (PAIRED if self.is_paired else RAW)[1]
+
+    @property
+    def time_metric(self) -> str:
+        """The entry of `METRICS` that describes its runs' `train_seconds`."""
+        return "train_seconds" if self.spec else "logged_seconds"
+
+    @cached_property
+    def beats_straight(self) -> dict[CellKey, bool]:
+        """For each cell whose mean evaluation reward is known, like that of straight flight."""
+        straight = {name: self.baselines_of(name).get("straight") for name in self.variants}
+        return {
+            key: fmean(rewards) > baseline.eval_reward.mean
+            for key, runs in self.by_cell.items()
+            if (baseline := straight[key.variant])
+            and (rewards := [run.eval_reward for run in runs if run.eval_reward is not None])
+        }
+
+    @property
+    def weak_cells(self) -> list[CellKey]:
+        """Those that do no better than straight flight."""
+        return [key for key, beats in self.beats_straight.items() if not beats]
 
     def where(self, keep: Callable[[RunResult], object]) -> "StudyResults":
         return replace(self, runs=[run for run in self.runs if keep(run)])

@@ -6,6 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 SAFETY = ("conflict_free_share", "losses_per_hour", "closest_nm", "extra_distance_nm")
+PAIRED = ("paired_penalty", "paired_recovery")
+RAW = ("transfer_penalty", "recovery")
+"""Like `PAIRED`, the penalty and the recovery."""
+RECOVERIES = (PAIRED[1], RAW[1])
 BASELINE_NAMES = {
     "straight": "Straight flight",
     "mvp": "MVP resolver",
@@ -17,6 +21,8 @@ BASELINE_NAMES = {
 class Metric:
     label: str
     explanation: str
+    modelled: bool = False
+    """It is worked out from a model of costs, so it has no spread and a look of its own."""
 
 
 METRICS = {
@@ -25,14 +31,21 @@ METRICS = {
         "Mean episode reward of the final policy in BlueSky, on scenarios it never trained on. "
         "Closer to zero is better.",
     ),
+    "paired_penalty": Metric(
+        "Transfer penalty, paired",
+        "The step in mean training reward across the switch, less the step that pure HiFi, or "
+        "else straight flight, takes on the same scenarios. Negative is a dip.",
+    ),
     "transfer_penalty": Metric(
-        "Transfer penalty",
-        "Mean reward of the 100 episodes after the switch minus that of the 100 before. "
-        "Negative is a dip.",
+        "Transfer penalty, raw",
+        "Mean training reward in the window after the switch minus that in the window before, as "
+        "in the paper. It includes the luck of their scenarios. Negative is a dip.",
     ),
     "train_seconds": Metric(
-        "Training time, if run alone",
-        "A run's steps in each simulator times what a step there costs a single run.",
+        "Modelled training time",
+        "Not measured: a run's steps in each simulator times what a step there costs a run alone, "
+        "which is timed once for all seeds.",
+        modelled=True,
     ),
     "logged_seconds": Metric(
         "Training time, as logged", "Measured by the tool that wrote the log, on its own hardware."
@@ -42,9 +55,14 @@ METRICS = {
         "Reward in HiFi minus reward in LoFi of the frozen policy that leaves LoFi, on the same "
         "scenarios. Negative means that it does worse in HiFi.",
     ),
+    "paired_recovery": Metric(
+        "Recovery, paired",
+        "Episodes after the switch until a whole window of them has made up the paired penalty.",
+    ),
     "recovery": Metric(
-        "Recovery",
-        "Episodes after the switch until a whole window of them is back at the level before it.",
+        "Recovery, raw",
+        "Episodes after the switch until a whole window of them is back at the level before it, "
+        "be it by learning or by easier scenarios.",
     ),
     "conflict_free_share": Metric(
         "Conflict-free episodes", "Share of evaluation episodes without any intrusion."

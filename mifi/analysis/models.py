@@ -5,7 +5,17 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Outcome = Literal["supported", "contradicted", "inconclusive"]
-EffectMeasure = Literal["eval_reward", "transfer_penalty", "lofi_benefit"]
+RecoveryOutcome = Literal["recovered", "not_recovered", "pending"]
+EffectMeasure = Literal[
+    "eval_reward",
+    "paired_penalty",
+    "transfer_penalty",
+    "lofi_benefit",
+    "conflict_free_share",
+    "losses_per_hour",
+    "closest_nm",
+    "extra_distance_nm",
+]
 EffectOutcome = Literal["higher", "lower", "undetected", "same", "untested"]
 
 
@@ -16,12 +26,12 @@ class Result(BaseModel):
 class Spread(Result):
     mean: float
     std: float | None
-    """Sample standard deviation; null for one value."""
+    """Sample standard deviation; null for one value, and for a figure that is modelled."""
     n: int
 
 
 class Transfer(Result):
-    """What the switch did to one run's training reward."""
+    """What the switch did to one run's training reward, or to its lead over a reference."""
 
     penalty: float
     """`after` minus `before`: negative is a dip."""
@@ -31,7 +41,7 @@ class Transfer(Result):
     after_episodes: int
     short: bool
     """The run has less than a full window on one side of the switch."""
-    recovery: Literal["recovered", "not_recovered", "pending"]
+    recovery: RecoveryOutcome
     """`not_recovered` needs the whole budget to have been trained."""
     recovery_episodes: int | None
     """From the switch to the end of the first window that is back at `before`."""
@@ -73,18 +83,23 @@ class Cell(Result):
     run_ids: list[int]
     partial: bool
     """Some run has no evaluation: it is unfinished, failed or cancelled."""
+    beats_straight: bool | None
+    """Its mean evaluation reward is above straight flight's. Null until both are known."""
     eval_reward: Spread | None
     eval_reward_iqm: float | None
     conflict_free_share: Spread | None
     losses_per_hour: Spread | None
     closest_nm: Spread | None
     extra_distance_nm: Spread | None
+    paired_penalty: Spread | None
     transfer_penalty: Spread | None
+    """The paper's raw figure."""
     fidelity_gap: Spread | None
     short_window: bool
+    paired_recovery: Recovery | None
     recovery: Recovery | None
     train_seconds: Spread | None
-    """If run alone; in an imported study, as logged."""
+    """Modelled, for a run alone; in an imported study, as logged."""
     hifi_steps: int | None
     """In an imported study, the mean over the runs whose logs say."""
 
@@ -105,6 +120,8 @@ class Gain(Result):
     """How many gains the interval is simultaneous over."""
     significant: bool
     """The interval excludes zero, with enough seeds to say so."""
+    beats_straight: bool | None
+    """As its cell's. If false, even a significant gain is no sign of a useful policy."""
     probability_of_improvement: float
     """Share of seeds in which the split beats pure HiFi; a tie counts half."""
     eval_reward_iqm: float
@@ -120,10 +137,13 @@ class Headline(Result):
     gain: Gain | None
     """Its interval is simultaneous over all the cells that the best is picked from."""
     time_saved_seconds: float | None
+    """Like its share, of the modelled time."""
     time_saved_share: float | None
     hifi_steps_saved: int
     hifi_steps_saved_share: float
     partial: bool
+    left_out: list[str]
+    """A sentence for each reason that kept a run or a better cell out of the choice."""
     title: str
     sentence: str
 
@@ -163,6 +183,8 @@ class Verdict(Result):
     effect_label: str
     outcome: Outcome
     """Inconclusive unless all the findings agree."""
+    outcome_without_weak_cells: Outcome | None = None
+    """Without the cells that do not beat straight flight; null if it uses none of them."""
     sentence: str
     findings: list[Finding]
 
@@ -174,7 +196,7 @@ class Statistics(Result):
     confidence: float
     notes: list[str]
     cautions: list[str]
-    """What keeps the results of its variants from being compared."""
+    """Cells that do not beat straight flight, and what keeps variants from being compared."""
     headline: Headline | None
     """The best of the variants that share the first one's task."""
     gains: list[Gain]
@@ -235,7 +257,12 @@ class VariantAnswer(Result):
     """Each with base's value, then the variant's."""
     sentences: dict[EffectMeasure, str]
     """The answer over all splits."""
+    measures: list[EffectMeasure]
+    """Those that pages show: the safety figures are among them if the task differs."""
+    findings: list[str]
+    """The sentences that pages lead with."""
     effects: list[Effect]
+    """None of a measure that the variant's task defines in another way."""
 
 
 class Ablation(Result):

@@ -1,5 +1,6 @@
 """A search's trials, and its figures: scores in order, and against each hyperparameter."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from mifi.analysis.figures.canvas import Canvas, Figure, Json, Table, plain
 from mifi.analysis.figures.options import FigureOptions
+from mifi.analysis.wording import count, listed
 from mifi.spec import SearchSpec
 from mifi.spec.space import Dimension, Range, split_tag
 
@@ -28,11 +30,26 @@ class TrialResult(BaseModel):
     conflict_free_share: float | None
     failure: str | None
 
+    @property
+    def ended(self) -> bool:
+        return self.state in ("finished", "failed", "cancelled")
+
 
 def best_trial(trials: Sequence[TrialResult]) -> TrialResult | None:
     """The earliest, among equals."""
     scored = _scored(trials)
     return max(scored, key=lambda pair: pair[1])[0] if scored else None
+
+
+def left_out(trials: Sequence[TrialResult]) -> str:
+    """A sentence on the trials that have ended without a score, if there are any."""
+    reasons = Counter(
+        "cancelled trial" if trial.state == "cancelled" else "failed trial"
+        for trial in trials
+        if trial.ended and trial.validation_reward is None
+    )
+    amounts = [count(amount, noun) for noun, amount in sorted(reasons.items())]
+    return f"Left out for having no score: {listed(amounts)}." if amounts else ""
 
 
 def scores_in_order(spec: SearchSpec, trials: Sequence[TrialResult], view: FigureOptions) -> Figure:
@@ -58,8 +75,7 @@ def scores_in_order(spec: SearchSpec, trials: Sequence[TrialResult], view: Figur
     whole = {"dtick": 1} if spec.trials <= 10 else {}
     x_axis = canvas.axis("Trial", range=[0.5, spec.trials + 0.5], **whole)
     canvas.layout |= {"xaxis": x_axis, "yaxis": canvas.axis(_Y_TITLE)}
-    if failed := sum(trial.failure is not None for trial in trials):
-        canvas.notes.append(f"Not shown: {failed} that ended without a score.")
+    canvas.notes.append(left_out(trials))
     return canvas.figure(table)
 
 

@@ -7,10 +7,17 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults
-from mifi.analysis.metrics import SAFETY
+from mifi.analysis.metrics import RECOVERIES, SAFETY
 from mifi.analysis.models import Cell, Recovery, Spread
 
-SPREADS = ("eval_reward", *SAFETY, "transfer_penalty", "fidelity_gap", "train_seconds")
+SPREADS = (
+    "eval_reward",
+    *SAFETY,
+    "paired_penalty",
+    "transfer_penalty",
+    "fidelity_gap",
+    "train_seconds",
+)
 """The metrics that a cell has as a `Spread`."""
 
 
@@ -18,19 +25,23 @@ def known(values: Iterable[float | None]) -> list[float]:
     return [value for value in values if value is not None and math.isfinite(value)]
 
 
-def spread(values: Iterable[float | None]) -> Spread | None:
-    """Mean and sample standard deviation of the values that are known."""
+def spread(values: Iterable[float | None], modelled: bool = False) -> Spread | None:
+    """Mean and sample standard deviation of the values that are known.
+
+    Modelled values have no deviation: what makes them alike or unlike is not the seed.
+    """
     numbers = known(values)
     n = len(numbers)
     if n == 0:
         return None
     mean = math.fsum(numbers) / n
-    std = math.dist(numbers, [mean] * n) / math.sqrt(n - 1) if n > 1 else None
+    std = math.dist(numbers, [mean] * n) / math.sqrt(n - 1) if n > 1 and not modelled else None
     return Spread(mean=mean, std=std, n=n)
 
 
-def spread_of(runs: Iterable[RunResult], metric: str) -> Spread | None:
-    return spread([getattr(run, metric) for run in runs])
+def spread_of(runs: Sequence[RunResult], metric: str) -> Spread | None:
+    modelled = any(run.is_modelled(metric) for run in runs[:1])
+    return spread([getattr(run, metric) for run in runs], modelled)
 
 
 def interquartile_mean(values: Sequence[float]) -> float:
@@ -61,10 +72,10 @@ def awaits_evaluation(run: RunResult) -> bool:
 
 
 def summarise(study: StudyResults) -> list[Cell]:
-    return [_cell(key, runs) for key, runs in study.by_cell.items()]
+    return [_cell(key, runs, study.beats_straight.get(key)) for key, runs in study.by_cell.items()]
 
 
-def _cell(key: CellKey, runs: Sequence[RunResult]) -> Cell:
+def _cell(key: CellKey, runs: Sequence[RunResult], beats_straight: bool | None) -> Cell:
     algorithm, lofi_percent, variant = key.stated()
     rewards = known(run.eval_reward for run in runs)
     hifi_steps = known(run.course.hifi_steps for run in runs)
@@ -76,17 +87,18 @@ def _cell(key: CellKey, runs: Sequence[RunResult]) -> Cell:
         partial=any(map(awaits_evaluation, runs)),
         eval_reward_iqm=interquartile_mean(rewards) if rewards else None,
         short_window=any(run.transfer.short for run in runs if run.transfer),
-        recovery=recovery_of(runs),
+        beats_straight=beats_straight,
         hifi_steps=round(sum(hifi_steps) / len(hifi_steps)) if hifi_steps else None,
         **{metric: spread_of(runs, metric) for metric in SPREADS},
+        **{metric: recovery_of(runs, metric) for metric in RECOVERIES},
     )
 
 
-def recovery_of(runs: Sequence[RunResult]) -> Recovery | None:
-    episodes = spread_of(runs, "recovery")
+def recovery_of(runs: Sequence[RunResult], metric: str) -> Recovery | None:
+    episodes = spread_of(runs, metric)
     if episodes is None:
         return None
-    counts = Counter(run.transfer.recovery for run in runs if run.transfer)
+    counts = Counter(own.recovery for run in runs if (own := run.transfer_behind(metric)))
     return Recovery(
         episodes=episodes,
         lower_bound=counts["recovered"] < episodes.n,

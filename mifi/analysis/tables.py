@@ -11,15 +11,35 @@ from mifi.analysis.differences import variant_cautions
 from mifi.analysis.gains import gains
 from mifi.analysis.inference import ALPHA
 from mifi.analysis.inputs import CellKey, StudyResults, key_of
-from mifi.analysis.metrics import METRICS, SAFETY
-from mifi.analysis.models import Ablation, Baseline, Cell, Effect, EffectMeasure, Gain, Spread
+from mifi.analysis.metrics import METRICS, PAIRED, SAFETY
+from mifi.analysis.models import (
+    Ablation,
+    Baseline,
+    Cell,
+    Effect,
+    Gain,
+    Recovery,
+    RecoveryOutcome,
+    Spread,
+    VariantAnswer,
+)
+from mifi.analysis.remarks import measured_time_remark, pairing_remark, window_remark
 from mifi.analysis.summary import spread, summarise
 from mifi.analysis.wording import decimals_for, series_name, time_unit
 
 Value = str | int | float | None
 
+RECOVERY_OUTCOMES = get_args(RecoveryOutcome)
 _SAFETY_HEADINGS = (r"Conflict-free (\%)", "Losses (1/h)", "Closest (NM)", "Extra (NM)")
-PARTIAL_NOTE = r" $^\dagger$Partial: some runs have no evaluation."
+PARTIAL_NOTE = (
+    r" $^\dagger$Partial: $n$ counts the runs that have an evaluation, and some have none."
+)
+_WEAK_NOTE = r" $^\ddagger$No better than straight flight."
+_PENALTY_NOTE = (
+    r"$\Delta\bar{R}_\mathrm{S}$ is the raw step in training reward between the windows on either "
+    "side of the switch."
+)
+_PAIRED_NOTE = r" $\Delta\bar{R}_\mathrm{P}$ takes out a reference's step on the same scenarios."
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {
@@ -67,7 +87,6 @@ def baseline_value(baseline: Baseline | None, metric: str) -> float | None:
 def results_csv(study: StudyResults) -> str:
     """Every metric of every cell, beside those of the baselines on its task."""
     spreads = ["eval_reward", "conflict_free_share", "transfer_penalty", "train_seconds"]
-    recoveries = ["recovered", "not_recovered", "pending"]
     of_gain = ["gain", "low", "high", "n", "method", "probability_of_improvement"]
     later = ["fidelity_gap", *SAFETY[1:]]
     names = dict.fromkeys(name for own in study.baselines.values() for name in own)
@@ -76,25 +95,36 @@ def results_csv(study: StudyResults) -> str:
     columns = [
         *("algorithm", "lofi_percent", "variant", "runs", "hifi_steps", "eval_reward_iqm"),
         *(f"{name}_{part}" for name in [*spreads, "recovery"] for part in ("mean", "std", "n")),
-        *recoveries,
+        *RECOVERY_OUTCOMES,
         *("gain", "gain_low", "gain_high", "gain_n", "gain_method", "probability_of_improvement"),
         *(f"{name}_{part}" for name in later for part in ("mean", "std", "n")),
         *(f"{name}_{metric}" for name, metric in of_baselines),
+        *(f"{name}_{part}" for name in PAIRED for part in ("mean", "std", "n")),
+        *(f"paired_{name}" for name in RECOVERY_OUTCOMES),
+        *("beats_straight", "study_wall_seconds"),
     ]
     rows = [
         [
             *(cell.algorithm, cell.lofi_percent, cell.variant, len(cell.run_ids)),
             *(cell.hifi_steps, cell.eval_reward_iqm),
             *(value for name in spreads for value in spread_values(getattr(cell, name))),
-            *spread_values(cell.recovery.episodes if cell.recovery else None),
-            *(getattr(cell.recovery, name, None) for name in recoveries),
+            *_recovery_values(cell.recovery),
             *(getattr(gain, name, None) for name in of_gain),
             *(value for name in later for value in spread_values(getattr(cell, name))),
             *(baseline_value(baselines[cell.variant].get(n), m) for n, m in of_baselines),
+            *spread_values(cell.paired_penalty),
+            *_recovery_values(cell.paired_recovery),
+            None if cell.beats_straight is None else int(cell.beats_straight),
+            study.wall_seconds if study.spec else None,
         ]
         for cell, gain in _with_gains(study)
     ]
     return to_csv(columns, rows)
+
+
+def _recovery_values(recovery: Recovery | None) -> list[Value]:
+    outcomes = [getattr(recovery, name, None) for name in RECOVERY_OUTCOMES]
+    return [*spread_values(recovery.episodes if recovery else None), *outcomes]
 
 
 def results_latex(study: StudyResults) -> str:
@@ -107,30 +137,34 @@ def results_latex(study: StudyResults) -> str:
     if study.spec:
         columns[r"$\bar{R}_\mathrm{eval}$"] = _with_baselines(study, cells, "eval_reward")
         columns[r"Gain (\%)"] = [_gain(gain) for _, gain in rows]
+    if study.is_paired:
+        columns[r"$\Delta\bar{R}_\mathrm{P}$"] = latex_column([c.paired_penalty for c in cells])
     columns[r"$\Delta\bar{R}_\mathrm{S}$"] = latex_column([c.transfer_penalty for c in cells])
     if has_gaps := any(cell.fidelity_gap for cell in cells):
         columns["Gap"] = latex_column([cell.fidelity_gap for cell in cells])
-    times = latex_column([cell.train_seconds for cell in cells], unit_seconds)
-    columns[rf"$T_\mathrm{{train}}$ ({unit})"] = times
+    times = latex_column([cell.train_seconds for cell in cells], unit_seconds, bool(study.spec))
+    columns[rf"{'Modelled' if study.spec else 'Logged'} $T_\mathrm{{train}}$ ({unit})"] = times
 
     over = r"as mean $\pm$ standard deviation over $n$ " + ("seeds." if study.spec else "runs.")
-    partial = PARTIAL_NOTE * any(cell.partial for cell in cells)
+    marks = PARTIAL_NOTE * any(cell.partial for cell in cells) + _WEAK_NOTE * bool(study.weak_cells)
     caption = f"Transfer penalty and logged training time, {over}"
     if study.spec:
         caption = (
-            f"Evaluation reward, transfer penalty{', fidelity gap' * has_gaps} and training time "
-            rf"if run alone, {over} Gains over pure HiFi have {100 * (1 - ALPHA):g}\% "
-            f"intervals, simultaneous over each algorithm's splits.{partial}"
+            f"Evaluation reward{', fidelity gap' * has_gaps} and transfer penalty, {over} "
+            rf"Gains over pure HiFi have {100 * (1 - ALPHA):g}\% intervals, simultaneous over each "
+            "algorithm's splits. Training time, in italics, is modelled for a run alone from one "
+            f"timing of a step. {measured_time_remark(study)}{marks}"
         )
-    if any(cell.short_window for cell in cells):
-        caption += " Some penalties use windows shorter than 100 episodes."
+    if windows := window_remark(study):
+        paired = _PAIRED_NOTE * study.is_paired
+        caption += f" {_PENALTY_NOTE}{paired} {pairing_remark(study)} {windows}"
     cautions = "".join(f" {_escaped(caution)}" for caution in variant_cautions(study))
     tables = [latex_table(study.name, caption + cautions, columns)]
     if any(cell.closest_nm for cell in cells):
         columns = _naming_columns(study, cells)
         for heading, metric in zip(_SAFETY_HEADINGS, SAFETY, strict=True):
             columns[heading] = _with_baselines(study, cells, metric)
-        caption = f"Safety in evaluation, {over}{partial}{cautions}"
+        caption = f"Safety in evaluation, {over}{marks}{cautions}"
         tables.append(latex_table(study.name, caption, columns))
     return "\n".join(tables)
 
@@ -141,21 +175,35 @@ def effects_csv(ablation: Ablation) -> str:
 
 
 def effects_latex(name: str, ablation: Ablation) -> str:
+    """The effects on rewards and, for variants with another task, a table of those on safety."""
+    shown = dict.fromkeys(measure for answer in ablation.answers for measure in answer.measures)
+    tables = [
+        _effects_table(name, ablation, ablation.answers, [m for m in shown if m not in SAFETY])
+    ]
+    if own_task := [answer for answer in ablation.answers if SAFETY[0] in answer.measures]:
+        tables.append(_effects_table(name, ablation, own_task, SAFETY))
+    return "\n".join(tables)
+
+
+def _effects_table(
+    name: str, ablation: Ablation, answers: Sequence[VariantAnswer], measures: Sequence[str]
+) -> str:
     rows: dict[CellKey, dict[str, Effect]] = {}
-    for answer in ablation.answers:
+    for answer in answers:
         for effect in sorted(answer.effects, key=lambda effect: effect.lofi_percent):
-            rows.setdefault(key_of(effect), {})[effect.measure] = effect
+            if effect.measure in measures:
+                rows.setdefault(key_of(effect), {})[effect.measure] = effect
     columns = {
         "Variant": [_escaped(series_name(*key.series)) for key in rows],
         r"LoFi (\%)": [f"{key.lofi_percent:g}" for key in rows],
     }
-    for measure in get_args(EffectMeasure):
+    for measure in measures:
         columns[METRICS[measure].label] = [_effect(row.get(measure)) for row in rows.values()]
     caption = (
         rf"Each variant minus base, paired by seed, with {100 * ablation.confidence:g}\% intervals "
         "that are simultaneous over the splits, and the number of seeds."
     )
-    changes = (change for answer in ablation.answers for change in answer.changes)
+    changes = (change for answer in answers for change in answer.changes)
     remarks = dict.fromkeys([*ablation.notes, *(c.caution for c in changes if c.caution)])
     return latex_table(name, " ".join([caption, *map(_escaped, remarks)]), columns)
 
@@ -194,7 +242,7 @@ def _naming_columns(study: StudyResults, cells: Sequence[Cell]) -> dict[str, Seq
     names += [(name, owner) for owner, own in study.baselines.items() for name in own]
     return {
         "Algorithm": [_escaped(series_name(*name)) for name in names],
-        r"LoFi (\%)": ["--" if c.lofi_percent is None else f"{c.lofi_percent:g}" for c in cells],
+        r"LoFi (\%)": list(map(_split, cells)),
         "$n$": [_seeds(cell) if study.spec else str(len(cell.run_ids)) for cell in cells],
     }
 
@@ -205,16 +253,24 @@ def _with_baselines(study: StudyResults, cells: Sequence[Cell], metric: str) -> 
     return latex_column(spreads, 0.01 if metric == "conflict_free_share" else 1)
 
 
+def _split(cell: Cell) -> str:
+    weak = r"$^\ddagger$" * (cell.beats_straight is False)
+    return "--" if cell.lofi_percent is None else f"{cell.lofi_percent:g}{weak}"
+
+
 def _seeds(cell: Cell) -> str:
     return str(cell.eval_reward.n if cell.eval_reward else 0) + r"$^\dagger$" * cell.partial
 
 
-def latex_column(spreads: Sequence[Spread | None], unit: float = 1) -> list[str]:
+def latex_column(
+    spreads: Sequence[Spread | None], unit: float = 1, modelled: bool = False
+) -> list[str]:
     decimals = decimals_for(max((abs(s.mean) for s in spreads if s), default=0) / unit)
 
     def text(spread: Spread) -> str:
         std = "" if spread.std is None else rf" \pm {spread.std / unit:.{decimals}f}"
-        return f"${spread.mean / unit:z.{decimals}f}{std}$"
+        mean = f"{spread.mean / unit:z.{decimals}f}"
+        return rf"$\approx\mathit{{{mean}}}$" if modelled else f"${mean}{std}$"
 
     return [text(spread) if spread else "--" for spread in spreads]
 

@@ -1,13 +1,19 @@
-"""The transfer penalty and the recovery of one run."""
+"""The transfer penalty and the recovery of one run, raw or paired with a reference."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from mifi.analysis.course import Course
+from mifi.analysis.course import Course, Floats
 from mifi.analysis.models import Transfer
+
+MAX_STRETCH_EPISODES = 100_000
+
+Rewards = Callable[[range], Floats]
+"""Gives the rewards of some training episodes, whose scenarios follow from the seed."""
 
 
 def first_episode_needed(course: Course, earlier: Transfer | None = None) -> int | None:
@@ -56,3 +62,42 @@ def measure_transfer(
         recovery_episodes=observed_episodes if len(back) else None,
         observed_episodes=observed_episodes,
     )
+
+
+def pair_transfer(
+    course: Course, own: Rewards, reference: Rewards, stored: int, earlier: Transfer | None = None
+) -> Transfer | None:
+    """The transfer of a run's lead over a reference, from the first `stored` episodes of both.
+
+    It goes on from `earlier`, in stretches that grow, and asks for none after the recovery.
+    """
+    transfer = earlier
+    while (first := first_episode_needed(course, transfer)) is not None:
+        done = transfer.observed_episodes if transfer else 0
+        more = max(
+            min(done, MAX_STRETCH_EPISODES) // course.n_envs * course.n_envs, course.full_window
+        )
+        episodes = range(first, min(course.seam + done + more, stored))
+        if episodes.stop <= course.seam + max(done, course.windows[1] - 1):
+            break
+        transfer = measure_transfer(course, own(episodes) - reference(episodes), transfer)
+        if transfer is None:
+            break
+    return transfer
+
+
+def pair_with_straight_flight(course: Course, own: Rewards, straight: Rewards) -> Transfer | None:
+    """Of a run that has trained its whole budget, in a study without pure HiFi.
+
+    A hard scenario costs a trained policy a fraction of what it costs straight flight, so taking
+    all of that away would add more noise than it removes. The fraction is the least-squares slope
+    of the run's rewards on straight flight's within the two windows.
+    """
+    before, after = course.windows
+    windows = range(course.seam - before, course.seam), range(course.seam, course.seam + after)
+    y, x = (
+        np.concatenate([rewards - rewards.mean() for rewards in map(source, windows)])
+        for source in (own, straight)
+    )
+    fraction = float(np.clip(x @ y / (x @ x), 0, 1)) if x.any() else 1.0
+    return pair_transfer(course, own, lambda some: fraction * straight(some), course.episodes)

@@ -1,8 +1,9 @@
 """Numbers as they are written in sentences, figures and tables."""
 
 import math
+from collections.abc import Collection, Sequence
 
-from mifi.analysis.inputs import UNKNOWN_ALGORITHM, UNKNOWN_SPLIT
+from mifi.analysis.inputs import UNKNOWN_ALGORITHM, UNKNOWN_SPLIT, CellKey, StudyResults
 from mifi.spec import BASE_VARIANT
 
 
@@ -32,6 +33,11 @@ def duration(seconds: float) -> str:
     return f"{number(seconds / length)} {unit}"
 
 
+def listed(names: Sequence[str], conjunction: str = "and") -> str:
+    *others, last = names
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
@@ -58,3 +64,13 @@ def series_name(algorithm: str | None, variant: str) -> str:
 def cell_name(algorithm: str | None, lofi_percent: float | None, variant: str) -> str:
     place = "" if lofi_percent is None else f" at {split_name(lofi_percent)}"
     return series_name(algorithm, variant) + place
+
+
+def cell_names(study: StudyResults, keys: Collection[CellKey]) -> str:
+    """Some of a study's cells. An algorithm's name alone stands for all its splits."""
+    names = []
+    for series in study.series:
+        if splits := [f"{key.lofi_percent:g}%" for key in keys if key.series == series]:
+            place = f" at {listed(splits)} LoFi" * (len(splits) < len(study.splits))
+            names.append(series_name(*series) + place)
+    return listed(names)

@@ -67,6 +67,7 @@ def study_of(rewards, dips=None, spec=PAPER):
                     eval_reward=reward,
                     step_seconds={"lofi": 0.001, "bluesky": 0.002},
                     transfer=None if dip is None else dip_of(dip),
+                    paired=None if dip is None else dip_of(dip),
                 )
             )
     return results_of(runs, spec)
@@ -116,6 +117,7 @@ def _trained_study(progress, seed, settings):
             },
             transfer=measure_transfer(course, rewards[run_id][first_episode_needed(course) :]),
         )
+        result = replace(result, paired=result.transfer)
         if done == 1:
             reward = level + (4 if off_policy else -5) * share - 14 * (share == 1)
             result = replace(

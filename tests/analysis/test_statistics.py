@@ -234,10 +234,14 @@ def test_the_headline_gives_gain_interval_and_savings():
     [
         ({0: BETTER, 60: PURE}, "SAC with pure HiFi scores best", "60% LoFi, gains −31.0%"),
         ({20: PURE, 60: BETTER}, "SAC with 60% LoFi scores best", "no 0% LoFi split"),
-        ({0: [None], 60: [-5]}, "SAC with 60% LoFi scores best so far", "no pure HiFi result"),
+        ({0: [None], 60: [-5]}, "SAC with 60% LoFi scores best", "no pure HiFi result"),
         ({0: PURE[:2], 60: BETTER[:2]}, "SAC with 60% LoFi scores best", "2 paired seeds cannot"),
         ({0: PURE, 60: NO_BETTER}, "SAC with 60% LoFi scores best", "chance could explain"),
-        ({0: PURE, 60: [-1, None]}, "SAC with pure HiFi scores best so far", "1 paired seed"),
+        (
+            {0: PURE, 60: [-1, None]},
+            "SAC with pure HiFi scores best among the cells with at least 3 seeds",
+            "1 paired seed",
+        ),
     ],
 )
 def test_the_headline_says_what_it_cannot_tell(rewards, title, words):
@@ -253,7 +257,7 @@ def test_unfinished_and_failed_runs_are_told_apart():
     )
     assert (statistics.headline, statistics.partial, statistics.evaluated_runs) == (None, True, 0)
     assert "1 of 3 runs still to finish" in statistics.notes[0]
-    assert "2 runs failed or cancelled" in statistics.notes[1]
+    assert "2 failed runs left out" in statistics.notes[1]
 
 
 def test_a_comparison_flags_what_makes_studies_incomparable():

@@ -31,6 +31,7 @@ def test_results_as_latex():
     lines = results_latex(study_of(REWARDS, DIPS, spec)).splitlines()
     assert lines[3].startswith(r"\caption{50\% \& \textbackslash{}input\{x\} \$a\_b\$. ")
     assert lines[8:10] == [
-        r"SAC & 0 & 3 & $-11.0 \pm 1.0$ & -- & -- & $100 \pm 0$ \\",
-        r"SAC & 60 & 2$^\dagger$ & $-8.5 \pm 0.7$ & $+22.7$ & $-4.00 \pm 1.00$ & $70 \pm 0$ \\",
+        r"SAC & 0 & 3 & $-11.0 \pm 1.0$ & -- & -- & -- & $\approx\mathit{100}$ \\",
+        r"SAC & 60 & 2$^\dagger$ & $-8.5 \pm 0.7$ & $+22.7$ & $-4.00 \pm 1.00$ & "
+        r"$-4.00 \pm 1.00$ & $\approx\mathit{70}$ \\",
     ]

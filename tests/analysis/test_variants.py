@@ -55,6 +55,7 @@ def test_effects_are_paired_t_intervals_that_hold_over_the_splits():
     for measure, split, values, comparisons, outcome in [
         ("eval_reward", 60, pair(rewards, 60), 4, "lower"),
         ("eval_reward", 0, pair(rewards, 0), 4, "undetected"),
+        ("paired_penalty", 20, -pair(dips, 20), 2, "higher"),
         ("transfer_penalty", 20, -pair(dips, 20), 2, "higher"),
         ("lofi_benefit", 60, pair(rewards, 60) - pair(rewards, 0), 3, "lower"),
     ]:
@@ -63,13 +64,13 @@ def test_effects_are_paired_t_intervals_that_hold_over_the_splits():
         assert (effect.low, effect.high) == pytest.approx(interval)
         assert (effect.value, effect.base) == pytest.approx(values.mean(axis=1))
         assert (effect.n, effect.comparisons, effect.outcome) == (5, comparisons, outcome)
-    assert len(effects) == 4 + 2 + 3
+    assert len(effects) == 4 + 2 + 2 + 3
     assert answer.sentences["eval_reward"].startswith("Evaluation reward is lower at 60% LoFi (−")
     assert (
         "No detectable effect on evaluation reward at 0%, 20% or 100%"
         in answer.sentences["eval_reward"]
     )
-    assert "The dip at the switch is shallower at 20% LoFi" in answer.sentences["transfer_penalty"]
+    assert "The dip at the switch is shallower at 20% LoFi" in answer.sentences["paired_penalty"]
     assert [(c.field, c.values) for c in answer.changes] == [
         ("hyperparameters.SAC.ent_coef", ["auto", "0"])
     ]
@@ -178,7 +179,7 @@ def test_another_task_is_flagged_kept_from_the_headline_and_has_its_own_baseline
         (name, "-19", "4.5"),
     }
     latex = results_latex(study)
-    assert r"straight ({[}a]\_\&\%) & -- & -- & $-19.0$ & -- & -- & -- \\" in latex
+    assert r"straight ({[}a]\_\&\%) & -- & -- & $-19.0$ & -- & -- & -- & -- \\" in latex
     assert r"straight & -- & -- & $25.0$ & -- & -- & -- \\" in latex
     assert name not in latex + effects_latex("", compare_variants(study))
 

@@ -62,7 +62,7 @@ def test_the_summary_agrees_with_the_episodes_and_scenarios(api, study, runs):
     assert cell["transfer_penalty"] == spread(penalties)
     assert cell["eval_reward"] == spread([mean(s["reward"] for s in each) for each in scenarios])
     seconds = 45_000 * (STEP_SECONDS["lofi"] + STEP_SECONDS["bluesky"])
-    assert cell["train_seconds"] == spread([seconds] * 3)
+    assert cell["train_seconds"] == {"mean": pytest.approx(seconds), "std": None, "n": 3}
     straight = [scenario["baseline_reward"] for scenario in scenarios[0]]
     assert summary["baselines"]["straight"]["eval_reward"] == spread(straight)
     assert cells["SAC", 0]["transfer_penalty"] is cells["SAC", 100]["transfer_penalty"] is None

@@ -23,6 +23,7 @@ from tests.api.support import ONE_RUN
 from tests.exchange.labs import contents, export, import_path, save_archive, summary_of
 from tests.exchange.write_released import RELEASED, STORES
 from tests.formats.log_files import write_experiments, zip_of
+from tests.store.write_released import as_recorded
 from tests.support.generated import Feed, generate_study
 from tests.support.jobs import rows
 from tests.support.servers import local_settings
@@ -221,7 +222,7 @@ def test_the_archives_of_every_release_open(sqlite_store, tmp_path):
     for path in paths:
         facts = json.loads(path.with_suffix(".json").read_text())
         study_id = import_path(sqlite_store, path).id
-        assert holds(summary_of(sqlite_store, study_id).get("cells"), facts["cells"])
+        assert holds(summary_of(sqlite_store, study_id).get("cells"), as_recorded(facts["cells"]))
         tables_ = export(sqlite_store, study_id, "csv").decode(), facts["episodes"]
         found, expected = ([row.partition(",")[2] for row in t.splitlines()] for t in tables_)
         assert found == expected

@@ -78,9 +78,12 @@ def test_modelled_time_gives_the_papers_table():
     assert modelled_seconds(evaluation(0, 30848, 0.25)) == pytest.approx(617.21)
 
 
-def test_convergence_is_the_first_window_near_the_final_level():
+def test_convergence_is_the_first_window_from_which_a_run_stays_at_its_final_level():
     assert converged_generation([-90_000] * 500 + [-50] * 1500) == 520
-    assert converged_generation(np.linspace(-199_900, 0, 2000)) == 1900
+    assert converged_generation(np.linspace(-199_900, 0, 2000)) is None
+    assert converged_generation([-90_000] * 3 + [-50] * 3 + [-143_082] + [-50] * 93) == 8
+    assert converged_generation([-50] * 40 + [-9000] * 60) == 41
+    assert converged_generation([-50] * 95 + [-5000] + [-50] * 4) is None
     assert converged_generation([-5]) == 1
 
 
@@ -99,7 +102,7 @@ def test_the_summary_and_the_answer(sqlite_store):
     assert found["p"] == pytest.approx(ttest_rel(FINAL[:3], FINAL[3:]).pvalue)
     assert (found["measured_ratio"], found["modelled_ratio"]) == pytest.approx((2.5, 39.23 / 2.94))
     assert r"50\% \& \$more" in latex
-    assert r"HiFi only & 3 & $-118 \pm 16$ & $50.0 \pm 0.0$ & $39.2 \pm 0.0$" in latex
+    assert r"HiFi only & 3 & $-118 \pm 16$ & $50.0 \pm 0.0$ & $\approx\mathit{39.2}$" in latex
     assert [float(row["performance_mean"]) for row in listed[::2]] == [-20, -21, -27]
 
 

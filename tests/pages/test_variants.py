@@ -24,13 +24,17 @@ def varied(site):
 def test_the_variants_view_answers_and_leads_to_the_runs(varied, page):
     visit(page, f"{varied}/variants")
     blend, flushed = api(page, f"{varied}/variants")["answers"]
-    expect(page.locator("#answer-1 li")).to_have_text(list(blend["sentences"].values()))
+    expect(page.locator("#answer-1 li")).to_have_text(blend["findings"])
     expect(page.locator("#answer-2 h2")).to_have_text(f"SAC ({FLUSHED}) against SAC")
     expect(page.locator("#findings .notice")).to_contain_text("task differs between base and blend")
-    tested = [e for e in blend["effects"] + flushed["effects"] if e["outcome"] != "same"]
+    shown = [
+        e for own in (blend, flushed) for e in own["effects"] if e["measure"] in own["measures"]
+    ]
+    tested = [effect for effect in shown if effect["outcome"] != "same"]
     expect(page.locator("#effects tbody tr")).to_have_count(len(tested))
 
-    plot = drawn(page, "effect_on_transfer_penalty")
+    expect(drawn(page, "effect_on_closest_nm")).to_contain_text("PPO (blend)")
+    plot = drawn(page, "effect_on_paired_penalty")
     expect(plot.locator(".annotation")).to_have_text([f"SAC ({FLUSHED})"])
     click_on(page, plot.locator(".point").first)
     page.wait_for_url(re.compile("/runs"))

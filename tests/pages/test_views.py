@@ -26,7 +26,7 @@ def test_the_overview_leads_with_the_answer(study, page):
     expect(answer.locator(".partial")).to_have_count(0)
     assert page.get_attribute("#eval_reward", "data-state") == "drawn", "ready came too early"
     expect(page.locator("#transfer")).to_have_attribute("data-state", "drawn")  # out of view
-    for name in ("transfer_penalty", "train_seconds", "curves"):
+    for name in ("paired_penalty", "train_seconds", "curves"):
         drawn(page, name)
     cell = api(page, f"{study}/summary")["cells"][0]["eval_reward"]
     expect(page.locator("#cells tbody tr").first).to_contain_text(
@@ -71,8 +71,10 @@ def test_the_transfer_view_is_centred_on_the_switch(study, page):
     visit(page, f"{study}/transfer")
     first, last = curve_extent(drawn(page, "transfer"))
     assert first <= -90 < 90 <= last
-    expect(page.locator("#transfer")).to_contain_text("penalty")
-    drawn(page, "recovery")
+    expect(page.locator("#transfer")).to_contain_text("paired −")
+    for name in "paired_penalty", "transfer_penalty", "paired_recovery":
+        drawn(page, name)
+        expect(page.locator(f"#{name} figcaption")).to_contain_text("A window is 100 episodes.")
 
 
 def test_a_heatmap_cell_opens_its_runs_and_a_run_its_page(study, page):
@@ -83,6 +85,8 @@ def test_a_heatmap_cell_opens_its_runs_and_a_run_its_page(study, page):
     expect(plot).not_to_contain_text("+")
     page.get_by_label("Values").select_option("Relative to pure HiFi")
     expect(plot).to_contain_text("+")
+    expect(page.locator("#eval_reward h2")).to_have_text("Gain over pure HiFi")
+    expect(page.locator("#eval_reward figcaption")).not_to_contain_text("Closer to zero")
     click_on(page, plot.locator("text", has_text="+").filter(has_text="±").last)
     page.wait_for_url("**/runs?algorithm=SAC&lofi_percent=*")
     share = page.url.rpartition("=")[2]
@@ -136,7 +140,7 @@ def test_studies_compare_and_their_names_stay_text(site, study, page):
     expect(page.locator("#answers tbody th")).to_have_text([name, "Small"])
     expect(page.locator("#answers .notice")).to_contain_text("n_envs differs")
     expect(drawn(page, "comparison")).to_contain_text(name)
-    page.get_by_label("Compare by").select_option("Transfer penalty")
+    page.get_by_label("Compare by").select_option("Transfer penalty, paired")
     expect(drawn(page, "comparison").locator(".ytitle")).to_contain_text(
         re.compile("change|penalty", re.I)
     )

@@ -11,8 +11,8 @@ from mifi_backend.results.figures import build_figure
 from mifi_backend.results.loading import load_results
 from mifi_backend.store import tiles
 from mifi_backend.store.episodes import rewind, write_rounds
-from mifi_backend.store.rollups import read_transfers
 from mifi_backend.store.studies import lock_study, runs_of
+from mifi_backend.store.transfers import read_transfers
 from tests.api.support import points
 from tests.support import generated
 from tests.support.generated import Feed, episodes_of

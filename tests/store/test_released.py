@@ -18,7 +18,7 @@ from mifi_backend.api import running
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.migrate import alembic_config, migrate
 from mifi_backend.store.tables import Evaluation, Job, Kind, Run, State, Study
-from tests.store.write_released import RELEASED, facts
+from tests.store.write_released import RELEASED, as_recorded, facts
 from tests.support.jobs import rows
 from tests.support.lab import mifi
 from tests.support.servers import http_client, local_settings
@@ -56,7 +56,9 @@ def test_everything_in_it_can_be_read(release, blank_settings):
         if store.engine.dialect.name == "postgresql":
             copy_rows(home / "mifi.sqlite", store)
         migrate(store)
-        assert facts(store) == json.loads((home / "facts.json").read_text())
+        assert as_recorded(facts(store)) == as_recorded(
+            json.loads((home / "facts.json").read_text())
+        )
 
         finished = rows(store, Run, study_id=1, state=State.FINISHED)
         assert {run.algorithm for run in finished} == {"PPO", "SAC"}

@@ -61,6 +61,15 @@ def facts(store):
     return {study.name: _facts_of(store, study) for study in rows(store, Study)}
 
 
+def as_recorded(value):
+    """Facts without the generation of convergence, which each release derives for itself."""
+    if isinstance(value, dict):
+        return {
+            key: as_recorded(own) for key, own in value.items() if key != "converged_generation"
+        }
+    return list(map(as_recorded, value)) if isinstance(value, list) else value
+
+
 def _facts_of(store, study):
     with store.engine.connect() as connection:
         if study.spec["kind"] == "hierarchy":

@@ -12,6 +12,7 @@ from mifi_backend.jobs.leases import MAX_CRASHES
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.tables import Baseline, Episode, Evaluation, Job, Queue, State, Worker
+from tests.exchange.labs import summary_of
 from tests.support.jobs import launch, rows, run_states
 from tests.support.lab import mifi, running_lab, wait_for
 from tests.support.servers import local_settings
@@ -63,6 +64,25 @@ def test_a_finished_run_has_its_results_files_and_provenance(lab, begin):
     costs = [run.step_seconds for run in watch.runs]
     assert costs == [costs[0]] * 8
     assert costs[0].keys() == {"lofi", "twin"}
+
+
+def test_with_one_simulator_on_both_sides_the_paired_penalty_is_zero(lab, begin):
+    watch = begin(low_fidelity="twin")
+    watch.until_state(State.FINISHED)
+    pure, mixed = summary_of(lab, watch.study_id)["cells"]
+    assert pure["paired_penalty"] is None
+    assert mixed["paired_penalty"] == pytest.approx({"mean": 0, "std": 0, "n": 2}, abs=1e-5)
+    assert mixed["transfer_penalty"]["std"] > 0.01
+
+
+def test_without_pure_hifi_a_run_is_paired_with_straight_flight(lab, begin):
+    # A policy that can neither turn nor change speed is straight flight, whatever it learns.
+    task = {"episode_steps": 20, "max_heading_change_deg": 1e-9, "max_speed_change_kt": 0}
+    watch = begin(low_fidelity="twin", lofi_percent=[50], task=task | {"spawn": "inside"})
+    watch.until_state(State.FINISHED)
+    (cell,) = summary_of(lab, watch.study_id)["cells"]
+    assert cell["paired_penalty"] == pytest.approx({"mean": 0, "std": 0, "n": 2}, abs=1e-5)
+    assert cell["transfer_penalty"]["std"] > 0.01
 
 
 def test_replays_and_mifi_run_do_not_wait_behind_training(lab, begin, tmp_path):

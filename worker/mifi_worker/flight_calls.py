@@ -62,6 +62,18 @@ def rewards_in_both(
     return paired.low_reward, paired.high_reward
 
 
+def straight_in_training(
+    link: Link, task: Task, simulator: SimulatorName, seed: int, episodes: range
+) -> NDArray[Any]:
+    """Straight flight's rewards on the scenarios of a seed's training episodes."""
+    from mifi.sector.flights import fly
+    from mifi.sector.scenarios import Stream
+
+    # Where nothing turns or changes speed, the twin flies as BlueSky does on any task.
+    quickest = "twin" if simulator == "bluesky" else simulator
+    return fly("straight", task, quickest, Stream.TRAINING, seed, episodes).reward
+
+
 def replay(link: Link, flight: Flight, scenario: int | OwnTraffic) -> bytes:
     from mifi.sector.flights import record, record_traffic
     from mifi.sector.scenarios import Stream

@@ -8,7 +8,6 @@ from typing import Any, cast
 
 from sqlmodel import select
 
-from mifi.analysis.hierarchy.metrics import converged_generation
 from mifi.sector.task import Task
 from mifi.spec import HierarchySpec, SimulatorName, StudySpec
 from mifi_backend.artifacts import DamagedFileError
@@ -17,11 +16,12 @@ from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.replays import ReplayRequest
 from mifi_backend.jobs.traffic import own_traffic
 from mifi_backend.store import scenarios
-from mifi_backend.store.generations import read_performance
+from mifi_backend.store.generations import read_convergence
 from mifi_backend.store.tables import Evaluation, FidelityGap, Run, State
 from mifi_worker import flight_calls
 from mifi_worker.attempt import Attempt
 from mifi_worker.flight_calls import Flight
+from mifi_worker.pairing import pair_if_unpaired
 from mifi_worker.reuse import flight_fingerprint
 
 Columns = dict[str, Any]
@@ -48,6 +48,7 @@ def _evaluate_run(attempt: Attempt, run: Run) -> None:
         flight, every = Flight(weights, Task.of(spec.task)), range(spec.eval_episodes)
         packed = scenarios.pack(**attempt.call(flight_calls.evaluate, flight, every))
         means, gap = scenarios.summarise(packed), _fidelity_gap(attempt, spec, run)
+        pair_if_unpaired(attempt, spec, run)
     attempt.write(partial(_finish_run, run.id, means, packed, gap, time.monotonic() - began))
 
 
@@ -57,10 +58,10 @@ def evaluate_team(
     """Its means and its stored form. Without a run, of direct flight."""
     team = attempt.call(flight_calls.evaluate_team, spec, weights)
     if run_id:
-        curve = attempt.write(
-            lambda locked: read_performance(locked.session, run_id), changing=False
+        converged = attempt.write(
+            lambda locked: read_convergence(locked.session.connection(), run_id), changing=False
         )
-        team = team.model_copy(update={"converged_generation": converged_generation(curve)})
+        team = team.model_copy(update={"converged_generation": converged})
     means = {"eval_reward": team.score.performance, "conflict_free": team.score.clean_share}
     return means, team.model_dump_json().encode()
 

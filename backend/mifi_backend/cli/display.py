@@ -10,8 +10,9 @@ from rich.text import Text
 from sqlalchemy import Connection, or_, select
 from sqlmodel import col
 
-from mifi.analysis import Spread, StudyResults, compare_variants
+from mifi.analysis import METRICS, Spread, StudyResults, compare_variants
 from mifi.analysis.differences import variant_cautions
+from mifi.analysis.remarks import WEAK_MARK, WEAK_NOTE
 from mifi.analysis.wording import count, series_name, split_name
 from mifi.spec import BASE_VARIANT
 from mifi.spec.hierarchy import MODES
@@ -66,15 +67,14 @@ def print_summary(study: Study, summary: AnySummary) -> None:
     else:
         _print_policies(summary, imported)
     if not imported:
-        print(f"The study's wall time: {_duration(summary.wall_seconds)}.")
+        print(f"The study's measured wall time: {_duration(summary.wall_seconds)}.")
 
 
 def print_variants(results: StudyResults) -> None:
     for answer in compare_variants(results).answers:
         print(f"\n{series_name(answer.algorithm, answer.variant)} against {answer.algorithm}:")
-        for measure, sentence in answer.sentences.items():
-            if any(effect.measure == measure for effect in answer.effects):
-                print(f"  {sentence}")
+        for sentence in answer.findings:
+            print(f"  {sentence}")
     for caution in variant_cautions(results):
         print(f"Caution: {caution}")
 
@@ -100,7 +100,7 @@ def _print_teams(summary: HierarchySummary) -> None:
 def _print_trials(summary: SearchSummary) -> None:
     scores = [(t.validation_reward, t) for t in summary.trials if t.validation_reward is not None]
     if not scores:
-        print("No trial has a score.")
+        print(f"No trial has a score. {summary.left_out}".strip())
         return
     scores.sort(key=lambda pair: -pair[0])
     rows = [
@@ -114,23 +114,32 @@ def _print_trials(summary: SearchSummary) -> None:
     _print_table(["Trial", "Validation reward", "Hyperparameters"], rows)
     if len(rows) < len(scores):
         print(f"The best {len(rows)} of {count(len(scores), 'scored trial')}.")
+    if summary.left_out:
+        print(summary.left_out)
     print(f"Launch the best with: mifi finish {summary.id}")
 
 
 def _print_policies(summary: Summary, imported: bool) -> None:
-    columns = {
-        "Eval. reward": "eval_reward",
-        "Transfer penalty": "transfer_penalty",
-        "Train s*": "train_seconds",
-    }
-    if imported:
-        del columns["Eval. reward"]
+    columns = {"Raw penalty": "transfer_penalty", "Logged s": "train_seconds"}
+    if not imported:
+        columns = {
+            "Eval. reward": "eval_reward",
+            "Paired penalty": "paired_penalty",
+            "Raw penalty": "transfer_penalty",
+            "Modelled s": "train_seconds",
+        }
     rows = [
         (
-            series_name(cell.algorithm, cell.variant),
+            series_name(cell.algorithm, cell.variant)
+            + f" {WEAK_MARK}" * (cell.beats_straight is False),
             "–" if cell.lofi_percent is None else f"{cell.lofi_percent:g}",
             len(cell.run_ids) if imported else cell.eval_reward.n if cell.eval_reward else 0,
-            *(_spread(getattr(cell, metric)) for metric in columns.values()),
+            *(
+                "≈ " * (not imported and METRICS[metric].modelled) + _spread(value)
+                if (value := getattr(cell, metric))
+                else "–"
+                for metric in columns.values()
+            ),
         )
         for cell in summary.cells
     ]
@@ -146,9 +155,11 @@ def _print_policies(summary: Summary, imported: bool) -> None:
                 f"{share:.0%} conflict-free."
             )
     if imported:
-        print("Mean ± standard deviation over n runs. *As logged. Logs hold no evaluation.")
+        print("Mean ± standard deviation over n runs. Logs hold no evaluation.")
     else:
-        print("Mean ± standard deviation over n seeds. *If run alone.")
+        print("Mean ± standard deviation over n seeds. Training time is modelled, for a run alone.")
+    if any(cell.beats_straight is False for cell in summary.cells):
+        print(WEAK_NOTE)
 
 
 def print_runs(connection: Connection, study_id: int) -> None:

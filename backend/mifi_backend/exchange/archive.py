@@ -39,6 +39,7 @@ OF_RUNS: Sequence[Model] = (
     tables.Diagnostic,
     tables.CurveTile,
     tables.Transfer,
+    tables.PairedTransfer,
     tables.Evaluation,
     tables.FidelityGap,
     ImportedRun,

@@ -26,6 +26,7 @@ from mifi_backend.store import Store, scenarios
 from mifi_backend.store.bulk import insert_columns
 from mifi_backend.store.errors import STORE_DOWN, ConflictError
 from mifi_backend.store.import_tables import StudyOrigin
+from mifi_backend.store.refresh import refresh_study
 from mifi_backend.store.tables import Job, Run, Study
 
 _FILE_NAME = re.compile(r"files/\d{1,9}(\.\w{1,20})?", re.ASCII)
@@ -89,6 +90,7 @@ def _write(staging: Staging, packed: Archive, head: Head, spec: AnySpec) -> int:
         for model in archive.OF_JOBS:
             rows = [row | {"job_id": job_ids[row["job_id"]]} for row in head[model]]
             _insert(connection, model, spec, rows)
+        refresh_study(connection, study_id, spec)
         for read in (read_summary, list_runs, read_origin):  # or its pages would fail
             read(connection, study_id)
     return study_id

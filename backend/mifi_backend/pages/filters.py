@@ -8,13 +8,14 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from mifi.analysis import Cell, CellKey, Spread, wording
-from mifi.analysis.hierarchy.metrics import MODE_NAMES
+from mifi.analysis.hierarchy.metrics import MODE_NAMES, TEAM_METRICS
 from mifi.analysis.inference import t_interval
 from mifi.spec import AnySpec, HierarchySpec, write_text
 from mifi.spec.imported import FORMAT_NAMES, ImportedSpec
 from mifi.spec.search import SearchSpec
 from mifi_backend.pages.form import as_text
 from mifi_backend.results.models import Run, Study
+from mifi_backend.store.tables import ENDED
 
 UNKNOWN = "–"
 _MEASURES = {
@@ -41,7 +42,8 @@ def spread(
 
 def measure(value: Spread | float, name: str) -> str:
     """A metric of a hierarchy study."""
-    return _scaled(value, *_MEASURES.get(name, (1, 0, "")))
+    text = _scaled(value, *_MEASURES.get(name, (1, 0, "")))
+    return modelled(text) if TEAM_METRICS[name].modelled else text
 
 
 def _scaled(value: Spread | float, scale: float, decimals: int, suffix: str) -> str:
@@ -56,10 +58,20 @@ def rough(seconds: float) -> str:
     return f"{wording.number(seconds / length, int(unit == 'h'))} {unit}"
 
 
-def recovery(run: Run) -> str:
-    if run.recovery_episodes is not None:
-        return wording.count(run.recovery_episodes, "episode")
-    return {"not_recovered": "not recovered", "pending": "not yet"}.get(run.recovery or "", UNKNOWN)
+def recovery(run: Run, metric: str) -> str:
+    if (episodes := getattr(run, f"{metric}_episodes")) is not None:
+        return wording.count(episodes, "episode")
+    pending = "cut short" if run.state in ENDED else "not yet"
+    return {"not_recovered": "not recovered", "pending": pending}.get(getattr(run, metric), UNKNOWN)
+
+
+def modelled(text: str) -> str:
+    """The look of a figure that was not measured."""
+    return (
+        text
+        if text == UNKNOWN
+        else Markup('<i title="Modelled, not measured">≈&nbsp;%s</i>') % text
+    )
 
 
 def cell_name(of: Cell | Run) -> str:
@@ -140,7 +152,7 @@ def _or_unknown(show: Callable[..., str]) -> Callable[..., str]:
 
 
 _FILTERS: dict[str, Callable[..., str]] = {
-    **{f.__name__: f for f in (cell_name, cell_query, interval)},
+    **{f.__name__: f for f in (cell_name, cell_query, interval, modelled)},
     "count": lambda amount: wording.number(amount, 0),
     "counted": wording.count,
     "duration": wording.duration,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mifi.analysis import StudyResults
 from mifi.analysis.figures import FigureName, figures_of
 from mifi.analysis.figures.options import EPISODE_METRIC
+from mifi.analysis.remarks import measured_time_remark, pairing_remark, window_remark
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,18 @@ class Outline:
     figures: list[FigureName]
     curve_metrics: list[str]
     has_time_axis: bool
+    time_metric: str
+    penalty: str
+    """Like `recovery`, the metric that its pages lead with."""
+    recovery: str
+    switch_remark: str
+    """What its penalties rest on."""
+    measured_remark: str
 
     @property
-    def time_metric(self) -> str:
-        return "train_seconds" if self.planned else "logged_seconds"
+    def penalties(self) -> list[str]:
+        """The one that it leads with, and the raw one beside it."""
+        return list(dict.fromkeys([self.penalty, "transfer_penalty"]))
 
     def having(self, *names: str) -> list[str]:
         """Those of these figures that it has."""
@@ -40,6 +49,7 @@ class Outline:
 def outline_of(results: StudyResults) -> Outline:
     courses, planned = {run.course for run in results.runs}, results.spec is not None
     logged = {metric for course in courses for metric in course.metrics}
+    windows = window_remark(results)
     return Outline(
         planned=planned,
         algorithms=results.algorithms,
@@ -48,4 +58,9 @@ def outline_of(results: StudyResults) -> Outline:
         figures=figures_of(results),
         curve_metrics=[name for name, metric in EPISODE_METRIC.items() if metric in logged],
         has_time_axis=planned or any(course.time_marks(None) for course in courses),
+        time_metric=results.time_metric,
+        penalty=results.penalty_metric,
+        recovery=results.recovery_metric,
+        switch_remark=f"{windows} {pairing_remark(results)}" if windows else "",
+        measured_remark=measured_time_remark(results) if planned else "",
     )

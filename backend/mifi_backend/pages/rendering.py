@@ -12,7 +12,8 @@ from mifi.analysis.figures import FIGURES
 from mifi.analysis.figures.catalogue import HEATMAPS
 from mifi.analysis.figures.style import THEMES
 from mifi.analysis.hierarchy.metrics import MODE_NAMES, TEAM_METRICS
-from mifi.analysis.metrics import BASELINE_NAMES, SAFETY
+from mifi.analysis.metrics import BASELINE_NAMES, RECOVERIES, SAFETY
+from mifi.analysis.remarks import WEAK_MARK, WEAK_NOTE
 from mifi.spec.hierarchy import Mode
 from mifi_backend.pages.assets import FRONTEND, asset_url
 from mifi_backend.pages.filters import FILTERS
@@ -53,7 +54,10 @@ templates.globals |= {
     "HEATMAPS": HEATMAPS,
     "METRICS": METRICS | TEAM_METRICS,
     "MODE_NAMES": MODE_NAMES,
+    "RECOVERIES": RECOVERIES,
     "SAFETY": SAFETY,
+    "WEAK_MARK": WEAK_MARK,
+    "WEAK_NOTE": WEAK_NOTE,
     "algorithm_colour": _algorithm_colour,
     "asset": asset_url,
     "mode_colour": _mode_colour,

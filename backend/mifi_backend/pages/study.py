@@ -74,6 +74,7 @@ class RunListing(Listing):
         "losses_per_hour",
         "closest_nm",
         "extra_distance_nm",
+        "paired_penalty",
         "transfer_penalty",
         "fidelity_gap",
         "train_seconds",

@@ -15,7 +15,7 @@ from mifi.spec import BASE_VARIANT, SearchSpec, StudySpec
 from mifi_backend.results.rows import has_cells, row_of, run_rows, spec_of, wrong_kind
 from mifi_backend.store import scenarios, tables
 from mifi_backend.store.import_tables import ImportedRun
-from mifi_backend.store.rollups import read_transfers
+from mifi_backend.store.transfers import read_transfers
 
 
 def load_results(connection: Connection, study_id: int) -> StudyResults:
@@ -39,7 +39,8 @@ def results_of(connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]
         case _:
             spec = spec_of(study)
             results = _run_results(connection, runs, _planned_courses(spec, runs))
-    return StudyResults(study.id, study.name, spec, results, _baselines(connection, study.id))
+    baselines = _baselines(connection, study.id)
+    return StudyResults(study.id, study.name, spec, results, baselines, study.wall_seconds)
 
 
 def trial_results(
@@ -54,6 +55,7 @@ def _run_results(
     connection: Connection, runs: Sequence[Row[Any]], courses: Mapping[int, Course]
 ) -> list[RunResult]:
     transfers = read_transfers(connection, _ids(runs))
+    paired = read_transfers(connection, _ids(runs), tables.PairedTransfer)
     gap = tables.FidelityGap
     measured = select(col(gap.run_id), col(gap.gap), col(gap.standard_error))
     rows = connection.execute(measured.where(col(gap.run_id).in_(_ids(runs))))
@@ -65,6 +67,7 @@ def _run_results(
             seed=run.seed,
             course=courses[run.id],
             active=run.state not in tables.ENDED,
+            cancelled=run.state == tables.State.CANCELLED,
             episodes=run.episodes,
             eval_reward=run.eval_reward,
             conflict_free_share=run.conflict_free,
@@ -75,6 +78,7 @@ def _run_results(
             fidelity_gap_error=error,
             step_seconds=run.step_seconds or None,
             transfer=transfers.get(run.id),
+            paired=paired.get(run.id),
         )
         for run in runs
         for value, error in [gaps.get(run.id, (None, None))]

@@ -1,11 +1,11 @@
 """What readers of the store are given. These are also the API's response bodies."""
 
 from datetime import datetime
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from mifi.analysis import Baseline, Cell
+from mifi.analysis.models import RecoveryOutcome
 from mifi.spec import AnySpec, SimulatorName
 from mifi_backend.store.tables import Kind, Queue, State
 
@@ -74,13 +74,17 @@ class Run(RunHeading):
     fidelity_gap: float | None
     fidelity_gap_error: float | None
     """The gap's standard error across scenarios."""
+    paired_penalty: float | None
     transfer_penalty: float | None
+    """The paper's raw figure, as `recovery` is raw."""
     short_window: bool
     """The penalty rests on less than a full window on one side of the switch."""
-    recovery: Literal["recovered", "not_recovered", "pending"] | None
+    paired_recovery: RecoveryOutcome | None
+    paired_recovery_episodes: int | None
+    recovery: RecoveryOutcome | None
     recovery_episodes: int | None
     train_seconds: float | None
-    """If run alone; in an imported study, as logged."""
+    """Modelled, for the run alone; in an imported study, as logged."""
     hifi_steps: int | None
     has_switch_policy: bool
     """Its policy from just before the switch is kept, and can be replayed."""

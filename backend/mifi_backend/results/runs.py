@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, select
 from sqlmodel import col
 
 from mifi.analysis import RunResult
+from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.summary import SPREADS
 from mifi.spec import HierarchySpec, StudySpec, open_spec
 from mifi_backend.results import hierarchy
@@ -149,6 +150,11 @@ def list_scenarios(
 
 def _run(row: Row[Any], result: RunResult) -> Run:
     course, transfer = result.course, result.transfer
+    recoveries: dict[str, Any] = {}
+    for metric in RECOVERIES:
+        own = result.transfer_behind(metric)
+        recoveries[metric] = own.recovery if own else None
+        recoveries[f"{metric}_episodes"] = own.recovery_episodes if own else None
     return Run(
         id=row.id,
         study_id=row.study_id,
@@ -164,10 +170,9 @@ def _run(row: Row[Any], result: RunResult) -> Run:
         handover_episodes=(window.start, window.stop) if (window := course.handover) else None,
         fidelity_gap_error=result.fidelity_gap_error,
         short_window=transfer.short if transfer else False,
-        recovery=transfer.recovery if transfer else None,
-        recovery_episodes=transfer.recovery_episodes if transfer else None,
         hifi_steps=course.hifi_steps,
         has_model=row.model_path is not None,
         has_switch_policy=row.switch_weights_path is not None,
         **{metric: getattr(result, metric) for metric in SPREADS},
+        **recoveries,
     )

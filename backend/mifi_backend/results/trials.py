@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from mifi.analysis.search import TrialResult, best_trial
+from mifi.analysis.search import TrialResult, best_trial, left_out
 from mifi.spec.search import trial_number
 from mifi_backend.results.models import SummaryHeading
 from mifi_backend.results.rows import run_rows
@@ -17,6 +17,8 @@ class SearchSummary(SummaryHeading):
     trials: list[TrialResult]
     best: TrialResult | None
     """Chosen for its score, which therefore flatters it. The study that it becomes does not."""
+    left_out: str
+    """A sentence on the trials that ended without a score; empty if none did."""
 
 
 def read_search_summary(connection: Connection, study: Row[Any]) -> SearchSummary:
@@ -29,6 +31,7 @@ def read_search_summary(connection: Connection, study: Row[Any]) -> SearchSummar
         wall_seconds=study.wall_seconds,
         trials=trials,
         best=best_trial(trials),
+        left_out=left_out(trials),
     )
 
 

@@ -13,7 +13,7 @@ from mifi.analysis.course import Course, planned_course
 from mifi.learning.interface import RoundReport
 from mifi.spec import HierarchySpec, StudySpec
 from mifi.spec.kinds import TrainingSpec
-from mifi_backend.store import rollups
+from mifi_backend.store import pairs, rollups
 from mifi_backend.store.bulk import Column, insert_columns, insert_rows
 from mifi_backend.store.generations import discard_generations
 from mifi_backend.store.studies import count_new
@@ -39,6 +39,8 @@ def write_rounds(
     sampled = [_diagnostic_row(r) for r in new if r.step % every[r.run_id] == 0]
     insert_rows(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), sampled)
     rollups.extend(connection, _courses(spec, runs), new)
+    session.flush()
+    pairs.extend(connection, spec, runs)
 
 
 def rewind(
@@ -58,6 +60,8 @@ def rewind(
             connection.execute(delete(table).where(*later))
     if kept:
         rollups.rewind(connection, _courses(spec, runs), kept)
+        session.flush()
+        pairs.rewind(connection, spec, kept)
     return bool(kept)
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import delete, insert
+from sqlalchemy import Connection, delete, insert
 from sqlmodel import Session, col, select
 
+from mifi.analysis.hierarchy.metrics import converged_generation
 from mifi.hierarchy.interface import GenerationReport
 from mifi_backend.store.studies import count_new
 from mifi_backend.store.tables import Generation, Run
@@ -29,6 +30,7 @@ def discard_generations(session: Session, kept: Mapping[int, int]) -> None:
         session.exec(delete(Generation).where(*later))
 
 
-def read_performance(session: Session, run_id: int) -> Sequence[float]:
+def read_convergence(connection: Connection, run_id: int) -> int | None:
+    """The generation at which a run that has trained its whole budget converged, if it did."""
     own = select(Generation.performance).where(Generation.run_id == run_id)
-    return session.exec(own.order_by(col(Generation.generation))).all()
+    return converged_generation(connection.scalars(own.order_by(col(Generation.generation))).all())

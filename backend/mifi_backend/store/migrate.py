@@ -8,6 +8,7 @@ from sqlalchemy import Connection, func, select
 
 from mifi_backend.store.database import Store
 from mifi_backend.store.errors import ConflictError
+from mifi_backend.store.refresh import refresh_studies
 
 _MIGRATION_LOCK = int.from_bytes(b"mifi")
 
@@ -26,14 +27,19 @@ def migrate(store: Store) -> None:
     if store.engine.dialect.name == "postgresql":
         with store.write() as session:
             session.scalar(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            command.upgrade(alembic_config(session.connection()), "head")
+            _upgrade(session.connection())
         return
     with store.engine.connect().execution_options(begin="BEGIN IMMEDIATE") as connection:
         # SQLite changes a column by replacing its table, which foreign keys would cascade from.
         connection.detach()
         connection.connection.cursor().execute("PRAGMA foreign_keys = OFF")
         with connection.begin():
-            command.upgrade(alembic_config(connection), "head")
+            _upgrade(connection)
+
+
+def _upgrade(connection: Connection) -> None:
+    command.upgrade(alembic_config(connection), "head")
+    refresh_studies(connection)
 
 
 def is_blank(store: Store) -> bool:

@@ -4,21 +4,19 @@ Penalty and recovery are worked out from the episode rows themselves, so they ar
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Row, Select, delete, select
-from sqlmodel import col
+from sqlalchemy import Connection
 
-from mifi import analysis
 from mifi.analysis.course import Course, pack_marks
 from mifi.analysis.transfer import first_episode_needed, measure_transfer
 from mifi.learning.interface import RoundReport
 from mifi_backend.store import tiles
-from mifi_backend.store.tables import Episode, Transfer
-from mifi_backend.store.upsert import upsert
+from mifi_backend.store.tables import Transfer
+from mifi_backend.store.transfers import cut_back, read_rewards, read_transfers, write_transfers
 
 SLICE_EPISODES = 100_000
 
@@ -72,70 +70,24 @@ def rewind(
     nothing = np.empty((len(tiles.METRICS), 0))
     tails = {id_: tiles.Tail(courses[id_], kept, nothing) for id_, kept in episodes.items()}
     tiles.truncate(connection, tails)
-
-    for run_id, transfer in read_transfers(connection, tails).items():
-        observed = episodes[run_id] - courses[run_id].lofi_episodes
-        if observed < transfer.after_episodes:
-            connection.execute(delete(Transfer).where(col(Transfer.run_id) == run_id))
-        elif observed < transfer.observed_episodes:
-            pending = {"recovery": "pending", "observed_episodes": observed}
-            upsert(connection, Transfer, [_to_row(run_id, transfer) | pending])
-
-
-def read_transfers(
-    connection: Connection, run_ids: Iterable[int] | Select[int]
-) -> dict[int, analysis.Transfer]:
-    rows = connection.execute(select(Transfer).where(col(Transfer.run_id).in_(run_ids)))
-    return {row.run_id: _from_row(row) for row in rows}
+    cut_back(connection, courses, episodes, Transfer)
 
 
 def _write(connection: Connection, tails: Mapping[int, tiles.Tail]) -> None:
     tiles.write(connection, tails)
     earlier = read_transfers(connection, tails)
-    rows = []
+    measured = {}
     for run_id, tail in tails.items():
         course, before = tail.course, earlier.get(run_id)
         first, window_end = first_episode_needed(course, before), course.seam + course.windows[1]
         if first is not None and tail.first_episode + tail.values.shape[1] >= window_end:
             rewards = _rewards(connection, run_id, first, tail)
             if transfer := measure_transfer(course, rewards, before):
-                rows.append(_to_row(run_id, transfer))
-    upsert(connection, Transfer, rows)
+                measured[run_id] = transfer
+    write_transfers(connection, measured, Transfer)
 
 
 def _rewards(connection: Connection, run_id: int, first: int, tail: tiles.Tail) -> tiles.Values:
     """From episode `first` on. Only those before the tail are read back."""
-    older = connection.scalars(
-        select(col(Episode.reward))
-        .where(col(Episode.run_id) == run_id)
-        .where(col(Episode.episode).between(first, tail.first_episode - 1))
-        .order_by(col(Episode.episode))
-    ).all()
+    older = read_rewards(connection, run_id, range(first, tail.first_episode))
     return np.concatenate([older, tail.values[0, max(first - tail.first_episode, 0) :]])
-
-
-def _to_row(run_id: int, transfer: analysis.Transfer) -> dict[str, Any]:
-    return {
-        "run_id": run_id,
-        "before_mean": transfer.before,
-        "after_mean": transfer.after,
-        "before_episodes": transfer.before_episodes,
-        "after_episodes": transfer.after_episodes,
-        "short": transfer.short,
-        "recovery": transfer.recovery,
-        "observed_episodes": transfer.observed_episodes,
-    }
-
-
-def _from_row(row: Row[Any]) -> analysis.Transfer:
-    return analysis.Transfer(
-        penalty=row.after_mean - row.before_mean,
-        before=row.before_mean,
-        after=row.after_mean,
-        before_episodes=row.before_episodes,
-        after_episodes=row.after_episodes,
-        short=row.short,
-        recovery=row.recovery,
-        recovery_episodes=row.observed_episodes if row.recovery == "recovered" else None,
-        observed_episodes=row.observed_episodes,
-    )

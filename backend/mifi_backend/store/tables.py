@@ -235,9 +235,7 @@ class CurveTile(SQLModel, table=True):
     """Empty where a bucket is one episode."""
 
 
-class Transfer(SQLModel, table=True):
-    """Mean rewards on both sides of a run's switch; see `rollups`."""
-
+class _AroundSwitch(SQLModel):
     run_id: int = owner("run", primary_key=True)
     before_mean: float
     after_mean: float
@@ -246,6 +244,16 @@ class Transfer(SQLModel, table=True):
     short: bool
     recovery: str
     observed_episodes: int
+
+
+class Transfer(_AroundSwitch, table=True):
+    """Mean rewards on both sides of a run's switch; see `rollups`."""
+
+
+class PairedTransfer(_AroundSwitch, table=True):
+    """Likewise for its reward minus a reference's on the same scenarios; see `pairs`."""
+
+    __tablename__ = "paired_transfer"
 
 
 class Evaluation(SQLModel, table=True):

@@ -108,7 +108,9 @@ class Figure {
     const plotly = await loadPlotly();
     /** @type {FigureJson} */
     const { data, layout } = JSON.parse(json);
-    const { note } = Reflect.get(layout, "meta");
+    const { title, explanation, note } = Reflect.get(layout, "meta");
+    one("h2", HTMLElement, this.root).textContent = title;
+    one(".explanation", HTMLElement, this.root).textContent = explanation;
     one(".note", HTMLElement, this.root).textContent = data.length ? note : "";
     if (data.length === 0) {
       plotly.purge(this.plot);

@@ -2,6 +2,7 @@
 
 from typing import Literal, cast, get_args
 
+from mifi.analysis.ablation import MEASURES, shown_measures
 from mifi.analysis.differences import variant_cautions
 from mifi.analysis.figures.canvas import Figure, filtered
 from mifi.analysis.figures.catalogue import FIGURES, FigureInfo
@@ -15,7 +16,9 @@ from mifi.analysis.figures.transfer import aligned_views, transfer_view
 from mifi.analysis.figures.trials import trial_curves
 from mifi.analysis.figures.views import Curves, curve_views
 from mifi.analysis.inputs import StudyResults
+from mifi.analysis.metrics import PAIRED, RAW
 from mifi.analysis.models import EffectMeasure
+from mifi.spec import BASE_VARIANT
 
 __all__ = [
     "FIGURES",
@@ -37,10 +40,12 @@ FigureName = Literal[
     "transfer",
     "lofi_share",
     "eval_reward",
+    "paired_penalty",
     "transfer_penalty",
     "fidelity_gap",
     "fidelity",
     "train_seconds",
+    "paired_recovery",
     "recovery",
     "conflict_free_share",
     "losses_per_hour",
@@ -49,8 +54,13 @@ FigureName = Literal[
     "pareto",
     "gains",
     "effect_on_eval_reward",
+    "effect_on_paired_penalty",
     "effect_on_transfer_penalty",
     "effect_on_lofi_benefit",
+    "effect_on_conflict_free_share",
+    "effect_on_losses_per_hour",
+    "effect_on_closest_nm",
+    "effect_on_extra_distance_nm",
 ]
 
 
@@ -60,14 +70,16 @@ def figures_of(study: StudyResults) -> list[FigureName]:
     gaps = planned and any(
         run.course.seam and study.switches(run.key.variant) for run in study.runs
     )
-    varied = planned and study.has_variants
+    varied = [name for name in study.variants if planned and name != BASE_VARIANT]
+    effects = {measure for name in varied for measure in shown_measures(study, name)}
     possible = {
         "curves": True,
-        **dict.fromkeys(["transfer", "transfer_penalty", "recovery"], switches),
+        **dict.fromkeys(["transfer", *RAW], switches),
+        **dict.fromkeys(PAIRED, switches and study.is_paired),
         **dict.fromkeys(["fidelity_gap", "fidelity"], gaps),
         "lofi_share": any(map(mixes, study.runs)),
         "train_seconds": planned or any(run.train_seconds is not None for run in study.runs),
-        **{f"effect_on_{measure}": varied for measure in get_args(EffectMeasure)},
+        **{f"effect_on_{measure}": measure in effects for measure in MEASURES},
     }
     return [name for name in get_args(FigureName) if possible.get(name, planned)]
 

@@ -6,7 +6,7 @@ import html
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -86,6 +86,8 @@ class Canvas:
 
     def __init__(self, name: str, options: FigureOptions) -> None:
         self.name = name
+        self.info = FIGURES[name]
+        """The caption, which must be true of the figure as it is drawn."""
         self.width = options.width
         self.narrow = options.width < NARROW_PX
         self.theme: Theme = THEMES[options.theme]
@@ -111,6 +113,11 @@ class Canvas:
             "annotations": [],
             "shapes": [],
         }
+
+    def explain(self, *sentences: str) -> None:
+        """Add to the caption what depends on the study or on the reader's choices."""
+        explanation = " ".join(filter(None, [self.info.explanation, *sentences]))
+        self.info = replace(self.info, explanation=explanation)
 
     def font(self, size: int, colour: str | None = None) -> Json:
         return {"size": size, "color": colour or self.theme.muted}
@@ -222,8 +229,7 @@ class Canvas:
             rows = math.ceil(len(entries) / max(1, (self.width - 78) // entry_px))
             self.layout["margin"]["t"] = 28 + 20 * rows
             self.layout["height"] += 20 * rows
-        info = FIGURES[self.name]
-        meta = {"title": info.title, "explanation": info.explanation}
+        meta = {"title": self.info.title, "explanation": self.info.explanation}
         meta |= {"note": " ".join(self.notes)}
         return Figure(self.data, self.layout | {"meta": meta | {"empty": not self.data}}, table)
 

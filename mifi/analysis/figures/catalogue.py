@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mifi.analysis.metrics import METRICS, SAFETY
+from mifi.analysis.metrics import METRICS, PAIRED, RAW, SAFETY
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class FigureInfo:
 
 
 _INTERVALS = "Bars are 95% intervals, paired by seed. Filled marks are beyond chance."
-HEATMAPS = ("eval_reward", "transfer_penalty", "train_seconds", "recovery", "fidelity_gap")
+HEATMAPS = ("eval_reward", "train_seconds", PAIRED[0], RAW[0], PAIRED[1], RAW[1], "fidelity_gap")
 FIGURES = {
     "curves": FigureInfo(
         "Learning curves",
@@ -20,8 +20,7 @@ FIGURES = {
     ),
     "transfer": FigureInfo(
         "Transfer at the switch",
-        "The penalty is the step between the means of the two shaded windows. A diamond marks "
-        "recovery: the end of the first window that is back at the earlier level.",
+        "The raw penalty is the step between the means of the two shaded windows.",
     ),
     "lofi_share": FigureInfo(
         "LoFi experience over time",
@@ -40,9 +39,19 @@ FIGURES = {
     "effect_on_eval_reward": FigureInfo(
         "Effect on evaluation reward", f"Right of zero, the variant scores better. {_INTERVALS}"
     ),
-    "effect_on_transfer_penalty": FigureInfo(
-        "Effect on the transfer penalty", f"Right of zero, the variant dips less. {_INTERVALS}"
-    ),
+    **{
+        f"effect_on_{name}": FigureInfo(
+            f"Effect on the {kind} penalty", f"Right of zero, the variant dips less. {_INTERVALS}"
+        )
+        for kind, name in (("paired", PAIRED[0]), ("raw", RAW[0]))
+    },
+    **{
+        f"effect_on_{name}": FigureInfo(
+            f"Effect on {METRICS[name].label[0].lower()}{METRICS[name].label[1:]}",
+            f"Right of zero, the variant's figure is larger. {_INTERVALS}",
+        )
+        for name in SAFETY
+    },
     "effect_on_lofi_benefit": FigureInfo(
         "Effect on the benefit of LoFi",
         f"Right of zero, the variant gains more over its own pure HiFi. {_INTERVALS}",
@@ -64,7 +73,7 @@ FIGURES = {
     "pareto": FigureInfo(
         "Reward against cost",
         "No other setting is both better and cheaper than one on the Pareto front. "
-        "Bars are standard deviations across seeds; hollow marks are pure HiFi.",
+        "Bars are the reward's standard deviations across seeds; hollow marks are pure HiFi.",
     ),
     "gains": FigureInfo(
         METRICS["gain"].label,
@@ -77,13 +86,12 @@ FIGURES = {
     "diagnostics": FigureInfo("Diagnostics", "The learner's losses, exploration and speed."),
     "generations": FigureInfo(
         "Results by generation",
-        "Each generation's best team, on fixed starts that it never trained on. "
-        "Bars are standard deviations across seeds.",
+        "Each generation's best team, on fixed starts that it never trained on.",
     ),
     "noise": FigureInfo(
         "Results under noise",
         "The final teams, with N(0, 1) ± r on the positions that LoFi agents and the hand-over "
-        "test are given. Bars are standard deviations across seeds.",
+        "test are given.",
     ),
     "stress": FigureInfo(
         "Reward and safety under stress",
@@ -97,6 +105,6 @@ FIGURES = {
     ),
     "comparison": FigureInfo(
         "Studies compared",
-        "Bars are standard deviations across seeds, or 95% intervals for a gain.",
+        "The chosen result of each study, by algorithm and split.",
     ),
 }

@@ -1,10 +1,9 @@
 """Algorithm × split heatmaps, absolute or relative to pure HiFi."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from mifi.analysis.answer import SHORT_WINDOW_NOTE
 from mifi.analysis.figures.canvas import (
     NO_EVALUATION,
     NO_MATCH,
@@ -14,15 +13,24 @@ from mifi.analysis.figures.canvas import (
     Table,
     filtered,
 )
+from mifi.analysis.figures.catalogue import FigureInfo
 from mifi.analysis.figures.looks import Looks
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.tiles import Tile, draw_tiles
 from mifi.analysis.inputs import RunResult, StudyResults
+from mifi.analysis.metrics import METRICS, PAIRED, RAW, RECOVERIES
+from mifi.analysis.remarks import (
+    SHORT_WINDOW_NOTE,
+    WEAK_NOTE,
+    measured_time_remark,
+    pairing_remark,
+    window_remark,
+)
 from mifi.analysis.summary import known, recovery_of, spread, spread_of
-from mifi.analysis.tables import baseline_value, spread_values
+from mifi.analysis.tables import RECOVERY_OUTCOMES, baseline_value, spread_values
 from mifi.analysis.wording import decimals_for, number, series_name, time_unit
 
-AT_SWITCH = ("transfer_penalty", "recovery")
+AT_SWITCH = (*PAIRED, *RAW)
 NOT_STORED = "These runs were evaluated before this was measured.<br>Clone the study to get it."
 NOT_LOGGED = "The imported logs do not record this."
 
@@ -38,15 +46,18 @@ class _Quantity:
 
 _QUANTITIES = {
     "eval_reward": _Quantity("Evaluation reward", "Gain over pure HiFi (%)", "ratio"),
+    "paired_penalty": _Quantity(
+        "Paired penalty (reward)", "Paired penalty (% of HiFi reward)", "of_reward"
+    ),
     "transfer_penalty": _Quantity(
-        "Transfer penalty (reward)", "Penalty (% of HiFi reward)", "of_reward"
+        "Raw penalty (reward)", "Raw penalty (% of HiFi reward)", "of_reward"
     ),
     "fidelity_gap": _Quantity("Fidelity gap (reward)", "Gap (% of HiFi reward)", "of_reward"),
-    "train_seconds": _Quantity(
-        "Time, if run alone ({unit})", "Change in time if run alone (%)", "ratio"
-    ),
+    "train_seconds": _Quantity("Modelled time ({unit})", "Change in modelled time (%)", "ratio"),
     "logged_seconds": _Quantity("Time, as logged ({unit})", "Change in logged time (%)", "ratio"),
-    "recovery": _Quantity("Episodes to recover", "Recovery (% of training)", "of_training"),
+    **dict.fromkeys(
+        RECOVERIES, _Quantity("Episodes to recover", "Recovery (% of training)", "of_training")
+    ),
     "conflict_free_share": _Quantity(
         "Conflict-free episodes (%)", "Conflict-free (change, % points)", "difference", 100
     ),
@@ -56,16 +67,23 @@ _QUANTITIES = {
         "Extra distance (NM)", "Extra distance (change, NM)", "difference"
     ),
 }
+_RELATIVE = {
+    "ratio": "It is shown as the change from the same algorithm at 0% LoFi, in percent.",
+    "difference": "It is shown as the difference from the same algorithm and seed at 0% LoFi.",
+    "of_reward": "It is shown as a percentage of the size of pure HiFi's evaluation reward.",
+    "of_training": "It is shown as a percentage of a run's training episodes.",
+}
 
 
 def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
-    name = "logged_seconds" if metric == "train_seconds" and study.spec is None else metric
+    name = study.time_metric if metric == "train_seconds" else metric
     canvas, looks, quantity = Canvas(name, options), Looks(study), _QUANTITIES[name]
     shown, relative = filtered(study, options), options.relative
     if metric in AT_SWITCH:
         shown = shown.where(lambda run: run.course.switch)
     elif metric == "fidelity_gap":
         shown = shown.where(lambda run: run.course.seam and study.switches(run.key.variant))
+    _caption(canvas, study, shown, relative)
     unit, factor = "", quantity.factor
     if relative and quantity.relative != "difference":
         factor = 100
@@ -79,19 +97,24 @@ def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
             pure = study.by_cell.get(key._replace(lofi_percent=0), [])
             values = _relative(quantity, metric, runs, pure)
         tiles[key] = Tile(
-            spread(factor * value for value in values),
+            spread((factor * value for value in values), METRICS[name].modelled),
             len(runs),
-            recovery_of(runs) if metric == "recovery" else None,
+            recovery_of(runs, metric) if metric in RECOVERIES else None,
+            study.beats_straight.get(key) is False,
         )
 
     title = (quantity.relative_title if relative else quantity.title).format(unit=unit)
-    outcomes = ["recovered", "not_recovered", "pending"] if metric == "recovery" else []
+    outcomes = RECOVERY_OUTCOMES if metric in RECOVERIES else ()
     columns = [*looks.columns, "quantity", "mean", "std", "n", "runs", *outcomes]
     if not any(tile.value for tile in tiles.values()):
         return canvas.empty(_why_empty(metric, study, shown, relative), columns)
     draw_tiles(canvas, looks, shown, tiles, title, relative)
     if not relative:
         canvas.notes += _baseline_note(shown, metric, factor)
+    if METRICS[name].modelled:
+        canvas.notes.append(measured_time_remark(study))
+    if any(tile.value and tile.weak for tile in tiles.values()):
+        canvas.notes.append(WEAK_NOTE)
     if any(tile.partial for tile in tiles.values()):
         canvas.notes.append("* Partial: not every seed has a result.")
     if any(tile.recovery and tile.recovery.lower_bound for tile in tiles.values()):
@@ -104,6 +127,18 @@ def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
         for key, tile in tiles.items()
     ]
     return canvas.figure(Table(columns, lambda: rows))
+
+
+def _caption(canvas: Canvas, study: StudyResults, shown: StudyResults, relative: bool) -> None:
+    name = canvas.name
+    if relative and name == "eval_reward":
+        gain = METRICS["gain"]
+        canvas.info = FigureInfo(gain.label, f"{gain.explanation} Above zero is better.")
+    elif relative:
+        canvas.info = replace(canvas.info, title=f"{canvas.info.title} (relative)")
+        canvas.explain(_RELATIVE[_QUANTITIES[name].relative])
+    if name in AT_SWITCH:
+        canvas.explain(window_remark(shown), pairing_remark(study) * (name in PAIRED))
 
 
 def why_no_gap(study: StudyResults) -> str:
@@ -149,6 +184,12 @@ def _why_empty(metric: str, study: StudyResults, shown: StudyResults, relative: 
         pending = "Pure HiFi has no result of the same seed to compare with."
         lacking = "This study has no 0% LoFi split to compare with."
         return f"{pending if 0 in study.splits else lacking}<br>Choose absolute values."
+    if metric in PAIRED and not study.is_paired:
+        return pairing_remark(study)
+    if metric in PAIRED and any(run.transfer for run in shown.runs):
+        if 0 not in study.splits:
+            return NO_EVALUATION
+        return "No pure HiFi run has come as far as a switch.<br>The raw figure does without one."
     if metric in AT_SWITCH:
         return "No run is past its switch yet.<br>This fills in one window of episodes after it."
     if metric == "train_seconds" and study.spec:

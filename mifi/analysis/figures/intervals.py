@@ -26,6 +26,12 @@ from mifi.analysis.models import EffectMeasure
 from mifi.analysis.summary import awaits_evaluation, spread_of
 
 ROW_PX = 24
+_UNITS = {
+    "conflict_free_share": "share of episodes",
+    "losses_per_hour": "losses per hour",
+    "closest_nm": "NM",
+    "extra_distance_nm": "NM",
+}
 
 
 def gain_intervals(study: StudyResults, options: FigureOptions) -> Figure:
@@ -61,7 +67,7 @@ def gap_and_penalty(study: StudyResults, options: FigureOptions) -> Figure:
             if (spread := spread_of(runs, metric))
             for low, high in [t_interval(spread) or (None, None)]
         ]
-        for metric, filled in (("transfer_penalty", False), ("fidelity_gap", True))
+        for metric, filled in ((study.penalty_metric, False), ("fidelity_gap", True))
     }
     if not points["fidelity_gap"]:
         return canvas.empty(why_no_gap(shown), columns)
@@ -119,7 +125,9 @@ def effect_intervals(measure: EffectMeasure, study: StudyResults, options: Figur
         canvas.scatter(identity("", series), **upright | turned)
         ticks |= {at: f"{point.key.lofi_percent:g}" for at, point in zip(rows, own, strict=True)}
         row = rows[-1] + 1.2
-    canvas.layout["xaxis"] = value_axis(canvas, "Variant minus base (reward per episode)")
+    canvas.layout["xaxis"] = value_axis(
+        canvas, f"Variant minus base ({_UNITS.get(measure, 'reward per episode')})"
+    )
     canvas.layout["yaxis"] = canvas.axis(
         "LoFi share (%)",
         tickvals=list(ticks),
@@ -135,6 +143,8 @@ def effect_intervals(measure: EffectMeasure, study: StudyResults, options: Figur
 
 def _note_gaps(canvas: Canvas, study: StudyResults, points: list[Point], noun: str) -> None:
     if any(point.low is None for point in points):
-        canvas.notes.append(f"A mark without a bar has too few seeds to bound its {noun}.")
+        canvas.notes.append(
+            f"Where a mark has no bar, the seeds are too few or too alike to bound its {noun}."
+        )
     if any(map(awaits_evaluation, study.runs)):
         canvas.notes.append(PARTIAL_NOTE)

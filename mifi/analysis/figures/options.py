@@ -10,6 +10,7 @@ EPISODE_METRIC = {"reward": "reward", "intrusions": "intrusion_steps", "drift": 
 Measure = Literal[
     "eval_reward",
     "gain",
+    "paired_penalty",
     "transfer_penalty",
     "fidelity_gap",
     "train_seconds",
@@ -37,7 +38,7 @@ class FigureOptions(BaseModel):
     metric: CurveMetric = "reward"
     """What learning curves show."""
     x: Literal["episodes", "steps", "time"] = "episodes"
-    """What learning curves are drawn against. Time is in minutes, if run alone."""
+    """What learning curves are drawn against. Time is in minutes, modelled or logged."""
     seeds: Literal["band", "single"] = "band"
     """Mean and standard deviation across seeds, or a line for each."""
     panels: Literal["algorithm", "split"] = "algorithm"

@@ -5,6 +5,7 @@ from itertools import cycle
 
 from mifi.analysis.differences import between_studies, variant_cautions
 from mifi.analysis.figures.canvas import NO_EVALUATION, Canvas, Figure, Table, filtered, plain, uid
+from mifi.analysis.figures.catalogue import FIGURES
 from mifi.analysis.figures.looks import Looks
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.points import (
@@ -21,6 +22,8 @@ from mifi.analysis.figures.points import (
 )
 from mifi.analysis.figures.style import SYMBOLS, translucent
 from mifi.analysis.inputs import StudyResults, algorithm_order, key_of
+from mifi.analysis.metrics import METRICS, PAIRED
+from mifi.analysis.remarks import measured_time_remark, pairing_remark
 from mifi.analysis.summary import awaits_evaluation, known, summarise
 from mifi.analysis.tables import spread_values
 from mifi.analysis.wording import time_unit
@@ -92,6 +95,8 @@ def pareto(study: StudyResults, options: FigureOptions) -> Figure:
             "hovertemplate": f"%{{hovertext}}<br>%{{x:,.3~r}} {unit}<extra></extra>",
         }
     canvas.notes.append("Points on the front are labelled with their LoFi share.")
+    if by_time:
+        canvas.notes.append(f"The times are modelled. {measured_time_remark(study)}")
     if others := [name for name in chosen.variants if name not in rivals.variants]:
         canvas.notes.append(f"Left out for having another task: {', '.join(others)}.")
     if any(cell.partial for cell, *_ in shown):
@@ -101,6 +106,19 @@ def pareto(study: StudyResults, options: FigureOptions) -> Figure:
         for index, (cell, r, cost) in enumerate(shown)
     ]
     return canvas.figure(Table(columns, lambda: rows))
+
+
+def _comparison_caption(studies: Sequence[StudyResults], measure: str) -> list[str]:
+    if measure == "gain":
+        return [METRICS[measure].explanation, FIGURES["gains"].explanation]
+    bars = "Bars are standard deviations across seeds."
+    if measure != "train_seconds":
+        return [METRICS[measure].explanation, bars]
+    looks = {
+        "train_seconds": "Hollow marks are modelled times, which have no spread.",
+        "logged_seconds": f"Filled marks are times as logged. {bars}",
+    }
+    return list(dict.fromkeys(looks[study.time_metric] for study in studies))
 
 
 def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figure:
@@ -117,6 +135,7 @@ def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figur
         title, factor = title.format(unit=unit), 1 / length
     points = [points_of(study, options, measure, factor) for study in studies]
     keys = [point.key for own in points for point in own]
+    canvas.explain(*_comparison_caption(studies, measure))
     if not keys:
         return canvas.empty("These studies have no such result yet.", columns)
 
@@ -140,11 +159,14 @@ def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figur
         for algorithm, panel in zip(algorithms, panels, strict=True):
             own = [point for point in drawn if point.key.algorithm == algorithm]
             x = side_by_side(own, splits, index, len(lines))
-            settings = marks(canvas, looks, own, x, colour, symbol) | {"mode": "lines+markers"}
+            settings = marks(canvas, looks, own, x, colour, symbol)
+            settings["mode"] = "lines+markers+text"
             settings["hovertemplate"] = f"{name}<br>%{{hovertext}}<extra></extra>"
             canvas.scatter(uid(group, algorithm), panel, legendgroup=group, **settings)
     cautions = [difference.caution for difference in between_studies(studies)]
     cautions += [caution for study in studies for caution in variant_cautions(study)]
+    if measure in PAIRED:
+        cautions += [f"Study {study.id}: {pairing_remark(study)}" for study in studies]
     canvas.notes += dict.fromkeys(filter(None, cautions))
     if any(awaits_evaluation(run) for study in studies for run in study.runs):
         canvas.notes.append(PARTIAL_NOTE)

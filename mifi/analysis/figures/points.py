@@ -1,7 +1,7 @@
 """Cells as marks with bars, which the figures of final results share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from mifi.analysis.figures.canvas import Canvas, Json, filtered
@@ -11,6 +11,7 @@ from mifi.analysis.figures.style import translucent
 from mifi.analysis.gains import gains
 from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults, key_of
 from mifi.analysis.models import Spread
+from mifi.analysis.remarks import WEAK_MARK, WEAK_NOTE
 from mifi.analysis.summary import spread_of
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import count, decimals_for, number
@@ -19,9 +20,10 @@ PARTIAL_NOTE = "Partial: some points lack seeds."
 Y_TITLES = {
     "eval_reward": "Evaluation reward per episode",
     "gain": "Gain over pure HiFi (%)",
-    "transfer_penalty": "Penalty (reward per episode)",
+    "paired_penalty": "Paired penalty (reward per episode)",
+    "transfer_penalty": "Raw penalty (reward per episode)",
     "fidelity_gap": "Fidelity gap (reward per episode)",
-    "train_seconds": "Training time, if run alone ({unit})",
+    "train_seconds": "Modelled training time ({unit})",
     "conflict_free_share": "Conflict-free episodes (%)",
     "losses_per_hour": "Losses of separation (per hour)",
     "closest_nm": "Closest approach (NM)",
@@ -37,6 +39,9 @@ class Point:
     high: float | None
     n: int
     filled: bool = True
+    weak: bool = False
+    """Its cell does no better than straight flight."""
+    modelled: bool = False
 
     def numbers(self) -> list[Value]:
         return [self.value, self.low, self.high, self.n]
@@ -49,7 +54,11 @@ def points_of(
     if measure != "gain":
         spreads = {key: spread_of(runs, measure) for key, runs in cells.items()}
         return [
-            around(key, spread, factor)
+            replace(
+                around(key, spread, factor),
+                weak=study.beats_straight.get(key) is False,
+                modelled=cells[key][0].is_modelled(measure),
+            )
             for key, spread in spreads.items()
             if spread and key.lofi_percent != UNKNOWN_SPLIT
         ]
@@ -62,6 +71,7 @@ def points_of(
             None if gain.high is None else factor * gain.high,
             gain.n,
             gain.significant,
+            gain.beats_straight is False,
         )
         for gain in gains(study)
         if key_of(gain) in cells
@@ -126,12 +136,17 @@ def marks(
     colour: str,
     symbol: str,
 ) -> Json:
-    fills = [colour if point.filled else canvas.theme.surface for point in points]
+    fills = [colour if p.filled and not p.modelled else canvas.theme.surface for p in points]
+    if any(point.weak for point in points) and WEAK_NOTE not in canvas.notes:
+        canvas.notes.append(WEAK_NOTE)
     dash = looks.dash(points[0].key.variant) if points else "solid"
     return {
         "x": list(x),
         "y": [point.value for point in points],
-        "mode": "markers",
+        "mode": "markers+text",
+        "text": [WEAK_MARK * point.weak for point in points],
+        "textposition": "middle right",
+        "textfont": canvas.font(13, canvas.theme.text),
         "marker": marker(canvas, colour, symbol) | {"color": fills},
         "line": {"color": translucent(colour, 0.45), "width": 1, "dash": dash},
         "error_y": {
@@ -156,4 +171,4 @@ def _describe(point: Point) -> str:
     text = f"<b>{cell_label(point.key)}</b><br>{number(point.value, decimals)}"
     if point.low is not None and point.high is not None:
         text += f" ({number(point.low, decimals)} to {number(point.high, decimals)})"
-    return f"{text}, {count(point.n, 'seed')}"
+    return f"{text}, {'modelled' if point.modelled else count(point.n, 'seed')}"

@@ -40,6 +40,8 @@ class Theme:
     modes: Mapping[Mode, str]
     lofi_scale: Sequence[str]
     sequential: Sequence[str]
+    modelled: Sequence[str]
+    """Greys, for what was not measured."""
     diverging: Sequence[str]
     """From worse to better."""
     studies: Sequence[str]
@@ -64,6 +66,7 @@ THEMES: Mapping[ThemeName, Theme] = {
         modes={"hierarchy": "#0072B2", "hifi_only": "#D55E00"},
         lofi_scale=("#101a63", "#5b2bb5", "#a82a9c", "#dc4f6b", "#f2823a", "#e8b10c"),
         sequential=("#f2f8f6", "#bfe3dc", "#6bbcc4", "#2b7fae", "#173f78"),
+        modelled=("#f3f4f6", "#4b535e"),
         diverging=("#a8430b", "#f0a868", "#f4f4f2", "#86b8d9", "#17568f"),
         studies=("#332288", "#44aa99", "#cc6677", "#999933", "#882255", "#4a9fd0"),
     ),
@@ -77,6 +80,7 @@ THEMES: Mapping[ThemeName, Theme] = {
         modes={"hierarchy": "#56B4E9", "hifi_only": "#E69F00"},
         lofi_scale=("#4f74f5", "#a56cf0", "#e86bbd", "#ff8f7d", "#ffbc4f", "#f2f05a"),
         sequential=("#1d2836", "#1f4a6e", "#2a7b9b", "#5fb4bb", "#c2e8dd"),
+        modelled=("#272d36", "#c3c9d2"),
         diverging=("#f5a55f", "#96552a", "#272d36", "#2d6591", "#86c5f0"),
         studies=("#9d8df1", "#44bb99", "#ee8866", "#eedd88", "#ffaabb", "#99ddff"),
     ),

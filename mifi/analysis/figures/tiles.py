@@ -8,14 +8,17 @@ from mifi.analysis.figures.canvas import Canvas, plain
 from mifi.analysis.figures.looks import Looks, cell_label
 from mifi.analysis.figures.style import ink_on, on_scale
 from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults
+from mifi.analysis.metrics import METRICS, RECOVERIES
 from mifi.analysis.models import Recovery, Spread
+from mifi.analysis.remarks import WEAK_MARK
 from mifi.analysis.wording import decimals_for, number
 from mifi.spec import BASE_VARIANT, OFF_POLICY, ON_POLICY
 
 CLASS_GAP = 0.25
 MIN_CELL_PX = 46
 LABEL_CHARACTERS = 14
-LOWER_IS_BETTER = ("train_seconds", "logged_seconds", "losses_per_hour", "extra_distance_nm")
+SIGNED = ("paired_penalty", "transfer_penalty", "fidelity_gap")
+LOWER_IS_BETTER = ("logged_seconds", "losses_per_hour", "extra_distance_nm")
 CLASSES: Mapping[str, str] = dict.fromkeys(ON_POLICY, "On-policy") | dict.fromkeys(
     OFF_POLICY, "Off-policy"
 )
@@ -26,6 +29,8 @@ class Tile:
     value: Spread | None
     runs: int
     recovery: Recovery | None
+    weak: bool
+    """The cell does no better than straight flight."""
 
     @property
     def partial(self) -> bool:
@@ -41,11 +46,12 @@ def draw_tiles(
     relative: bool,
 ) -> None:
     name, theme, splits = canvas.name, canvas.theme, study.splits
+    modelled = METRICS[name].modelled
     means = [tile.value.mean for tile in tiles.values() if tile.value]
-    low, high, scale = min(means), max(means), theme.sequential
-    signed = name in ("transfer_penalty", "fidelity_gap") or (relative and name != "recovery")
-    decimals = 0 if name == "recovery" and not relative else decimals_for(max(-low, high))
-    if signed:
+    low, high, scale = min(means), max(means), theme.modelled if modelled else theme.sequential
+    signed = name in SIGNED or (relative and name not in RECOVERIES)
+    decimals = 0 if name in RECOVERIES and not relative else decimals_for(max(-low, high))
+    if signed and not modelled:
         high = max(-low, high) or 1
         low, scale = -high, theme.diverging[:: -1 if name in LOWER_IS_BETTER else 1]
     elif low == high:
@@ -63,7 +69,14 @@ def draw_tiles(
 
     def text(key: CellKey, wide: bool) -> str:
         reference = relative and key.lofi_percent == 0
-        return _text(tiles.get(key), decimals, signed, reference, wide)
+        return _text(tiles.get(key), decimals, signed, reference, wide, modelled)
+
+    def hover(key: CellKey) -> str:
+        tile, basis = tiles.get(key), ""
+        if tile and tile.value:
+            counted = f"{tile.value.n} of {tile.runs} {'seeds' if study.spec else 'runs'}"
+            basis = "<br>" + ("Modelled, not measured" if modelled else counted)
+        return f"<b>{cell_label(key)}</b><br>{text(key, True)}{basis}"
 
     places: dict[Series, float] = {}
     classes = groupby(study.series, key=lambda series: CLASSES.get(series.algorithm, "Other"))
@@ -79,7 +92,7 @@ def draw_tiles(
             | {
                 "z": [[_mean(tiles.get(key)) for key in row] for row in keys],
                 "customdata": [[looks.link(key) for key in row] for row in keys],
-                "text": [[_hover(k, tiles.get(k), text(k, True)) for k in row] for row in keys],
+                "text": [[hover(key) for key in row] for row in keys],
                 "hovertemplate": "%{text}<extra></extra>",
             }
         )
@@ -166,22 +179,22 @@ def _mean(tile: Tile | None) -> float | None:
     return tile.value.mean if tile and tile.value else None
 
 
-def _text(tile: Tile | None, decimals: int, signed: bool, reference: bool, wide: bool) -> str:
+def _text(
+    tile: Tile | None, decimals: int, signed: bool, reference: bool, wide: bool, modelled: bool
+) -> str:
     space = " " if wide else "<br>"
     if tile is None or tile.value is None:
         return "–"
+    weak = f" {WEAK_MARK}" * tile.weak
+    marks = "*" * tile.partial + weak
     if reference:
-        return f"pure{space}HiFi"
-    star = "*" if tile.partial else ""
+        return f"pure{space}HiFi{weak}"
     mean = number(tile.value.mean, decimals, signed)
-    if tile.recovery and not tile.recovery.recovered:
-        return ("not yet" if tile.recovery.pending else f"not{space}recovered") + star
+    if modelled:
+        return f"<i>≈ {mean}</i>{marks}"
+    if tile.recovery and not (tile.recovery.recovered or tile.recovery.pending):
+        return f"not{space}recovered{marks}"
     if tile.recovery and tile.recovery.lower_bound:
-        return f"<b>≥ {mean}</b>{star}<br>{tile.recovery.recovered}/{tile.value.n} back"
+        return f"<b>≥ {mean}</b>{marks}<br>{tile.recovery.recovered}/{tile.value.n} back"
     std = "" if tile.value.std is None else f"{space}± {number(tile.value.std, decimals)}"
-    return f"<b>{mean}</b>{std}{star}"
-
-
-def _hover(key: CellKey, tile: Tile | None, text: str) -> str:
-    seeds = f"<br>{tile.value.n} of {tile.runs} seeds" if tile and tile.value else ""
-    return f"<b>{cell_label(key)}</b><br>{text}{seeds}"
+    return f"<b>{mean}</b>{std}{marks}"

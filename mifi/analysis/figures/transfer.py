@@ -4,19 +4,24 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mifi.analysis.answer import SHORT_WINDOW_NOTE
-from mifi.analysis.figures.canvas import NO_SWITCH, Canvas, Figure, Table, filtered, plain
+from mifi.analysis.figures.canvas import NO_SWITCH, Canvas, Figure, Json, Table, filtered, plain
 from mifi.analysis.figures.lines import CurvePlot
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import translucent
 from mifi.analysis.figures.views import CellView, Curves, Scale, Track, by_course, x_axis
 from mifi.analysis.inputs import CellKey, RunResult, StudyResults
+from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.models import Recovery
-from mifi.analysis.summary import recovery_of
+from mifi.analysis.remarks import SHORT_WINDOW_NOTE, window_remark
+from mifi.analysis.summary import recovery_of, spread_of
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import decimals_for, number
 
 MAX_READINGS = 6
+PAIRED_CAPTION = (
+    "The dotted level is where the same scenarios would have led without a switch, and the paired "
+    "penalty is the distance from it."
+)
 NOT_YET = "No run is near its switch yet.<br>This fills in as runs reach it."
 
 
@@ -49,7 +54,7 @@ def _span(shown: StudyResults) -> tuple[float, float]:
     """Episodes around the switch: enough for the recoveries, unless that dwarfs the windows."""
     courses = [run.course for run in shown.runs]
     window = max(course.full_window for course in courses)
-    recoveries = [recovery_of(runs) for runs in shown.by_cell.values()]
+    recoveries = [recovery_of(runs, shown.recovery_metric) for runs in shown.by_cell.values()]
     longest = max((r.episodes.mean for r in recoveries if r and r.recovered), default=0)
     after = window * min(max(4, longest // window + 2), 10)
     return (
@@ -62,7 +67,12 @@ def transfer_view(study: StudyResults, options: FigureOptions, curves: Curves) -
     options = options.model_copy(update={"metric": "reward"})
     canvas, views = Canvas("transfer", options), aligned_views(study, options)
     plot = CurvePlot(canvas, study, options, views, "episodes")
-    columns = ["part", *plot.columns]
+    columns, recovered = ["part", *plot.columns], study.recovery_metric
+    canvas.explain(
+        window_remark(_switching(study, options)),
+        PAIRED_CAPTION * study.is_paired,
+        f"A diamond marks the {'paired' if study.is_paired else 'raw'} recovery.",
+    )
     if not plot.has_something(curves):
         return canvas.empty(NOT_YET if views else NO_SWITCH, columns)
     span = _span(_switching(study, options))
@@ -84,7 +94,8 @@ def transfer_view(study: StudyResults, options: FigureOptions, curves: Curves) -
         before, after = np.max(windows, axis=0).tolist()
         canvas.shade(0, -before, panel, translucent(canvas.theme.axis, 0.1))
         canvas.shade(0, after, panel, translucent(canvas.theme.axis, 0.2))
-        readings = [_mark(plot, key, max(x.get("range", span)), decimals, marks) for key in keys]
+        edge = max(x.get("range", span))
+        readings = [_mark(plot, key, recovered, edge, decimals, marks) for key in keys]
         if 0 < sum(map(bool, readings)) <= MAX_READINGS:
             high_up = np.mean([levels[key] for key in keys if key in levels]) >= middle
             canvas.label(
@@ -99,7 +110,8 @@ def transfer_view(study: StudyResults, options: FigureOptions, curves: Curves) -
                 bgcolor=translucent(canvas.theme.surface, 0.8),
                 borderpad=3,
             )
-    if any(transfer.recovery != "recovered" for _, transfer in transfers):
+    recoveries = (recovery_of(view.runs, recovered) for view in views.values())
+    if any(recovery.lower_bound for recovery in recoveries if recovery):
         canvas.notes.append("A hollow mark, or ≥, is a lower bound: some runs have not recovered.")
     if any(transfer.short for _, transfer in transfers):
         canvas.notes.append(SHORT_WINDOW_NOTE)
@@ -112,60 +124,75 @@ def transfer_view(study: StudyResults, options: FigureOptions, curves: Curves) -
 
 
 def _mark(
-    plot: CurvePlot, key: CellKey, right_edge: float, decimals: int, rows: list[Sequence[Value]]
+    plot: CurvePlot,
+    key: CellKey,
+    recovered: str,
+    right_edge: float,
+    decimals: int,
+    rows: list[Sequence[Value]],
 ) -> str:
-    """Draw a cell's penalty and recovery, add them to `rows`, and return them in words."""
+    """Draw a cell's penalties and the recovery named, add them to `rows`, and put them in words."""
     runs, colour = plot.views[key].runs, plot.colour(key)
-    transfers, recovery = [run.transfer for run in runs if run.transfer], recovery_of(runs)
-    if recovery is None:
-        for part in ("penalty", "recovery"):
-            plot.trace(part, key, x=[None], y=[None])
-        return ""
-    before, after = np.mean([(t.before, t.after) for t in transfers], axis=0).tolist()
-    start = -max(transfer.before_episodes for transfer in transfers)
-    end = max(transfer.after_episodes for transfer in transfers)
-    penalty = number(after - before, decimals, signed=True)
-    reading = f"penalty {penalty}, {_recovery_words(recovery)}"
-    hover = f"<b>%{{fullData.name}}</b><br>{reading}<extra></extra>"
-    plot.trace(
-        "penalty",
-        key,
-        x=[start, 0, 0, end],
-        y=[before, before, after, after],
-        mode="lines",
-        line=plot.stroke(key, 3),
-        hovertemplate=hover,
-    )
-    episodes = recovery.episodes.mean
-    symbol = "triangle-right" if episodes > right_edge else "diamond"
-    plot.trace(
-        "recovery",
-        key,
-        x=[min(episodes, right_edge) if recovery.recovered else None],
-        y=[before],
-        mode="markers",
-        marker={
-            "symbol": symbol,
-            "size": 10,
-            "color": plot.canvas.theme.surface if recovery.lower_bound else colour,
-            "line": {"color": plot.canvas.theme.text, "width": 1}
-            | ({"color": colour, "width": 2} if recovery.lower_bound else {}),
-        },
-        hovertemplate=hover,
-    )
-    part = "recovery_at_least" if recovery.lower_bound else "recovery"
-    for name, x, y in (
-        ("window_before", start, before),
-        ("window_after", end, after),
-        (part, episodes, before),
-    ):
-        rows.append((name, *plot.row(key, (x, y, None, len(transfers)))))
+    # Traces that have nothing to show are there too, so that they start hidden with their group.
+    traces: dict[str, Json] = {
+        part: {"x": [None], "y": [None]} for part in ("penalty", "unswitched", "recovery")
+    }
+    readings = []
+    if transfers := [run.transfer for run in runs if run.transfer]:
+        before, after = np.mean([(t.before, t.after) for t in transfers], axis=0).tolist()
+        start = -max(transfer.before_episodes for transfer in transfers)
+        end = max(transfer.after_episodes for transfer in transfers)
+        marks: list[tuple[str, float, float, int]] = [
+            ("window_before", start, before, len(transfers))
+        ]
+        marks.append(("window_after", end, after, len(transfers)))
+        step = {"x": [start, 0, 0, end], "y": [before, before, after, after]}
+        traces["penalty"] = step | {"mode": "lines", "line": plot.stroke(key, 3)}
+        readings = [f"raw {number(after - before, decimals, signed=True)}"]
+        if paired := spread_of(runs, "paired_penalty"):
+            level, dotted = after - paired.mean, plot.stroke(key, 2) | {"dash": "dot"}
+            marks.append(("window_unswitched", end, level, paired.n))
+            traces["unswitched"] = {
+                "x": [0, end],
+                "y": [level] * 2,
+                "mode": "lines",
+                "line": dotted,
+            }
+            readings.insert(0, f"paired {number(paired.mean, decimals, signed=True)}")
+        for metric in RECOVERIES:
+            if found := recovery_of(runs, metric):
+                name = metric + "_at_least" * found.lower_bound
+                marks.append((name, found.episodes.mean, before, found.episodes.n))
+        if recovery := recovery_of(runs, recovered):
+            traces["recovery"] = _diamond(plot, key, recovery, before, right_edge)
+            readings.append(_recovery_words(recovery))
+        rows += [(name, *plot.row(key, (x, y, None, n))) for name, x, y, n in marks]
+    reading = ", ".join(readings)
+    for part, trace in traces.items():
+        hover = f"<b>%{{fullData.name}}</b><br>{reading}<extra></extra>"
+        plot.trace(part, key, hovertemplate=hover, **trace)
     variant = f"{plain(key.variant, 14)}: " if plot.dashed else ""
-    return f'<span style="color:{colour}">■</span> {variant}{reading}'
+    return reading and f'<span style="color:{colour}">■</span> {variant}{reading}'
+
+
+def _diamond(
+    plot: CurvePlot, key: CellKey, recovery: Recovery, level: float, right_edge: float
+) -> Json:
+    episodes, colour, theme = recovery.episodes.mean, plot.colour(key), plot.canvas.theme
+    look = {"color": colour, "line": {"color": theme.text, "width": 1}}
+    if recovery.lower_bound:
+        look = {"color": theme.surface, "line": {"color": colour, "width": 2}}
+    symbol = "triangle-right" if episodes > right_edge else "diamond"
+    return {
+        "x": [min(episodes, right_edge) if recovery.recovered else None],
+        "y": [level],
+        "mode": "markers",
+        "marker": {"symbol": symbol, "size": 10, **look},
+    }
 
 
 def _recovery_words(recovery: Recovery) -> str:
-    if not recovery.recovered:
-        return "not recovered" + (" yet" if recovery.pending else "")
+    if not (recovery.recovered or recovery.pending):
+        return "not recovered"
     bound = "≥ " if recovery.lower_bound else ""
     return f"recovery {bound}{number(recovery.episodes.mean, 0)}"

@@ -13,6 +13,7 @@ from mifi.analysis.figures.canvas import Canvas, Json, filtered
 from mifi.analysis.figures.options import EPISODE_METRIC, FigureOptions
 from mifi.analysis.figures.series import Line, Side
 from mifi.analysis.inputs import Buckets, CellKey, Floats, RunResult, StudyResults
+from mifi.analysis.metrics import METRICS
 
 X_UNITS = {"episodes": "episodes", "steps": "steps", "time": "minutes"}
 Curves = Mapping[int, Buckets]
@@ -163,7 +164,7 @@ def _scale(runs: Sequence[RunResult], options: FigureOptions) -> Scale | None:
 
 def x_title(study: StudyResults, x: str) -> str:
     if x == "time":
-        return f"Training time, {'if run alone' if study.spec else 'as logged'} (min)"
+        return f"{METRICS[study.time_metric].label} (min)"
     return f"Training ({x})"
 
 

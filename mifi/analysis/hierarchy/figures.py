@@ -12,7 +12,7 @@ from mifi.analysis.hierarchy.summary import HierarchyResults, summarise
 from mifi.analysis.models import Spread
 from mifi.analysis.summary import spread
 from mifi.analysis.tables import spread_values
-from mifi.analysis.wording import count
+from mifi.analysis.wording import count, number
 from mifi.spec.hierarchy import Mode
 
 HierarchyFigureName = Literal["generations", "noise"]
@@ -78,6 +78,11 @@ def against_noise(study: HierarchyResults, options: FigureOptions) -> Figure:
     return plot.figure("Noise offset r (units)")
 
 
+def _in_words(found: Spread) -> str:
+    std = "" if found.std is None else f" ± {number(found.std, 2)}"
+    return f"{number(found.mean, 2)}{std} (n = {found.n})"
+
+
 class _Plot:
     """A line with error bars for each mode, over the level of direct flight."""
 
@@ -113,9 +118,8 @@ class _Plot:
             y=typed([sign * s.mean for _, s in points]),
             error_y={"array": typed(bars), "arrayminus": typed(downwards), "symmetric": False}
             | {"color": colour, "thickness": 1, "width": 3},
-            customdata=[[s.mean, s.std or 0, s.n] for _, s in points],
-            hovertemplate="%{x:,}: %{customdata[0]:,.2f} ± %{customdata[1]:,.2f} "
-            "(n = %{customdata[2]})",
+            hovertext=[_in_words(found) for _, found in points],
+            hovertemplate="%{x:,}: %{hovertext}",
             mode="lines+markers",
             line={"color": colour, "width": 2},
             marker={"symbol": _SYMBOLS[mode], "size": typed([6 * bar for bar in barred], "u1")}
@@ -125,6 +129,8 @@ class _Plot:
     def figure(self, x_title: str, **x_axis: object) -> Figure:
         canvas, score = self.canvas, self._options.score
         xs = [x for points in self._lines.values() for x, _ in points]
+        if any(found.std for points in self._lines.values() for _, found in points):
+            canvas.explain("Bars are standard deviations across seeds.")
         if self._study.direct and xs and score in ("performance", "violations"):
             level = getattr(self._study.direct.score, score) * (-1 if self._flipped else 1)
             look = {

@@ -34,12 +34,15 @@ TEAM_METRICS = {
     "lofi_calls": Metric("LoFi calls", "Steps of one aircraft under a LoFi agent, in one rollout."),
     "measured_seconds": Metric("Measured time", "Processor time of one rollout."),
     "modelled_seconds": Metric(
-        "Modelled time", "Measured time plus 0.02 s for each HiFi call, as the paper counts it."
+        "Modelled time",
+        "Measured time plus 0.02 s for each HiFi call, as the paper counts it.",
+        modelled=True,
     ),
     "converged_generation": Metric(
         "Generations to converge",
-        "Until performance, averaged over 1% of the generations, first comes within one "
-        "violation of its mean over the last 10%.",
+        "Until performance, averaged over 1% of the generations, comes within one violation "
+        "of its mean over the last 10%, and stays there. A run that is not there for all of the "
+        "last 10% has not converged.",
     ),
 }
 
@@ -48,10 +51,11 @@ def modelled_seconds(evaluation: TeamEvaluation) -> float:
     return evaluation.measured_seconds + SECONDS_PER_HIFI_CALL * evaluation.score.hifi_calls
 
 
-def converged_generation(performance: ArrayLike) -> int:
+def converged_generation(performance: ArrayLike) -> int | None:
     """From the performance of every generation. It says when a run settled, not how well."""
     values = np.asarray(performance, float)
-    window = max(len(values) // 100, 1)
-    final = values[-10 * window :].mean()
+    window, last = max(len(values) // 100, 1), max(len(values) // 10, 1)
     averages = np.convolve(values, np.full(window, 1 / window), "valid")
-    return int(np.argmax(averages >= final - CONVERGED_WITHIN)) + window
+    strays = np.flatnonzero(np.abs(averages - values[-last:].mean()) > CONVERGED_WITHIN)
+    settled = int(strays.max(initial=-1)) + 1
+    return settled + window if settled <= len(values) - last else None

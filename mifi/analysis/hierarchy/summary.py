@@ -49,6 +49,7 @@ class HierarchyCell(Result):
     """Like the next two, only without noise."""
     modelled_seconds: Spread | None = None
     converged_generation: Spread | None = None
+    """Over the runs that converged, which its `n` counts."""
 
 
 class HierarchyAnswer(Result):
@@ -83,7 +84,7 @@ def _cell(study: HierarchyResults, mode: Mode, offset: float | None) -> Hierarch
         scores = [evaluation.score for evaluation in done]
         costs = {
             "measured_seconds": spread(evaluation.measured_seconds for evaluation in done),
-            "modelled_seconds": spread(map(modelled_seconds, done)),
+            "modelled_seconds": spread(map(modelled_seconds, done), modelled=True),
             "converged_generation": spread(evaluation.converged_generation for evaluation in done),
         }
     else:
@@ -127,6 +128,9 @@ def answer(study: HierarchyResults) -> HierarchyAnswer | None:
     else:
         title = f"{MODE_NAMES['hierarchy' if gains.mean() > 0 else 'hifi_only']} ends better"
     test = "a test needs three seeds that differ" if p is None else f"paired t-test, {p_value(p)}"
+    left_out = ""
+    if lacking := len(study.spec.seeds) - len(seeds):
+        left_out = f" Left out for lacking an evaluation in a mode: {count(lacking, 'seed')}."
     return HierarchyAnswer(
         n=len(seeds),
         performance_gain=gains.mean(),
@@ -137,5 +141,5 @@ def answer(study: HierarchyResults) -> HierarchyAnswer | None:
         title=title,
         sentence=f"The hierarchy's performance is {number(ours[:, 0].mean(), 0)} against "
         f"{number(theirs[:, 0].mean(), 0)} for HiFi only, over {count(len(seeds), 'seed')} "
-        f"({test}).",
+        f"({test}).{left_out}",
     )

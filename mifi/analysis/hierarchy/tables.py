@@ -31,13 +31,13 @@ def results_latex(study: HierarchyResults) -> str:
         ],
         "Performance": latex_column([cell.performance for cell in cells]),
         "Measured (ms)": latex_column([cell.measured_seconds for cell in cells], 1e-3),
-        "Modelled (s)": latex_column([cell.modelled_seconds for cell in cells]),
+        "Modelled (s)": latex_column([cell.modelled_seconds for cell in cells], modelled=True),
         "HiFi calls": latex_column([cell.hifi_calls for cell in cells]),
         "LoFi calls": latex_column([cell.lofi_calls for cell in cells]),
     }
     caption = (
         rf"One rollout of {study.spec.aircraft} aircraft, as mean $\pm$ standard deviation over "
-        "$n$ seeds. Modelled time adds 0.02 s for each HiFi call to the measured time."
+        "$n$ seeds. Modelled time, in italics, adds 0.02 s for each HiFi call to the measured time."
     )
     return latex_table(
         study.spec.name, caption + PARTIAL_NOTE * any(cell.partial for cell in cells), columns

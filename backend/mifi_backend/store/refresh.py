@@ -1,0 +1,29 @@
+"""Derives today's figures from the episodes and generations that an earlier release stored."""
+
+from sqlalchemy import Connection, select, update
+from sqlmodel import col
+
+from mifi.hierarchy.interface import TeamEvaluation
+from mifi.spec import AnySpec, HierarchySpec, StudySpec, open_spec
+from mifi_backend.store import pairs
+from mifi_backend.store.generations import read_convergence
+from mifi_backend.store.tables import Evaluation, Run, Study
+
+
+def refresh_studies(connection: Connection) -> None:
+    for study_id, spec in connection.execute(select(col(Study.id), col(Study.spec))).all():
+        refresh_study(connection, study_id, open_spec(spec))
+
+
+def refresh_study(connection: Connection, study_id: int, spec: AnySpec) -> None:
+    """It changes nothing in a study that is up to date."""
+    runs = select(col(Run.id)).filter_by(study_id=study_id)
+    if isinstance(spec, StudySpec):
+        pairs.extend(connection, spec, connection.scalars(runs).all())
+    elif isinstance(spec, HierarchySpec):
+        stored = select(Evaluation).where(col(Evaluation.run_id).in_(runs))
+        for row in connection.execute(stored).all():
+            converged = {"converged_generation": read_convergence(connection, row.run_id)}
+            team = TeamEvaluation.model_validate_json(row.scenarios).model_copy(update=converged)
+            own = update(Evaluation).filter_by(run_id=row.run_id)
+            connection.execute(own.values(scenarios=team.model_dump_json().encode()))

@@ -1,0 +1,76 @@
+"""What a reader must be told beside a study's numbers, wherever they are shown."""
+
+from mifi.analysis.course import WINDOW_EPISODES
+from mifi.analysis.inputs import StudyResults
+from mifi.analysis.summary import awaits_evaluation
+from mifi.analysis.wording import cell_names, count, duration, listed
+
+WEAK_MARK = "‡"
+WEAK_NOTE = f"{WEAK_MARK} No better than straight flight."
+SHORT_WINDOW_NOTE = (
+    f"Some runs have fewer than {WINDOW_EPISODES} episodes on one side of the switch; "
+    "their penalty and recovery use those there are."
+)
+
+
+def notes(study: StudyResults) -> list[str]:
+    """What a reader must know before trusting any statistic."""
+    found = []
+    if unfinished := sum(run.active for run in study.runs if awaits_evaluation(run)):
+        found.append(f"Partial: {unfinished:,} of {count(len(study.runs), 'run')} still to finish.")
+    if lost := lost_runs(study):
+        found.append(
+            f"Partial: {lost} left out, with no evaluation. "
+            "Leaving out a run that diverged flatters its cell."
+        )
+    if any(run.transfer.short for run in study.runs if run.transfer):
+        found.append(SHORT_WINDOW_NOTE)
+    if unpaired := sum(run.seed is None for run in study.runs):
+        found.append(
+            f"Tests pair runs by seed, and leave out {count(unpaired, 'run')} without one."
+        )
+    return found
+
+
+def lost_runs(study: StudyResults) -> str:
+    """Those that ended without an evaluation, such as "1 cancelled run"; empty if none did."""
+    lost = [run.cancelled for run in study.runs if awaits_evaluation(run) and not run.active]
+    amounts = {"cancelled run": sum(lost), "failed run": len(lost) - sum(lost)}
+    return listed([count(amount, noun) for noun, amount in amounts.items() if amount] or [""])
+
+
+def weak_cautions(study: StudyResults) -> list[str]:
+    if not study.weak_cells:
+        return []
+    return [
+        f"No better than straight flight: {cell_names(study, study.weak_cells)}. "
+        "A gain, a dip or a rank there is not that of a useful policy."
+    ]
+
+
+def window_remark(study: StudyResults) -> str:
+    """How many episodes the penalties and recoveries rest on; empty if no run has a switch."""
+    courses = {run.course for run in study.runs if run.course.switch}
+    if not (sizes := sorted({size for course in courses for size in course.windows})):
+        return ""
+    shortest = f"{sizes[0]:,} to " * (len(sizes) > 1)
+    return f"A window is {shortest}{count(sizes[-1], 'episode')}."
+
+
+def pairing_remark(study: StudyResults) -> str:
+    """What the penalties are paired with, or why they are not."""
+    if study.spec is None:
+        return "Logs cannot be paired, as they do not say which scenarios were flown."
+    if not study.is_paired:
+        return "This study has no pure HiFi, and was evaluated before penalties were paired."
+    reference = "pure HiFi" if 0 in study.spec.lofi_percent else "straight flight"
+    return f"Each run is paired with {reference}."
+
+
+def measured_time_remark(study: StudyResults) -> str:
+    """What stands beside a modelled time."""
+    so_far = " so far" * any(run.active for run in study.runs)
+    return (
+        f"Measured: the whole study took {duration(study.wall_seconds)} of wall time{so_far}, "
+        "for all its runs and their evaluation."
+    )
