@@ -22,6 +22,7 @@ from mifi_backend.results.runs import list_runs
 from mifi_backend.results.summary import AnySummary
 from mifi_backend.results.trials import SearchSummary
 from mifi_backend.store.tables import ON_REQUEST, Job, Run, State
+from mifi_backend.terminal import inert, show
 
 _LOG_LINES = 40
 _BEST_TRIALS = 10
@@ -49,16 +50,16 @@ def print_overview(
     if studies:
         _print_table(["Study", "Name", "State"], [(s.id, s.name, describe(s)) for s in studies])
     else:
-        print("There is no study yet. Try: mifi run demo")
+        show("There is no study yet. Try: mifi run demo")
     if workers:
         header = ["Worker", "Queue", "Device", "Job", "Steps/s", "Heartbeat"]
         _print_table(header, map(_worker_row, workers))
     if full_disk or not workers:
-        print(full_disk or "No worker is online.")
+        show(full_disk or "No worker is online.")
 
 
 def print_summary(study: Study, summary: AnySummary) -> None:
-    print(f"{study.name} (study {study.id}): {describe(study)}")
+    show(f"{study.name} (study {study.id}): {describe(study)}")
     imported = study.spec.kind == "imported"
     if isinstance(summary, HierarchySummary):
         _print_teams(summary)
@@ -67,16 +68,16 @@ def print_summary(study: Study, summary: AnySummary) -> None:
     else:
         _print_policies(summary, imported)
     if not imported:
-        print(f"The study's measured wall time: {_duration(summary.wall_seconds)}.")
+        show(f"The study's measured wall time: {_duration(summary.wall_seconds)}.")
 
 
 def print_variants(results: StudyResults) -> None:
     for answer in compare_variants(results).answers:
-        print(f"\n{series_name(answer.algorithm, answer.variant)} against {answer.algorithm}:")
+        show(f"\n{series_name(answer.algorithm, answer.variant)} against {answer.algorithm}:")
         for sentence in answer.findings:
-            print(f"  {sentence}")
+            show(f"  {sentence}")
     for caution in variant_cautions(results):
-        print(f"Caution: {caution}")
+        show(f"Caution: {caution}")
 
 
 def _print_teams(summary: HierarchySummary) -> None:
@@ -93,14 +94,14 @@ def _print_teams(summary: HierarchySummary) -> None:
     ]
     _print_table(["Mode", "Noise", "n", "Performance", "Violations", "HiFi calls"], rows)
     for name, score in summary.baselines.items():
-        print(f"Baseline `{name}`: performance {score.performance:.0f}.")
-    print("For one rollout, as mean ± standard deviation over n seeds.")
+        show(f"Baseline `{name}`: performance {score.performance:.0f}.")
+    show("For one rollout, as mean ± standard deviation over n seeds.")
 
 
 def _print_trials(summary: SearchSummary) -> None:
     scores = [(t.validation_reward, t) for t in summary.trials if t.validation_reward is not None]
     if not scores:
-        print(f"No trial has a score. {summary.left_out}".strip())
+        show(f"No trial has a score. {summary.left_out}".strip())
         return
     scores.sort(key=lambda pair: -pair[0])
     rows = [
@@ -113,10 +114,10 @@ def _print_trials(summary: SearchSummary) -> None:
     ]
     _print_table(["Trial", "Validation reward", "Hyperparameters"], rows)
     if len(rows) < len(scores):
-        print(f"The best {len(rows)} of {count(len(scores), 'scored trial')}.")
+        show(f"The best {len(rows)} of {count(len(scores), 'scored trial')}.")
     if summary.left_out:
-        print(summary.left_out)
-    print(f"Launch the best with: mifi finish {summary.id}")
+        show(summary.left_out)
+    show(f"Launch the best with: mifi finish {summary.id}")
 
 
 def _print_policies(summary: Summary, imported: bool) -> None:
@@ -150,16 +151,16 @@ def _print_policies(summary: Summary, imported: bool) -> None:
     }.items():
         for name, baseline in baselines.items():
             reward, share = baseline.eval_reward.mean, baseline.conflict_free_share
-            print(
+            show(
                 f"Baseline `{series_name(name, variant)}`: evaluation reward {reward:.2f}, "
                 f"{share:.0%} conflict-free."
             )
     if imported:
-        print("Mean ± standard deviation over n runs. Logs hold no evaluation.")
+        show("Mean ± standard deviation over n runs. Logs hold no evaluation.")
     else:
-        print("Mean ± standard deviation over n seeds. Training time is modelled, for a run alone.")
+        show("Mean ± standard deviation over n seeds. Training time is modelled, for a run alone.")
     if any(cell.beats_straight is False for cell in summary.cells):
-        print(WEAK_NOTE)
+        show(WEAK_NOTE)
 
 
 def print_runs(connection: Connection, study_id: int) -> None:
@@ -186,7 +187,7 @@ def print_runs(connection: Connection, study_id: int) -> None:
         or_(col(Job.state) == State.FAILED, col(Job.id).in_(of_failed_runs)),
     )
     for job_id, log in connection.execute(failed):
-        print(f"Log of job {job_id}:", *log.splitlines()[-_LOG_LINES:], sep="\n  ")
+        show("\n  ".join([f"Log of job {job_id}:", *log.splitlines()[-_LOG_LINES:]]))
 
 
 def _worker_row(worker: Worker) -> Sequence[object]:
@@ -205,7 +206,7 @@ def _worker_row(worker: Worker) -> Sequence[object]:
 def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(*(Column(name, overflow="fold") for name in header), box=box.SIMPLE_HEAD)
     for row in rows:
-        table.add_row(*(Text(str(value)) for value in row))  # a name is never markup
+        table.add_row(*(Text(inert(str(value))) for value in row))  # a name is never markup
     console = Console()
     if not console.is_terminal:  # a row stays one line, for grep
         console.width = _UNWRAPPED_COLUMNS
