@@ -59,6 +59,8 @@ def proxied(folder):
             base_url=f"https://127.0.0.1:{port}",
             headers={"Host": f"{NAME}:{port}"},
             verify=ssl.create_default_context(cafile=folder / "lab.crt"),
+            # nginx closes a connection, unannounced, if a refusal came before it had read the body.
+            limits=httpx.Limits(max_keepalive_connections=0),
             timeout=120,
             trust_env=False,
         ) as client,
