@@ -1,15 +1,11 @@
-"""Tests and intervals on arrays whose unit of evidence is the seed.
-
-Student's t comes from `scipy.special`, on first use: importing it would slow every start, and
-`scipy.stats` by a whole second.
-"""
+"""Tests and intervals on arrays whose unit of evidence is the seed."""
 
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import permutations
 
 import numpy as np
+import scipy  # which loads `stats` on first use
 
 from mifi.analysis.inputs import Floats
 from mifi.analysis.models import Spread
@@ -27,13 +23,9 @@ def varies(values: Floats, scale: float) -> bool:
 
 def t_test(values: Floats, scale: float) -> float | None:
     """Two-sided p of a zero mean, or None if the values are too few or do not vary."""
-    from scipy.special import stdtr
-
-    n = len(values)
-    if n < MIN_SEEDS or not varies(values, scale):
+    if len(values) < MIN_SEEDS or not varies(values, scale):
         return None
-    t = values.mean() / values.std(ddof=1) * math.sqrt(n)
-    return float(2 * stdtr(n - 1, -abs(t)))
+    return float(scipy.stats.ttest_1samp(values, 0).pvalue)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -53,26 +45,29 @@ def slopes(x: Floats, y: Floats) -> Floats:
 
 def ranks(values: Floats) -> Floats:
     """Ranks along the first axis, 1 for the largest. Ties share their mean rank."""
-    above = (values[None] > values[:, None]).sum(axis=1)
-    level = (values[None] == values[:, None]).sum(axis=1)
-    return np.asarray(above + (level + 1) / 2, dtype=np.float64)
+    return scipy.stats.rankdata(-values, axis=0)
 
 
 def spearman(first: Floats, second: Floats) -> tuple[float, float] | None:
     """Spearman's ρ and its exact two-sided permutation p, or None if one side is all ties."""
-    a, b = (ranks(values) - (len(values) + 1) / 2 for values in (first, second))
-    if not (a.any() and b.any()):
+    if not (np.ptp(first) and np.ptp(second)):
         return None
-    # Centred ranks are multiples of a half, so these products and their comparison are exact.
-    as_extreme = np.abs(np.array(list(permutations(b))) @ a) >= abs(a @ b)
-    return float(a @ b / math.sqrt((a @ a) * (b @ b))), float(as_extreme.mean())
+    # Centred ranks are multiples of a half, so equal products compare as equal. SciPy's own
+    # two-sided p doubles the smaller tail, which differs from this where there are ties.
+    a, b = (ranks(values) - (len(values) + 1) / 2 for values in (first, second))
+    exact = scipy.stats.permutation_test(
+        (b,),
+        lambda orders, axis: np.abs((a * orders).sum(axis)),
+        permutation_type="pairings",
+        alternative="greater",
+        n_resamples=math.factorial(len(b)),
+    )
+    return float(scipy.stats.spearmanr(first, second).statistic), float(exact.pvalue)
 
 
 def t_critical(n: int, comparisons: int) -> float:
     """The two-sided quantile of Student's t for n seeds, with Bonferroni's correction."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(n - 1, 1 - ALPHA / (2 * comparisons)))
+    return float(scipy.stats.t.ppf(1 - ALPHA / (2 * comparisons), n - 1))
 
 
 def bootstrap_critical(residuals: Floats) -> float:

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import cast
 from urllib.parse import urlencode
 
@@ -62,6 +63,12 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
+def _warm_up() -> None:
+    """So that the first visitor waits for neither."""
+    prepare_assets()
+    import_module("scipy.stats")
+
+
 def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None:
     """Serve until SIGINT or SIGTERM. Raises `OSError` if the address cannot be had."""
     with _listen(host, port) as listener, _announced(settings, listener):
@@ -72,7 +79,7 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None
         else:
             query = urlencode({"token": server.app.state.access.token})
             print(f"Sign in at {address}/api/login?{query}", flush=True)
-        threading.Thread(target=prepare_assets, daemon=True).start()
+        threading.Thread(target=_warm_up, daemon=True).start()
         logs.quieten("asyncio", "uvicorn.error", "python_multipart.multipart", errors.__name__)
         sys.setswitchinterval(_THREAD_TURN_SECONDS)
         gc.freeze()  # or each full collection would hold up a request to scan all loaded code
