@@ -129,10 +129,6 @@ class Figure {
       doubleClick: "autosize",
       showTips: false,
     });
-    // Plotly draws a type of trace that the server has left out of it as scatter.
-    const made = Reflect.get(this.plot, "_fullData");
-    const lacking = data.find(({ type }, index) => type && type !== made[index].type);
-    if (lacking) throw new Error(`The plotting library has no ${lacking.type} traces.`);
     if (!this.widthPx) {
       this.plot.on("plotly_relayout", (change) => this.zoomed(change));
       this.plot.on("plotly_click", (click) => this.openRuns(click));
