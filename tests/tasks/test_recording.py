@@ -40,6 +40,16 @@ def test_a_long_episode_keeps_evenly_spaced_frames(limit, value, monkeypatch):
     assert sum(len(frame.image) for frame in found.frames) <= recording.MAX_FRAME_BYTES
 
 
+def test_an_environment_that_takes_no_render_mode_is_recorded_without_pictures(tmp_path):
+    (tmp_path / "partner").touch()
+    meeting, task = (
+        simulator("Meeting-v0", folder=str(tmp_path)),
+        gymnasium_task(max_episode_steps=2),
+    )
+    found = record_episode(constant(0), task, meeting, Stream.EVALUATION, 0, 0)
+    assert (found.frames, found.scores) == ([], {"reward": 2})
+
+
 def test_an_environment_that_neither_draws_nor_ends_gives_its_first_rewards(monkeypatch):
     monkeypatch.setattr(recording, "MAX_STEPS", 20)
     found = record(gymnasium_task(), "Faulty-v0")

@@ -8,25 +8,22 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from mifi.core.spaces import Spaces
-from mifi.tasks.hosted.environment import flattener, make_drawn, picture_of
-from mifi.tasks.hosted.info import InfoMetric, InfoTally
+from mifi.tasks.hosted.adapter import Adapter, flattener
+from mifi.tasks.hosted.info import InfoMetric
 from mifi.tasks.hosted.task import Wrap
 
 
-class GymnasiumEnvironment:
+class GymnasiumEnvironment(Adapter):
     def __init__(
         self, spec: EnvSpec, wraps: Sequence[Wrap], metrics: Sequence[InfoMetric], drawn: bool
     ) -> None:
         # The lab checks every answer itself, and never steps before a reset.
         bare = replace(spec, order_enforce=False, disable_env_checker=True)
-        self._env: gymnasium.Env[Any, Any] = make_drawn(partial(gymnasium.make, bare), drawn)
-        for wrap in wraps:
-            self._env = wrap(self._env)
+        super().__init__(partial(gymnasium.make, bare), wraps, metrics, drawn)
         self._flatten = flattener(self._env.observation_space)
-        self._tally, self._has_metrics = InfoTally(metrics), bool(metrics)
 
     def spaces(self) -> Spaces:
         return Spaces(self._env.observation_space, self._env.action_space)
@@ -44,18 +41,6 @@ class GymnasiumEnvironment:
         if self._has_metrics:
             self._tally.add(info)
         return self._flatten(observation), _scalar(reward), bool(terminated), bool(truncated)
-
-    def metrics(self) -> list[float]:
-        return self._tally.results()
-
-    def info_keys(self) -> set[str]:
-        return self._tally.keys_seen
-
-    def picture(self) -> NDArray[np.uint8] | None:
-        return picture_of(self._env)
-
-    def close(self) -> None:
-        self._env.close()
 
 
 def _scalar(reward: Any) -> float:

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-from gymnasium.spaces import Box, Space, flatten
 from numpy.typing import ArrayLike, NDArray
 
 from mifi.core.episodes import SimulatorError
@@ -71,29 +69,3 @@ class Host(Protocol):
     def environment_bytes(self) -> int: ...
 
     def close(self) -> None: ...
-
-
-def flattener(space: Space[Any]) -> Callable[[Any], Any]:
-    """`gymnasium.spaces.flatten`, less what the batch does anyway for all rows at once."""
-    if isinstance(space, Box):
-        return np.asarray
-    return partial(flatten, space)
-
-
-def make_drawn(make: Callable[..., Any], drawn: bool) -> Any:
-    """The environment, in the mode `rgb_array` if that is wanted and it has one."""
-    environment = make()
-    if drawn and "rgb_array" in getattr(environment, "metadata", {}).get("render_modes", ()):
-        environment.close()
-        return make(render_mode="rgb_array")
-    return environment
-
-
-def picture_of(environment: Any) -> NDArray[np.uint8] | None:
-    """Some environments claim the mode `rgb_array`, and have no `render`."""
-    try:
-        drawn = getattr(environment.unwrapped, "render_mode", None) == "rgb_array"
-        picture = environment.render() if drawn else None
-    except NotImplementedError:
-        return None
-    return None if picture is None else np.asarray(picture, np.uint8)

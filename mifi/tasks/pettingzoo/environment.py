@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mifi.core.spaces import Spaces
-from mifi.tasks.hosted.environment import flattener, make_drawn, picture_of
-from mifi.tasks.hosted.info import InfoMetric, InfoTally
+from mifi.tasks.hosted.adapter import Adapter, flattener
+from mifi.tasks.hosted.info import InfoMetric
 from mifi.tasks.hosted.task import Wrap
 
 
-class PettingZooEnvironment:
+class PettingZooEnvironment(Adapter):
     def __init__(
         self,
         make: Callable[..., Any],
@@ -22,12 +22,9 @@ class PettingZooEnvironment:
         time_limit_steps: int,
         max_agents: int | None,
     ) -> None:
-        self._env = make_drawn(make, drawn)
-        for wrap in wraps:
-            self._env = wrap(self._env)
+        super().__init__(make, wraps, metrics, drawn)
         self._spaces = self._find_spaces(max_agents)
         self._flatten = flattener(self._spaces.observation)
-        self._tally, self._has_metrics = InfoTally(metrics), bool(metrics)
         self._time_limit_steps, self._steps = time_limit_steps, 0
         self._places: dict[Hashable, int] = {}
         self._observations = np.zeros(
@@ -74,18 +71,6 @@ class PettingZooEnvironment:
             if terminated[place] or truncated[place]:
                 del self._places[agent]
         return self._observations, rewards, terminated, truncated, joined
-
-    def metrics(self) -> list[float]:
-        return self._tally.results()
-
-    def info_keys(self) -> set[str]:
-        return self._tally.keys_seen
-
-    def picture(self) -> NDArray[np.uint8] | None:
-        return picture_of(self._env)
-
-    def close(self) -> None:
-        self._env.close()
 
     def _find_spaces(self, max_agents: int | None) -> Spaces:
         """An environment that makes up its agents as it goes has no `possible_agents`."""
