@@ -37,13 +37,6 @@ def open_spec(stored: Mapping[str, Any], descriptions: Mapping[str, Any] | None 
     """From `model_dump(mode="json")`, with the descriptions that `check_spec` gave, if it has."""
     if stored["kind"] == "imported":
         return ImportedSpec.model_validate(stored)
-    return reopen_launched(stored, descriptions)
-
-
-def reopen_launched(
-    stored: Mapping[str, Any], descriptions: Mapping[str, Any] | None = None
-) -> LaunchSpec:
-    """Likewise, of a study that has jobs."""
     return KINDS[stored["kind"]].model_validate(stored, context=read_descriptions(descriptions))
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar, TypeVarTuple
 
-from mifi.spec.kinds import reopen_launched
 from mifi_backend.artifacts import ArtifactsError
 from mifi_backend.disks import DiskFullError
 from mifi_backend.jobs.leases import Lease, Locked
+from mifi_backend.store.specs import launchable_spec
 from mifi_worker.link import Link, Obstacle
 from mifi_worker.process import Child
 
@@ -27,7 +27,7 @@ class StopError(Exception):
 class Attempt:
     def __init__(self, lease: Lease, child: Child, worker_stopping: Callable[[], bool]) -> None:
         self.lease, self.child = lease, child
-        self.spec = reopen_launched(lease.study.spec)
+        self.spec = launchable_spec(lease.study)
         self.settings, self.artifacts = lease.store.settings, lease.store.artifacts
         self.steps_per_second: float | None = None
         self.obstacle: Obstacle | None = None

@@ -12,7 +12,7 @@ from sqlmodel import col
 
 from mifi.formats.sources import FormatError
 from mifi.hierarchy.interface import TeamEvaluation
-from mifi.spec import AnySpec, open_spec
+from mifi.spec import AnySpec
 from mifi.spec.study import MAX_RUNS
 from mifi_backend.exchange import archive
 from mifi_backend.exchange.archive import Head, Model, Values, table_of
@@ -27,6 +27,7 @@ from mifi_backend.store.bulk import insert_columns
 from mifi_backend.store.errors import STORE_DOWN, ConflictError
 from mifi_backend.store.import_tables import StudyOrigin
 from mifi_backend.store.refresh import refresh_study
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import Job, Run, Study
 
 _FILE_NAME = re.compile(r"files/\d{1,9}(\.\w{1,20})?", re.ASCII)
@@ -39,7 +40,7 @@ def import_archive(store: Store, packed: Archive, name: str | None) -> tuple[int
         raise packed.damaged(f"it should hold one study of at most {MAX_RUNS:,} runs")
     with _blaming(packed):
         head[Study][0]["spec"] |= {"name": name} if name else {}
-        spec = open_spec(head[Study][0]["spec"])
+        spec = stored_spec(Study(**head[Study][0]))
     # One that was read from logs keeps its origin, so that those logs are known here too.
     if spec.kind != "imported" or not head[StudyOrigin]:
         head[StudyOrigin] = [{"fingerprint": archive.fingerprint(head), "source": packed.name}]

@@ -7,12 +7,13 @@ from filelock import FileLock
 from sqlalchemy import Connection, delete, func
 from sqlmodel import Session, col, select
 
-from mifi.spec.kinds import job_memory_bytes, reopen_launched
+from mifi.spec.kinds import job_memory_bytes
 from mifi_backend.jobs.machine import GIB
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
 from mifi_backend.store.database import now
 from mifi_backend.store.reserve import full_disk_reason
+from mifi_backend.store.specs import launchable_spec
 from mifi_backend.store.tables import ON_REQUEST, Job, Queue, Run, State, Study, Worker
 
 OFFLINE_WORKERS_SHOWN_FOR = timedelta(days=1)
@@ -109,6 +110,6 @@ def _memory_needed(connection: Connection, study_id: int) -> int:
         )
         needs = [session.exec(begun).one() or 0]
         if runs := session.exec(select(Run).where(col(Run.id).in_(one_of_each))).all():
-            spec = reopen_launched(session.get_one(Study, study_id).spec)
+            spec = launchable_spec(session.get_one(Study, study_id))
             needs += [job_memory_bytes(spec, [run.as_spec()]) for run in runs]
     return max(needs)

@@ -12,13 +12,14 @@ from sqlalchemy import Connection, delete
 from sqlmodel import Session, col, select
 
 from mifi.spec import LaunchSpec, SpecError
-from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs, reopen_launched
+from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs
 from mifi_backend.jobs.fleet import online_workers
 from mifi_backend.jobs.machine import default_workers, worker_memory_bytes
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
 from mifi_backend.store.errors import NotFoundError
+from mifi_backend.store.specs import launchable_spec
 from mifi_backend.store.studies import lock_study
 from mifi_backend.store.tables import Job, Kind, Queue, Run, State, Worker
 
@@ -62,7 +63,7 @@ def plan_for(store: Store, worker: Worker) -> None:
 
 def _plan(session: Session, study_id: int, worker: Worker) -> int:
     """Returns how many other workers now have a job to take."""
-    spec = reopen_launched(lock_study(session, study_id).spec)
+    spec = launchable_spec(lock_study(session, study_id))
     unplanned = select(Run).where(Run.study_id == study_id, *UNPLANNED).order_by(col(Run.id))
     runs = {run.as_spec(): run for run in session.exec(unplanned)}
     if not runs:

@@ -8,12 +8,13 @@ from sqlmodel import Session, select
 from mifi.core.errors import refuse
 from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.task import BaselineName, Task
-from mifi.spec import BASE_VARIANT, HierarchySpec, SimulatorName, StudySpec, open_spec
+from mifi.spec import BASE_VARIANT, HierarchySpec, SimulatorName, StudySpec
 from mifi_backend.jobs.baselines import fingerprint
 from mifi_backend.jobs.traffic import own_traffic, replay_key_prefix
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.studies import MAX_ID, lock_study
 from mifi_backend.store.tables import Job, Kind, Queue, Run, State, Study
 
@@ -91,7 +92,7 @@ def flown_spec(study: Study) -> StudySpec | HierarchySpec:
     if (kind := study.spec["kind"]) not in ("curriculum", "hierarchy"):
         what = "was imported from logs" if kind == "imported" else f"is a {kind}"
         raise ConflictError(f"Study {study.id} {what}, so it has no policy to fly.")
-    spec = open_spec(study.spec)
+    spec = stored_spec(study)
     assert isinstance(spec, StudySpec | HierarchySpec)
     return spec
 

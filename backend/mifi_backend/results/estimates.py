@@ -15,12 +15,13 @@ from mifi.analysis.wording import count
 from mifi.spec import ALGORITHMS, AnyRun, HierarchySpec, LaunchSpec, SearchSpec
 from mifi.spec.cohorts import step_flops
 from mifi.spec.hierarchy import MODES
-from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs, reopen_launched
+from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs
 from mifi.spec.lineage import trained_steps
 from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.results.models import Estimate
 from mifi_backend.results.rows import row_of
 from mifi_backend.settings import Settings
+from mifi_backend.store.specs import launchable_spec
 from mifi_backend.store.tables import ENDED, Job, Kind, Run, State, Study, Worker, run_spec
 
 RECENT_JOBS = 60
@@ -153,7 +154,7 @@ def _unplanned(connection: Connection, study_id: int) -> list[_Cohort]:
         families[algorithm, seed, variant].append(run_spec(algorithm, percent, seed, variant))
     if not families:
         return []
-    spec = reopen_launched(row_of(connection, Study, study_id).spec)
+    spec = launchable_spec(row_of(connection, Study, study_id))
     return [_Cohort(_work(spec, runs), len(runs)) for runs in families.values()]
 
 
@@ -195,7 +196,7 @@ def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort
         .where(which, col(Job.kind) == Kind.TRAIN)
         .order_by(col(Job.id).desc())
     ).all()
-    spec = cache(lambda study_id: reopen_launched(row_of(connection, Study, study_id).spec))
+    spec = cache(lambda study_id: launchable_spec(row_of(connection, Study, study_id)))
     return [
         _Cohort(
             _work(spec(study_id), runs[id_]),

@@ -15,6 +15,7 @@ from mifi.hierarchy.interface import TeamEvaluation
 from mifi.spec import HierarchySpec
 from mifi_backend.results.hierarchy_models import HierarchyStatistics, HierarchySummary, TeamRun
 from mifi_backend.results.rows import run_rows
+from mifi_backend.store.specs import stored_as
 from mifi_backend.store.tables import Baseline, Evaluation, Generation
 
 
@@ -26,7 +27,7 @@ def load_results(
     evaluations = _evaluations(connection, runs)
     direct = connection.scalar(select(col(Baseline.scenarios)).filter_by(study_id=study.id))
     return HierarchyResults(
-        HierarchySpec.model_validate(study.spec),
+        stored_as(HierarchySpec, study),
         [TeamResult(run.id, run.algorithm, run.seed, evaluations.get(run.id)) for run in runs],
         None if direct is None else TeamEvaluation.model_validate_json(direct),
     )

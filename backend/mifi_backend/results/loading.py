@@ -15,6 +15,7 @@ from mifi.spec import BASE_VARIANT, SearchSpec, StudySpec
 from mifi_backend.results.rows import has_cells, row_of, run_rows, spec_of, wrong_kind
 from mifi_backend.store import scenarios, tables
 from mifi_backend.store.import_tables import ImportedRun
+from mifi_backend.store.specs import stored_as
 from mifi_backend.store.transfers import read_transfers
 
 
@@ -33,7 +34,7 @@ def results_of(connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]
         case "imported":
             spec, results = None, _run_results(connection, runs, _logged_courses(connection, runs))
         case "search":
-            spec = SearchSpec.model_validate(study.spec).unsearched
+            spec = stored_as(SearchSpec, study).unsearched
             trials = trial_results(connection, spec, runs)
             results = [replace(r, key=r.key._replace(variant=BASE_VARIANT)) for r in trials]
         case _:

@@ -8,6 +8,7 @@ from sqlmodel import col
 
 from mifi.spec import StudySpec
 from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.specs import stored_as
 from mifi_backend.store.studies import MAX_ID
 from mifi_backend.store.tables import Job, Run, Study
 
@@ -35,7 +36,7 @@ def spec_of(study: Row[Any]) -> StudySpec:
     """For what only a curriculum study has."""
     if study.spec["kind"] != "curriculum":
         raise wrong_kind(study, "curriculum")
-    return StudySpec.model_validate(study.spec)
+    return stored_as(StudySpec, study)
 
 
 def kind_of(study: Row[Any]) -> str:

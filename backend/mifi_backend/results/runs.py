@@ -10,7 +10,7 @@ from sqlmodel import col
 from mifi.analysis import RunResult
 from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.summary import SPREADS
-from mifi.spec import HierarchySpec, StudySpec, open_spec
+from mifi.spec import HierarchySpec, StudySpec
 from mifi_backend.results import hierarchy
 from mifi_backend.results.hierarchy_models import TeamRun, TeamRunDetail
 from mifi_backend.results.loading import results_of
@@ -19,6 +19,7 @@ from mifi_backend.results.rows import is_hierarchy, row_of, run_rows, spec_of
 from mifi_backend.store import scenarios, tables
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.import_tables import ImportedRun
+from mifi_backend.store.specs import stored_as, stored_spec
 
 ScenarioOrder = Literal[
     "reward",
@@ -45,14 +46,14 @@ _MERITS = {
 def list_runs(connection: Connection, study_id: int) -> Sequence[Run | TeamRun]:
     study, rows = row_of(connection, tables.Study, study_id), run_rows(connection, study_id)
     if is_hierarchy(study):
-        return hierarchy.list_runs(connection, HierarchySpec.model_validate(study.spec), rows)
+        return hierarchy.list_runs(connection, stored_as(HierarchySpec, study), rows)
     return list(map(_run, rows, results_of(connection, study, rows).runs))
 
 
 def read_run(connection: Connection, run_id: int) -> RunDetail | TeamRunDetail:
     row = row_of(connection, tables.Run, run_id)
     study = row_of(connection, tables.Study, row.study_id)
-    spec = open_spec(study.spec)
+    spec = stored_spec(study)
     cohort, attempts = [run_id], []
     if row.job_id is not None:
         members = connection.scalars(select(col(tables.Run.id)).filter_by(job_id=row.job_id))

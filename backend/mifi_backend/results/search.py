@@ -12,6 +12,7 @@ from mifi_backend.results.figures import build_trial_curves
 from mifi_backend.results.rows import row_of, run_rows
 from mifi_backend.results.trials import list_trials
 from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import Study
 
 SearchFigureName = Literal["scores", "hyperparameters", "trials"]
@@ -44,7 +45,6 @@ def study_of_trial(connection: Connection, study_id: int, number: int | None) ->
 
 
 def _search(connection: Connection, study_id: int) -> SearchSpec:
-    stored = row_of(connection, Study, study_id).spec
-    if stored["kind"] != "search":
+    if not isinstance(spec := stored_spec(row_of(connection, Study, study_id)), SearchSpec):
         raise ConflictError(f"Study {study_id} is not a search, so it has no trials.")
-    return SearchSpec.model_validate(stored)
+    return spec

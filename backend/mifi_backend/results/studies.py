@@ -1,22 +1,20 @@
 """Studies with their progress."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 from sqlmodel import col
 
-from mifi.spec import AnySpec, LaunchSpec, StudySpec, open_spec
+from mifi.spec import AnySpec, LaunchSpec, StudySpec
 from mifi.spec.imported import ImportedSpec
 from mifi_backend.jobs.fleet import waiting_reason
 from mifi_backend.results.estimates import seconds_left
 from mifi_backend.results.models import Progress, Study
 from mifi_backend.results.rows import row_of
 from mifi_backend.store import tables
-from mifi_backend.store.errors import ConflictError
+from mifi_backend.store.specs import launchable_spec, stored_spec
 from mifi_backend.store.tables import ENDED, Run, State
 
 _Tally = Row[int, State, str, int, int]
@@ -35,12 +33,7 @@ def read_study(connection: Connection, study_id: int) -> Study:
 
 
 def launched_spec(connection: Connection, study_id: int) -> LaunchSpec:
-    spec = open_spec(row_of(connection, tables.Study, study_id).spec)
-    if isinstance(spec, ImportedSpec):
-        raise ConflictError(
-            f"Study {study_id} was imported from logs, so it has no spec to launch."
-        )
-    return spec
+    return launchable_spec(row_of(connection, tables.Study, study_id))
 
 
 def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, list[_Tally]]:
@@ -53,14 +46,8 @@ def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, l
     return tallies
 
 
-@lru_cache(maxsize=1024)
-def _opened(stored: str) -> AnySpec:
-    """The list is read again at every event, and checking specs would be most of that work."""
-    return open_spec(json.loads(stored))
-
-
 def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> Study:
-    spec = _opened(json.dumps(row.spec))
+    spec = stored_spec(row)
     runs, episodes = sum(t.runs for t in tally), sum(t.episodes for t in tally)
     expected = sum(_expected_episodes(spec, row.state, t) for t in tally)
     active = row.state in (State.QUEUED, State.RUNNING)

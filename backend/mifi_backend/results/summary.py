@@ -16,6 +16,7 @@ from mifi_backend.results.models import Summary
 from mifi_backend.results.rows import is_hierarchy, row_of
 from mifi_backend.results.trials import SearchSummary, list_trials, read_search_summary
 from mifi_backend.store import tables
+from mifi_backend.store.specs import stored_as
 
 AnySummary = Summary | HierarchySummary | SearchSummary
 
@@ -53,9 +54,7 @@ def result_table(connection: Connection, study_id: int, form: Literal["tex", "cs
         teams = hierarchy.load_results(connection, study)
         return team_tables.results_latex(teams) if form == "tex" else team_tables.results_csv(teams)
     if study.spec["kind"] == "search" and form == "csv":
-        table = trial_table(
-            SearchSpec.model_validate(study.spec), list_trials(connection, study_id)
-        )
+        table = trial_table(stored_as(SearchSpec, study), list_trials(connection, study_id))
         return to_csv(table.columns, table.rows())
     results = load_results(connection, study_id)
     return analysis.results_latex(results) if form == "tex" else analysis.results_csv(results)

@@ -4,15 +4,16 @@ from sqlalchemy import Connection, select, update
 from sqlmodel import col
 
 from mifi.hierarchy.interface import TeamEvaluation
-from mifi.spec import AnySpec, HierarchySpec, StudySpec, open_spec
+from mifi.spec import AnySpec, HierarchySpec, StudySpec
 from mifi_backend.store import pairs
 from mifi_backend.store.generations import read_convergence
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import Evaluation, Run, Study
 
 
 def refresh_studies(connection: Connection) -> None:
-    for study_id, spec in connection.execute(select(col(Study.id), col(Study.spec))).all():
-        refresh_study(connection, study_id, open_spec(spec))
+    for study in connection.execute(select(Study)).all():
+        refresh_study(connection, study.id, stored_spec(study))
 
 
 def refresh_study(connection: Connection, study_id: int, spec: AnySpec) -> None:

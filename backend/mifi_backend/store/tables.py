@@ -48,7 +48,9 @@ class Study(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     name: str
     spec: dict[str, Any] = Field(sa_type=JSON)
-    """Fully resolved; `mifi.spec.open_spec` opens it."""
+    """Fully resolved; `specs.stored_spec` opens it."""
+    descriptions: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    """By variant, what a worker's check found out about the task. Empty if there was no check."""
     folder: str
     """Of its artifacts. It is random, so that stores may share a bucket."""
     state: State = text_of(State, default=State.QUEUED)
