@@ -51,7 +51,7 @@ CORE := tests/spec tests/formats tests/store tests/exchange tests/hierarchy/test
 	learning/test_updates_match_sb3 sector/test_environments sector/test_simulators worker/test_lab)
 test-lowest: | $(BIN)/python
 	$(BIN)/python -m venv --clear $(LOWEST)
-	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z]+\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > $(LOWEST)/pins.txt
+	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z-]+\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/python -m pip install uv
 	$(LOWEST)/bin/uv pip install --python $(LOWEST) --constraint $(LOWEST)/pins.txt --editable '.[dev]'
 	OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/pytest $(CORE)
