@@ -33,6 +33,8 @@ class Settings(BaseSettings):
     worker_memory_gb: float | None = Field(None, gt=0)
     """Memory of one worker. By default the workers of a machine share most of what it has."""
     worker_threads: int = Field(1, ge=1)
+    plugins: str = ""
+    """What workers import for studies, with commas. `mifi.core.plugins` reads the entries."""
 
     def redact(self, text: str) -> str:
         """`text` without the password of any URL in it, or any secret that this process holds."""

@@ -3,12 +3,16 @@
 import sqlalchemy as sa
 from alembic import op
 
+from mifi_backend.store.altering import keeping_ids
+
 revision = "0005"
 down_revision = "0004"
 
 
 def upgrade() -> None:
-    _allow_null_in_runs()
+    with keeping_ids("run") as run:
+        for name in ("study_id", "algorithm", "lofi_percent", "seed"):
+            run.alter_column(name, nullable=True)
     with op.batch_alter_table("episode", table_kwargs={"sqlite_with_rowid": False}) as episode:
         for name in ("simulator", "intrusion_steps", "mean_drift_rad"):
             episode.alter_column(name, nullable=True)
@@ -42,16 +46,3 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("run_id", name="pk_imported_run"),
     )
-
-
-def _allow_null_in_runs() -> None:
-    """SQLite replaces the table, and would then hand out the ids of deleted runs again."""
-    connection, last_id = op.get_bind(), None
-    if connection.dialect.name == "sqlite":
-        last_id = connection.scalar(sa.text("SELECT seq FROM sqlite_sequence WHERE name = 'run'"))
-    with op.batch_alter_table("run", table_kwargs={"sqlite_autoincrement": True}) as run:
-        for name in ("study_id", "algorithm", "lofi_percent", "seed"):
-            run.alter_column(name, nullable=True)
-    if last_id is not None:
-        op.execute("DELETE FROM sqlite_sequence WHERE name = 'run'")
-        op.execute(f"INSERT INTO sqlite_sequence VALUES ('run', {last_id})")

@@ -1,17 +1,20 @@
 """Comparisons of two simulators, which need no study."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import count
 
 import plotly.io
+import pytest
 
 from mifi.sector.comparison import ComparisonRequest
-from mifi_backend.jobs import comparisons
-from mifi_backend.jobs.comparisons import claim_comparison, request_comparison, update_comparison
-from mifi_backend.store.database import now
+from mifi_backend.jobs import comparisons, leases, reconciler
+from mifi_backend.jobs.comparisons import request_comparison
+from mifi_backend.jobs.leases import LeaseLostError, claim
+from mifi_backend.results.simulators import read_comparison
 from mifi_backend.store.flight_tables import Comparison
-from mifi_backend.store.tables import State
+from mifi_backend.store.tables import Job, Queue, State
 from tests.api.support import ok
-from tests.support.jobs import rows
+from tests.support.jobs import join, rows
 
 SMALL = {"scenarios": 3, "manoeuvre": "turn", "task": {"episode_steps": 10}}
 
@@ -40,17 +43,33 @@ def test_the_comparison_asked_for_longest_ago_makes_room(store, monkeypatch):
     monkeypatch.setattr(comparisons, "MAX_COMPARISONS", 2)
     ids = [request_comparison(store, ComparisonRequest(seed=seed)) for seed in (1, 2, 1, 3)]
     assert [row.id for row in rows(store, Comparison)] == [ids[0], ids[3]]
+    assert len(rows(store, Job)) == 2
 
 
 def test_a_dead_workers_comparison_is_taken_over_until_it_fails(store, monkeypatch):
-    request_comparison(store, ComparisonRequest())
-    first = claim_comparison(store)
-    assert claim_comparison(store) is None
-    hours = iter(range(1, 100))
-    monkeypatch.setattr(comparisons, "now", lambda c: now(c) + timedelta(hours=next(hours)))
-    assert [claim_comparison(store).attempt for _ in range(2)] == [2, 3]
-    update_comparison(store, first, state=State.FINISHED)
-    assert claim_comparison(store) is None
-    assert rows(store, Comparison)[0].state == State.FAILED
-    request_comparison(store, ComparisonRequest())
-    assert claim_comparison(store).attempt == 1
+    monkeypatch.setattr(leases, "MAX_LOST_WORKERS", 2)
+    comparison_id, worker = (
+        request_comparison(store, ComparisonRequest()),
+        join(store, queue=Queue.SHORT),
+    )
+    moments = (
+        datetime.now(UTC) + timedelta(seconds=n * store.settings.lease_seconds / 3) for n in count()
+    )
+    monkeypatch.setattr(reconciler, "now", lambda _: next(moments))
+
+    def let_the_lease_expire():
+        watching = reconciler.Reconciler(store)
+        for _ in range(6):
+            watching.reconcile()
+
+    first = claim(store, worker)
+    assert claim(store, worker) is None
+    let_the_lease_expire()
+    assert claim(store, worker).job.attempt == 2
+    with pytest.raises(LeaseLostError):
+        first.write(lambda locked: locked.end_attempt(State.FINISHED))
+    let_the_lease_expire()
+    with store.engine.connect() as connection:
+        assert "2 workers in a row died" in read_comparison(connection, comparison_id).error
+    assert request_comparison(store, ComparisonRequest()) == comparison_id
+    assert claim(store, worker).job.attempt == 3

@@ -1,17 +1,21 @@
 """One try at a job: calls in the child, with the lease kept and every write made under it."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from itertools import count
 from typing import TypeVar, TypeVarTuple
 
+from mifi.spec import LaunchSpec
 from mifi_backend.artifacts import ArtifactsError
 from mifi_backend.disks import DiskFullError
 from mifi_backend.jobs.leases import Lease, Locked
 from mifi_backend.store.specs import launchable_spec
 from mifi_worker.link import Link, Obstacle
-from mifi_worker.process import Child
+from mifi_worker.process import TICK_SECONDS, Child, CrashError
 
 ARTIFACT_PATIENCE_LEASES = 5
 
@@ -27,13 +31,16 @@ class StopError(Exception):
 class Attempt:
     def __init__(self, lease: Lease, child: Child, worker_stopping: Callable[[], bool]) -> None:
         self.lease, self.child = lease, child
-        self.spec = launchable_spec(lease.study)
         self.settings, self.artifacts = lease.store.settings, lease.store.artifacts
         self.steps_per_second: float | None = None
         self.obstacle: Obstacle | None = None
         self._worker_stopping = worker_stopping
         self._paused = False
         self._renewed_at = time.monotonic()
+
+    @cached_property
+    def spec(self) -> LaunchSpec:
+        return launchable_spec(self.lease.study)
 
     @property
     def should_stop(self) -> bool:
@@ -75,10 +82,18 @@ class Attempt:
         if self.renewal_due:
             self.write(lambda locked: None, changing=False)
 
-    def call(self, function: Callable[[Link, *Arguments], T], *arguments: *Arguments) -> T:
-        """For work that leaves no checkpoint: a stop cuts it short."""
+    def call(
+        self,
+        function: Callable[[Link, *Arguments], T],
+        *arguments: *Arguments,
+        seconds: float = math.inf,
+    ) -> T:
+        """For work that leaves no checkpoint: a stop cuts it short, as do too many `seconds`."""
+        ticks = count()
 
         def tend(_: object) -> None:
+            if next(ticks) * TICK_SECONDS > seconds:
+                raise CrashError(f"it did not end within {seconds:g} s")
             self.keep_lease()
             self._stop_if_asked()
 

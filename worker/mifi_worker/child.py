@@ -8,11 +8,14 @@ from mifi_backend.startup import collect_garbage_less_often
 
 
 def main() -> None:
-    # A terminal or scheduler signals every process at once, and the worker decides what follows.
+    # A scheduler signals every process at once, and the worker decides what follows.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     faulthandler.enable()
     collect_garbage_less_often()
+    from mifi.core.episodes import SimulatorError
+    from mifi.core.errors import SpecError
+    from mifi.core.plugins import PluginError
     from mifi_worker.link import Link, Raised, Returned
 
     link = Link()
@@ -20,6 +23,9 @@ def main() -> None:
         call = link.calls.get()
         try:
             link.send(Returned(call.function(link, *call.arguments)))
+        except (SimulatorError, SpecError, PluginError) as error:
+            traceback.print_exc()
+            link.send(Raised(str(error), is_mistake=True))
         except Exception as error:
             traceback.print_exc()
             link.send(Raised(f"{type(error).__name__}: {error}"))

@@ -10,9 +10,11 @@ from typing import Any
 
 from filelock import FileLock
 
+from mifi.core.plugins import load_plugins
 from mifi.hierarchy.interface import EvolutionJob
 from mifi.learning.interface import DamagedCheckpointError, TrainingJob
 from mifi.spec import StudySpec
+from mifi.spec.checking import ready_to_run
 from mifi.spec.cohorts import learner_of
 from mifi_backend.settings import Settings
 from mifi_worker.link import Link
@@ -82,6 +84,9 @@ def describe(link: Link, job: TrainingJob | EvolutionJob, hardware: Hardware) ->
         "precision": precision,
         "threads": threads,
         "packages": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "plugins": load_plugins()
+        if isinstance(job, TrainingJob) and job.spec.needs_plugins
+        else {},
     }
 
 
@@ -108,6 +113,7 @@ def train(
 def time_steps(link: Link, spec: StudySpec, device: str) -> StepCosts:
     from mifi.learning.timing import step_seconds
 
+    spec = ready_to_run(spec)
     learners = dict.fromkeys(learner_of(spec, run) for run in spec.runs())
     # A GPU is timed by the wall clock, so workers that start together take turns.
     turn = nullcontext() if device == "cpu" else FileLock(Settings().home / "timing.lock")

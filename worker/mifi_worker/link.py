@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ class Returned:
 @dataclass(frozen=True)
 class Raised:
     reason: str
+    is_mistake: bool = False
+    """In a spec, a simulator or a plug-in."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Obstacle:
 
 
 class Link:
-    """Takes over standard input and output. The process dies when its worker does."""
+    """Takes over standard input and output. The process's group dies when its worker does."""
 
     def __init__(self) -> None:
         self.calls: SimpleQueue[Call] = SimpleQueue()
@@ -45,6 +48,7 @@ class Link:
         self._inbox = os.fdopen(os.dup(0), "rb")
         self._outbox = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # whatever a library prints belongs in the log
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # and it must not read the worker's calls
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, message: object) -> None:
@@ -61,4 +65,4 @@ class Link:
                 else:
                     self.orders = message
         finally:
-            os._exit(1)
+            os.killpg(os.getpid(), signal.SIGKILL)

@@ -1,6 +1,8 @@
 """The worker's handle on its child process."""
 
+import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -20,6 +22,10 @@ TICK_SECONDS = 0.1
 _MESSAGES_AHEAD = 200
 """Training waits once it is this far ahead of the store."""
 _LOG_LINES = 300
+_LOG_LINE_BYTES = 1000
+"""A longer line counts as several."""
+_TICKS_BETWEEN_LOOKS = 5
+"""At the CPU time, for which all of the machine's processes must be listed."""
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -29,7 +35,13 @@ class CrashError(Exception):
     """The child raised an error, died or hung. Its message is the reason."""
 
 
+class MistakeError(CrashError):
+    """A spec, a simulator or a plug-in is at fault, so another try would end alike."""
+
+
 class Child:
+    """It leads a process group, so that whatever a simulator starts ends with it."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._process = subprocess.Popen(
@@ -37,6 +49,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            process_group=0,
         )
         self._usage = psutil.Process(self._process.pid)
         self._messages: Queue[object] = Queue(_MESSAGES_AHEAD)
@@ -48,7 +61,9 @@ class Child:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        if self._process.returncode is None and self._process.poll() is not None:
+            self._kill_group()
+        return self._process.returncode is None
 
     def memory_bytes(self) -> int:
         return self._usage.memory_info().rss if self.alive else 0
@@ -82,7 +97,8 @@ class Child:
         return self._settings.redact("".join(lines))
 
     def kill(self) -> None:
-        self._process.kill()
+        if self.alive:
+            self._kill_group()
         self._process.wait()
         with suppress(BrokenPipeError):
             cast(IO[bytes], self._process.stdin).close()
@@ -91,27 +107,43 @@ class Child:
                 self._messages.get(timeout=0.01)
         self._log_reader.join(timeout=5)
 
+    def _kill_group(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _cpu_seconds(self) -> float:
+        """With that of its environments' processes, for which it may only be waiting."""
+        seconds = 0.0
+        with suppress(psutil.Error):
+            for process in [self._usage, *self._usage.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    seconds += sum(process.cpu_times()[:4])
+        return seconds
+
     def _await_result(self, tend: Callable[[object | None], None]) -> object:
-        cpu_seconds, idle_seconds = 0.0, 0.0
+        cpu_seconds, idle_ticks = 0.0, 0
         while True:
             try:
-                message = self._messages.get(timeout=TICK_SECONDS)
+                message, idle_ticks = self._messages.get(timeout=TICK_SECONDS), 0
             except Empty:
                 # Ticks are counted, not timed: a worker that was frozen too must not blame it.
-                used, cpu_seconds = cpu_seconds, sum(self._usage.cpu_times()[:2])
-                idle_seconds = idle_seconds + TICK_SECONDS if used == cpu_seconds else 0
-                if idle_seconds > self._settings.stall_seconds:
-                    raise CrashError(f"its process hung for {idle_seconds:.0f} s") from None
-                message = None
-            else:
-                idle_seconds = 0
+                message, idle_ticks = None, idle_ticks + 1
+                if idle_ticks % _TICKS_BETWEEN_LOOKS == 0 and self.alive:
+                    used, cpu_seconds = cpu_seconds, self._cpu_seconds()
+                    idle_ticks = idle_ticks if used == cpu_seconds else 0
+                    if (seconds := idle_ticks * TICK_SECONDS) > self._settings.stall_seconds:
+                        raise CrashError(f"its process hung for {seconds:.0f} s") from None
             match message:
                 case Returned(value):
                     return value
-                case Raised(reason):
-                    raise CrashError(self._settings.redact(reason))
+                case Raised(reason, is_mistake):
+                    raise (MistakeError if is_mistake else CrashError)(
+                        self._settings.redact(reason)
+                    )
                 case EOFError():
-                    raise CrashError(describe_exit(self._process.wait()))
+                    code = self._process.wait()
+                    self._kill_group()
+                    raise CrashError(describe_exit(code))
             tend(message)
 
     def _read_messages(self) -> None:
@@ -124,5 +156,5 @@ class Child:
 
     def _read_log(self) -> None:
         with cast(IO[bytes], self._process.stderr) as pipe:
-            for line in pipe:
+            while line := pipe.readline(_LOG_LINE_BYTES):
                 self._lines.append(line.decode(errors="replace"))

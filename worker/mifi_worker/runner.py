@@ -5,6 +5,7 @@ import socket
 import traceback
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from mifi.spec import SearchSpec
 from mifi_backend.artifacts import DamagedFileError
@@ -14,12 +15,14 @@ from mifi_backend.jobs.leases import Lease, LeaseLostError, Locked
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import trash
 from mifi_backend.store.errors import STORE_DOWN
-from mifi_backend.store.tables import Job, Kind, State, Study, Trash
+from mifi_backend.store.tables import Job, Kind, Queue, State, Study, Trash
 from mifi_worker.attempt import Attempt, StopError
 from mifi_worker.baselines import evaluate_baselines
+from mifi_worker.checks import DeclinedError, load_and_check
+from mifi_worker.comparisons import compare_simulators
 from mifi_worker.compute import Hardware
 from mifi_worker.flying import evaluate_runs, record_replay
-from mifi_worker.process import CrashError
+from mifi_worker.process import CrashError, MistakeError
 from mifi_worker.step_costs import note_step_costs
 from mifi_worker.stress import stress_policy
 from mifi_worker.training import Training
@@ -30,8 +33,10 @@ _log = logging.getLogger(__name__)
 
 
 def run_job(attempt: Attempt, hardware: Hardware) -> None:
+    """Raises `DeclinedError`, with the job released, if its study is for other workers."""
     job = attempt.lease.job
-    name = f"Study {job.study_id}, {job.algorithm or job.kind} job {job.id}"
+    owner = f"Study {job.study_id}" if job.study_id else "Simulators"
+    name = f"{owner}, {job.algorithm or job.kind} job {job.id}"
     _log.info("%s: attempt %d begins.", name, job.attempt)
     try:
         _log.info("%s: %s.", name, _run_to_an_end(attempt, hardware))
@@ -49,8 +54,14 @@ def _run_to_an_end(attempt: Attempt, hardware: Hardware) -> str:
         attempt.write(lambda locked: locked.end_attempt(State.QUEUED))
         wake(attempt.settings, lease.job.queue)
         return "released"
+    except DeclinedError as error:
+        attempt.write(partial(_decline, error))
+        raise
     except LeaseLostError:
         raise
+    except MistakeError as error:
+        attempt.write(partial(Locked.fail_study, reason=str(error)))
+        return "failed"
     except (DamagedFileError, DiskFullError) as error:  # another try would end alike
         reason = attempt.settings.redact(str(error))
         attempt.write(lambda locked: locked.end_attempt(State.FAILED, reason))
@@ -66,10 +77,14 @@ def _run_to_an_end(attempt: Attempt, hardware: Hardware) -> str:
 
     if discarded := attempt.write(finish):
         trash.empty(lease.store, discarded)
+    if lease.job.kind == Kind.CHECK:
+        wake(attempt.settings, Queue.TRAIN)
     return "finished"
 
 
 def _work(attempt: Attempt, hardware: Hardware) -> None:
+    if attempt.lease.owner:
+        load_and_check(attempt)
     match attempt.lease.job.kind:
         case Kind.TRAIN:
             _check_artifacts(attempt)
@@ -85,6 +100,13 @@ def _work(attempt: Attempt, hardware: Hardware) -> None:
             record_replay(attempt)
         case Kind.STRESS:
             stress_policy(attempt)
+        case Kind.COMPARISON:
+            compare_simulators(attempt)
+
+
+def _decline(error: DeclinedError, locked: Locked) -> None:
+    locked.log(f"The worker on {socket.gethostname()} lacks this study's plug-ins: {error}.")
+    locked.end_attempt(State.QUEUED)
 
 
 def _check_artifacts(attempt: Attempt) -> None:
@@ -113,6 +135,9 @@ def _crash(attempt: Attempt, reason: str, trace: str = "") -> str:
 
 def _tidy_after_losing(lease: Lease) -> None:
     """This attempt may have written files after the job's were deleted."""
+    if lease.owner is None:
+        lease.forgive()
+        return
     with lease.store.read() as session:
         study, job = session.get(Study, lease.study.id), session.get(Job, lease.job.id)
     if study is None:

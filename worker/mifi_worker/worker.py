@@ -13,7 +13,6 @@ from uuid import uuid4
 from mifi.spec import Task
 from mifi_backend import logs
 from mifi_backend.jobs import fleet
-from mifi_backend.jobs.comparisons import claim_comparison
 from mifi_backend.jobs.leases import claim
 from mifi_backend.jobs.machine import GIB, memory_pool, worker_memory_bytes
 from mifi_backend.jobs.reconciler import reconciling
@@ -25,7 +24,7 @@ from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.tables import Queue, Worker
 from mifi_worker import compute, flight_calls
 from mifi_worker.attempt import Attempt, StopError
-from mifi_worker.comparisons import run_comparison
+from mifi_worker.checks import DeclinedError
 from mifi_worker.process import TICK_SECONDS, Child, CrashError
 from mifi_worker.runner import run_job
 
@@ -69,15 +68,17 @@ class JobTaker:
         with self._busy, suppress(StopError, *STORE_DOWN):
             while not self.stopping:
                 child = self._ready_child()
-                if self.row.queue == Queue.SHORT and (comparison := claim_comparison(self._store)):
-                    run_comparison(self._store, comparison, child, lambda: self.stopping)
-                    continue
                 if self.stopping or not (lease := claim(self._store, self.row)):
                     return
                 self._attempt = Attempt(lease, child, lambda: self.stopping)
                 try:
                     self.beat()
                     run_job(self._attempt, self._hardware)
+                except DeclinedError as error:
+                    _log.warning(
+                        "Study %d needs plug-ins that are not listed: %s", lease.study.id, error
+                    )
+                    self.row.declined = self.row.declined | {str(lease.study.id): str(error)}
                 finally:
                     self._attempt = None
                 self.beat()

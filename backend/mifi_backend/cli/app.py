@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -31,6 +32,26 @@ class Format(StrEnum):
     TENSORBOARD = "tensorboard"
 
 
+def _list_plugins(entries: list[str] | None) -> None:
+    """In the variable, which the settings and every process that the command starts then read."""
+    for entry in entries or ():
+        if "," in entry:
+            raise typer.BadParameter(f"{entry} has a comma; repeat --plugin for each")
+        if entry.endswith(".py") and not Path(entry).expanduser().is_file():
+            raise typer.BadParameter(f"there is no file {entry}")
+    if entries:
+        os.environ["MIFI_PLUGINS"] = ",".join([os.environ.get("MIFI_PLUGINS", ""), *entries])
+
+
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--plugin",
+        metavar="PLUGIN",
+        callback=_list_plugins,
+        help="A .py file, a module or module:function, added to MIFI_PLUGINS. Repeatable.",
+    ),
+]
 StudyId = Annotated[int, typer.Argument(metavar="STUDY", help="Its id; `mifi status` lists them.")]
 AnyStudy = Annotated[int | None, typer.Argument(metavar="STUDY", help="A study's id.")]
 Host = Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 is all.")]
@@ -55,6 +76,7 @@ def up(
         bool, typer.Option("--demo", help="Queue `demo` if there is no study.")
     ] = False,
     host: Host = "127.0.0.1",
+    plugins: Plugins = None,
 ) -> None:
     """Run the dashboard, the API and workers together."""
     from mifi_backend.cli import services
@@ -74,6 +96,7 @@ def run(
     workers: Workers = None,
     json: Json = False,
     detach: Detach = False,
+    plugins: Plugins = None,
 ) -> None:
     """Run a study to its end, and print its summary."""
     from mifi_backend.cli import studies
@@ -88,6 +111,7 @@ def finish(
     workers: Workers = None,
     json: Json = False,
     detach: Detach = False,
+    plugins: Plugins = None,
 ) -> None:
     """Train a search's best trial again, on into high fidelity."""
     from mifi_backend.cli import studies
@@ -113,7 +137,11 @@ def pause(study: StudyId) -> None:
 
 @app.command()
 def resume(
-    study: AnyStudy = None, workers: ExtraWorkers = None, json: Json = False, detach: Detach = False
+    study: AnyStudy = None,
+    workers: ExtraWorkers = None,
+    json: Json = False,
+    detach: Detach = False,
+    plugins: Plugins = None,
 ) -> None:
     """Run a paused or interrupted study to its end. Without STUDY, each such study."""
     from mifi_backend.cli import studies
@@ -136,7 +164,11 @@ def cancel(
 
 @app.command()
 def retry(
-    study: StudyId, workers: ExtraWorkers = None, json: Json = False, detach: Detach = False
+    study: StudyId,
+    workers: ExtraWorkers = None,
+    json: Json = False,
+    detach: Detach = False,
+    plugins: Plugins = None,
 ) -> None:
     """Train a study's failed runs again."""
     from mifi_backend.cli import studies
@@ -151,6 +183,7 @@ def add_seeds(
     workers: ExtraWorkers = None,
     json: Json = False,
     detach: Detach = False,
+    plugins: Plugins = None,
 ) -> None:
     """Train every algorithm and split of a study with more seeds."""
     from mifi_backend.cli import studies
@@ -240,6 +273,7 @@ def worker(
     until_idle: Annotated[
         bool, typer.Option("--until-idle", help="Exit once no study is queued or running.")
     ] = False,
+    plugins: Plugins = None,
 ) -> None:
     """Run workers, without the dashboard."""
     from mifi_backend.cli import services

@@ -8,11 +8,12 @@ import typer
 from sqlmodel import col, select
 
 from mifi.core.errors import refuse
+from mifi.core.plugins import listed_plugins
 from mifi.spec import PRESETS, AnySpec, LaunchSpec, parse_spec, read_text
-from mifi.spec.kinds import job_memory_bytes
+from mifi.spec.kinds import job_memory_bytes, needs_check
 from mifi.spec.text import MAX_SPEC_BYTES
 from mifi_backend.cli import display
-from mifi_backend.cli.context import fail, open_store, say
+from mifi_backend.cli.context import BAD_INPUT, fail, open_store, say
 from mifi_backend.cli.progress import watch
 from mifi_backend.cli.supervisor import Supervisor, training_slots
 from mifi_backend.jobs import control
@@ -138,7 +139,8 @@ def _read_source(source: str) -> object:
 
 def _launch(store: Store, spec: LaunchSpec, following: Following) -> None:
     workers = 0 if following.detach else _local_workers(store, spec, following.workers)
-    _follow(store, control.launch_study(store, spec, workers), following, workers)
+    plugins = [plugin.name for plugin in listed_plugins()]
+    _follow(store, control.launch_study(store, spec, workers, plugins), following, workers)
 
 
 def _local_workers(store: Store, spec: AnySpec, asked: int | None) -> int:
@@ -175,7 +177,12 @@ def _follow(store: Store, study_id: int, following: Following, workers: int | No
     if study.state not in ENDED:
         say(f"Study {study_id} is {study.state}. To go on with it: mifi resume {study_id}")
         raise typer.Exit(128 + supervisor.signalled if supervisor.signalled else 1)
-    print_summary(store, study_id, following.json)
+    is_refused = study.state == State.FAILED and needs_check(study.spec)
+    if following.json or not is_refused:
+        print_summary(store, study_id, following.json)
+    if is_refused:
+        hint = f"Run a corrected spec or, if the mistake was in a plug-in: mifi retry {study_id}."
+        fail(f"study {study_id} failed its check. {study.failure}\n{hint}", BAD_INPUT)
     if study.state == State.FAILED:
         hint = f"For the log: mifi status {study_id}. To try again: mifi retry {study_id}."
         fail(f"study {study_id} failed. {study.failure}\n{hint}")

@@ -44,7 +44,7 @@ class Supervisor:
         threads = {
             f"{name}_NUM_THREADS": str(settings.worker_threads) for name in _THREAD_VARIABLES
         }
-        self._environment = os.environ | threads
+        self._environment = os.environ | threads | {"MIFI_PLUGINS": settings.plugins}
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
         self._stopping = False
         self._began = time.monotonic()

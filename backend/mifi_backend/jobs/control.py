@@ -8,10 +8,10 @@ from sqlalchemy import Connection, delete
 from sqlmodel import Session, col, select
 
 from mifi.core.errors import refuse
-from mifi.spec import AnyRun, LaunchSpec, SearchSpec, parse_spec
-from mifi.spec.kinds import plan_jobs
+from mifi.spec import AnyRun, LaunchSpec, parse_spec
+from mifi.spec.kinds import needs_check, plan_jobs
 from mifi_backend.disks import DiskFullError
-from mifi_backend.jobs.baselines import baseline_job
+from mifi_backend.jobs.checks import add_first_job
 from mifi_backend.jobs.folders import run_folder, spec_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.planning import largest_worker
@@ -19,19 +19,25 @@ from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.studies import MAX_ID, jobs_of, lock_study, runs_of, settle
 from mifi_backend.store.tables import ENDED, Job, Kind, Queue, Run, State, Study, Trash
 
 
-def launch_study(store: Store, spec: LaunchSpec, local_workers: int | None = None) -> int:
-    """Raises `SpecError` if a run fits no worker, counting the `local_workers` about to start."""
-    with launching(store, spec, local_workers) as (_, study_id):
+def launch_study(
+    store: Store, spec: LaunchSpec, local_workers: int | None = None, plugins: Sequence[str] = ()
+) -> int:
+    """Raises `SpecError` if a run fits no worker, counting the `local_workers` about to start.
+
+    A worker that lacks one of the `plugins`, and cannot do without, leaves the study to others.
+    """
+    with launching(store, spec, local_workers, plugins) as (_, study_id):
         return study_id
 
 
 @contextmanager
 def launching(
-    store: Store, spec: LaunchSpec, local_workers: int | None = None
+    store: Store, spec: LaunchSpec, local_workers: int | None = None, plugins: Sequence[str] = ()
 ) -> Iterator[tuple[Connection, int]]:
     """As `launch_study`. Gives the new study's id, inside the transaction that makes it."""
     with store.engine.connect() as connection:
@@ -40,14 +46,14 @@ def launching(
     study = Study(
         name=spec.name, spec=spec.model_dump(mode="json"), folder=f"studies/{uuid4().hex}"
     )
+    study.plugins = list(plugins) if needs_check(spec) else []
     store.artifacts.write(spec_path(study), spec.model_dump_json(indent=2).encode())
     with store.write() as session:
         study.created_at = now(session.connection())
         session.add(study)
         session.flush()
         _add_runs(session, study, spec.runs())
-        if not isinstance(spec, SearchSpec):
-            session.add(baseline_job(study, spec))
+        add_first_job(session, study)
         session.flush()
         yield session.connection(), study.id
     _wake_all(store)
@@ -118,7 +124,7 @@ def retry_study(store: Store, study_id: int) -> None:
                 run.job_id = run.switch_weights_path = run.weights_path = run.model_path = None
             run.state, run.failure = State.QUEUED, None
         for job in jobs.values():
-            job.state, job.failure, job.crashes, job.lost_workers = State.QUEUED, None, 0, 0
+            job.queue_again()
         settle(session, study)
     _wake_all(store)
 
@@ -132,6 +138,8 @@ def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
         if study.spec["kind"] in ("search", "imported"):
             what = "a search" if study.spec["kind"] == "search" else "imported"
             raise ConflictError(f"Study {study_id} is {what}, so it takes no further seeds.")
+        if study.state == State.FAILED and needs_check(stored_spec(study)):
+            raise ConflictError(f"Study {study_id} has failed its check: retry it first.")
         old = study.spec["seeds"]
         if study.state in ENDED:
             study.earlier_seeds = len(old)

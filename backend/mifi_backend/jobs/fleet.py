@@ -49,6 +49,10 @@ def list_workers(connection: Connection) -> list[Worker]:
         return list(session.exec(select(Worker).order_by(*order)))
 
 
+def takes(worker: Worker, study_id: int | None) -> bool:
+    return worker.study_id in (None, study_id) and str(study_id) not in worker.declined
+
+
 def online_workers(
     connection: Connection, queue: Queue, study_id: int | None = None
 ) -> list[Worker]:
@@ -57,7 +61,7 @@ def online_workers(
     return [
         worker
         for worker in list_workers(connection)
-        if is_online(worker, time) and worker.queue == queue and worker.study_id in (None, study_id)
+        if is_online(worker, time) and worker.queue == queue and takes(worker, study_id)
     ]
 
 
@@ -67,7 +71,8 @@ def waiting_reason(connection: Connection, study_id: int) -> str | None:
         return full
     workers = online_workers(connection, Queue.TRAIN, study_id)
     if not workers:
-        return "No worker is online. Start one with `mifi worker`."
+        lacking = _lacking_plugins(connection, Queue.TRAIN, study_id)
+        return lacking or "No worker is online. Start one with `mifi worker`."
     largest = max(worker.memory_bytes for worker in workers)
     needed = _memory_needed(connection, study_id)
     if needed <= largest:
@@ -89,12 +94,25 @@ def saving_warning(connection: Connection, study_id: int) -> str | None:
     )
 
 
-def replay_waiting_reason(connection: Connection) -> str | None:
+def replay_waiting_reason(connection: Connection, study_id: int | None = None) -> str | None:
     if full := full_disk_reason(connection):
         return full
-    if online_workers(connection, Queue.SHORT):
+    if online_workers(connection, Queue.SHORT, study_id):
         return None
-    return "No worker for replays is online. Start one with `mifi worker --queue short`."
+    lacking = _lacking_plugins(connection, Queue.SHORT, study_id)
+    return lacking or "No worker for replays is online. Start one with `mifi worker --queue short`."
+
+
+def _lacking_plugins(connection: Connection, queue: Queue, study_id: int | None) -> str | None:
+    time = now(connection)
+    for worker in list_workers(connection):
+        names = worker.declined.get(str(study_id))
+        if names and is_online(worker, time) and worker.queue == queue:
+            return (
+                f"The worker on {worker.host} lacks this study's plug-ins: {names}. "
+                "Start one that has them, with `--plugin` or `MIFI_PLUGINS`."
+            )
+    return None
 
 
 def _memory_needed(connection: Connection, study_id: int) -> int:

@@ -12,14 +12,13 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from mifi_backend.jobs.baselines import SHARED_KEY
-from mifi_backend.jobs.comparisons import comparison_waits
 from mifi_backend.jobs.folders import checkpoint_folder
 from mifi_backend.jobs.machine import memory_pool
 from mifi_backend.jobs.planning import UNPLANNED, plan_for
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, NotFoundError
-from mifi_backend.store.studies import lock_study, settle
+from mifi_backend.store.studies import jobs_of, lock_study, runs_of, settle
 from mifi_backend.store.tables import (
     ENDED,
     ON_REQUEST,
@@ -38,7 +37,14 @@ MAX_CRASHES = 3
 MAX_LOST_WORKERS = 10
 MAX_LOG_CHARACTERS = 50_000
 MAX_REASON_CHARACTERS = 1000
-_URGENCY: dict[str, int] = {Kind.REPLAY: 0, Kind.TRAIN: 1, Kind.BASELINE: 1, Kind.STRESS: 2}
+_URGENCY: dict[str, int] = {
+    Kind.CHECK: 0,
+    Kind.COMPARISON: 1,
+    Kind.REPLAY: 2,
+    Kind.TRAIN: 3,
+    Kind.BASELINE: 3,
+    Kind.STRESS: 4,
+}
 """The lowest is taken first."""
 
 T = TypeVar("T")
@@ -48,17 +54,27 @@ class LeaseLostError(Exception):
     """The job was cancelled, deleted or given to another worker."""
 
 
+class _Owned:
+    owner: Study | None
+
+    @property
+    def study(self) -> Study:
+        """For a kind of job that has one."""
+        assert self.owner
+        return self.owner
+
+
 @dataclass(frozen=True)
-class Locked:
-    """A job inside a transaction that holds its study's lock."""
+class Locked(_Owned):
+    """A job inside a transaction that holds its owner's lock."""
 
     session: Session
-    study: Study
+    owner: Study | None
     job: Job
 
     @property
     def is_paused(self) -> bool:
-        return self.study.pause_requested and self.job.kind not in ON_REQUEST
+        return self.job.kind not in ON_REQUEST and self.study.pause_requested
 
     def open_runs(self) -> dict[int, Run]:
         runs = select(Run).where(Run.job_id == self.job.id, col(Run.state).not_in(ENDED))
@@ -93,6 +109,23 @@ class Locked:
         if self.job.kind not in ON_REQUEST:
             settle(self.session, self.study)
 
+    def fail_study(self, reason: str) -> None:
+        """For a fault that its other jobs would meet too. They keep their checkpoints for a retry.
+
+        A job that the study does not need fails alone.
+        """
+        reason = _storable(reason)[:MAX_REASON_CHARACTERS]
+        self.log(f"Attempt {self.job.attempt} failed: {reason}")
+        if self.job.kind not in ON_REQUEST:
+            for job in jobs_of(self.session, self.study.id):
+                if job.state not in ENDED:
+                    job.state, job.failure = State.FAILED, reason
+                    job.worker_id = job.leased_until = None
+            for run in runs_of(self.session, self.study.id):
+                if run.state not in ENDED:
+                    run.state, run.failure = State.FAILED, reason
+        self.end_attempt(State.FAILED, reason)
+
     def crash(self, reason: str, rest: timedelta) -> None:
         """The first crash is tried again at once, and later ones after a rest."""
         self.job.crashes += 1
@@ -116,9 +149,9 @@ class Locked:
 
 
 @dataclass(frozen=True)
-class Lease:
+class Lease(_Owned):
     store: Store
-    study: Study
+    owner: Study | None
     job: Job
     """Both as they were at the claim."""
 
@@ -149,20 +182,28 @@ class Lease:
     def forgive(self) -> None:
         """A worker that was only asleep gives back the try that its silence cost the job."""
         with suppress(NotFoundError), self.store.write() as session:
-            lock_study(session, self.study.id, changing=False)
+            lock_owner(session, self.job, changing=False)
             if job := session.get(Job, self.job.id):
                 job.lost_workers = max(job.lost_workers - 1, 0)
 
     def _lock(self, session: Session, changing: bool) -> Locked:
-        study = lock_study(session, self.study.id, changing=changing)
+        study = lock_owner(session, self.job, changing=changing)
         job = session.get(Job, self.job.id)
         if job is None or (job.state, job.attempt) != (State.RUNNING, self.job.attempt):
             raise LeaseLostError
         moment, lease = now(session.connection()), _lease(self.store)
         job.leased_until = moment + lease
-        if job.kind not in ON_REQUEST:
+        if study and job.kind not in ON_REQUEST:
             _count_wall_time(study, moment, lease)
         return Locked(session, study, job)
+
+
+def lock_owner(session: Session, job: Job, *, changing: bool = True) -> Study | None:
+    """Lock the job's study. A job that has none is its own lock."""
+    if job.study_id:
+        return lock_study(session, job.study_id, changing=changing)
+    session.exec(update(Job).filter_by(id=job.id).values(attempt=Job.attempt))
+    return None
 
 
 def claim(store: Store, worker: Worker) -> Lease | None:
@@ -175,7 +216,7 @@ def claim(store: Store, worker: Worker) -> Lease | None:
         if candidate is None:
             return None
         with suppress(NotFoundError), store.write() as session:
-            if lease := _take(store, session, worker, *candidate[:2]):
+            if lease := _take(store, session, worker, candidate):
                 return lease
 
 
@@ -186,28 +227,27 @@ def is_in_the_way(locked: Locked) -> bool:
     if worker is None or worker.queue != Queue.SHORT:
         return False
     waiting = next_job(session, worker)
-    return comparison_waits(session) or (
-        waiting is not None and _URGENCY[waiting[2]] < _URGENCY[locked.job.kind]
-    )
+    return waiting is not None and _URGENCY[waiting.kind] < _URGENCY[locked.job.kind]
 
 
-def next_job(session: Session, worker: Worker) -> tuple[int, int, str] | None:
-    """The study, id and kind of the job that the worker would take."""
+def next_job(session: Session, worker: Worker) -> Job | None:
+    """The job that the worker would take."""
     mine = col(Job.queue) == worker.queue
     is_baseline = col(Job.kind) == Kind.BASELINE
-    # A training worker that is free flies the baselines, so that it can finish a study alone.
+    # A training worker that is free checks and flies baselines, so it can finish a study alone.
     unplanned = exists().where(col(Run.study_id) == Job.study_id, *UNPLANNED)
     helps = and_(is_baseline, col(Job.queue) == Queue.SHORT, ~unplanned)
     # Baselines that another study is flying are not flown twice, but copied afterwards.
     other = aliased(Job)
     is_flown = exists().where(col(other.key) == Job.key, col(other.state) == State.RUNNING)
     query = (
-        select(Job.study_id, Job.id, Job.kind)
-        .join(Study)
+        select(Job)
+        .outerjoin(Study)
         .where(
             Job.state == State.QUEUED,
             Job.memory_bytes <= _free_bytes(session, worker),
-            or_(mine, helps),
+            or_(mine, helps, col(Job.kind) == Kind.CHECK),
+            func.coalesce(Job.study_id, 0).not_in(list(map(int, worker.declined))),
             ~and_(is_baseline, col(Job.key).startswith(SHARED_KEY), is_flown),
             or_(col(Job.kind).in_(ON_REQUEST), ~col(Study.pause_requested)),
             or_(
@@ -222,14 +262,12 @@ def next_job(session: Session, worker: Worker) -> tuple[int, int, str] | None:
     return session.exec(query.limit(1)).first()
 
 
-def _take(
-    store: Store, session: Session, worker: Worker, study_id: int, job_id: int
-) -> Lease | None:
-    study = lock_study(session, study_id)
+def _take(store: Store, session: Session, worker: Worker, seen: Job) -> Lease | None:
+    study = lock_owner(session, seen)
     moment = now(session.connection())
     fits = col(Job.memory_bytes) <= _free_bytes(session, worker)
-    free = update(Job).where(col(Job.id) == job_id, col(Job.state) == State.QUEUED, fits)
-    if study.pause_requested:
+    free = update(Job).where(col(Job.id) == seen.id, col(Job.state) == State.QUEUED, fits)
+    if study and study.pause_requested:
         free = free.where(col(Job.kind).in_(ON_REQUEST))
     job = session.scalar(
         free.values(
@@ -241,7 +279,7 @@ def _take(
     )
     if job is None:
         return None
-    if job.kind not in ON_REQUEST:
+    if study and job.kind not in ON_REQUEST:
         _count_wall_time(study, moment, _lease(store))
         settle(session, study)
     return Lease(store, study, job)

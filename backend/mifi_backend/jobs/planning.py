@@ -13,7 +13,8 @@ from sqlmodel import Session, col, select
 
 from mifi.spec import LaunchSpec, SpecError
 from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs
-from mifi_backend.jobs.fleet import online_workers
+from mifi_backend.jobs.checks import is_unchecked
+from mifi_backend.jobs.fleet import online_workers, takes
 from mifi_backend.jobs.machine import default_workers, worker_memory_bytes
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.settings import Settings
@@ -50,9 +51,10 @@ def plan_for(store: Store, worker: Worker) -> None:
     """Plan every study that waits for a plan and that this worker can take."""
     _dissolve_oversized(store, worker)
     with store.read() as session:
-        study_ids = session.exec(select(Run.study_id).where(*UNPLANNED).distinct()).all()
+        waiting = select(Run.study_id).where(*UNPLANNED, ~is_unchecked(Run.study_id))
+        study_ids = session.exec(waiting.distinct()).all()
     for study_id in sorted(study_ids):
-        if worker.study_id not in (None, study_id):
+        if not takes(worker, study_id):
             continue
         with suppress(NotFoundError, SpecError):  # deleted meanwhile, or left to a larger worker
             with store.write() as session:

@@ -12,12 +12,11 @@ from filelock import Timeout
 from sqlmodel import select
 
 from mifi_backend.jobs.fleet import OFFLINE_WORKERS_SHOWN_FOR, forget, life_lock, list_workers
-from mifi_backend.jobs.leases import Locked
+from mifi_backend.jobs.leases import Locked, lock_owner
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, NotFoundError
-from mifi_backend.store.studies import lock_study
 from mifi_backend.store.tables import Job, State, Worker
 
 _log = logging.getLogger(__name__)
@@ -70,7 +69,7 @@ class Reconciler:
 
     def _take_back(self, seen: Job) -> None:
         with suppress(NotFoundError), self._store.write() as session:
-            study = lock_study(session, seen.study_id)
+            study = lock_owner(session, seen)
             job = session.get(Job, seen.id)
             if not job or (job.state, job.leased_until) != (State.RUNNING, seen.leased_until):
                 return

@@ -72,7 +72,7 @@ def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
             job.request, job.weights_path = request.model_dump(), weights
             session.add(job)
         elif job.state == State.FAILED:
-            job.state, job.failure, job.crashes, job.lost_workers = State.QUEUED, None, 0, 0
+            job.queue_again()
         else:
             return job.id
     wake(store.settings, Queue.SHORT)

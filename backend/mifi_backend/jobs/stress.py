@@ -142,4 +142,4 @@ def _lock(session: Session, test_id: int) -> Job:
 
 def _requeue(job: Job) -> None:
     if job.state in (State.FAILED, State.CANCELLED):
-        job.state, job.failure, job.crashes, job.lost_workers = State.QUEUED, None, 0, 0
+        job.queue_again()

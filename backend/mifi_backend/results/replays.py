@@ -43,7 +43,7 @@ class ReplayJob(ShortJob):
 
 def standing(connection: Connection, row: Row[Any]) -> dict[str, Any]:
     """The fields of a `ShortJob`."""
-    reason = None if row.state in ENDED else replay_waiting_reason(connection)
+    reason = None if row.state in ENDED else replay_waiting_reason(connection, row.study_id)
     waiting = {"waiting_for_worker": reason is not None, "waiting_reason": reason}
     return {"id": row.id, "state": row.state, "error": row.failure, **waiting}
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, Select, select
+from sqlmodel import col
 
 from mifi.sector.comparison import Comparison as Errors
 from mifi.sector.comparison import ComparisonRequest
@@ -11,6 +12,17 @@ from mifi_backend.results.replays import ShortJob, standing
 from mifi_backend.store.errors import ConflictError, NotFoundError
 from mifi_backend.store.flight_tables import Comparison
 from mifi_backend.store.studies import MAX_ID
+from mifi_backend.store.tables import Job
+
+_COLUMNS: list[Any] = [
+    Comparison.id,
+    Comparison.result,
+    Job.study_id,
+    Job.request,
+    Job.state,
+    Job.failure,
+]
+_WITH_JOBS: Select[Any] = select(*_COLUMNS).join_from(Comparison, Job)
 
 
 class SimulatorComparison(ShortJob):
@@ -25,7 +37,7 @@ class SimulatorComparison(ShortJob):
 
 
 def read_comparison(connection: Connection, comparison_id: int) -> SimulatorComparison:
-    query = select(Comparison).filter_by(id=comparison_id)
+    query = _WITH_JOBS.where(col(Comparison.id) == comparison_id)
     if 0 < comparison_id <= MAX_ID and (row := connection.execute(query).first()):
         return _comparison(connection, row)
     raise NotFoundError(f"There is no comparison {comparison_id}. Old ones are dropped: ask again.")
@@ -34,7 +46,9 @@ def read_comparison(connection: Connection, comparison_id: int) -> SimulatorComp
 def find_comparison(
     connection: Connection, request: ComparisonRequest
 ) -> SimulatorComparison | None:
-    row = connection.execute(select(Comparison).filter_by(key=comparison_key(request))).first()
+    row = connection.execute(
+        _WITH_JOBS.where(col(Comparison.key) == comparison_key(request))
+    ).first()
     return _comparison(connection, row) if row else None
 
 

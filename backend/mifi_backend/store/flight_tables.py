@@ -1,13 +1,10 @@
 """The tables of the short worker's flights. Any change here needs a migration."""
 
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel
 
-from mifi_backend.store.columns import IDS_NEVER_REUSED, owner, text_of
-from mifi_backend.store.tables import State
+from mifi_backend.store.columns import IDS_NEVER_REUSED, owner
 
 
 class Piece(SQLModel, table=True):
@@ -28,17 +25,13 @@ class StressPoint(SQLModel, table=True):
 
 
 class Comparison(SQLModel, table=True):
-    """Two simulators under the same actions. It is work that belongs to no study."""
+    """Two simulators under the same actions. Its job holds the request."""
 
     __table_args__ = IDS_NEVER_REUSED
 
     id: int = Field(default=None, primary_key=True)
     key: str = Field(unique=True)
-    request: dict[str, Any] = Field(sa_type=JSON)
-    state: State = text_of(State, default=State.QUEUED)
-    attempt: int = 0
-    leased_until: datetime | None = None
-    failure: str | None = None
+    job_id: int = owner("job")
     result: bytes | None = None
     asked_at: datetime
 

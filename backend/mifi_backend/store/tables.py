@@ -27,14 +27,16 @@ ENDED = (State.FINISHED, State.FAILED, State.CANCELLED)
 
 
 class Kind(StrEnum):
+    CHECK = "check"
     TRAIN = "train"
     BASELINE = "baseline"
     REPLAY = "replay"
     STRESS = "stress"
+    COMPARISON = "comparison"
 
 
-ON_REQUEST = (Kind.REPLAY, Kind.STRESS)
-"""Jobs that a study does not need. They leave its state and its wall time alone."""
+ON_REQUEST = (Kind.REPLAY, Kind.STRESS, Kind.COMPARISON)
+"""Jobs that no study needs. They leave its state and its wall time alone."""
 
 
 class Queue(StrEnum):
@@ -51,6 +53,8 @@ class Study(SQLModel, table=True):
     """Fully resolved; `specs.stored_spec` opens it."""
     descriptions: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     """By variant, what a worker's check found out about the task. Empty if there was no check."""
+    plugins: list[str] = Field(default_factory=list, sa_type=JSON)
+    """The names of those that it was last checked with or, until then, launched with."""
     folder: str
     """Of its artifacts. It is random, so that stores may share a bucket."""
     state: State = text_of(State, default=State.QUEUED)
@@ -77,7 +81,8 @@ class Job(SQLModel, table=True):
     )
 
     id: int = Field(default=None, primary_key=True)
-    study_id: int = owner("study")
+    study_id: int = owner("study", nullable=True, default=None)
+    """Null for a comparison of simulators."""
     kind: Kind = text_of(Kind)
     queue: Queue = text_of(Queue)
     state: State = text_of(State, default=State.QUEUED)
@@ -111,6 +116,10 @@ class Job(SQLModel, table=True):
     steps_per_second: float | None = None
     evaluation_seconds: float | None = None
     """Of one run."""
+
+    def queue_again(self) -> None:
+        """After a failure or a cancel, with all its tries before it."""
+        self.state, self.failure, self.crashes, self.lost_workers = State.QUEUED, None, 0, 0
 
 
 class JobCheckpoints(SQLModel, table=True):
@@ -320,6 +329,8 @@ class Worker(SQLModel, table=True):
     memory_bytes: int = Field(sa_type=BigInteger)
     memory_pool: str | None = None
     """Names the memory that it shares with other workers, unless it was given its own."""
+    declined: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    """By the id of each study that it leaves to others, the plug-ins that it lacks."""
     job_id: int | None = None
     warning: str | None = None
     """Why its job's work cannot be saved at present."""

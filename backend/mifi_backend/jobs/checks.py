@@ -1,0 +1,27 @@
+"""The job that checks a study whose spec may name a plug-in's code. All else waits for it."""
+
+from typing import Any
+
+from sqlalchemy import Exists, exists
+from sqlmodel import Session, col
+
+from mifi.spec import SearchSpec
+from mifi.spec.kinds import needs_check
+from mifi_backend.jobs.baselines import baseline_job
+from mifi_backend.store.specs import launchable_spec
+from mifi_backend.store.tables import Job, Kind, Queue, State, Study
+
+
+def add_first_job(session: Session, study: Study) -> None:
+    """The study's check or, once it needs none, its baselines, which depend on its task."""
+    spec = launchable_spec(study)
+    if needs_check(spec):
+        session.add(Job(study_id=study.id, kind=Kind.CHECK, queue=Queue.SHORT))
+    elif not isinstance(spec, SearchSpec):
+        session.add(baseline_job(study, spec))
+
+
+def is_unchecked(study_id: Any) -> Exists:
+    """In SQL, for a column that holds studies' ids."""
+    unfinished = col(Job.kind) == Kind.CHECK, col(Job.state) != State.FINISHED
+    return exists().where(col(Job.study_id) == study_id, *unfinished)
