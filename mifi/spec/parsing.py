@@ -45,7 +45,7 @@ def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
         return _validate(given)
     base = {key: value for key, value in preset_values(preset).items() if key not in replaced}
     if _task_name(given) not in (None, _task_name(base) or DEFAULT_TASK.name):
-        base = _without_task(base)
+        base = without_task(base)
     merged = merge(base, given)
     if _model(merged) is not _model(base):
         raise refuse("kind", f"is not that of the preset {preset}; leave one of the two out")
@@ -64,10 +64,11 @@ def _task_name(values: dict[str, Any]) -> object:
     return lower(task.get("name")) if isinstance(task := values.get("task"), Mapping) else None
 
 
-def _without_task(preset: dict[str, Any]) -> dict[str, Any]:
-    """Another task has neither a preset's settings of the task nor its simulators."""
-    kept = {key: value for key, value in preset.items() if key not in ("task", *SIMULATOR_FIELDS)}
-    return kept | ({"finish": _without_task(kept["finish"])} if "finish" in kept else {})
+def without_task(values: dict[str, Any]) -> dict[str, Any]:
+    """All that can hold for another task: neither this one's settings nor its simulators."""
+    kept = {key: value for key, value in values.items() if key not in ("task", *SIMULATOR_FIELDS)}
+    finish = kept.get("finish")
+    return kept | ({"finish": without_task(finish)} if isinstance(finish, dict) else {})
 
 
 def _with_buffers(spec: LaunchSpec, values: dict[str, Any]) -> dict[str, Any]:

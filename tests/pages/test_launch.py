@@ -7,13 +7,19 @@ import pytest
 from playwright.sync_api import expect
 
 from mifi.spec import PRESETS, StudySpec, parse_spec, read_text
-from mifi_backend.pages.form import flatten
+from mifi_backend.jobs.control import launch_study
 from tests.support.browser import visit
 from tests.support.servers import TOKEN, require
 
 
 def spec_in(page):
     return parse_spec(read_text(page.input_value("#yaml")))
+
+
+def paths_in(values, prefix=""):
+    for key, value in values.items():
+        is_section = isinstance(value, dict) and value
+        yield from paths_in(value, f"{prefix}{key}.") if is_section else [prefix + key]
 
 
 def studies(page, site):
@@ -25,7 +31,9 @@ def test_the_form_has_every_field_with_help(site, page):
     fields = page.locator("[data-path]").evaluate_all(
         "all => all.map(one => [one.dataset.path, one.querySelector('.help').textContent])"
     )
-    assert {path for path, _ in fields} == set(flatten(StudySpec().model_dump()))
+    assert {path for path, _ in fields} == {*paths_in(StudySpec().model_dump()), "task"} - {
+        "task.name"
+    }
     assert all(text for _, text in fields)
 
 
@@ -173,6 +181,51 @@ def test_the_command_launches_the_same_spec_whatever_its_name(site, page, tmp_pa
     assert json.loads(shell.stdout)["spec"] == spec_in(page).model_dump(mode="json")
     assert spec_in(page).name == name
     assert not (tmp_path / "made").exists()
+
+
+def test_choosing_a_task_shows_its_settings_and_keeps_what_was_typed(site, page):
+    visit(page, f"{site.url}/launch")
+    page.get_by_label("Seeds").fill("7")
+    page.get_by_label("Task", exact=True).select_option("gymnasium")
+    expect(page.locator("#high_fidelity-error")).to_contain_text("should name a simulator")
+    expect(page.locator("[name='task.separation_nm']")).to_have_count(0)
+    page.fill("#high_fidelity", "HalfCheetah-v5")
+    page.get_by_label("Low-fidelity parameters").fill("frameSkip: 2\nmode: 'true'")
+    expect(page.locator("#low_fidelity-error")).to_contain_text("name")
+    page.fill("#low_fidelity", "Cheap-v0")
+    page.get_by_label("metrics").fill("x, {name: top, key: speed, over_steps: max}")
+    expect(page.locator("#curl")).to_contain_text("over_steps")
+    spec = spec_in(page)
+    assert spec.low_fidelity.parameters == {"frameSkip": 2, "mode": "true"}
+    assert [metric.info_key for metric in spec.task.metrics] == ["x", "speed"]
+    assert (spec.seeds, spec.n_envs, spec.high_fidelity.label) == ([7], 1, "HalfCheetah-v5")
+
+    page.get_by_label("Task", exact=True).select_option("plug-in")
+    page.locator("[name='task.name']").fill("landing")
+    page.locator("[name='task.settings']").fill("time_limit: 80")
+    page.fill("#high_fidelity", "air")
+    page.fill("#low_fidelity", "vacuum")
+    expect(page.locator("#curl")).to_contain_text('{"name": "landing", "time_limit": 80}')
+
+    page.get_by_label("Task", exact=True).select_option("arrivals")
+    expect(page.locator("select#high_fidelity option")).to_have_text(["lofi", "hifi"])
+    assert (spec_in(page).task.name, spec_in(page).seeds) == ("arrivals", [7])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{task: {reward: calm}, low_fidelity: {name: mine/stiff, parameters: {share: 0.2}}}",
+        "{task: {name: landing, gusts: {Peak: [1, 2]}}, high_fidelity: air}",
+        "{task: {name: gymnasium, metrics: ['a, b', {name: c, unit: m}], wrappers: [Tax, "
+        "{name: TimeLimit, parameters: {max_episode_steps: 9}}]}, high_fidelity: Mine-v0}",
+        "{preset: search, task: {name: gymnasium}, low_fidelity: {name: A, parameters: {g: 1}}}",
+    ],
+)
+def test_a_clone_of_any_task_has_its_originals_spec(site, page, text):
+    spec = parse_spec(read_text(text))
+    visit(page, f"{site.url}/launch?clone={launch_study(site.store, spec)}")
+    assert spec_in(page).model_dump(exclude={"name"}) == spec.model_dump(exclude={"name"})
 
 
 def test_a_clone_has_its_originals_spec(site, page):

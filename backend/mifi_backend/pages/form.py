@@ -1,93 +1,29 @@
-"""The launch form's fields, generated from the spec's JSON schema, and their text."""
+"""From a spec's values to the text of the launch form's fields, and back."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import yaml
 
 from mifi.core.errors import refuse
+from mifi.core.numerals import with_numbers
 from mifi.spec import SpecError, read_text
-from mifi.spec.kinds import KINDS, StudyKind
-from mifi.spec.merging import SIMULATOR_FIELDS, merge
+from mifi.spec.merging import Path, is_users_own, merge
 from mifi.spec.parsing import WHOLE_KEYS
+from mifi_backend.pages.form_fields import FormField, Layout, form_fields
 
-# Where the key, with its underscores removed, would not read well.
-LABELS = {
-    "lofi_percent": "LoFi share (%)",
-    "n_envs": "Environments",
-    "eval_episodes": "Evaluation episodes",
-    "lofi_generations": "LoFi generations",
-    "eval_starts": "Evaluation starts",
-}
 _BLANK = object()
-
-
-@dataclass(frozen=True)
-class FormField:
-    path: str
-    """Dotted, as in a spec's errors."""
-    help: str
-    options: tuple[str, ...]
-    """Empty for free text."""
-    many: bool
-
-    @property
-    def key(self) -> str:
-        return self.path.rpartition(".")[2]
-
-    @property
-    def is_yaml(self) -> bool:
-        """Its keys are the user's own, so it is typed as YAML."""
-        return self.path in WHOLE_KEYS
-
-    @property
-    def section(self) -> str:
-        """Empty at the top level, or else such as `task` or `hyperparameters.SAC`."""
-        return ".".join(self.path.split(".")[:-1][:2])
-
-    @property
-    def label(self) -> str:
-        return self.key if self.section else LABELS.get(self.key, self._spelt_out)
-
-    @property
-    def _spelt_out(self) -> str:
-        return self.key.replace("_", " ").capitalize()
-
-
-@cache
-def form_fields(kind: StudyKind) -> list[FormField]:
-    schema = KINDS[kind].model_json_schema()
-
-    def walk(node: dict[str, Any], path: list[str]) -> Iterator[FormField]:
-        if "anyOf" in node and path[-1] in ("task", *SIMULATOR_FIELDS):
-            node = node["anyOf"][0] | node  # the sector's
-        if "$ref" in node:
-            node = schema["$defs"][node["$ref"].rpartition("/")[2]] | node
-        if "properties" in node:
-            for key, child in node["properties"].items():
-                yield from walk(child, [*path, key])
-            return
-        item = node.get("items", node)
-        options = [item["const"]] if "const" in item else item.get("enum", [])
-        if item.get("type") == "boolean" and not options:
-            options = [True, False]
-        help_text = node.get("description", "")
-        yield FormField(".".join(path), help_text, tuple(map(as_text, options)), "items" in node)
-
-    # Fields that offer no choice go last, but for those that take a whole row.
-    return sorted(walk(schema, []), key=lambda field: (field.is_yaml, len(field.options) == 1))
 
 
 def as_text(value: object) -> str:
     if isinstance(value, Mapping):
         return "\n".join(_yaml_line({key: entry}) for key, entry in value.items())
     if isinstance(value, list):
-        return ", ".join(map(as_text, value))
+        is_plain = all(isinstance(item, int | float) for item in value)
+        return ", ".join(map(as_text, value)) if is_plain else _yaml_line(value)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
@@ -95,48 +31,87 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _yaml_line(entry: dict[str, Any]) -> str:
+def _yaml_line(entry: dict[str, Any] | list[Any]) -> str:
     text = yaml.safe_dump(
-        entry, default_flow_style=True, sort_keys=False, allow_unicode=True, width=999
+        with_numbers(entry),
+        default_flow_style=True,
+        sort_keys=False,
+        allow_unicode=True,
+        width=99_999,
     )
     return text.strip()[1:-1]
 
 
-def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        path = f"{prefix}{key}"
-        is_section = isinstance(value, Mapping) and path not in WHOLE_KEYS
-        flat |= flatten(value, f"{path}.") if is_section else {path: value}
-    return flat
+def read_fields(values: Mapping[str, Any], layout: Layout) -> dict[str, Any]:
+    """By path, what each field holds of a spec's `values`, if they state it."""
+    found = {field.path: _read(values, field, layout) for field in form_fields(layout)}
+    return {path: value for path, value in found.items() if value is not _BLANK}
 
 
-def apply_form(given: object, texts: Mapping[str, str], kind: StudyKind) -> dict[str, Any]:
+def _read(values: Mapping[str, Any], field: FormField, layout: Layout) -> object:
+    if field.holds == "task":
+        return layout.task
+    value: Any = values
+    for key in ["task"] if field.holds == "settings" else field.path.split("."):
+        value = value.get(key, _BLANK) if isinstance(value, Mapping) else _BLANK
+    if field.holds == "settings" and isinstance(value, Mapping):
+        return {key: entry for key, entry in value.items() if key != "name"}
+    if field.holds == "simulator" and isinstance(value, Mapping):
+        return value.get("name", _BLANK)
+    return value
+
+
+def apply_form(given: object, texts: Mapping[str, str], layout: Layout) -> dict[str, Any]:
     """The `given` values, valid or not, with the fields in `texts` set and all else kept.
 
-    A blank field is left to the preset or default.
+    A blank field is left to the preset or default. The task stays the one that `given` names.
     """
     if not isinstance(given, Mapping | None):
         raise refuse("", "a spec is a mapping of keys to values, such as `preset: demo`")
     values = {
-        key: value if key == "name" else _with_numbers(value)
+        key: value if key == "name" else _with_numbers(value, (key,))
         for key, value in merge({}, given or {}).items()
     }
-    for field in form_fields(kind):
-        if field.path not in texts:
-            continue
-        text, keys = texts[field.path].strip(), field.path.split(".")
-        # A preset's entries are shown in the field, so a blank one means none.
-        if field.is_yaml and (text or "preset" in values):
-            _put(values, keys, _read_yaml(field.path, text))
-        # No ticked box is a choice, to be refused, where a blank text field is none.
-        elif field.many and (text or field.options):
-            _put(values, keys, [_typed(item) for item in re.findall(r"[^\s,\[\]]+", text)])
-        elif text:
-            _put(values, keys, text if field.path == "name" else _typed(text))
-        else:
-            _put(values, keys, _BLANK)
+    for field in form_fields(layout):
+        if field.path in texts and field.holds != "task":
+            _write(values, field, texts[field.path].strip())
     return values
+
+
+def _write(values: dict[str, Any], field: FormField, text: str) -> None:
+    keys = field.path.split(".")
+    if field.holds == "settings":
+        if not isinstance(settings := _read_yaml(field.path, text), dict):
+            raise refuse(
+                field.path, "should be settings with their values, such as `time_limit: 80`"
+            )
+        values["task"] = {"name": values["task"]["name"]} | settings
+    elif field.holds == "simulator":
+        _put_in_simulator(values, keys, "name", text or _BLANK)
+    elif field.key == "parameters":
+        _put_in_simulator(values, keys[:-1], "parameters", _read_yaml(field.path, text) or _BLANK)
+    # A preset's entries are shown in the field, so a blank one means none.
+    elif field.path in WHOLE_KEYS and (text or "preset" in values):
+        _put(values, keys, _with_numbers(_read_yaml(field.path, text), (field.path,)))
+    elif field.holds == "entries" and text:
+        _put(values, keys, _read_yaml(field.path, text if text[0] == "[" else f"[{text}]"))
+    # No ticked box is a choice, to be refused, where a blank text field is none.
+    elif field.holds == "values" and (text or field.options):
+        _put(values, keys, [_typed(item) for item in re.findall(r"[^\s,\[\]]+", text)])
+    elif field.key == "name":
+        _put(values, keys, text if text or field.section else _BLANK)
+    else:
+        _put(values, keys, _typed(text) if text else _BLANK)
+
+
+def _put_in_simulator(values: dict[str, Any], keys: Sequence[str], key: str, value: object) -> None:
+    """One without parameters is written as its name."""
+    known: Any = values
+    for outer in keys:
+        known = known.get(outer) if isinstance(known, dict) else None
+    simulator = known if isinstance(known, dict) else {"name": known} if known else {}
+    _put(simulator, [key], value)
+    _put(values, keys, simulator["name"] if set(simulator) == {"name"} else simulator or _BLANK)
 
 
 def _put(values: dict[str, Any], keys: Sequence[str], value: object) -> None:
@@ -154,16 +129,19 @@ def _put(values: dict[str, Any], keys: Sequence[str], value: object) -> None:
 
 def _read_yaml(path: str, text: str) -> object:
     try:
-        return _with_numbers(read_text(text)) or {}
+        return with_numbers(read_text(text)) or {}
     except SpecError as error:
         raise error.under(path) from None
 
 
-def _with_numbers(value: object) -> object:
+def _with_numbers(value: object, path: Path) -> object:
+    """What goes to the user's own code keeps the type that YAML gave it."""
+    if is_users_own(path):
+        return with_numbers(value)
     if isinstance(value, dict):
-        return {key: _with_numbers(entry) for key, entry in value.items()}
+        return {key: _with_numbers(entry, (*path, key)) for key, entry in value.items()}
     if isinstance(value, list):
-        return list(map(_with_numbers, value))
+        return [_with_numbers(entry, path) for entry in value]
     return _typed(value) if isinstance(value, str) else value
 
 

@@ -13,18 +13,30 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from mifi.core.registry import TASKS
 from mifi.spec import PRESETS, LaunchSpec, Problem, SpecError, parse_spec, read_text, write_text
-from mifi.spec.kinds import StudyKind, essentials
-from mifi.spec.merging import merge
+from mifi.spec.kinds import essentials
+from mifi.spec.merging import SIMULATOR_FIELDS, merge
+from mifi.spec.parsing import without_task
 from mifi.spec.presets import preset_values
+from mifi.tasks import DEFAULT_TASK
 from mifi_backend.api.dependencies import Reader
-from mifi_backend.pages.form import FormField, apply_form, as_text, flatten, form_fields
+from mifi_backend.pages.form import apply_form, as_text, read_fields
+from mifi_backend.pages.form_fields import PLUGIN, TASK_CHOICES, FormField, Layout, form_fields
 from mifi_backend.pages.rendering import page, templates
 from mifi_backend.results.search import study_of_trial
 from mifi_backend.results.specs import preview
 from mifi_backend.results.studies import launched_spec, read_study
 
 MAX_NAME_LENGTH = 200
+FIRST_STUDY = {
+    "algorithms": ["PPO"],
+    "lofi_percent": [0, 50],
+    "seeds": [42, 43, 44],
+    "total_steps": 100_000,
+    "eval_episodes": 100,
+}
+"""In place of a preset's values, which suit only its own task."""
 
 router = APIRouter()
 
@@ -34,8 +46,8 @@ class Edit(BaseModel):
 
     yaml: str = ""
     values: dict[str, str] = {}
-    kind: StudyKind = "curriculum"
-    """Whose fields the form has."""
+    layout: Layout = Layout()
+    """Of the form as the page has it."""
 
 
 @dataclass
@@ -50,9 +62,9 @@ class Draft:
     curl: str = "# The command appears when the spec is valid."
     estimate: str = '<p class="muted">The estimate appears when the spec is valid.</p>'
     """HTML."""
-    kind: StudyKind = "curriculum"
+    layout: Layout = field(default_factory=Layout)
     fields: str | None = None
-    """HTML for the form, if the YAML has changed the kind of study."""
+    """HTML for the form, if its layout has changed."""
 
 
 def _fill(draft: Draft, given: object) -> None:
@@ -60,22 +72,54 @@ def _fill(draft: Draft, given: object) -> None:
     if not isinstance(given, Mapping):
         return
     given = merge({}, given)
-    stated = flatten(given)
     try:
-        spec, as_typed = parse_spec(given), {}
+        spec, is_valid = parse_spec(given), True
     except SpecError:  # the form shows it all the same, so that it can be mended there
-        spec = parse_spec({key: given[key] for key in ("preset", "kind") if key in given})
-        as_typed = stated
-    resolved = flatten(spec.model_dump(mode="json")) | as_typed
-    draft.kind, draft.preset = spec.kind, as_text(given.get("preset")).strip().lower()
-    if draft.preset:
-        stated = stated | flatten(preset_values(draft.preset))
+        spec, is_valid = parse_spec({k: given[k] for k in ("preset", "kind") if k in given}), False
+    draft.layout = layout = Layout.of(spec.kind, given)
+    draft.preset = as_text(given.get("preset")).strip().lower()
+    stated = read_fields(given, layout)
+    resolved = read_fields(spec.model_dump(mode="json"), layout)
+    if not is_valid:
+        resolved = _defaults_of_task(resolved, layout) | stated
+    if draft.preset and layout.task == DEFAULT_TASK.name:
+        stated = stated | read_fields(preset_values(draft.preset), layout)
     draft.inherited = {path: as_text(value) for path, value in resolved.items()}
+    borrowing = SIMULATOR_FIELDS if layout.own_simulators else ()
     draft.values = {
         path: "null" if resolved[path] is None else text
         for path, text in draft.inherited.items()
-        if "." not in path or path in stated
+        if ("." not in path and path not in borrowing) or path in stated
     }
+
+
+def _defaults_of_task(resolved: dict[str, Any], layout: Layout) -> dict[str, Any]:
+    """`resolved` is of the default task, whose settings and simulators another one lacks."""
+    if layout.task == DEFAULT_TASK.name:
+        return resolved
+    kept = {path: value for path, value in resolved.items() if "_fidelity" not in path}
+    if layout.task == PLUGIN:
+        return kept
+    task = TASKS[layout.task].model_validate({})
+    simulators = dict(zip(SIMULATOR_FIELDS, task.default_simulators or (), strict=False))
+    return kept | read_fields({"task": task.model_dump(mode="json"), **simulators}, layout)
+
+
+def _written_out(given: dict[str, Any]) -> dict[str, Any]:
+    """With every value that its form shows."""
+    _fill(draft := Draft(""), given)
+    kept: dict[str, Any] = {"preset": draft.preset} if draft.preset else {}
+    if draft.layout.task != DEFAULT_TASK.name:
+        kept["task"] = {"name": given["task"]["name"]}
+    return apply_form(kept, draft.values or {}, draft.layout)
+
+
+def _with_task(values: dict[str, Any], layout: Layout, task: str) -> dict[str, Any]:
+    """What the user has changed stays, but for the last task's settings and simulators."""
+    if "preset" in values and layout.kind == "curriculum" and task != DEFAULT_TASK.name:
+        preset = _written_out({"preset": values["preset"]})
+        values = FIRST_STUDY | {key: v for key, v in values.items() if v != preset.get(key)}
+    return {"task": {"name": "" if task == PLUGIN else task}} | without_task(values)
 
 
 def _curl(request: Request, spec: LaunchSpec) -> str:
@@ -104,26 +148,30 @@ def _check(request: Request, connection: Connection, yaml: str) -> Draft:
 
 @router.post("/launch/check")
 def check_edit(request: Request, connection: Reader, edit: Edit) -> Response:
-    draft = Draft(edit.yaml, kind=edit.kind)
+    draft = Draft(edit.yaml, layout=edit.layout)
     try:
         if edit.values:
             given = read_text(edit.yaml)
+            draft.layout = Layout.of(edit.layout.kind, given if isinstance(given, Mapping) else {})
             with suppress(SpecError):  # after a reload, the form may be of another kind
                 _fill(draft, given)
-            draft.yaml = write_text(apply_form(given, edit.values, draft.kind))
+            values = apply_form(given, edit.values, draft.layout)
+            if (task := edit.values.get("task")) in TASK_CHOICES and task != draft.layout.task:
+                values = _with_task(values, draft.layout, task)
+            draft.yaml = write_text(values)
         draft = _check(request, connection, draft.yaml)
     except SpecError as error:
         draft.problems = list(error.problems)
-    if draft.values and draft.kind != edit.kind:
+    if draft.values and draft.layout != edit.layout:
         fields = templates.get_template("parts/fields.html")
-        draft.fields = fields.render(draft=draft, sections=_sections(draft.kind))
+        draft.fields = fields.render(draft=draft, sections=_sections(draft.layout))
     # As ASCII: a draft repeats what was typed, which may be half a surrogate pair.
     return Response(json.dumps(asdict(draft)), media_type="application/json")
 
 
-def _sections(kind: StudyKind) -> dict[str, list[FormField]]:
+def _sections(layout: Layout) -> dict[str, list[FormField]]:
     sections = defaultdict(list)
-    for member in form_fields(kind):
+    for member in form_fields(layout):
         sections[member.section].append(member)
     return sections
 
@@ -143,15 +191,13 @@ def launch_page(
     elif original:
         given = essentials(launched_spec(connection, original.id))
         given["name"] = f"Copy of {original.name}"[:MAX_NAME_LENGTH]
-    start = Draft("")
-    _fill(start, given)
-    named = {"preset": start.preset} if start.preset else {}
-    yaml = write_text(apply_form(named, start.values or {}, start.kind))
+    draft = _check(request, connection, write_text(_written_out(given)))
     return page(
         request,
         "launch.html",
-        draft=_check(request, connection, yaml),
-        sections=_sections(start.kind),
+        draft=draft,
+        sections=_sections(draft.layout),
+        layout=asdict(draft.layout),
         presets=PRESETS,
         original=original,
         trial=trial,

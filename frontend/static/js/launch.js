@@ -6,7 +6,7 @@
  * @typedef {Record<string, string>} Texts
  * @typedef {{problems: Problem[], yaml: string, curl: string, preset: string,
  *   values: Texts | null, inherited: Texts | null, estimate: string,
- *   kind: string, fields: string | null}} Draft
+ *   layout: object, fields: string | null}} Draft
  */
 import { RequestError, post, request } from "./api.js";
 import { all, inTurn, one, reason } from "./dom.js";
@@ -61,13 +61,14 @@ function showInherited(inherited) {
     input.placeholder = inherited[input.name] || "none";
   }
   for (const select of all("select:has([value=''])", HTMLSelectElement, form)) {
-    if (!select.value) select.options[0].text = `${inherited[select.name]} (default)`;
+    if (!select.value) select.options[0].text = `${inherited[select.name] ?? "none"} (default)`;
   }
 }
 
 /** @param {Problem} problem */
 function fieldOf(problem) {
-  return fields().find((field) => `${problem.field}.`.startsWith(`${field.dataset.path}.`));
+  // The innermost: `task` is a field, and so is each of its settings.
+  return fields().findLast((field) => `${problem.field}.`.startsWith(`${field.dataset.path}.`));
 }
 
 /** @param {Problem[]} found */
@@ -114,10 +115,14 @@ function showAlgorithms() {
 /** @param {Draft} draft */
 function showDraft(draft) {
   if (draft.fields) {
+    const focused = form.contains(document.activeElement) && document.activeElement?.id;
     form.innerHTML = draft.fields;
-    form.dataset.kind = draft.kind;
+    form.dataset.layout = JSON.stringify(draft.layout);
+    if (focused) document.getElementById(focused)?.focus();
+    changes = {}; // the YAML has them, and some were of fields that are gone
   }
   if (draft.yaml !== yaml.value) yaml.value = draft.yaml;
+  if (draft.fields) saveDraft();
   if (draft.values) fillForm({ ...draft.values, ...changes });
   if (draft.inherited) showInherited(draft.inherited);
   for (const link of all(".presets a", HTMLAnchorElement)) {
@@ -131,7 +136,7 @@ function showDraft(draft) {
 const check = inTurn(async () => {
   const edit = edits;
   try {
-    const body = { yaml: yaml.value, values: changes, kind: form.dataset.kind };
+    const body = { yaml: yaml.value, values: changes, layout: JSON.parse(form.dataset.layout ?? "{}") };
     const draft = await (await post("/launch/check", body)).json();
     if (edit !== edits) return;
     showDraft(draft);
