@@ -32,6 +32,8 @@ class Status:
     failure: str | None
     waiting_reason: str | None
     """Why no worker takes it."""
+    warning: str | None
+    """Why its training cannot be saved at present."""
     spec: Json
 
     @classmethod
@@ -67,7 +69,7 @@ class Study:
                 raise StudyError(self._why_stopped(status))
             if (left := deadline - time.monotonic()) <= 0:
                 state = f"{status.state}, {status.fraction:.0%} trained, after {timeout:g} s"
-                reason = status.waiting_reason or ""
+                reason = status.waiting_reason or status.warning or ""
                 raise TimeoutError(f"Study {self.id} is still {state}. {reason}".strip())
             time.sleep(min(POLL_SECONDS, left))
         return self

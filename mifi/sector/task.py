@@ -33,6 +33,9 @@ SPEED_SCALE_MPS = 25.0
 DISTANCE_SCALE_NM = 30.0
 VELOCITY_SCALE_MPS = 400.0
 ENVIRONMENT_BYTES = 32 * 2**10
+"""Without its aircraft."""
+AIRCRAFT_BYTES = {"lofi": 192, "twin": 192, "bluesky": 2304}
+"""At the peak of an episode. A plug-in's simulator counts as the largest."""
 
 BaselineName = Literal["straight", "mvp", "planner"]
 BASELINES: tuple[BaselineName, ...] = ("straight", "mvp", "planner")
@@ -184,11 +187,12 @@ class Task(BaseTask):
         return Simulator(name="bluesky")
 
     def describe(self, simulator: Simulator) -> TaskDescription:
+        aircraft_bytes = AIRCRAFT_BYTES.get(simulator.name, max(AIRCRAFT_BYTES.values()))
         return replace(
             super().describe(simulator),
             episode_steps=self.episode_steps,
             baselines=BASELINES,
-            environment_bytes=ENVIRONMENT_BYTES,
+            environment_bytes=ENVIRONMENT_BYTES + self.most_aircraft * aircraft_bytes,
         )
 
     def evaluate(

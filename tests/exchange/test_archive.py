@@ -199,6 +199,7 @@ def setting(table, column, value):
 def test_an_unsound_archive_stores_nothing(change, message, origin, sqlite_store, tmp_path):
     with zipfile.ZipFile(io.BytesIO(export(origin, 1, "archive"))) as packed:
         members = {name: packed.read(name) for name in packed.namelist()}
+    del members[archive.CHECKSUMS]  # whoever makes up an archive can make up these too
     change(members)
     with pytest.raises(SpecError, match=rf"a\.zip.*{message}"):
         import_path(sqlite_store, zip_of(tmp_path / "a.zip", members, zipfile.ZIP_STORED))

@@ -1,9 +1,15 @@
 """One flipped bit in a stored file, or in an archive, never passes for the file."""
 
+import io
+import zipfile
 from pathlib import Path
 
+import pytest
+
+from mifi.spec import SpecError
 from mifi_backend.store.tables import Job, Run
 from tests.api.support import ok
+from tests.exchange.labs import contents, import_path
 from tests.support.jobs import rows
 
 
@@ -37,3 +43,14 @@ def test_a_damaged_replay_is_flown_again(bench, api, study_id):
     assert "being flown again" in ok(api.get(f"/replays/{replay_id}/flight"), 409)["detail"]
     bench.work()
     assert ok(api.get(f"/replays/{replay_id}/flight")) == sound
+
+
+@pytest.mark.parametrize("member", ["files/0.safetensors", "tables/run.jsonl"])
+def test_an_unpacked_archive_is_checked_too(api, study_id, sqlite_store, tmp_path, member):
+    with zipfile.ZipFile(io.BytesIO(api.get(f"/studies/{study_id}/archive.zip").content)) as packed:
+        packed.extractall(folder := tmp_path / "unpacked")
+    before_a_digit = (folder / member).read_bytes().find(b'],"conflict_free')
+    flip_a_bit(folder / member, at=max(before_a_digit, 0) - 1)
+    with pytest.raises(SpecError, match=f"{member} fails its checksum"):
+        import_path(sqlite_store, folder)
+    assert contents(sqlite_store) == {}

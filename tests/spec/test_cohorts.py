@@ -1,7 +1,12 @@
+import tracemalloc
 from collections import Counter
 
+import numpy as np
 import pytest
 
+from mifi.sector.batch import SectorBatch
+from mifi.sector.scenarios import Stream, generate
+from mifi.sector.task import AIRCRAFT_BYTES, Task
 from mifi.spec import SpecError, parse_spec
 from mifi.spec.cohorts import cohort_memory_bytes, plan_cohorts
 from mifi.spec.lineage import trained_steps
@@ -44,3 +49,33 @@ def test_a_run_too_large_for_any_worker_is_refused():
     spec = parse_spec({"total_steps": 1e8, "hyperparameters": {"TD3": {"buffer_size": 5e7}}})
     with pytest.raises(SpecError, match=r"hyperparameters\.TD3: one run needs about 7\.\d GiB"):
         plan_cohorts(spec, spec.runs(), 2, 4 * GIB, gpu=False)
+
+
+def test_the_aircraft_of_a_run_count_in_the_simulators_that_it_uses():
+    crowded = {"circle_area_nm2": 10_000, "density_per_nm2": 0.04, "density_std_per_nm2": 0}
+    values = {"algorithms": "SAC", "n_envs": 4096, "task": crowded | {"episode_steps": 3}}
+    spec = parse_spec(values | {"total_steps": 50_000, "lofi_percent": [0, 100], "seeds": 1})
+    in_bluesky, in_lofi = spec.runs()
+    with pytest.raises(
+        SpecError, match=r"^n_envs: one run needs about 4\.\d GiB .* fewer aircraft"
+    ):
+        plan_cohorts(spec, [in_bluesky], 1, 2 * GIB, gpu=False)
+    assert plan_cohorts(spec, [in_lofi], 1, 2 * GIB, gpu=False) == [[in_lofi]]
+
+
+@pytest.mark.parametrize("simulator", ["lofi", "twin", "bluesky"])
+def test_an_aircraft_takes_a_little_less_memory_than_is_estimated(simulator):
+    task = Task(circle_area_nm2=10_000, min_area_nm2=9000, density_per_nm2=0.04, episode_steps=2)
+    batch = SectorBatch(task, 50)
+
+    def fly_an_episode():
+        batch.reset(generate(task, Stream.TRAINING, 1, range(batch.size)), simulator)
+        batch.step(np.zeros((batch.size, 2)))
+
+    fly_an_episode()
+    tracemalloc.start()
+    fly_an_episode()
+    fly_an_episode()
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert 0.5 < peak_bytes / (batch.size * task.most_aircraft) / AIRCRAFT_BYTES[simulator] < 1

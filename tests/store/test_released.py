@@ -15,6 +15,7 @@ from mifi.learning.policy import load_policy
 from mifi.sector.replay import Replay
 from mifi.spec import open_spec
 from mifi_backend.api import running
+from mifi_backend.jobs import control
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.migrate import alembic_config, migrate
 from mifi_backend.store.tables import Evaluation, Job, Kind, Run, State, Study
@@ -104,3 +105,14 @@ def test_its_paused_studies_go_on_from_their_checkpoints(release, tmp_path):
             length = spec.generations if spec.kind == "hierarchy" else spec.episodes
             header = spec.kind != "hierarchy"
             assert len(new) == header + length * len(spec.runs())
+
+
+def test_an_upgraded_database_shrinks_when_its_studies_are_deleted(tmp_path):
+    settings = local_settings(tmp_path)
+    shutil.unpack_archive(RELEASED / "0.2.0.zip", settings.home)
+    with closing(Store(settings)) as store:
+        migrate(store)
+        whole_bytes = (settings.home / "mifi.sqlite").stat().st_size
+        for study in rows(store, Study):
+            control.delete_study(store, study.id)
+    assert (settings.home / "mifi.sqlite").stat().st_size < whole_bytes

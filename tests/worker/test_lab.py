@@ -7,6 +7,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from mifi_backend.artifacts import DamagedFileError
 from mifi_backend.jobs import control
 from mifi_backend.jobs.leases import MAX_CRASHES
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
@@ -49,6 +50,10 @@ def test_a_finished_run_has_its_results_files_and_provenance(lab, begin):
         assert (len(flown), run.eval_reward) == (4, pytest.approx(flown["reward"].mean()))
         assert "policy.pth" in ZipFile(BytesIO(lab.artifacts.read(run.model_path))).namelist()
         assert bool(run.switch_weights_path) == (run.lofi_percent == 50)
+    for path in (run.switch_weights_path, run.weights_path, run.model_path):
+        lab.artifacts.write(path, lab.artifacts.read(path)[:-1] + b"?")
+        with pytest.raises(DamagedFileError):
+            lab.artifacts.read(path)
     job = watch.job
     (provenance,) = job.provenance
     assert provenance["device"] == rows(lab, Worker, queue=Queue.TRAIN)[0].device

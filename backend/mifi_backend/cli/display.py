@@ -41,7 +41,7 @@ def describe(study: Study) -> str:
     ]
     if progress.seconds_left is not None:
         parts.append(f"about {_duration(progress.seconds_left)} left")
-    return ". ".join(filter(None, (", ".join(parts), study.waiting_reason)))
+    return ". ".join(filter(None, (", ".join(parts), study.waiting_reason or study.warning)))
 
 
 def print_overview(

@@ -86,7 +86,7 @@ def pause(study_id: int) -> None:
             say(f"Study {study_id} is paused.")
             return
         say(f"Study {study_id} pauses once its jobs have saved a checkpoint.")
-        if obstacle := study.waiting_reason:
+        if obstacle := study.waiting_reason or study.warning:
             say(obstacle)
 
 

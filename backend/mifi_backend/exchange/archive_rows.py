@@ -1,11 +1,20 @@
 """An archive's tables, checked value by value: anyone may have written it."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import chain
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
 from sqlalchemy import BigInteger, Column, Integer
 
 from mifi.formats.sources import FormatError, Source, SourceFile
@@ -45,6 +54,7 @@ class Archive:
             if file.name.startswith(top) and file.opener
         }
         source.check_size(self.files.values())
+        self._checksums: dict[str, int] = {}
         try:
             version = _Manifest.model_validate_json(self.read(archive.MANIFEST)).version
         except ValidationError:
@@ -53,6 +63,14 @@ class Archive:
         present = {name for name in self.files if name.startswith("tables/") and "/." not in name}
         if version > archive.VERSION or present - known:
             raise FormatError(self.name, NEWER)
+        if archive.CHECKSUMS in self.files:
+            try:
+                listed = self.read(archive.CHECKSUMS)
+                self._checksums = TypeAdapter(dict[str, int]).validate_json(listed)
+            except ValidationError:
+                raise self.damaged(f"{archive.CHECKSUMS} is no list of checksums") from None
+        for name in sorted(self._checksums.keys() - self.files.keys()):
+            raise self.damaged(f"it lacks {name!r:.100}")
 
     def damaged(self, cause: str) -> FormatError:
         return FormatError(self.name, f"is not a sound archive: {cause}")
@@ -62,7 +80,9 @@ class Archive:
             raise self.damaged(f"it lacks {name!r:.100}")
         self._check_size(name, self.files[name].size)
         with self.files[name].open() as file:
-            return file.read(MAX_FILE_BYTES)
+            data = file.read(MAX_FILE_BYTES)
+        self._verify(name, zlib.crc32(data))
+        return data
 
     def head(self) -> Head:
         members = (self.files.get(member_of(model)) for model in archive.HEAD)
@@ -87,6 +107,7 @@ class Archive:
         """With defaults for the columns that came after the archive was written, and its size."""
         if (member := self.files.get(member_of(model))) is None:
             return
+        checksum = 0
         with member.open() as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
                 try:
@@ -100,7 +121,13 @@ class Archive:
                 for name in model.model_fields.keys() - columns.keys():
                     default = model.model_fields[name].get_default(call_default_factory=True)
                     columns[name] = [default] * length
+                checksum = zlib.crc32(line, checksum)
                 yield columns, len(line)
+        self._verify(member_of(model), checksum)
+
+    def _verify(self, name: str, checksum: int) -> None:
+        if self._checksums.get(name, checksum) != checksum:
+            raise self.damaged(f"{name} fails its checksum")
 
     def _check_size(self, what: str, size: int) -> None:
         if size > MAX_FILE_BYTES:

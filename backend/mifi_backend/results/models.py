@@ -37,6 +37,8 @@ class Study(View):
     failure: str | None
     waiting_for_worker: bool
     waiting_reason: str | None
+    warning: str | None
+    """Why a running job cannot save its work at present, as on a full disk."""
     created_at: datetime
     revision: int
     """Rises with every change to the study."""

@@ -9,7 +9,7 @@ from sqlmodel import col
 
 from mifi.spec import AnySpec, LaunchSpec, StudySpec
 from mifi.spec.imported import ImportedSpec
-from mifi_backend.jobs.fleet import waiting_reason
+from mifi_backend.jobs.fleet import saving_warning, waiting_reason
 from mifi_backend.results.estimates import seconds_left
 from mifi_backend.results.models import Progress, Study
 from mifi_backend.results.rows import row_of
@@ -53,6 +53,7 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
     active = row.state in (State.QUEUED, State.RUNNING)
     reason = waiting_reason(connection, row.id) if active else None
     timed = row.state == State.RUNNING and reason is None
+    warning = saving_warning(connection, row.id) if timed else None
     return Study(
         id=row.id,
         name=row.name,
@@ -61,6 +62,7 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
         failure=row.failure,
         waiting_for_worker=reason is not None,
         waiting_reason=reason,
+        warning=warning,
         created_at=row.created_at,
         revision=row.revision,
         budget_steps=spec.budget_steps if isinstance(spec, StudySpec) else None,

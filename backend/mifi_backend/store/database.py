@@ -53,7 +53,10 @@ class Store:
             yield session
             if self._reserve and not urgent:
                 session.flush()
-                self._reserve.check_commit(session.connection())
+                if shortage := self._reserve.shortage(sqlite.growth_bytes(session.connection())):
+                    session.rollback()
+                    sqlite.empty_log(self.engine)  # or its pages would count against every writer
+                    raise shortage
 
     def keep_reserve(self) -> bool:
         """Set room aside for `urgent` writes. False if the disk is too full for any others."""

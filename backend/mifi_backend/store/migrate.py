@@ -6,6 +6,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
+from mifi_backend.store import sqlite
 from mifi_backend.store.database import Store
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.refresh import refresh_studies
@@ -35,6 +36,7 @@ def migrate(store: Store) -> None:
         connection.connection.cursor().execute("PRAGMA foreign_keys = OFF")
         with connection.begin():
             _upgrade(connection)
+    sqlite.allow_shrinking(store.engine)
 
 
 def _upgrade(connection: Connection) -> None:

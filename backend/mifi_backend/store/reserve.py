@@ -30,13 +30,6 @@ class Reserve:
         full = not has_room(self._folder, for_bytes - self._held_bytes())
         return DiskFullError.holding(self._database) if full else None
 
-    def check_commit(self, connection: Connection) -> None:
-        """Refuse a transaction that would take the margin. New pages need room in the log too."""
-        size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        growth = connection.exec_driver_sql(size).scalar_one() - self._database.stat().st_size
-        if shortage := self.shortage(2 * max(growth, 0)):
-            raise shortage
-
     def refill(self) -> None:
         if self._held_bytes() < self.bytes and not self.shortage():
             with suppress(OSError):  # a quota, or a disk that has filled this moment

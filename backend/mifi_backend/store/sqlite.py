@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import cast
 
 from filelock import FileLock
@@ -49,6 +50,13 @@ def create(url: str) -> Engine:
         return reserve.shortage() if might_be else None
 
     return engine
+
+
+def growth_bytes(connection: Connection) -> int:
+    """The most room that a commit now can take: each new page is in the log, then in the file."""
+    size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    stored_bytes = Path(connection.engine.url.database or "").stat().st_size
+    return 2 * max(int(connection.exec_driver_sql(size).scalar_one()) - stored_bytes, 0)
 
 
 def shrink(engine: Engine) -> None:
