@@ -5,7 +5,7 @@ from mifi.analysis.answer import analyse
 from mifi.analysis.comparison import compare_studies
 from mifi.analysis.course import Course, hifi_steps, planned_course
 from mifi.analysis.inputs import Buckets, CellKey, Diagnostics, RunResult, StudyResults
-from mifi.analysis.metrics import METRICS, conflict_free_share
+from mifi.analysis.metrics import METRICS
 from mifi.analysis.models import Ablation, Baseline, Cell, Comparison, Spread, Statistics, Transfer
 from mifi.analysis.summary import spread, summarise
 from mifi.analysis.tables import results_csv, results_latex
@@ -29,7 +29,6 @@ __all__ = [
     "analyse",
     "compare_studies",
     "compare_variants",
-    "conflict_free_share",
     "first_episode_needed",
     "hifi_steps",
     "measure_transfer",

@@ -2,33 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast, get_args
+from typing import cast
 
 import numpy as np
 
 from mifi.analysis import inference
 from mifi.analysis.differences import from_base, redefining_settings
 from mifi.analysis.inputs import CellKey, Floats, Series, StudyResults
-from mifi.analysis.metrics import PAIRED, RAW, SAFETY
-from mifi.analysis.models import Ablation, Effect, EffectMeasure, EffectOutcome, VariantAnswer
+from mifi.analysis.metrics import PAIRED, RAW
+from mifi.analysis.models import Ablation, Effect, EffectOutcome, VariantAnswer
 from mifi.analysis.remarks import notes, weak_cautions
 from mifi.analysis.summary import awaits_evaluation, by_seed
 from mifi.analysis.wording import bounds, count, decimals_for, listed, number, split_name
 from mifi.spec import BASE_VARIANT, Algorithm, RunSpec, StudySpec
 from mifi.spec.lineage import lineage
 
-MEASURES: tuple[EffectMeasure, ...] = get_args(EffectMeasure)
-_WORDS: Mapping[EffectMeasure, tuple[str, str, str]] = {
+Words = tuple[str, str, str]
+"""A measure's subject, and what a positive and a negative difference make it."""
+_OF_REWARD: Mapping[str, Words] = {
     "eval_reward": ("Evaluation reward", "higher", "lower"),
     "paired_penalty": ("The dip at the switch", "shallower", "deeper"),
     "transfer_penalty": ("The raw dip at the switch", "shallower", "deeper"),
     "lofi_benefit": ("The benefit of LoFi", "larger", "smaller"),
-    "conflict_free_share": ("The share of conflict-free episodes", "higher", "lower"),
-    "losses_per_hour": ("The rate of losses of separation", "higher", "lower"),
-    "closest_nm": ("The closest approach", "wider", "closer"),
-    "extra_distance_nm": ("The extra distance", "longer", "shorter"),
 }
-"""Each measure's subject, and what a positive and a negative difference make it."""
 _PENALTIES = (PAIRED[0], RAW[0])
 _NEEDS: Mapping[str, str] = {
     **dict.fromkeys(
@@ -45,7 +41,8 @@ class _Pair:
     """A measure in a variant and in base, with NaN for a seed that lacks either."""
 
     key: CellKey
-    measure: EffectMeasure
+    measure: str
+    words: Words
     base: Floats
     differences: Floats
     same: bool
@@ -61,10 +58,12 @@ class _Pair:
         return not self.same and inference.varies(self.paired, scale)
 
 
+def effect_measures(study: StudyResults) -> list[str]:
+    return [*_OF_REWARD, *study.metrics]
+
+
 def compare_variants(study: StudyResults) -> Ablation:
-    grids: dict[EffectMeasure, Floats] = {
-        measure: by_seed(study, measure) for measure in MEASURES if measure != "lofi_benefit"
-    }
+    grids = {m: by_seed(study, m) for m in effect_measures(study) if m != "lofi_benefit"}
     grids["lofi_benefit"] = grids["eval_reward"] - grids["eval_reward"][:, :1]
     return Ablation(
         partial=any(map(awaits_evaluation, study.runs)),
@@ -78,24 +77,28 @@ def compare_variants(study: StudyResults) -> Ablation:
     )
 
 
-def shown_measures(study: StudyResults, variant: str) -> list[EffectMeasure]:
-    """Reward does not say how safely another task is flown, so there the safety figures count."""
+def shown_measures(study: StudyResults, variant: str) -> list[str]:
+    """Reward says little of how another task is done, so there all its metrics count."""
     hidden = {*(() if study.is_paired else PAIRED)}
-    hidden.update(SAFETY if study.task_owner(variant) == BASE_VARIANT else ())
-    return [measure for measure in MEASURES if measure not in hidden]
+    if study.is_hifi_alone:
+        hidden.update(_NEEDS)
+    if study.task_owner(variant) == BASE_VARIANT:
+        hidden.update(m.name for m in study.metrics.values() if m.shown != "with_reward")
+    return [measure for measure in effect_measures(study) if measure not in hidden]
 
 
 def _answer(
-    study: StudyResults, spec: StudySpec, series: Series, grids: Mapping[EffectMeasure, Floats]
+    study: StudyResults, spec: StudySpec, series: Series, grids: Mapping[str, Floats]
 ) -> VariantAnswer:
     rows = [study.series.index(each) for each in (Series(series.algorithm), series)]
     same = {split: _same_training(spec, series, split) for split in study.splits}
     effects, sentences = [], {}
-    for measure in MEASURES:
+    for measure in effect_measures(study):
+        words = _OF_REWARD.get(measure) or (f"“{study.metrics[measure].title}”", "higher", "lower")
         if changed := redefining_settings(spec, series.variant, measure):
-            subject = f"{_WORDS[measure][0]} is" if measure in SAFETY else "Rewards are"
+            subject = "Rewards are" if measure in _OF_REWARD else f"{words[0]} is"
             sentences[measure] = (
-                f"{subject} not compared: with another {listed(changed)}, the same flight would "
+                f"{subject} not compared: with another {listed(changed)}, the same episode would "
                 "score differently."
             )
             continue
@@ -104,6 +107,7 @@ def _answer(
             _Pair(
                 CellKey(series.algorithm, split, series.variant),
                 measure,
+                words,
                 base[index],
                 variant[index] - base[index],
                 same[split] and (measure != "lofi_benefit" or same[0]),
@@ -116,9 +120,9 @@ def _answer(
         if not pairs:
             sentences[measure] = _NEEDS[measure]
         elif all(pair.same for pair in pairs):
-            sentences[measure] = f"{_WORDS[measure][0]} cannot differ: the training is the same."
+            sentences[measure] = f"{words[0]} cannot differ: the training is the same."
         else:
-            sentences[measure] = _summary(measure, family)
+            sentences[measure] = _summary(words[0], family)
     measures = shown_measures(study, series.variant)
     leading = (m for m in measures if m not in _PENALTIES or m == study.penalty_metric)
     return VariantAnswer(
@@ -138,7 +142,7 @@ def _same_training(spec: StudySpec, series: Series, split: float) -> bool:
     return lineage(spec, base).branch == lineage(spec, variant).branch
 
 
-def _applies(spec: StudySpec, variant: str, measure: EffectMeasure, split: float) -> bool:
+def _applies(spec: StudySpec, variant: str, measure: str, split: float) -> bool:
     if measure in _PENALTIES:
         return all(spec.variant(name).switch_round(split) for name in (BASE_VARIANT, variant))
     return measure != "lofi_benefit" or (split > 0 and 0 in spec.lofi_percent)
@@ -184,7 +188,7 @@ def _effect(pair: _Pair, comparisons: int, bootstrap_critical: float | None) -> 
 
 
 def _sentence(pair: _Pair, outcome: EffectOutcome, interval: tuple[float, float] | None) -> str:
-    subject, higher, lower = _WORDS[pair.measure]
+    subject, higher, lower = pair.words
     place, seeds = split_name(pair.key.lofi_percent), count(len(pair.paired), "seed")
     difference = float(pair.paired.mean())
     decimals = decimals_for(max(map(abs, interval or [difference])))
@@ -199,9 +203,8 @@ def _sentence(pair: _Pair, outcome: EffectOutcome, interval: tuple[float, float]
     return f"{subject} is {higher if outcome == 'higher' else lower} at {place} ({evidence})."
 
 
-def _summary(measure: EffectMeasure, effects: Sequence[Effect]) -> str:
+def _summary(subject: str, effects: Sequence[Effect]) -> str:
     """The answer over all splits: each effect that is found, and bounds on the rest."""
-    subject = _WORDS[measure][0]
     if not (effects := [effect for effect in effects if effect.outcome != "same"]):
         return f"{subject} has no pair of results yet."
     sentences = [effect.sentence for effect in effects if effect.outcome in ("higher", "lower")]

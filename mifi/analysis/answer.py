@@ -8,7 +8,7 @@ from mifi.analysis.hypotheses import rank_table, verdicts
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import CellKey, StudyResults, key_of
 from mifi.analysis.models import Gain, Headline, Spread, Statistics
-from mifi.analysis.remarks import lost_runs, notes, weak_cautions
+from mifi.analysis.remarks import first_baseline_name, lost_runs, notes, weak_cautions
 from mifi.analysis.summary import awaits_evaluation, known, spread_of
 from mifi.analysis.wording import (
     cell_names,
@@ -73,7 +73,7 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
 
     sentences = [_reward_sentence(rewards[best])]
     if best in study.weak_cells:
-        sentences.append("That is no better than straight flight.")
+        sentences.append(f"That is no better than {first_baseline_name(study)}.")
     if best == pure:
         sentences.append(_runner_up_sentence(best, split_gains))
     else:
@@ -84,6 +84,10 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
     scope = f" among the cells with at least {enough} seeds" * bool(outscoring)
     so_far = " so far" * any(run.active for run in study.runs)
     setting = "pure HiFi" if best == pure else split_name(best.lofi_percent)
+    title = f"{series_name(*best.series)} with {setting} scores best{so_far}{scope}"
+    if len(cells) == 1 and study.is_hifi_alone:  # nothing was chosen
+        score = number(rewards[best].mean, decimals_for(rewards[best].mean))
+        title = f"{series_name(*best.series)} scores {score} in {study.evaluated_in}{so_far}"
     return Headline(
         **best._asdict(),
         eval_reward=rewards[best],
@@ -94,7 +98,7 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
         hifi_steps_saved_share=saved_steps / budget_steps,
         partial=any(map(awaits_evaluation, study.runs)),
         left_out=left_out,
-        title=f"{series_name(*best.series)} with {setting} scores best{so_far}{scope}",
+        title=title,
         sentence=" ".join(filter(None, sentences + left_out)),
     )
 

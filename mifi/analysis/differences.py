@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from mifi.analysis.inputs import UNKNOWN_SPLIT, StudyResults, algorithm_order
-from mifi.analysis.metrics import SAFETY
 from mifi.analysis.models import Difference
-from mifi.spec import BASE_VARIANT, StudySpec, Task
+from mifi.spec import BASE_VARIANT, StudySpec
 
 ABSENT = "–"
 CAUTIONS = {
@@ -14,15 +13,11 @@ CAUTIONS = {
     "are not comparable.",
     "total_steps": "The budgets differ, so rewards and costs are not like for like.",
     "task": "The tasks differ, so rewards may not be on one scale.",
-    "eval_episodes": "Evaluation rewards are means over different sets of scenarios.",
+    "eval_episodes": "Evaluation rewards are means over different sets of episodes.",
     "low_fidelity": "The switch is between different simulators, so a split means something else.",
-    "high_fidelity": "The HiFi simulators differ in cost, so training times are not like for like.",
+    "high_fidelity": "The HiFi simulators differ in cost, so training times are not like for like. "
+    "Nor are rewards, where the HiFi also evaluates.",
 }
-_LENGTH = ("episode_steps", "step_seconds")
-_OF_REWARD = ("drift_penalty", "intrusion_penalty", "separation_nm", *_LENGTH)
-_OF_SAFETY = (("separation_nm", *_LENGTH), ("separation_nm",), _LENGTH, _LENGTH)
-_DEFINED_BY = dict(zip(SAFETY, _OF_SAFETY, strict=True))
-"""The settings of the sector that enter a measure's definition. The others are rewards."""
 LOGS_CAUTION = (
     "Imported logs do not state their task, n_envs or hardware, so their numbers may not be on "
     "one scale with any others."
@@ -70,12 +65,16 @@ def _of_variant(
 
 
 def redefining_settings(spec: StudySpec, variant: str, measure: str) -> list[str]:
-    """Those in which the variant's task gives the measure another meaning than base's does."""
-    base, own = spec.variant(BASE_VARIANT).task, spec.variant(variant).task
-    changed = [path for path, _ in _unequal([task.model_dump() for task in (base, own)])]
-    if isinstance(base, Task) and isinstance(own, Task):  # of another task, any setting may
-        changed = [field for field in changed if field in _DEFINED_BY.get(measure, _OF_REWARD)]
-    return [f"task.{field}" for field in changed]
+    """Those that give the measure another meaning in the variant. Most measures are rewards."""
+    base, own = spec.variant(BASE_VARIANT), spec.variant(variant)
+    of_metrics = {metric.name: metric.defined_by for metric in base.description.metrics}
+    defining = of_metrics.get(measure, base.description.reward_defined_by)
+    changed = [
+        f"task.{path}"
+        for path, _ in _unequal([base.task.model_dump(), own.task.model_dump()])
+        if defining is None or path.partition(".")[0] in ("name", *defining)
+    ]
+    return changed + ["high_fidelity"] * (base.evaluated_in != own.evaluated_in)
 
 
 def from_base(spec: StudySpec, variant: str, algorithm: str) -> list[Difference]:

@@ -22,7 +22,7 @@ class _Contrast:
     """Pure HiFi's reward, signed so that its mean is positive."""
     gain: float
     reward_iqm: float
-    beats_straight: bool | None
+    beats_baseline: bool | None
     residuals: Floats
     """Difference minus gain × reference for all the study's seeds, NaN for an unpaired one."""
     varies: bool
@@ -67,7 +67,7 @@ def _contrasts(study: StudyResults) -> list[_Contrast]:
                     reference[paired],
                     gain,
                     interquartile_mean(known(rewards.tolist())),
-                    study.beats_straight.get(CellKey(series.algorithm, percent, series.variant)),
+                    study.beats_baseline.get(CellKey(series.algorithm, percent, series.variant)),
                     residuals,
                     varies,
                 )
@@ -99,7 +99,7 @@ def _gain(contrast: _Contrast, comparisons: int, bootstrap_critical: float | Non
         method="bootstrap" if bootstrap_critical else "t",
         comparisons=comparisons,
         significant=excludes_zero and n >= inference.MIN_SEEDS,
-        beats_straight=contrast.beats_straight,
+        beats_baseline=contrast.beats_baseline,
         probability_of_improvement=float((np.sign(contrast.difference).mean() + 1) / 2),
         eval_reward_iqm=contrast.reward_iqm,
     )

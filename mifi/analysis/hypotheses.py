@@ -12,7 +12,7 @@ from mifi.analysis import inference
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import UNKNOWN_SPLIT, Floats, StudyResults, key_of
 from mifi.analysis.models import Finding, Gain, Outcome, RankRow, Ranks, Verdict
-from mifi.analysis.remarks import pairing_remark
+from mifi.analysis.remarks import first_baseline_name, pairing_remark
 from mifi.analysis.summary import by_seed
 from mifi.analysis.wording import cell_names, count, decimals_for, number, p_value
 from mifi.spec import ALGORITHMS, OFF_POLICY
@@ -126,8 +126,8 @@ def _judged(
         without = test(study.where(lambda run: run.key not in weak))
         outcome, sentence = without.outcome, without.sentence
     note = (
-        f" Without {cell_names(study, weak)}, where results are no better than straight flight, "
-        f"the verdict is {outcome}. {sentence}"
+        f" Without {cell_names(study, weak)}, where results are no better than "
+        f"{first_baseline_name(study)}, the verdict is {outcome}. {sentence}"
     )
     return _noted(verdict, note).model_copy(update={"outcome_without_weak_cells": outcome})
 

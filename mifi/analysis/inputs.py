@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mifi.analysis.course import Course, StepSeconds
-from mifi.analysis.metrics import METRICS, PAIRED, RAW
+from mifi.analysis.metrics import METRICS, PAIRED, RAW, Measure, averaged, eval_reward_in
 from mifi.analysis.models import Baseline, Cell, Effect, Gain, Transfer
-from mifi.spec import ALGORITHMS, BASE_VARIANT, StudySpec
+from mifi.core.metrics import Metric
+from mifi.spec import ALGORITHMS, BASE_VARIANT, StudySpec, Task
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -59,8 +60,6 @@ class CellKey(NamedTuple):
 
 @dataclass(frozen=True)
 class RunResult:
-    """Each metric in `METRICS` that a single run has is an attribute of that name."""
-
     run_id: int
     key: CellKey
     seed: int | None
@@ -72,18 +71,21 @@ class RunResult:
     episodes: int = 0
     """Stored so far."""
     eval_reward: float | None = None
-    conflict_free_share: float | None = None
-    losses_per_hour: float | None = None
-    closest_nm: float | None = None
-    extra_distance_nm: float | None = None
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """The means of those of the task's that its evaluation measured."""
     fidelity_gap: float | None = None
     fidelity_gap_error: float | None = None
-    """The gap's standard error across scenarios."""
+    """The gap's standard error across episodes."""
     step_seconds: StepSeconds | None = None
     """Cost of a step in each simulator, for the run alone."""
     transfer: Transfer | None = None
     paired: Transfer | None = None
     """Of its reward minus a reference's on the same scenarios."""
+
+    def value(self, name: str) -> float | None:
+        """Of one of `METRICS` that a single run has, or of one of the task's metrics."""
+        value: float | None = getattr(self, name) if name in METRICS else self.metrics.get(name)
+        return value
 
     def transfer_behind(self, metric: str) -> Transfer | None:
         """The transfer that a penalty or a recovery is read from."""
@@ -91,7 +93,7 @@ class RunResult:
 
     def is_modelled(self, metric: str) -> bool:
         """A log's training time is measured."""
-        return METRICS[metric].modelled and self.course.planned
+        return metric in METRICS and METRICS[metric].modelled and self.course.planned
 
     @property
     def paired_penalty(self) -> float | None:
@@ -167,12 +169,42 @@ class StudyResults:
         return cells
 
     @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        """Those of its variants' tasks. Logs are taken to be of the sector."""
+        if self.spec is None:
+            return averaged(Task().episode_metrics())
+        specs = map(self.spec.variant, self.spec.variant_names)
+        return averaged(metric for spec in specs for metric in spec.description.metrics)
+
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        """`METRICS` as they are in this study, and its tasks' metrics."""
+        found = METRICS | {name: Measure.of(metric) for name, metric in self.metrics.items()}
+        if self.spec:
+            found["eval_reward"] = eval_reward_in(self.evaluated_in)
+        return found
+
+    @property
+    def evaluated_in(self) -> str:
+        """The simulators that judge its runs, as part of a sentence."""
+        specs = [self.spec.variant(name) for name in self.spec.variant_names] if self.spec else []
+        return " or ".join(dict.fromkeys(spec.evaluated_in for spec in specs))
+
+    @property
+    def is_sector(self) -> bool:
+        return self.spec is not None and isinstance(self.spec.task, Task)
+
+    @property
+    def is_hifi_alone(self) -> bool:
+        return self.spec is not None and not any(self.spec.lofi_percent)
+
+    @cached_property
     def is_paired(self) -> bool:
-        """Logs are not, nor is a study without pure HiFi that an earlier release evaluated."""
+        """Without pure HiFi, only the sector has a reference, which earlier releases lacked."""
         if self.spec is None or 0 in self.spec.lofi_percent:
             return self.spec is not None
         evaluated = (run for run in self.runs if run.eval_reward is not None)
-        return all(run.paired for run in evaluated if run.transfer)
+        return self.is_sector and all(run.paired for run in evaluated if run.transfer)
 
     @property
     def penalty_metric(self) -> str:
@@ -189,20 +221,20 @@ class StudyResults:
         return "train_seconds" if self.spec else "logged_seconds"
 
     @cached_property
-    def beats_straight(self) -> dict[CellKey, bool]:
-        """For each cell whose mean evaluation reward is known, like that of straight flight."""
-        straight = {name: self.baselines_of(name).get("straight") for name in self.variants}
+    def beats_baseline(self) -> dict[CellKey, bool]:
+        """For each cell whose mean evaluation reward is known, like that of its first baseline."""
+        first = {name: self.first_baseline(name) for name in self.variants}
         return {
             key: fmean(rewards) > baseline.eval_reward.mean
             for key, runs in self.by_cell.items()
-            if (baseline := straight[key.variant])
+            if (baseline := first[key.variant])
             and (rewards := [run.eval_reward for run in runs if run.eval_reward is not None])
         }
 
     @property
     def weak_cells(self) -> list[CellKey]:
-        """Those that do no better than straight flight."""
-        return [key for key, beats in self.beats_straight.items() if not beats]
+        """Those that do no better than their task's first baseline."""
+        return [key for key, beats in self.beats_baseline.items() if not beats]
 
     def where(self, keep: Callable[[RunResult], object]) -> "StudyResults":
         return replace(self, runs=[run for run in self.runs if keep(run)])
@@ -224,6 +256,11 @@ class StudyResults:
 
     def baselines_of(self, variant: str) -> Mapping[str, Baseline]:
         return self.baselines.get(self.task_owner(variant), {})
+
+    def first_baseline(self, variant: str) -> Baseline | None:
+        """The simplest, which any useful policy beats, once it has been evaluated."""
+        names = self.spec.variant(variant).description.baselines if self.spec else ()
+        return self.baselines_of(variant).get(names[0]) if names else None
 
 
 def key_of(result: Cell | Gain | Effect) -> CellKey:

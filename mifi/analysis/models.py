@@ -1,21 +1,11 @@
 """What the analysis returns. Shares and gains are fractions, and no value is NaN."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 Outcome = Literal["supported", "contradicted", "inconclusive"]
 RecoveryOutcome = Literal["recovered", "not_recovered", "pending"]
-EffectMeasure = Literal[
-    "eval_reward",
-    "paired_penalty",
-    "transfer_penalty",
-    "lofi_benefit",
-    "conflict_free_share",
-    "losses_per_hour",
-    "closest_nm",
-    "extra_distance_nm",
-]
 EffectOutcome = Literal["higher", "lower", "undetected", "same", "untested"]
 
 
@@ -28,6 +18,24 @@ class Spread(Result):
     std: float | None
     """Sample standard deviation; null for one value, and for a figure that is modelled."""
     n: int
+
+
+class Measured(BaseModel):
+    """Has the task's `metrics`. Each is a field too, unless another field has its name."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_fields(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        own = given.get("metrics", {}).items()
+        return {n: cls._as_field(value) for n, value in own if n not in cls.model_fields} | given
+
+    @staticmethod
+    def _as_field(value: Any) -> Any:
+        return value
 
 
 class Transfer(Result):
@@ -62,18 +70,21 @@ class Recovery(Result):
     """Runs that have not recovered so far, and have not trained their whole budget."""
 
 
-class Baseline(Result):
-    """A reference that needs no training, flown on the evaluation scenarios."""
+class Baseline(Result, Measured):
+    """A reference that needs no training, on the evaluation's episodes."""
 
+    label: str
     eval_reward: Spread
-    """Across scenarios: a baseline has no seeds."""
-    conflict_free_share: float
-    losses_per_hour: float | None = None
-    closest_nm: float | None = None
-    extra_distance_nm: float | None = None
+    """Across episodes, like its metrics: a baseline has no seeds."""
+    metrics: dict[str, Spread | None]
+    """As a field of its own, each is just its mean."""
+
+    @staticmethod
+    def _as_field(value: Any) -> Any:
+        return value and dict(value)["mean"]
 
 
-class Cell(Result):
+class Cell(Result, Measured):
     """One variant of one algorithm at one split, across seeds."""
 
     algorithm: str | None
@@ -83,14 +94,12 @@ class Cell(Result):
     run_ids: list[int]
     partial: bool
     """Some run has no evaluation: it is unfinished, failed or cancelled."""
-    beats_straight: bool | None
-    """Its mean evaluation reward is above straight flight's. Null until both are known."""
+    beats_baseline: bool | None
+    """Its mean evaluation reward is above the first baseline's. Null unless both are known."""
     eval_reward: Spread | None
     eval_reward_iqm: float | None
-    conflict_free_share: Spread | None
-    losses_per_hour: Spread | None
-    closest_nm: Spread | None
-    extra_distance_nm: Spread | None
+    metrics: dict[str, Spread | None]
+    """The task's, in evaluation. Null where not measured."""
     paired_penalty: Spread | None
     transfer_penalty: Spread | None
     """The paper's raw figure."""
@@ -120,7 +129,7 @@ class Gain(Result):
     """How many gains the interval is simultaneous over."""
     significant: bool
     """The interval excludes zero, with enough seeds to say so."""
-    beats_straight: bool | None
+    beats_baseline: bool | None
     """As its cell's. If false, even a significant gain is no sign of a useful policy."""
     probability_of_improvement: float
     """Share of seeds in which the split beats pure HiFi; a tie counts half."""
@@ -184,7 +193,7 @@ class Verdict(Result):
     outcome: Outcome
     """Inconclusive unless all the findings agree."""
     outcome_without_weak_cells: Outcome | None = None
-    """Without the cells that do not beat straight flight; null if it uses none of them."""
+    """Without the cells that do not beat the first baseline; null if it uses none of them."""
     sentence: str
     findings: list[Finding]
 
@@ -196,7 +205,7 @@ class Statistics(Result):
     confidence: float
     notes: list[str]
     cautions: list[str]
-    """Cells that do not beat straight flight, and what keeps variants from being compared."""
+    """Cells that do not beat the first baseline, and what keeps variants from being compared."""
     headline: Headline | None
     """The best of the variants that share the first one's task."""
     gains: list[Gain]
@@ -233,7 +242,7 @@ class Effect(Result):
     algorithm: str
     lofi_percent: float
     variant: str
-    measure: EffectMeasure
+    measure: str
     n: int
     base: float
     """The mean of the measure in base, as `value` is in the variant."""
@@ -255,10 +264,10 @@ class VariantAnswer(Result):
     variant: str
     changes: list[Difference]
     """Each with base's value, then the variant's."""
-    sentences: dict[EffectMeasure, str]
+    sentences: dict[str, str]
     """The answer over all splits."""
-    measures: list[EffectMeasure]
-    """Those that pages show: the safety figures are among them if the task differs."""
+    measures: list[str]
+    """Those that pages show: all the task's metrics are among them if the task differs."""
     findings: list[str]
     """The sentences that pages lead with."""
     effects: list[Effect]

@@ -6,7 +6,6 @@ from mifi.analysis.summary import awaits_evaluation
 from mifi.analysis.wording import cell_names, count, duration, listed
 
 WEAK_MARK = "‡"
-WEAK_NOTE = f"{WEAK_MARK} No better than straight flight."
 SHORT_WINDOW_NOTE = (
     f"Some runs have fewer than {WINDOW_EPISODES} episodes on one side of the switch; "
     "their penalty and recovery use those there are."
@@ -39,11 +38,24 @@ def lost_runs(study: StudyResults) -> str:
     return listed([count(amount, noun) for noun, amount in amounts.items() if amount] or [""])
 
 
+def first_baseline_name(study: StudyResults) -> str:
+    """As part of a sentence, such as "straight flight"."""
+    labels = {first.label for name in study.variants if (first := study.first_baseline(name))}
+    if len(labels) != 1:
+        return "the first baseline"
+    label = labels.pop()
+    return label.lower() if label == label.capitalize() else label
+
+
+def weak_note(study: StudyResults) -> str:
+    return f"{WEAK_MARK} No better than {first_baseline_name(study)}."
+
+
 def weak_cautions(study: StudyResults) -> list[str]:
     if not study.weak_cells:
         return []
     return [
-        f"No better than straight flight: {cell_names(study, study.weak_cells)}. "
+        f"No better than {first_baseline_name(study)}: {cell_names(study, study.weak_cells)}. "
         "A gain, a dip or a rank there is not that of a useful policy."
     ]
 
@@ -61,8 +73,10 @@ def pairing_remark(study: StudyResults) -> str:
     """What the penalties are paired with, or why they are not."""
     if study.spec is None:
         return "Logs cannot be paired, as they do not say which scenarios were flown."
-    if not study.is_paired:
+    if not study.is_paired and study.is_sector:
         return "This study has no pure HiFi, and was evaluated before penalties were paired."
+    if not study.is_paired:
+        return "This study has no pure HiFi to pair its runs with."
     reference = "pure HiFi" if 0 in study.spec.lofi_percent else "straight flight"
     return f"Each run is paired with {reference}."
 

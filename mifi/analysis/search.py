@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
 
 from mifi.analysis.figures.canvas import Canvas, Figure, Json, Table, plain
 from mifi.analysis.figures.options import FigureOptions
+from mifi.analysis.metrics import averaged
+from mifi.analysis.models import Measured
 from mifi.analysis.wording import count, listed
 from mifi.spec import SearchSpec
 from mifi.spec.space import Dimension, Range, split_tag
@@ -17,7 +19,7 @@ NO_SCORE = "No trial has a score yet.<br>This fills in as trials end."
 _Y_TITLE = "Validation reward in LoFi"
 
 
-class TrialResult(BaseModel):
+class TrialResult(Measured):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     number: int
@@ -27,7 +29,8 @@ class TrialResult(BaseModel):
     """Those that are searched. Null until a worker takes the trial."""
     validation_reward: float | None
     """Mean over its seeds, in the low-fidelity simulator."""
-    conflict_free_share: float | None
+    metrics: dict[str, float | None]
+    """The task's, likewise. Null where not measured."""
     failure: str | None
 
     @property
@@ -99,18 +102,22 @@ def trial_table(spec: SearchSpec, trials: Sequence[TrialResult]) -> Table:
     def cell(value: Any) -> Any:
         return str(value) if isinstance(value, list | bool) else value
 
+    metrics = averaged(spec.unsearched.description.metrics)
+    first = [name for name, metric in metrics.items() if metric.shown == "with_reward"]
+    others = [name for name in metrics if name not in first]
     rows = [
         (
             trial.number,
             trial.state,
             *(cell((trial.hyperparameters or {}).get(path)) for path in spec.space),
             trial.validation_reward,
-            trial.conflict_free_share,
+            *map(trial.metrics.get, first),
             trial.failure,
+            *map(trial.metrics.get, others),
         )
         for trial in trials
     ]
-    outcomes = ("validation_reward", "conflict_free_share", "failure")
+    outcomes = ("validation_reward", *first, "failure", *others)
     return Table(("trial", "state", *spec.space, *outcomes), lambda: rows)
 
 

@@ -7,18 +7,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults
-from mifi.analysis.metrics import RECOVERIES, SAFETY
+from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.models import Cell, Recovery, Spread
 
-SPREADS = (
-    "eval_reward",
-    *SAFETY,
-    "paired_penalty",
-    "transfer_penalty",
-    "fidelity_gap",
-    "train_seconds",
-)
-"""The metrics that a cell has as a `Spread`."""
+SPREADS = ("eval_reward", "paired_penalty", "transfer_penalty", "fidelity_gap", "train_seconds")
+"""Those of `METRICS` that a cell has as a `Spread`."""
 
 
 def known(values: Iterable[float | None]) -> list[float]:
@@ -41,7 +34,7 @@ def spread(values: Iterable[float | None], modelled: bool = False) -> Spread | N
 
 def spread_of(runs: Sequence[RunResult], metric: str) -> Spread | None:
     modelled = any(run.is_modelled(metric) for run in runs[:1])
-    return spread([getattr(run, metric) for run in runs], modelled)
+    return spread([run.value(metric) for run in runs], modelled)
 
 
 def interquartile_mean(values: Sequence[float]) -> float:
@@ -62,7 +55,7 @@ def by_seed(study: StudyResults, metric: str) -> Floats:
         row = grid[series[key.series], splits[key.lofi_percent]]
         for run in runs:
             if run.seed is not None:
-                row[seeds[run.seed]] = next(iter(known([getattr(run, metric)])), np.nan)
+                row[seeds[run.seed]] = next(iter(known([run.value(metric)])), np.nan)
     return grid
 
 
@@ -72,10 +65,10 @@ def awaits_evaluation(run: RunResult) -> bool:
 
 
 def summarise(study: StudyResults) -> list[Cell]:
-    return [_cell(key, runs, study.beats_straight.get(key)) for key, runs in study.by_cell.items()]
+    return [_cell(study, key, runs) for key, runs in study.by_cell.items()]
 
 
-def _cell(key: CellKey, runs: Sequence[RunResult], beats_straight: bool | None) -> Cell:
+def _cell(study: StudyResults, key: CellKey, runs: Sequence[RunResult]) -> Cell:
     algorithm, lofi_percent, variant = key.stated()
     rewards = known(run.eval_reward for run in runs)
     hifi_steps = known(run.course.hifi_steps for run in runs)
@@ -87,7 +80,8 @@ def _cell(key: CellKey, runs: Sequence[RunResult], beats_straight: bool | None) 
         partial=any(map(awaits_evaluation, runs)),
         eval_reward_iqm=interquartile_mean(rewards) if rewards else None,
         short_window=any(run.transfer.short for run in runs if run.transfer),
-        beats_straight=beats_straight,
+        beats_baseline=study.beats_baseline.get(key),
+        metrics={name: spread_of(runs, name) for name in study.metrics},
         hifi_steps=round(sum(hifi_steps) / len(hifi_steps)) if hifi_steps else None,
         **{metric: spread_of(runs, metric) for metric in SPREADS},
         **{metric: recovery_of(runs, metric) for metric in RECOVERIES},

@@ -11,7 +11,7 @@ from mifi.analysis.differences import variant_cautions
 from mifi.analysis.gains import gains
 from mifi.analysis.inference import ALPHA
 from mifi.analysis.inputs import CellKey, StudyResults, key_of
-from mifi.analysis.metrics import METRICS, PAIRED, SAFETY
+from mifi.analysis.metrics import METRICS
 from mifi.analysis.models import (
     Ablation,
     Baseline,
@@ -21,25 +21,27 @@ from mifi.analysis.models import (
     Recovery,
     RecoveryOutcome,
     Spread,
-    VariantAnswer,
 )
-from mifi.analysis.remarks import measured_time_remark, pairing_remark, window_remark
+from mifi.analysis.remarks import (
+    first_baseline_name,
+    measured_time_remark,
+    pairing_remark,
+    window_remark,
+)
 from mifi.analysis.summary import spread, summarise
 from mifi.analysis.wording import decimals_for, series_name, time_unit
 
 Value = str | int | float | None
 
 RECOVERY_OUTCOMES = get_args(RecoveryOutcome)
-_SAFETY_HEADINGS = (r"Conflict-free (\%)", "Losses (1/h)", "Closest (NM)", "Extra (NM)")
 PARTIAL_NOTE = (
     r" $^\dagger$Partial: $n$ counts the runs that have an evaluation, and some have none."
 )
-_WEAK_NOTE = r" $^\ddagger$No better than straight flight."
 _PENALTY_NOTE = (
     r"$\Delta\bar{R}_\mathrm{S}$ is the raw step in training reward between the windows on either "
     "side of the switch."
 )
-_PAIRED_NOTE = r" $\Delta\bar{R}_\mathrm{P}$ takes out a reference's step on the same scenarios."
+_PAIRED_NOTE = r" $\Delta\bar{R}_\mathrm{P}$ takes out a reference's step on the same episodes."
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {
@@ -64,7 +66,7 @@ def spreadsheet_safe(text: str) -> str:
 def to_csv(columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> str:
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerow(columns)
+    writer.writerow(map(spreadsheet_safe, columns))
     writer.writerows(map(_csv_cell, row) for row in rows)
     return output.getvalue()
 
@@ -79,56 +81,69 @@ def spread_values(spread: Spread | None) -> tuple[float | None, float | None, in
     return (spread.mean, spread.std, spread.n) if spread else (None, None, 0)
 
 
-def baseline_value(baseline: Baseline | None, metric: str) -> float | None:
-    value: Spread | float | None = getattr(baseline, metric, None)
-    return value.mean if isinstance(value, Spread) else value
+def spread_in(result: Cell | Baseline | None, name: str) -> Spread | None:
+    """Of one of `METRICS`, or of one of the task's metrics."""
+    if result is None:
+        return None
+    return getattr(result, name, None) if name in METRICS else result.metrics.get(name)
+
+
+def baseline_value(baseline: Baseline | None, name: str) -> float | None:
+    return spread_values(spread_in(baseline, name))[0]
 
 
 def results_csv(study: StudyResults) -> str:
     """Every metric of every cell, beside those of the baselines on its task."""
-    spreads = ["eval_reward", "conflict_free_share", "transfer_penalty", "train_seconds"]
-    of_gain = ["gain", "low", "high", "n", "method", "probability_of_improvement"]
-    later = ["fidelity_gap", *SAFETY[1:]]
     names = dict.fromkeys(name for own in study.baselines.values() for name in own)
-    of_baselines = [(name, metric) for name in names for metric in ("eval_reward", *SAFETY)]
     baselines = {variant: study.baselines_of(variant) for variant in study.variants}
-    columns = [
-        *("algorithm", "lofi_percent", "variant", "runs", "hifi_steps", "eval_reward_iqm"),
-        *(f"{name}_{part}" for name in [*spreads, "recovery"] for part in ("mean", "std", "n")),
-        *RECOVERY_OUTCOMES,
-        *("gain", "gain_low", "gain_high", "gain_n", "gain_method", "probability_of_improvement"),
-        *(f"{name}_{part}" for name in later for part in ("mean", "std", "n")),
-        *(f"{name}_{metric}" for name, metric in of_baselines),
-        *(f"{name}_{part}" for name in PAIRED for part in ("mean", "std", "n")),
-        *(f"paired_{name}" for name in RECOVERY_OUTCOMES),
-        *("beats_straight", "study_wall_seconds"),
-    ]
-    rows = [
-        [
-            *(cell.algorithm, cell.lofi_percent, cell.variant, len(cell.run_ids)),
-            *(cell.hifi_steps, cell.eval_reward_iqm),
-            *(value for name in spreads for value in spread_values(getattr(cell, name))),
-            *_recovery_values(cell.recovery),
-            *(getattr(gain, name, None) for name in of_gain),
-            *(value for name in later for value in spread_values(getattr(cell, name))),
-            *(baseline_value(baselines[cell.variant].get(n), m) for n, m in of_baselines),
-            *spread_values(cell.paired_penalty),
-            *_recovery_values(cell.paired_recovery),
-            None if cell.beats_straight is None else int(cell.beats_straight),
-            study.wall_seconds if study.spec else None,
-        ]
-        for cell, gain in _with_gains(study)
-    ]
-    return to_csv(columns, rows)
+    first = [m.name for m in study.metrics.values() if m.shown == "with_reward"]
+    last = [m.name for m in study.metrics.values() if m.name not in first and m.in_training]
+    later = [name for name in study.metrics if name not in first + last]
+    of_gain = {"gain": "gain"} | {f"gain_{part}": part for part in ("low", "high", "n", "method")}
+
+    def row(cell: Cell, gain: Gain | None) -> dict[str, Value]:
+        def spreads(*measures: str) -> dict[str, Value]:
+            return {k: v for m in measures for k, v in _columns(m, spread_in(cell, m)).items()}
+
+        def of_baselines(*measures: str) -> dict[str, Value]:
+            own = baselines[cell.variant]
+            return {f"{n}_{m}": baseline_value(own.get(n), m) for n in names for m in measures}
+
+        return {
+            **{name: getattr(cell, name) for name in ("algorithm", "lofi_percent", "variant")},
+            "runs": len(cell.run_ids),
+            "hifi_steps": cell.hifi_steps,
+            "eval_reward_iqm": cell.eval_reward_iqm,
+            **spreads("eval_reward", *first, "transfer_penalty", "train_seconds"),
+            **_recovery_columns("", cell.recovery),
+            **{column: getattr(gain, name, None) for column, name in of_gain.items()},
+            "probability_of_improvement": gain.probability_of_improvement if gain else None,
+            **spreads("fidelity_gap", *later),
+            **of_baselines("eval_reward", *first, *later),
+            **spreads("paired_penalty"),
+            **_recovery_columns("paired_", cell.paired_recovery),
+            "beats_baseline": None if cell.beats_baseline is None else int(cell.beats_baseline),
+            "study_wall_seconds": study.wall_seconds if study.spec else None,
+            **spreads(*last),
+            **of_baselines(*last),
+        }
+
+    rows = [row(cell, gain) for cell, gain in _with_gains(study)]
+    return to_csv(list(rows[0]) if rows else [], (list(each.values()) for each in rows))
 
 
-def _recovery_values(recovery: Recovery | None) -> list[Value]:
-    outcomes = [getattr(recovery, name, None) for name in RECOVERY_OUTCOMES]
-    return [*spread_values(recovery.episodes if recovery else None), *outcomes]
+def _columns(name: str, spread: Spread | None) -> dict[str, Value]:
+    parts = zip(("mean", "std", "n"), spread_values(spread), strict=True)
+    return {f"{name}_{part}": value for part, value in parts}
+
+
+def _recovery_columns(prefix: str, recovery: Recovery | None) -> dict[str, Value]:
+    outcomes = {prefix + name: getattr(recovery, name, None) for name in RECOVERY_OUTCOMES}
+    return _columns(f"{prefix}recovery", recovery.episodes if recovery else None) | outcomes
 
 
 def results_latex(study: StudyResults) -> str:
-    """The result table and, if there are figures for it, the safety table."""
+    """The result table and, if there are figures for it, one of the task's metrics."""
     rows = _with_gains(study)
     cells = [cell for cell, _ in rows]
     longest = max((c.train_seconds.mean for c in cells if c.train_seconds), default=0)
@@ -136,35 +151,43 @@ def results_latex(study: StudyResults) -> str:
     columns = _naming_columns(study, cells)
     if study.spec:
         columns[r"$\bar{R}_\mathrm{eval}$"] = _with_baselines(study, cells, "eval_reward")
-        columns[r"Gain (\%)"] = [_gain(gain) for _, gain in rows]
-    if study.is_paired:
-        columns[r"$\Delta\bar{R}_\mathrm{P}$"] = latex_column([c.paired_penalty for c in cells])
-    columns[r"$\Delta\bar{R}_\mathrm{S}$"] = latex_column([c.transfer_penalty for c in cells])
+    if mixes := not study.is_hifi_alone:
+        if study.spec:
+            columns[r"Gain (\%)"] = [_gain(gain) for _, gain in rows]
+        if study.is_paired:
+            paired_penalties = [cell.paired_penalty for cell in cells]
+            columns[r"$\Delta\bar{R}_\mathrm{P}$"] = latex_column(paired_penalties)
+        columns[r"$\Delta\bar{R}_\mathrm{S}$"] = latex_column([c.transfer_penalty for c in cells])
     if has_gaps := any(cell.fidelity_gap for cell in cells):
         columns["Gap"] = latex_column([cell.fidelity_gap for cell in cells])
     times = latex_column([cell.train_seconds for cell in cells], unit_seconds, bool(study.spec))
     columns[rf"{'Modelled' if study.spec else 'Logged'} $T_\mathrm{{train}}$ ({unit})"] = times
 
     over = r"as mean $\pm$ standard deviation over $n$ " + ("seeds." if study.spec else "runs.")
-    marks = PARTIAL_NOTE * any(cell.partial for cell in cells) + _WEAK_NOTE * bool(study.weak_cells)
+    weak = rf" $^\ddagger$No better than {_escaped(first_baseline_name(study))}."
+    marks = PARTIAL_NOTE * any(cell.partial for cell in cells) + weak * bool(study.weak_cells)
     caption = f"Transfer penalty and logged training time, {over}"
     if study.spec:
-        caption = (
-            f"Evaluation reward{', fidelity gap' * has_gaps} and transfer penalty, {over} "
+        of_gains = (
             rf"Gains over pure HiFi have {100 * (1 - ALPHA):g}\% intervals, simultaneous over each "
-            "algorithm's splits. Training time, in italics, is modelled for a run alone from one "
-            f"timing of a step. {measured_time_remark(study)}{marks}"
+            "algorithm's splits. "
+        )
+        caption = (
+            f"Evaluation reward{', fidelity gap' * has_gaps}{' and transfer penalty' * mixes}, "
+            f"{over} {of_gains * mixes}Training time, in italics, is modelled for a run alone "
+            f"from one timing of a step. {measured_time_remark(study)}{marks}"
         )
     if windows := window_remark(study):
         paired = _PAIRED_NOTE * study.is_paired
         caption += f" {_PENALTY_NOTE}{paired} {pairing_remark(study)} {windows}"
     cautions = "".join(f" {_escaped(caution)}" for caution in variant_cautions(study))
     tables = [latex_table(study.name, caption + cautions, columns)]
-    if any(cell.closest_nm for cell in cells):
+    if measured := [m for m in study.metrics.values() if any(c.metrics[m.name] for c in cells)]:
         columns = _naming_columns(study, cells)
-        for heading, metric in zip(_SAFETY_HEADINGS, SAFETY, strict=True):
-            columns[heading] = _with_baselines(study, cells, metric)
-        caption = f"Safety in evaluation, {over}{marks}{cautions}"
+        for metric in measured:
+            values = _with_baselines(study, cells, metric.name, 1 / metric.factor)
+            _add_column(columns, metric.heading, values)
+        caption = f"The task's metrics in evaluation, {over}{marks}{cautions}"
         tables.append(latex_table(study.name, caption, columns))
     return "\n".join(tables)
 
@@ -174,38 +197,35 @@ def effects_csv(ablation: Ablation) -> str:
     return to_csv(list(Effect.model_fields), (list(dict(e).values()) for e in effects))
 
 
-def effects_latex(name: str, ablation: Ablation) -> str:
-    """The effects on rewards and, for variants with another task, a table of those on safety."""
+def effects_latex(study: StudyResults, ablation: Ablation) -> str:
+    """A table of the effects on rewards, and one of those on the task's metrics."""
     shown = dict.fromkeys(measure for answer in ablation.answers for measure in answer.measures)
-    tables = [
-        _effects_table(name, ablation, ablation.answers, [m for m in shown if m not in SAFETY])
-    ]
-    if own_task := [answer for answer in ablation.answers if SAFETY[0] in answer.measures]:
-        tables.append(_effects_table(name, ablation, own_task, SAFETY))
+    tables = [_effects_table(study, ablation, [m for m in shown if m not in study.metrics])]
+    if metrics := [name for name in study.metrics if name in shown]:
+        tables.append(_effects_table(study, ablation, metrics))
     return "\n".join(tables)
 
 
-def _effects_table(
-    name: str, ablation: Ablation, answers: Sequence[VariantAnswer], measures: Sequence[str]
-) -> str:
+def _effects_table(study: StudyResults, ablation: Ablation, measures: Sequence[str]) -> str:
     rows: dict[CellKey, dict[str, Effect]] = {}
-    for answer in answers:
+    for answer in ablation.answers:
         for effect in sorted(answer.effects, key=lambda effect: effect.lofi_percent):
             if effect.measure in measures:
                 rows.setdefault(key_of(effect), {})[effect.measure] = effect
-    columns = {
+    columns: dict[str, Sequence[str]] = {
         "Variant": [_escaped(series_name(*key.series)) for key in rows],
         r"LoFi (\%)": [f"{key.lofi_percent:g}" for key in rows],
     }
     for measure in measures:
-        columns[METRICS[measure].label] = [_effect(row.get(measure)) for row in rows.values()]
+        values = [_effect(row.get(measure)) for row in rows.values()]
+        _add_column(columns, study.measures[measure].label, values)
     caption = (
         rf"Each variant minus base, paired by seed, with {100 * ablation.confidence:g}\% intervals "
         "that are simultaneous over the splits, and the number of seeds."
     )
-    changes = (change for answer in answers for change in answer.changes)
+    changes = (change for answer in ablation.answers for change in answer.changes)
     remarks = dict.fromkeys([*ablation.notes, *(c.caution for c in changes if c.caution)])
-    return latex_table(name, " ".join([caption, *map(_escaped, remarks)]), columns)
+    return latex_table(study.name, " ".join([caption, *map(_escaped, remarks)]), columns)
 
 
 def latex_table(name: str, caption: str, columns: Mapping[str, Sequence[str]]) -> str:
@@ -231,6 +251,14 @@ def _escaped(text: str) -> str:
     return text.translate(_LATEX_ESCAPES)
 
 
+def _add_column(columns: dict[str, Sequence[str]], heading: str, values: Sequence[str]) -> None:
+    """Under a user's text, which another column may have too."""
+    key = _escaped(heading)
+    while key in columns:
+        key += "{}"
+    columns[key] = values
+
+
 def _with_gains(study: StudyResults) -> list[tuple[Cell, Gain | None]]:
     by_cell = {key_of(gain): gain for gain in gains(study)}
     return [(cell, by_cell.get(key_of(cell))) for cell in summarise(study)]
@@ -247,14 +275,16 @@ def _naming_columns(study: StudyResults, cells: Sequence[Cell]) -> dict[str, Seq
     }
 
 
-def _with_baselines(study: StudyResults, cells: Sequence[Cell], metric: str) -> list[str]:
+def _with_baselines(
+    study: StudyResults, cells: Sequence[Cell], metric: str, unit: float = 1
+) -> list[str]:
     values = [baseline_value(b, metric) for own in study.baselines.values() for b in own.values()]
-    spreads = [getattr(cell, metric) for cell in cells] + [spread([value]) for value in values]
-    return latex_column(spreads, 0.01 if metric == "conflict_free_share" else 1)
+    spreads = [spread_in(cell, metric) for cell in cells] + [spread([value]) for value in values]
+    return latex_column(spreads, unit)
 
 
 def _split(cell: Cell) -> str:
-    weak = r"$^\ddagger$" * (cell.beats_straight is False)
+    weak = r"$^\ddagger$" * (cell.beats_baseline is False)
     return "--" if cell.lofi_percent is None else f"{cell.lofi_percent:g}{weak}"
 
 

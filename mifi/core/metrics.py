@@ -3,10 +3,22 @@
 from dataclasses import dataclass
 from typing import Literal
 
+EFFECT_PREFIX = "effect_on_"
+"""With a measure's name, it names the figure of the variants' effects on that measure."""
+TAKEN_NAMES = frozenset(
+    {"id", "run_id", "algorithm", "lofi_percent", "seed", "variant", "state", "baseline", "trial"}
+    | {"episode", "episodes", "scenario", "step", "hifi_steps", "simulator", "reward", "failure"}
+    | {"eval_reward", "eval_reward_iqm", "validation_reward", "gain", "probability_of_improvement"}
+    | {"paired_penalty", "transfer_penalty", "paired_recovery", "recovery", "lofi_benefit"}
+    | {"fidelity_gap", "train_seconds", "logged_seconds"}
+    | {"curves", "transfer", "lofi_share", "fidelity", "pareto", "gains", "generations", "noise"}
+)
+"""The lab's own columns, measures and figures, beside which a task's metrics stand."""
+
 
 @dataclass(frozen=True)
 class Metric:
-    """One number for each episode. Tables and figures show its mean over episodes."""
+    """One number for each episode, or NaN. Tables and figures show its mean over episodes."""
 
     name: str
     """As in the API and in exports."""
@@ -18,3 +30,35 @@ class Metric:
     """One line, for a reader who does not know the task."""
     in_training: bool = True
     """False for one that only an evaluation measures."""
+    form: Literal["number", "count", "share"] = "number"
+    """A count is exported as a whole number, and a share is shown as a percentage."""
+    shown: Literal["with_reward", "in_detail", "by_episode"] = "with_reward"
+    """Wherever the reward is, only in the fuller tables and figures, or never as a mean."""
+    defined_by: tuple[str, ...] | None = None
+    """The task's settings that change its meaning; by default, all of them."""
+
+    def __post_init__(self) -> None:
+        check_metric_name(self.name)
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
+    def heading(self) -> str:
+        """Of an axis or a column of bare numbers, which are `factor` times the values."""
+        unit = "%" if self.form == "share" else self.unit
+        return f"{self.title} ({unit})" if unit else self.title
+
+    @property
+    def factor(self) -> float:
+        return 100 if self.form == "share" else 1
+
+
+def check_metric_name(name: str) -> str:
+    """Raises `ValueError` for a name that a table or an address would take for something else."""
+    if name in TAKEN_NAMES or name.startswith(EFFECT_PREFIX):
+        raise ValueError(f"{name} names one of the lab's own results, so no metric can have it")
+    if not name.strip(". ") or name.endswith(".csv"):
+        raise ValueError(f"{name!r} cannot name a metric, as it would not name its figure")
+    return name

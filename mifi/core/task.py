@@ -36,11 +36,21 @@ class TaskDescription:
     episode_steps: int | None = None
     """The length of every episode, if they all have the same and end by truncation."""
     metrics: tuple[Metric, ...] = ()
+    reward_defined_by: tuple[str, ...] | None = None
+    """As a metric's `defined_by`."""
     baselines: tuple[str, ...] = ()
+    """The first is the simplest, such as doing nothing, which any useful policy beats."""
+    baseline_labels: tuple[str, ...] = ()
+    """As on a page, in the same order. By default they are the names."""
+    evaluated_in: str = ""
+    """The simulator that judges policies, if that is not the study's HiFi."""
     environment_bytes: int = 0
     """The memory that one environment takes."""
     most_environments: int | None = None
     """How many a cohort may have, if more than their memory limits them."""
+
+    def baseline_label(self, name: str) -> str:
+        return dict(zip(self.baselines, self.baseline_labels, strict=False)).get(name, name)
 
 
 class BaseTask(SpecModel):
@@ -88,7 +98,7 @@ class BaseTask(SpecModel):
         return high_fidelity
 
     def describe(self, simulator: Simulator) -> TaskDescription:
-        spaces = self.spaces(simulator)
+        spaces, judge = self.spaces(simulator), self.evaluation_simulator(simulator)
         return TaskDescription(
             observation_size=spaces.observation_size,
             action_size=spaces.action_size,
@@ -98,6 +108,7 @@ class BaseTask(SpecModel):
             agents=spaces.agents,
             spaces_digest=spaces.digest,
             metrics=self.episode_metrics(),
+            evaluated_in="" if judge == simulator else judge.label,
         )
 
     def inspect(self, simulator: Simulator, judges: bool) -> TaskDescription:
@@ -127,5 +138,5 @@ class BaseTask(SpecModel):
             return opened.play(pilot, stream, seed, episodes)
 
     def evaluation_rows(self, simulator: Simulator) -> int:
-        """How many episodes an evaluation plays at once."""
+        """How many episodes an evaluation plays at once. A baseline is stored in such pieces."""
         return 256

@@ -1,6 +1,6 @@
 """A trained deterministic policy as a safetensors file. NumPy alone flies a perceptron."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,10 +41,10 @@ def save_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
     return safetensors.numpy.save({"version": np.array(FORMAT_VERSION), **arrays})
 
 
-def load_policy(weights: bytes, spaces: Spaces | None = None) -> Policy:
+def load_policy(weights: bytes, spaces: Spaces | Callable[[], Spaces] | None = None) -> Policy:
     """A policy whose action for an observation does not depend on the others in its batch.
 
-    One that sees images needs its task's `spaces`, and torch.
+    One that sees images needs torch, and its task's `spaces` or a function that gives them.
     """
     arrays = safetensors.numpy.load(weights)
     if arrays["version"] > FORMAT_VERSION:
@@ -54,7 +54,7 @@ def load_policy(weights: bytes, spaces: Spaces | None = None) -> Policy:
             raise ValueError("this policy sees images, so it needs its task's spaces")
         from mifi.learning.sb3.models import load_whole_policy
 
-        return load_whole_policy(arrays, spaces)
+        return load_whole_policy(arrays, spaces() if callable(spaces) else spaces)
     *hidden, (last_weight, last_bias) = [
         (arrays[f"{index}.weight"].T.copy(), arrays[f"{index}.bias"])
         for index in range(int(arrays["layers"]))

@@ -33,18 +33,27 @@ SPEED_SCALE_MPS = 25.0
 DISTANCE_SCALE_NM = 30.0
 VELOCITY_SCALE_MPS = 400.0
 ENVIRONMENT_BYTES = 32 * 2**10
+PIECE_AIRCRAFT_SECONDS = 7_200_000
+"""A few seconds' work. A timed piece would make the rounding of batched products vary."""
 """Without its aircraft."""
 AIRCRAFT_BYTES = {"lofi": 192, "twin": 192, "bluesky": 2304}
 """At the peak of an episode. A plug-in's simulator counts as the largest."""
 
 BaselineName = Literal["straight", "mvp", "planner"]
 BASELINES: tuple[BaselineName, ...] = ("straight", "mvp", "planner")
+BASELINE_LABELS = ("Straight flight", "MVP resolver", "Look-ahead planner")
+_LENGTH = ("episode_steps", "step_seconds")
+_OF_CONFLICTS = ("separation_nm", *_LENGTH)
+_OF_REWARD = ("drift_penalty", "intrusion_penalty", "reward", *_OF_CONFLICTS)
 METRICS = (
     Metric(
         "intrusion_steps",
         "Intrusion steps",
         better="lower",
         explanation="Aircraft closer than the minimum, summed over an episode's steps.",
+        form="count",
+        shown="in_detail",
+        defined_by=_OF_CONFLICTS,
     ),
     Metric(
         "mean_drift_rad",
@@ -52,37 +61,56 @@ METRICS = (
         "rad",
         "lower",
         "The angle between the track and the way to the goal, averaged over an episode.",
+        shown="in_detail",
+        defined_by=_LENGTH,
     ),
     Metric(
-        "conflict_free_share",
-        "Conflict-free share",
-        better="higher",
-        explanation="The share of episodes without an intrusion.",
+        "losses",
+        "Losses",
+        better="lower",
+        explanation="Times that an aircraft comes within the separation minimum.",
         in_training=False,
+        form="count",
+        shown="by_episode",
     ),
     Metric(
         "losses_per_hour",
         "Losses of separation",
         "per hour",
         "lower",
-        "How often another aircraft comes closer than the minimum.",
+        "Times that an aircraft comes within the separation minimum, per hour flown.",
         in_training=False,
+        shown="in_detail",
+        defined_by=("separation_nm",),
     ),
     Metric(
         "closest_nm",
         "Closest approach",
         "NM",
         "higher",
-        "The least distance to any other aircraft in an episode.",
+        "Least distance to any other aircraft in an episode.",
         in_training=False,
+        shown="in_detail",
+        defined_by=_LENGTH,
     ),
     Metric(
         "extra_distance_nm",
         "Extra distance",
         "NM",
         "lower",
-        "How much longer the way to the goal has become than a straight flight.",
+        "Distance flown in an episode beyond the progress made towards the goal.",
         in_training=False,
+        shown="in_detail",
+        defined_by=_LENGTH,
+    ),
+    Metric(
+        "conflict_free_share",
+        "Conflict-free episodes",
+        better="higher",
+        explanation="Share of episodes without any intrusion.",
+        in_training=False,
+        form="share",
+        defined_by=_OF_CONFLICTS,
     ),
 )
 
@@ -191,7 +219,10 @@ class Task(BaseTask):
         return replace(
             super().describe(simulator),
             episode_steps=self.episode_steps,
+            reward_defined_by=_OF_REWARD,
             baselines=BASELINES,
+            baseline_labels=BASELINE_LABELS,
+            evaluated_in="BlueSky",
             environment_bytes=ENVIRONMENT_BYTES + self.most_aircraft * aircraft_bytes,
         )
 
@@ -202,6 +233,10 @@ class Task(BaseTask):
         from mifi.sector.training import evaluation_of
 
         return evaluation_of(fly(cast(Pilot, pilot), self, simulator, stream, seed, episodes), self)
+
+    def evaluation_rows(self, simulator: Simulator) -> int:
+        each = self.most_aircraft * self.episode_steps * self.step_seconds
+        return max(PIECE_AIRCRAFT_SECONDS // each, 1)
 
     @property
     def observation_space(self) -> Box[np.float32]:

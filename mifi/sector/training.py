@@ -48,8 +48,9 @@ def evaluation_of(flown: FlightResults, task: Task) -> dict[str, NDArray[Any]]:
         "reward": flown.reward,
         "intrusion_steps": flown.intrusion_steps,
         "mean_drift_rad": flown.mean_drift_rad,
-        "conflict_free_share": flown.intrusion_steps == 0,
+        "losses": flown.losses_of_separation,
         "losses_per_hour": flown.losses_of_separation / task.episode_hours,
         "closest_nm": flown.closest_approach_nm,
         "extra_distance_nm": flown.extra_distance_nm,
+        "conflict_free_share": flown.intrusion_steps == 0,
     }

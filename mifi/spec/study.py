@@ -128,6 +128,11 @@ class StudySpec(TaskSpec):
         return self.low_fidelity, self.high_fidelity
 
     @property
+    def evaluated_in(self) -> str:
+        """The name of the simulator that judges its policies."""
+        return self.description.evaluated_in or self.high_fidelity.label
+
+    @property
     def round_length(self) -> int:
         """The steps of one environment in a round: an episode, if all have one length."""
         return self.description.episode_steps or ROUND_STEPS
@@ -197,9 +202,10 @@ class StudySpec(TaskSpec):
         return self._resolved[name] if self.variants else {BASE_VARIANT: self}[name]
 
     def task_owner(self, name: str) -> str:
-        """The first variant with this one's task. Baselines are flown once for each task."""
-        task = self.variant(name).task
-        return next(other for other in self.variant_names if self.variant(other).task == task)
+        """The first variant that is evaluated as this one is, and so has the same baselines."""
+        specs = {other: self.variant(other) for other in self.variant_names}
+        judged = {other: (spec.task, spec.evaluated_in) for other, spec in specs.items()}
+        return next(other for other in specs if judged[other] == judged[name])
 
     def learner_owner(self, algorithm: Algorithm, name: str) -> str:
         """The first variant whose runs of `algorithm` can train in lockstep with this one's."""

@@ -37,6 +37,12 @@ def dip_of(size):
     )
 
 
+def straight_flight(reward, **means):
+    metrics = {name: Spread(mean=mean, std=1, n=1000) for name, mean in means.items()}
+    spread = Spread(mean=reward, std=29, n=1000)
+    return Baseline(label="Straight flight", eval_reward=spread, metrics=metrics)
+
+
 def run_of(run_id, algorithm, percent, seed, variant="base", spec=PAPER, **results):
     course = planned_course(spec, percent, variant)
     return RunResult(run_id, CellKey(algorithm, percent, variant), seed, course, **results)
@@ -123,14 +129,18 @@ def _trained_study(progress, seed, settings):
             result = replace(
                 result,
                 eval_reward=reward,
-                conflict_free_share=float(np.clip(0.85 + reward / 50, 0, 1)),
-                losses_per_hour=-reward / 4,
-                closest_nm=7 + reward / 10,
-                extra_distance_nm=-level / 5,
+                metrics={
+                    "conflict_free_share": float(np.clip(0.85 + reward / 50, 0, 1)),
+                    "losses_per_hour": -reward / 4,
+                    "closest_nm": 7 + reward / 10,
+                    "extra_distance_nm": -level / 5,
+                    "intrusion_steps": -reward / 2,
+                    "mean_drift_rad": -level / 100,
+                },
                 fidelity_gap=level / 4 if course.seam else None,
             )
         runs.append(result)
-    straight = Baseline(eval_reward=Spread(mean=-26.7, std=29, n=1000), conflict_free_share=0.16)
+    straight = straight_flight(-26.7, conflict_free_share=0.16)
     return results_of(runs, spec, seed + 1, baselines={"base": {"straight": straight}}), rewards
 
 

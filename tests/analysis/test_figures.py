@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 import plotly.graph_objects as go
@@ -14,7 +13,7 @@ import pytest
 from scipy import stats
 
 from mifi.analysis import Buckets, Diagnostics, analyse, figures
-from mifi.analysis.figures import FigureName, FigureOptions, style
+from mifi.analysis.figures import FigureOptions, style
 from mifi.analysis.figures.outcomes import pareto_front
 from mifi.spec import StudySpec
 from tests.analysis.studies import buckets_of, load, results_of, run_of, study_of, trained_study
@@ -89,7 +88,7 @@ OTHER_OPTIONS = {
 }
 
 
-@pytest.mark.parametrize("name", get_args(FigureName))
+@pytest.mark.parametrize("name", figures.figure_names(trained_study(**SMALL)[0]))
 @pytest.mark.parametrize(
     ("progress", "options"), [(1, {}), (0.8, OTHER_OPTIONS), (0, {}), (1, {"algorithm": ["A2C"]})]
 )
@@ -157,7 +156,7 @@ def test_the_gap_and_the_penalty_have_t_intervals_across_seeds():
     gaps, dips = [-3.0, -3.5, -2.8, -3.1], [1, 9, 4, 2]
     study = study_of({("SAC", 60): [-5] * 4}, {("SAC", 60): dips})
     absent = figures.study_figure("fidelity", study, FigureOptions())
-    assert "before this was measured" in absent.layout["meta"]["note"]
+    assert "did not measure this" in absent.layout["meta"]["note"]
     runs = [replace(run, fidelity_gap=gap) for run, gap in zip(study.runs, gaps, strict=True)]
     rows = table(figures.study_figure("fidelity", replace(study, runs=runs), FigureOptions()))
     for row, values in zip(rows, (-np.array(dips), gaps), strict=True):
@@ -178,7 +177,7 @@ def test_trials_are_lines_with_the_best_on_top():
     assert [line["name"] for line in figure.data] == ["trial-1", "trial-3", "trial-2, the best"]
 
 
-@pytest.mark.parametrize("measure", get_args(figures.options.Measure))
+@pytest.mark.parametrize("measure", figures.outcomes.compared_measures([trained_study(**SMALL)[0]]))
 def test_comparisons_are_valid_and_keep_names_as_text(measure):
     name = "=<a href='x'>%{y}</a> $a$ &lt;"
     other = trained_study(seed=1, **SMALL | {"n_envs": 2, "name": name}, variants=VARIANTS)[0]

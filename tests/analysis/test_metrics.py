@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mifi.analysis import (
-    conflict_free_share,
     first_episode_needed,
     hifi_steps,
     measure_transfer,
@@ -118,10 +117,6 @@ def test_a_gradual_schedule_spends_time_as_its_share_falls():
     assert course.handover == range(4000, 20_000)
     assert seconds == pytest.approx(expected[episodes.astype(int)])
     assert seconds[-1] == pytest.approx(18_000 + 24_000)
-
-
-def test_conflict_free_share():
-    assert conflict_free_share([0, 3, 0, 0, 1]) == 0.6
 
 
 def test_spread_is_the_sample_standard_deviation_of_known_values():

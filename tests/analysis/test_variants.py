@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mifi.analysis import (
-    Baseline,
-    Spread,
     analyse,
     compare_studies,
     compare_variants,
@@ -21,7 +19,7 @@ from mifi.analysis import (
 )
 from mifi.analysis.tables import effects_csv, effects_latex
 from mifi.spec import StudySpec
-from tests.analysis.studies import study_of
+from tests.analysis.studies import straight_flight, study_of
 
 SPLITS = [0, 20, 60, 100]
 OTHER_LEARNER = {"hyperparameters": {"SAC": {"ent_coef": 0}}}
@@ -131,7 +129,9 @@ def test_any_gaps_and_ties_give_finite_results(seeds, pool):
     with np.errstate(all="raise"):
         ablation = compare_variants(study)
         text = (
-            effects_csv(ablation) + effects_latex("", ablation) + analyse(study).model_dump_json()
+            effects_csv(ablation)
+            + effects_latex(study, ablation)
+            + analyse(study).model_dump_json()
         )
     assert "nan" not in text.lower()
     assert all(all(answer.sentences.values()) for answer in ablation.answers)
@@ -159,14 +159,12 @@ def test_another_task_is_flagged_kept_from_the_headline_and_has_its_own_baseline
     rewards = {cell: values + 5 * (cell[2] == name) for cell, values in noise(spec).items()}
     study = study_of(rewards, spec=spec)
     baselines = {
-        owner: {
-            "straight": Baseline(
-                eval_reward=Spread(mean=mean, std=1, n=9), conflict_free_share=0.25
-            )
-        }
+        owner: {"straight": straight_flight(mean, conflict_free_share=0.25)}
         for owner, mean in (("base", -26), (name, -19))
     }
-    runs = [replace(run, closest_nm=4.5) for run in study.runs]
+    runs = [
+        replace(run, metrics={"closest_nm": 4.5, "conflict_free_share": 0.5}) for run in study.runs
+    ]
     study = replace(study, runs=runs, baselines=baselines)
 
     statistics = analyse(study)
@@ -180,8 +178,8 @@ def test_another_task_is_flagged_kept_from_the_headline_and_has_its_own_baseline
     }
     latex = results_latex(study)
     assert r"straight ({[}a]\_\&\%) & -- & -- & $-19.0$ & -- & -- & -- & -- \\" in latex
-    assert r"straight & -- & -- & $25.0$ & -- & -- & -- \\" in latex
-    assert name not in latex + effects_latex("", compare_variants(study))
+    assert r"straight & -- & -- & $25.0$ & -- \\" in latex
+    assert name not in latex + effects_latex(study, compare_variants(study))
 
 
 def test_a_comparison_shows_variants_that_differ_under_one_name():

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from statistics import mean, stdev
-from typing import get_args
 
 import pytest
 from sqlmodel import select
 
-from mifi.analysis.figures import FigureName
+from mifi.analysis.figures import figure_names
 from mifi_backend.store.studies import lock_study
 from mifi_backend.store.tables import Job, Kind, Run, State
+from tests.analysis.studies import results_of
 from tests.api.support import ONE_RUN, SMALL, fields_of, ok, points, rows_of
 from tests.support.generated import STEP_SECONDS, Feed, episodes_of, generate_study
 
@@ -88,7 +88,7 @@ def test_every_figure_is_drawn_with_data_and_explains_itself_without(api, shared
         f"/studies/{ok(api.post('/studies', json=spec | changes), 201)['id']}"
         for changes in ({}, {"lofi_percent": [0]})
     )
-    for name in get_args(FigureName):
+    for name in figure_names(results_of([])):
         assert ok(api.get(f"{study}/figures/{name}"))["data"], name
         assert rows_of(api.get(f"{study}/figures/{name}.csv")), name
         lacking = unmixed if name == "lofi_share" else queued

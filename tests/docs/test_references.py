@@ -1,15 +1,15 @@
 """What the manual points at exists, and it leaves out no route or command."""
 
 import re
-from typing import get_args
 
 import pytest
 import typer
 
-from mifi.analysis.figures import FigureName
+from mifi.analysis.figures import figure_names
 from mifi_backend.api import create_app
 from mifi_backend.cli.app import app
 from mifi_backend.settings import Settings
+from tests.analysis.studies import results_of
 from tests.docs.manual import PAGES, ROOT, anchors, inline_code, links
 from tests.support.servers import local_settings
 
@@ -46,7 +46,8 @@ def test_the_api_page_has_every_route_and_no_other(tmp_path):
 
 
 def test_the_api_page_has_every_figure():
-    assert set(get_args(FigureName)) - set(inline_code(ROOT / "docs/api.md")) == set()
+    names = {name.removeprefix("effect_on_") for name in figure_names(results_of([]))}
+    assert names - set(inline_code(ROOT / "docs/api.md")) == set()
 
 
 def test_the_deployment_page_has_every_command_and_setting():

@@ -41,7 +41,7 @@ def origin(tmp_path_factory):
         import_path(store, write_experiments(folder / "logs", ["SAC"], [0, 50], [1], 20))
         search_id = control.launch_study(store, parse_spec({"preset": "search"}))
         control.cancel_study(store, search_id)
-        flown = scenarios.pack([-1.5], [1], [0.25])
+        flown = scenarios.pack({"reward": [-1.5], "intrusion_steps": [1], "mean_drift_rad": [0.25]})
         with store.write() as session:
             session.add(Trial(study_id=search_id, number=0, hyperparameters={"gamma": 0.9}))
             gap = {"lofi_reward": -1, "hifi_reward": -3, "gap": -2, "fingerprint": "reusable"}

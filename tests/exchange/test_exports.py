@@ -103,10 +103,16 @@ def test_a_tensorboard_server_gives_the_dashboards_curve(sqlite_store, tmp_path)
 
 def test_evaluations_hold_the_fields_that_were_stored_and_the_baselines(sqlite_store):
     study_id = generate_study(sqlite_store, TWO_RUNS)
-    first_three = [-1.5, -2, -3], [1, 0, 0], [0.1, 0.2, 0.3]
+    first_three = {
+        "reward": [-1.5, -2, -3],
+        "intrusion_steps": [1, 0, 0],
+        "mean_drift_rad": [0.1, 0.2, 0.3],
+    }
     with sqlite_store.write() as session:
-        session.get_one(Evaluation, 1).scenarios = scenarios.pack(*first_three)
-        session.get_one(Evaluation, 2).scenarios = scenarios.pack(*first_three, losses=[2, 0, 0])
+        session.get_one(Evaluation, 1).scenarios = scenarios.pack(first_three)
+        session.get_one(Evaluation, 2).scenarios = scenarios.pack(
+            first_three | {"losses": [2, 0, 0]}
+        )
     table = table_of(sqlite_store, study_id, "evaluations-csv")
     assert [(r["run_id"], r["scenario"], r["reward"], r["losses"]) for r in table[:6:3]] == [
         (1, 0, -1.5, None),

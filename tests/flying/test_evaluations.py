@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from mifi.sector import task
 from mifi.spec.imported import ImportedSpec
 from mifi_backend.jobs import control, fleet
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
@@ -13,7 +14,7 @@ from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.flight_tables import Piece
 from mifi_backend.store.studies import lock_study
 from mifi_backend.store.tables import Baseline, Evaluation, FidelityGap, Kind, Run, State
-from mifi_worker import pieces, reuse
+from mifi_worker import reuse
 from tests.api.support import ok
 from tests.flying.bench import CROWDED
 from tests.support.jobs import join, launch, rows, study_row
@@ -38,11 +39,11 @@ def test_a_run_has_the_safety_figures_of_its_replays_on_its_own_task(api, bench,
 
     assert {flight["separation_nm"] for flight in flights} == {8}
     assert stored["losses"].tolist() == losses
-    assert run.losses_per_hour == pytest.approx(sum(losses) / (6 * 100 / 3600))
-    assert run.losses_per_hour > 0
+    assert run.metrics["losses_per_hour"] == pytest.approx(sum(losses) / (6 * 100 / 3600))
+    assert run.metrics["losses_per_hour"] > 0
     for column, field in [("closest_nm", "closest_approach_nm"), ("extra_distance_nm",) * 2]:
         mean = np.mean([flight[field] for flight in flights])
-        assert getattr(run, column) == pytest.approx(mean, abs=1e-3)
+        assert run.metrics[column] == pytest.approx(mean, abs=1e-3)
 
 
 def test_each_task_has_three_baselines_that_their_replays_repeat(api, bench, study_id):
@@ -103,7 +104,7 @@ def test_baselines_are_copied_unless_task_count_or_code_differ(bench, study_id, 
 
 
 def test_baselines_give_way_to_a_replay_and_go_on_where_they_were(bench, calls, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_AIRCRAFT_SECONDS", 1)
+    monkeypatch.setattr(task, "PIECE_AIRCRAFT_SECONDS", 1)
     study_id = launch(bench.store, **CROWDED | {"eval_episodes": 2, "task": {"episode_steps": 4}})
 
     def ask_after_the_first_piece():

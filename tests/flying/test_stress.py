@@ -8,11 +8,11 @@ import pytest
 from scipy import stats
 
 from mifi.analysis.stress import mean_interval, share_interval
+from mifi.sector import task
 from mifi_backend.jobs.leases import claim
 from mifi_backend.jobs.reconciler import Reconciler
 from mifi_backend.store.flight_tables import Piece, StressPoint
 from mifi_backend.store.tables import Job, Kind, Queue, Run, State
-from mifi_worker import pieces
 from tests.api.support import fields_of, ok
 from tests.support.jobs import join, launch, rows, study_row
 
@@ -111,7 +111,7 @@ def test_requests_get_defaults_and_limits(api, bench, study_id, run, start):
 def test_a_test_outlasts_a_replay_a_cancel_and_a_dead_worker(
     api, bench, study_id, start, calls, monkeypatch
 ):
-    monkeypatch.setattr(pieces, "PIECE_AIRCRAFT_SECONDS", 1)
+    monkeypatch.setattr(task, "PIECE_AIRCRAFT_SECONDS", 1)
     path = start(**NO_SWEEPS, scenarios=3)
 
     def after_call(number, method, address, **body):

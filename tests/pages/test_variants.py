@@ -64,7 +64,7 @@ def test_variants_can_be_chosen_in_the_other_views(varied, page):
     expect(page.locator("#verdicts section").nth(1)).to_contain_text(own["sentence"])
 
     visit(page, f"{varied}/heatmaps")
-    baselines = page.get_by_role("group", name="Safety in evaluation").locator("tfoot th")
+    baselines = page.get_by_role("group", name="Metrics in evaluation").locator("tfoot th")
     names = ["Straight flight", "MVP resolver", "Look-ahead planner"]
     expect(baselines).to_have_text(names + [f"{name} (blend)" for name in names])
 

@@ -79,7 +79,7 @@ def test_the_transfer_view_is_centred_on_the_switch(study, page):
 
 def test_a_heatmap_cell_opens_its_runs_and_a_run_its_page(study, page):
     visit(page, f"{study}/heatmaps")
-    for name in ("pareto", "conflict_free_share", "recovery"):
+    for name in ("pareto", "metric-conflict_free_share", "recovery"):
         drawn(page, name)
     plot = drawn(page, "eval_reward")
     expect(plot).not_to_contain_text("+")

@@ -60,13 +60,14 @@ def test_rewards_are_not_compared_across_reward_functions_but_safety_is(store, s
     for row in rows_of(site.get(f"/api/studies/{study_id}/variants.csv")):
         compared[row["variant"]].add(row["measure"])
 
-    assert compared["narrow"] == {"closest_nm", "extra_distance_nm"}
-    assert compared["lenient"] == compared["narrow"] | {"conflict_free_share", "losses_per_hour"}
+    assert compared["narrow"] == {"closest_nm", "extra_distance_nm", "mean_drift_rad"}
+    of_conflicts = {"conflict_free_share", "losses_per_hour", "intrusion_steps"}
+    assert compared["lenient"] == compared["narrow"] | of_conflicts
     assert compared["farsighted"] > compared["lenient"] | {"eval_reward", "paired_penalty"}
     answers = ok(site.get(f"/api/studies/{study_id}/variants"))["answers"]
     first, *others = next(each["findings"] for each in answers if each["variant"] == "lenient")
     assert first.startswith("Rewards are not compared: with another task.intrusion_penalty")
-    assert len(others) == 4
+    assert len(others) == 6
     assert first in site.get(f"/studies/{study_id}/variants").text
     assert "Closest approach" in site.get(f"/api/studies/{study_id}/variants.tex").text
 
@@ -104,8 +105,8 @@ def test_cells_no_better_than_straight_flight_are_marked_and_verdicts_told_witho
     statistics = ok(site.get(f"/api/studies/{study_id}/statistics"))
     sound = ok(site.get(f"/api/studies/{generate_study(store, grid)}/statistics"))
 
-    assert [cell["beats_straight"] for cell in cells] == [False] * 4 + [True] * 8
-    assert [gain["beats_straight"] for gain in statistics["gains"]] == [False] * 3 + [True] * 6
+    assert [cell["beats_baseline"] for cell in cells] == [False] * 4 + [True] * 8
+    assert [gain["beats_baseline"] for gain in statistics["gains"]] == [False] * 3 + [True] * 6
     assert statistics["cautions"][0].startswith("No better than straight flight: A2C.")
     assert sound["cautions"] == []
     for verdict, without in zip(statistics["verdicts"], sound["verdicts"], strict=True):
@@ -161,8 +162,8 @@ def test_captions_give_the_window_that_was_used_and_the_values_that_are_shown(st
     for text in texts:
         assert "A window is 112 episodes." in text
         assert "100 episodes" not in text
-    assert "Closer to zero" in caption_of(site, study_id, "eval_reward")
-    assert "Closer to zero" not in caption_of(site, study_id, "eval_reward", relative=True)
+    assert "Higher is better" in caption_of(site, study_id, "eval_reward")
+    assert "Higher is better" not in caption_of(site, study_id, "eval_reward", relative=True)
     assert "percentage of" in caption_of(site, study_id, "recovery", relative=True)
 
 

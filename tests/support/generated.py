@@ -213,13 +213,16 @@ class Feed:
         reward, intrusions, drift = _outcomes(random, np.full(self.spec.eval_episodes, level))
         losses = np.ceil(intrusions / 10)
         return scenarios.pack(
-            reward,
-            intrusions,
-            drift,
-            losses=losses,
-            losses_per_hour=losses / self.spec.task.episode_hours,
-            closest_nm=random.uniform(0.5, 5, len(reward)) + 5 * (losses == 0),
-            extra_distance_nm=20 * drift,
+            {
+                "reward": reward,
+                "intrusion_steps": intrusions.astype(int),
+                "mean_drift_rad": drift,
+                "losses": losses.astype(int),
+                "losses_per_hour": losses / self.spec.task.episode_hours,
+                "closest_nm": random.uniform(0.5, 5, len(reward)) + 5 * (losses == 0),
+                "extra_distance_nm": 20 * drift,
+                "conflict_free_share": intrusions == 0,
+            }
         )
 
     def _evaluate(self, session: Session, run: Run) -> None:
@@ -241,4 +244,5 @@ class Feed:
             ):
                 packed = self._scenarios(np.random.default_rng(index), level)
                 key = {"study_id": self.study_id, "name": name, "variant": owner}
-                yield Baseline(**key, scenarios=packed, **scenarios.summarise(packed))
+                reward = scenarios.summarise(packed)["eval_reward"]
+                yield Baseline(**key, scenarios=packed, eval_reward=reward)

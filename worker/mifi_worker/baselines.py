@@ -6,26 +6,26 @@ from typing import NamedTuple
 
 from sqlmodel import col, select
 
-from mifi.sector.task import BASELINES, BaselineName
-from mifi.spec import HierarchySpec, StudySpec, Task
-from mifi_backend.jobs.baselines import tasks_by_owner
+from mifi.spec import HierarchySpec, StudySpec
+from mifi_backend.jobs.baselines import baseline_owners, fingerprint
 from mifi_backend.jobs.fleet import STARTING, online_workers
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.store import scenarios
 from mifi_backend.store.tables import Baseline, Job, Kind, Queue, Run, State
 from mifi_worker.attempt import Attempt
-from mifi_worker.flight_calls import Flight
+from mifi_worker.flight_calls import Play
 from mifi_worker.flying import evaluate_team
 from mifi_worker.pieces import drop_pieces, fly_in_pieces, give_way
-from mifi_worker.reuse import flight_fingerprint
+from mifi_worker.reuse import code_versions
 
 _LOOK_SECONDS = 0.25
 
 
 class _Wanted(NamedTuple):
-    name: BaselineName
+    rank: int
+    """Among its task's baselines, of which the first is the quickest."""
+    name: str
     variant: str
-    task: Task
     fingerprint: str
 
 
@@ -37,17 +37,19 @@ def evaluate_baselines(attempt: Attempt) -> None:
         attempt.write(lambda locked: locked.session.merge(direct))
         return
     assert isinstance(spec, StudySpec)
-    wanted = [
-        _Wanted(name, owner, task, flight_fingerprint(name, task, spec.eval_episodes))
-        for name in BASELINES
-        for owner, task in tasks_by_owner(spec).items()
-    ]
+    code = code_versions(attempt)
+    wanted = sorted(
+        _Wanted(rank, name, owner, fingerprint(name, judged, code))
+        for owner, own in baseline_owners(spec).items()
+        for judged in [(own.task, own.evaluated_in, own.eval_episodes)]
+        for rank, name in enumerate(own.description.baselines)
+    )
     while missing := attempt.write(partial(_copy_known, wanted)):
         one = missing[0]
-        flight, done = Flight(one.name, one.task), len(wanted) - len(missing)
-        wait = partial(_let_training_begin, attempt, one.name)
+        play, done = Play(one.name, spec.variant(one.variant)), len(wanted) - len(missing)
+        wait = partial(_let_training_begin, attempt, one.rank)
         packed = fly_in_pieces(
-            attempt, one.fingerprint, flight, spec.eval_episodes, (done, len(wanted)), wait
+            attempt, one.fingerprint, play, spec.eval_episodes, (done, len(wanted)), wait
         )
         attempt.write(partial(_store, one, packed))
 
@@ -84,13 +86,13 @@ def _row(one: _Wanted, packed: bytes, locked: Locked) -> Baseline:
         variant=one.variant,
         scenarios=packed,
         fingerprint=one.fingerprint,
-        **scenarios.summarise(packed),
+        eval_reward=scenarios.summarise(packed)["eval_reward"],
     )
 
 
-def _let_training_begin(attempt: Attempt, name: BaselineName) -> None:
+def _let_training_begin(attempt: Attempt, rank: int) -> None:
     """The slow baselines leave the processor to the first learning curve."""
-    while name != "straight" and attempt.write(_training_is_starting, changing=False):
+    while rank and attempt.write(_training_is_starting, changing=False):
         time.sleep(_LOOK_SECONDS)
         give_way(attempt)
 

@@ -1,23 +1,56 @@
 """What a worker calls in its child to fly. Imports are inside: only the child loads them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
 
+from mifi.core.simulator import Simulator
+from mifi.core.streams import Stream
 from mifi.hierarchy.interface import TeamEvaluation
 from mifi.sector.comparison import ComparisonRequest
 from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.task import BaselineName
-from mifi.spec import HierarchySpec, SimulatorName, Task
+from mifi.spec import HierarchySpec, SimulatorName, StudySpec, Task
+from mifi.spec.checking import ready_to_run
 from mifi_worker.link import Link
 
 EVALUATION_SEED = 0
+Scores = dict[str, NDArray[Any]]
+"""The reward and each metric, by episode."""
+
+
+@dataclass(frozen=True)
+class Play:
+    """Episodes of any task, under a policy's weights or a baseline's name."""
+
+    pilot: bytes | str
+    spec: StudySpec
+    """Of one variant."""
+    simulator: Simulator | None = None
+    """By default, the one that evaluates."""
+    stream: Stream = Stream.EVALUATION
+
+    @property
+    def piece_episodes(self) -> int:
+        return self.spec.task.evaluation_rows(self.spec.high_fidelity)
+
+    def scores(self, episodes: range) -> Scores:
+        from mifi.learning.policy import load_policy
+
+        task = ready_to_run(self.spec).task
+        simulator = self.simulator or task.evaluation_simulator(self.spec.high_fidelity)
+        spaces = partial(task.spaces, simulator)
+        pilot = load_policy(self.pilot, spaces) if isinstance(self.pilot, bytes) else self.pilot
+        return task.evaluate(pilot, simulator, self.stream, EVALUATION_SEED, episodes)
 
 
 @dataclass(frozen=True)
 class Flight:
+    """Of the sector, which can also be flown in other conditions and with a shield."""
+
     pilot: bytes | BaselineName
     """A policy's weights, or a baseline."""
     task: Task
@@ -31,52 +64,43 @@ class Flight:
         pilot = load_policy(self.pilot) if isinstance(self.pilot, bytes) else self.pilot
         return pilot, self.task, self.simulator
 
+    @property
+    def piece_episodes(self) -> int:
+        return self.conditions.apply(self.task).evaluation_rows(Simulator(name=self.simulator))
 
-def evaluate(link: Link, flight: Flight, scenarios: range) -> dict[str, NDArray[Any]]:
-    """The fields of a stored evaluation."""
-    from mifi.sector.flights import fly
-    from mifi.sector.scenarios import Stream
+    def scores(self, episodes: range) -> Scores:
+        from mifi.sector.flights import fly
+        from mifi.sector.training import evaluation_of
 
-    which = (Stream.EVALUATION, EVALUATION_SEED, scenarios)
-    flown = fly(*flight.start(), *which, conditions=flight.conditions, shield=flight.shield)
-    return {
-        "reward": flown.reward,
-        "intrusion_steps": flown.intrusion_steps,
-        "mean_drift_rad": flown.mean_drift_rad,
-        "losses": flown.losses_of_separation,
-        "losses_per_hour": flown.losses_of_separation / flight.task.episode_hours,
-        "closest_nm": flown.closest_approach_nm,
-        "extra_distance_nm": flown.extra_distance_nm,
-        "shield_steps": flown.shield_steps,
-    }
+        which = (Stream.EVALUATION, EVALUATION_SEED, episodes)
+        flown = fly(*self.start(), *which, conditions=self.conditions, shield=self.shield)
+        return evaluation_of(flown, self.task) | {"shield_steps": flown.shield_steps}
 
 
-def rewards_in_both(
-    link: Link, flight: Flight, high: SimulatorName, episodes: int
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """By scenario, in the flight's own simulator and in `high`."""
-    from mifi.sector.fidelity import paired_gap
-    from mifi.sector.scenarios import Stream
-
-    paired = paired_gap(*flight.start(), high, Stream.EVALUATION, EVALUATION_SEED, episodes)
-    return paired.low_reward, paired.high_reward
+def evaluate(link: Link, play: Play | Flight, episodes: range) -> Scores:
+    return play.scores(episodes)
 
 
-def straight_in_training(
-    link: Link, task: Task, simulator: SimulatorName, seed: int, episodes: range
-) -> NDArray[Any]:
+def rewards_in_both(link: Link, play: Play, episodes: range) -> list[NDArray[Any]]:
+    """By episode, in the study's LoFi and in its HiFi."""
+    plays = (replace(play, simulator=simulator) for simulator in play.spec.simulators)
+    return [each.scores(episodes)["reward"] for each in plays]
+
+
+def straight_in_training(link: Link, spec: StudySpec, seed: int, episodes: range) -> NDArray[Any]:
     """Straight flight's rewards on the scenarios of a seed's training episodes."""
     from mifi.sector.flights import fly
-    from mifi.sector.scenarios import Stream
 
     # Where nothing turns or changes speed, the twin flies as BlueSky does on any task.
-    quickest = "twin" if simulator == "bluesky" else simulator
+    quickest = (
+        Simulator(name="twin") if spec.high_fidelity.name == "bluesky" else spec.high_fidelity
+    )
+    task = Task.of(ready_to_run(spec).task)
     return fly("straight", task, quickest, Stream.TRAINING, seed, episodes).reward
 
 
 def replay(link: Link, flight: Flight, scenario: int | OwnTraffic) -> bytes:
     from mifi.sector.flights import record, record_traffic
-    from mifi.sector.scenarios import Stream
 
     if isinstance(scenario, OwnTraffic):
         flown = record_traffic(*flight.start(), scenario, shield=flight.shield)

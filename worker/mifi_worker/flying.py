@@ -4,13 +4,14 @@ import math
 import time
 from functools import partial
 from hashlib import sha256
-from typing import Any, cast
+from typing import Any
 
 from sqlmodel import select
 
 from mifi.sector.task import Task
-from mifi.spec import HierarchySpec, SimulatorName, StudySpec
+from mifi.spec import HierarchySpec, StudySpec
 from mifi_backend.artifacts import DamagedFileError
+from mifi_backend.jobs.baselines import fingerprint
 from mifi_backend.jobs.folders import replay_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.replays import ReplayRequest
@@ -20,9 +21,9 @@ from mifi_backend.store.generations import read_convergence
 from mifi_backend.store.tables import Evaluation, FidelityGap, Run, State
 from mifi_worker import flight_calls
 from mifi_worker.attempt import Attempt
-from mifi_worker.flight_calls import Flight
+from mifi_worker.flight_calls import Flight, Play
 from mifi_worker.pairing import pair_if_unpaired
-from mifi_worker.reuse import flight_fingerprint
+from mifi_worker.reuse import code_versions
 
 Columns = dict[str, Any]
 
@@ -45,8 +46,8 @@ def _evaluate_run(attempt: Attempt, run: Run) -> None:
     else:
         assert isinstance(attempt.spec, StudySpec)
         spec = attempt.spec.variant(run.variant)
-        flight, every = Flight(weights, Task.of(spec.task)), range(spec.eval_episodes)
-        packed = scenarios.pack(**attempt.call(flight_calls.evaluate, flight, every))
+        play, every = Play(weights, spec), range(spec.eval_episodes)
+        packed = scenarios.pack(attempt.call(flight_calls.evaluate, play, every))
         means, gap = scenarios.summarise(packed), _fidelity_gap(attempt, spec, run)
         pair_if_unpaired(attempt, spec, run)
     attempt.write(partial(_finish_run, run.id, means, packed, gap, time.monotonic() - began))
@@ -62,8 +63,7 @@ def evaluate_team(
             lambda locked: read_convergence(locked.session.connection(), run_id), changing=False
         )
         team = team.model_copy(update={"converged_generation": converged})
-    means = {"eval_reward": team.score.performance, "conflict_free": team.score.clean_share}
-    return means, team.model_dump_json().encode()
+    return {"eval_reward": team.score.performance}, team.model_dump_json().encode()
 
 
 def record_replay(attempt: Attempt) -> None:
@@ -102,18 +102,13 @@ def _fidelity_gap(attempt: Attempt, spec: StudySpec, run: Run) -> Columns | None
     path = run.weights_path if run.lofi_percent == 100 else run.switch_weights_path
     if path is None:
         return None
-    weights, simulators = attempt.load(path), [each.label for each in spec.simulators]
-    key = flight_fingerprint(sha256(weights).hexdigest(), spec.task, simulators, spec.eval_episodes)
+    weights, played = attempt.load(path), (spec.task, spec.simulators, spec.eval_episodes)
+    key = fingerprint(sha256(weights).hexdigest(), played, code_versions(attempt))
     same = select(FidelityGap).where(FidelityGap.fingerprint == key).limit(1)
     if known := attempt.write(lambda locked: locked.session.exec(same).first(), changing=False):
         return known.model_dump(exclude={"run_id"})
-    flight = Flight(weights, Task.of(spec.task), cast(SimulatorName, spec.low_fidelity.name))
-    low, high = attempt.call(
-        flight_calls.rewards_in_both,
-        flight,
-        cast(SimulatorName, spec.high_fidelity.name),
-        spec.eval_episodes,
-    )
+    every = range(spec.eval_episodes)
+    low, high = attempt.call(flight_calls.rewards_in_both, Play(weights, spec), every)
     gaps = high - low
     return {
         "lofi_reward": float(low.mean()),

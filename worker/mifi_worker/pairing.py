@@ -1,10 +1,8 @@
 """The paired transfer of a run whose study has no pure HiFi to pair it with."""
 
-from typing import cast
-
 from mifi.analysis.course import Floats, planned_course
 from mifi.analysis.transfer import pair_with_straight_flight
-from mifi.spec import SimulatorName, StudySpec, Task
+from mifi.spec import StudySpec, Task
 from mifi_backend.store.tables import PairedTransfer, Run
 from mifi_backend.store.transfers import read_rewards, write_transfers
 from mifi_worker import flight_calls
@@ -12,9 +10,9 @@ from mifi_worker.attempt import Attempt
 
 
 def pair_if_unpaired(attempt: Attempt, spec: StudySpec, run: Run) -> None:
-    """Of a run that has trained. `spec` is its variant's."""
+    """Of a run that has trained on the sector. `spec` is its variant's."""
     course = planned_course(spec, run.lofi_percent)
-    if 0 in spec.lofi_percent or course.switch is None:
+    if 0 in spec.lofi_percent or course.switch is None or not isinstance(spec.task, Task):
         return
 
     def own(episodes: range) -> Floats:
@@ -22,8 +20,7 @@ def pair_if_unpaired(attempt: Attempt, spec: StudySpec, run: Run) -> None:
             return read_rewards(connection, run.id, episodes)
 
     def straight(episodes: range) -> Floats:
-        flown = Task.of(spec.task), cast(SimulatorName, spec.high_fidelity.name), run.seed, episodes
-        return attempt.call(flight_calls.straight_in_training, *flown)
+        return attempt.call(flight_calls.straight_in_training, spec, run.seed, episodes)
 
     if paired := pair_with_straight_flight(course, own, straight):
         attempt.write(

@@ -15,16 +15,13 @@ from mifi_backend.store import scenarios
 from mifi_backend.store.flight_tables import Piece
 from mifi_worker import flight_calls
 from mifi_worker.attempt import Attempt, StopError
-from mifi_worker.flight_calls import Flight
-
-PIECE_AIRCRAFT_SECONDS = 7_200_000
-"""A fixed size, where a timed one would make the rounding of batched products vary."""
+from mifi_worker.flight_calls import Flight, Play
 
 
 def fly_in_pieces(
     attempt: Attempt,
     part: str,
-    flight: Flight,
+    play: Play | Flight,
     count: int,
     progress: tuple[int, int],
     before_each: Callable[[], None] = lambda: None,
@@ -33,14 +30,12 @@ def fly_in_pieces(
     stored = select(Piece.scenarios).filter_by(job_id=attempt.lease.job.id, part=part)
     stored = stored.order_by(col(Piece.first_scenario))
     pieces = attempt.write(lambda locked: list(locked.session.exec(stored)), changing=False)
-    task = flight.conditions.apply(flight.task)
-    each = task.most_aircraft * task.episode_steps * task.step_seconds
-    size = max(PIECE_AIRCRAFT_SECONDS // each, 1)
+    size = play.piece_episodes
     for first in range(sum(len(scenarios.unpack(piece)) for piece in pieces), count, size):
         give_way(attempt)
         before_each()
         wanted = range(first, min(first + size, count))
-        pieces.append(scenarios.pack(**attempt.call(flight_calls.evaluate, flight, wanted)))
+        pieces.append(scenarios.pack(attempt.call(flight_calls.evaluate, play, wanted)))
         share = (progress[0] + wanted.stop / count) / progress[1]
         attempt.write(partial(_store, part, first, pieces[-1], share))
     return scenarios.join(pieces)

@@ -1,24 +1,23 @@
 """The books of a search's job, which is one trial: choose its values, train, and score."""
 
 from functools import partial
-
-import numpy as np
+from typing import Any
 
 from mifi.core.streams import Stream
 from mifi.learning.suggestions import Tried, suggest
 from mifi.spec import SearchSpec, SpecError
 from mifi.spec.search import Values, trial_number
 from mifi_backend.jobs.leases import Locked
+from mifi_backend.store import scenarios
 from mifi_backend.store.studies import runs_of, settle
 from mifi_backend.store.tables import State
 from mifi_backend.store.trials import Trial, trials_of
 from mifi_worker.attempt import Attempt
 from mifi_worker.compute import Hardware
+from mifi_worker.flight_calls import Play
 from mifi_worker.link import Link
 from mifi_worker.relay import Diverged
 from mifi_worker.training import Training
-
-VALIDATION_SEED = 0
 
 
 def run_trial(attempt: Attempt, hardware: Hardware, search: SearchSpec) -> None:
@@ -63,7 +62,7 @@ def _tried(locked: Locked) -> dict[int, Tried]:
     }
 
 
-def _end(number: int, outcome: dict[str, float] | dict[str, str], locked: Locked) -> None:
+def _end(number: int, outcome: dict[str, Any], locked: Locked) -> None:
     if not (runs := locked.open_runs()):
         return
     locked.session.get_one(Trial, (locked.study.id, number)).sqlmodel_update(outcome)
@@ -77,13 +76,11 @@ def _suggest(link: Link, search: SearchSpec, number: int, tried: list[Tried]) ->
     return suggest(search, number, tried)
 
 
-def _validate(link: Link, search: SearchSpec, weights: list[bytes]) -> dict[str, float]:
+def _validate(link: Link, search: SearchSpec, weights: list[bytes]) -> dict[str, Any]:
     """Called in the child."""
-    from mifi.learning.policy import load_policy
-
-    scenarios = (Stream.VALIDATION, VALIDATION_SEED, range(search.validation_episodes))
-    flown = [search.task.evaluate(load_policy(w), search.low_fidelity, *scenarios) for w in weights]
-    return {
-        "score": float(np.mean([scores["reward"] for scores in flown])),
-        "conflict_free": float(np.mean([scores["conflict_free_share"] for scores in flown])),
-    }
+    plays = (
+        Play(own, search.unsearched, search.low_fidelity, Stream.VALIDATION) for own in weights
+    )
+    played = [scenarios.pack(play.scores(range(search.validation_episodes))) for play in plays]
+    means = scenarios.summarise(scenarios.join(played))
+    return {"score": means["eval_reward"], "metrics": means["metrics"]}

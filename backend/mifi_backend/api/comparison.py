@@ -8,7 +8,7 @@ from pydantic import Field
 from mifi.analysis import Comparison
 from mifi.analysis.figures import FigureOptions
 from mifi_backend.api.dependencies import Reader
-from mifi_backend.api.downloads import CSV, download
+from mifi_backend.api.downloads import CSV, as_word, download
 from mifi_backend.api.openapi import gives
 from mifi_backend.api.results import PlotlyFigure, plotly_response
 from mifi_backend.results.figures import build_comparison_figure
@@ -36,7 +36,7 @@ def get_comparison(
 @router.get("/figures/comparison.csv", response_class=Response, responses=gives(CSV, "Its data"))
 def download_comparison_figure(connection: Reader, options: Options) -> Response:
     figure = build_comparison_figure(connection, options.study, options)
-    return download(figure.csv(), CSV, f"comparison-{options.measure}.csv")
+    return download(figure.csv(), CSV, f"comparison-{as_word(options.measure)}.csv")
 
 
 @router.get("/figures/comparison", response_model=PlotlyFigure)

@@ -1,10 +1,16 @@
-"""Files to save. Their names are made of ids and fixed words, never of a user's text."""
+"""Files to save. Their names are made of ids and plain words, never of a user's text as it is."""
+
+import re
 
 from fastapi import HTTPException, Response
 
 from mifi_backend.store import Store
 
 CSV = "text/csv"
+
+
+def as_word(text: str) -> str:
+    return re.sub(r"\W+", "_", text, flags=re.ASCII)
 
 
 def attachment(file_name: str) -> dict[str, str]:

@@ -9,12 +9,12 @@ from mifi.analysis import Ablation, Statistics
 from mifi.analysis.figures import Figure, FigureOptions
 from mifi.analysis.tables import effects_csv, effects_latex
 from mifi_backend.api.dependencies import Reader
-from mifi_backend.api.downloads import CSV, download
+from mifi_backend.api.downloads import CSV, as_word, download
 from mifi_backend.api.openapi import gives
-from mifi_backend.results.figures import StudyFigureName, build_figure
+from mifi_backend.results.figures import build_figure
 from mifi_backend.results.hierarchy_models import HierarchyStatistics
+from mifi_backend.results.loading import load_results
 from mifi_backend.results.statistics import read_ablation, read_statistics
-from mifi_backend.results.studies import read_study
 from mifi_backend.results.summary import AnySummary, read_summary, result_table
 
 router = APIRouter(prefix="/studies/{study_id}", tags=["results"])
@@ -59,24 +59,20 @@ def download_variants(connection: Reader, study_id: int) -> Response:
     "/variants.tex", response_class=Response, responses=gives("text/x-tex", "A LaTeX table")
 )
 def download_latex_variants(connection: Reader, study_id: int) -> Response:
-    table = effects_latex(
-        read_study(connection, study_id).name, read_ablation(connection, study_id)
-    )
+    ablation = read_ablation(connection, study_id)
+    table = effects_latex(load_results(connection, study_id), ablation)
     return download(table, "text/x-tex", f"study-{study_id}-variants.tex")
 
 
-@router.get("/figures/{name}.csv", response_class=Response, responses=gives(CSV, "Its data"))
-def download_figure(
-    connection: Reader, study_id: int, name: StudyFigureName, options: Options
-) -> Response:
+@router.get("/figures/{name:path}.csv", response_class=Response, responses=gives(CSV, "Its data"))
+def download_figure(connection: Reader, study_id: int, name: str, options: Options) -> Response:
     figure = build_figure(connection, study_id, name, options)
-    return download(figure.csv(), CSV, f"study-{study_id}-{name}.csv")
+    return download(figure.csv(), CSV, f"study-{study_id}-{as_word(name)}.csv")
 
 
-@router.get("/figures/{name}", response_model=PlotlyFigure)
-def get_figure(
-    connection: Reader, study_id: int, name: StudyFigureName, options: Options
-) -> Response:
+@router.get("/figures/{name:path}", response_model=PlotlyFigure)
+def get_figure(connection: Reader, study_id: int, name: str, options: Options) -> Response:
+    """`name` is one of the lab's figures, or a metric of the study's task for its heatmap."""
     return plotly_response(build_figure(connection, study_id, name, options))
 
 

@@ -53,14 +53,15 @@ def get_diagnostics(connection: Reader, run_id: int) -> list[Diagnostic]:
 def get_scenarios(
     connection: Reader,
     run_id: int,
-    sort: runs.ScenarioOrder = "reward",
+    sort: str = "reward",
     reverse: bool = False,
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=100_000)] = 50,
 ) -> Scenarios:
     """The run's evaluation, worst first by any `sort`; `reverse` puts the best first.
 
-    `gain` is the reward above that of straight flight.
+    `sort` is `reward`, `scenario`, one of the task's metrics, or `gain`: the reward above that of
+    the task's first baseline.
     """
     return runs.list_scenarios(connection, run_id, sort, not reverse, offset, limit)
 

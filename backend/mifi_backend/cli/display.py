@@ -10,9 +10,10 @@ from rich.text import Text
 from sqlalchemy import Connection, or_, select
 from sqlmodel import col
 
-from mifi.analysis import METRICS, Spread, StudyResults, compare_variants
+from mifi.analysis import Spread, StudyResults, compare_variants
 from mifi.analysis.differences import variant_cautions
-from mifi.analysis.remarks import WEAK_MARK, WEAK_NOTE
+from mifi.analysis.remarks import WEAK_MARK
+from mifi.analysis.tables import spread_in
 from mifi.analysis.wording import count, series_name, split_name
 from mifi.spec import BASE_VARIANT
 from mifi.spec.hierarchy import MODES
@@ -121,46 +122,49 @@ def _print_trials(summary: SearchSummary) -> None:
 
 
 def _print_policies(summary: Summary, imported: bool) -> None:
-    columns = {"Raw penalty": "transfer_penalty", "Logged s": "train_seconds"}
+    metrics = [metric for metric in summary.metrics if metric.shown == "with_reward"]
+    columns: list[tuple[str, str, float]] = [("Raw penalty", "transfer_penalty", 1)]
     if not imported:
-        columns = {
-            "Eval. reward": "eval_reward",
-            "Paired penalty": "paired_penalty",
-            "Raw penalty": "transfer_penalty",
-            "Modelled s": "train_seconds",
-        }
+        penalties = [("Paired penalty", "paired_penalty", 1), *columns]
+        columns = [
+            ("Eval. reward", "eval_reward", 1),
+            *((metric.heading, metric.name, metric.factor) for metric in metrics),
+            *(penalties if any(cell.lofi_percent for cell in summary.cells) else ()),
+        ]
+    columns.append(("Logged s" if imported else "Modelled s", "train_seconds", 1))
     rows = [
         (
             series_name(cell.algorithm, cell.variant)
-            + f" {WEAK_MARK}" * (cell.beats_straight is False),
+            + f" {WEAK_MARK}" * (cell.beats_baseline is False),
             "–" if cell.lofi_percent is None else f"{cell.lofi_percent:g}",
             len(cell.run_ids) if imported else cell.eval_reward.n if cell.eval_reward else 0,
             *(
-                "≈ " * (not imported and METRICS[metric].modelled) + _spread(value)
-                if (value := getattr(cell, metric))
+                "≈ " * (name == "train_seconds" and not imported) + _spread(value, factor=factor)
+                if (value := spread_in(cell, name))
                 else "–"
-                for metric in columns.values()
+                for _, name, factor in columns
             ),
         )
         for cell in summary.cells
     ]
-    _print_table(["Algorithm", "LoFi %", "n", *columns], rows)
+    _print_table(["Algorithm", "LoFi %", "n", *(heading for heading, *_ in columns)], rows)
     for variant, baselines in {
         BASE_VARIANT: summary.baselines,
         **summary.variant_baselines,
     }.items():
         for name, baseline in baselines.items():
-            reward, share = baseline.eval_reward.mean, baseline.conflict_free_share
-            show(
-                f"Baseline `{series_name(name, variant)}`: evaluation reward {reward:.2f}, "
-                f"{share:.0%} conflict-free."
-            )
+            means = [f"evaluation reward {baseline.eval_reward.mean:.2f}"] + [
+                f"{metric.heading} {metric.factor * value.mean:.2f}"
+                for metric in metrics
+                if (value := baseline.metrics[metric.name])
+            ]
+            show(f"Baseline `{series_name(name, variant)}`: {'; '.join(means)}.")
     if imported:
         show("Mean ± standard deviation over n runs. Logs hold no evaluation.")
     else:
         show("Mean ± standard deviation over n seeds. Training time is modelled, for a run alone.")
-    if any(cell.beats_straight is False for cell in summary.cells):
-        show(WEAK_NOTE)
+    if any(cell.beats_baseline is False for cell in summary.cells):
+        show(f"{WEAK_MARK} No better than its task's simplest baseline.")
 
 
 def print_runs(connection: Connection, study_id: int) -> None:
@@ -204,7 +208,9 @@ def _worker_row(worker: Worker) -> Sequence[object]:
 
 
 def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(*(Column(name, overflow="fold") for name in header), box=box.SIMPLE_HEAD)
+    table = Table(
+        *(Column(Text(inert(name)), overflow="fold") for name in header), box=box.SIMPLE_HEAD
+    )
     for row in rows:
         table.add_row(*(Text(inert(str(value))) for value in row))  # a name is never markup
     console = Console()
@@ -213,12 +219,11 @@ def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     console.print(table)
 
 
-def _spread(spread: Spread | None, decimals: int = 2) -> str:
+def _spread(spread: Spread | None, decimals: int = 2, factor: float = 1) -> str:
     if spread is None:
         return "–"
-    return f"{spread.mean:.{decimals}f}" + (
-        "" if spread.std is None else f" ± {spread.std:.{decimals}f}"
-    )
+    parts = (part for part in (spread.mean, spread.std) if part is not None)
+    return " ± ".join(f"{factor * part:.{decimals}f}" for part in parts)
 
 
 def _duration(seconds: float) -> str:

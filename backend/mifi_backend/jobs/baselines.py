@@ -4,7 +4,7 @@ from hashlib import sha256
 
 from pydantic_core import to_json
 
-from mifi.spec import HierarchySpec, StudySpec, Task
+from mifi.spec import HierarchySpec, StudySpec
 from mifi_backend.store.tables import Job, Kind, Queue, Study
 
 SHARED_KEY = "tasks:"
@@ -13,19 +13,23 @@ MAX_SHORT_DIRECT_STEPS = 300_000
 """Direct flight is flown in one go, so a longer one goes where it holds up no replay."""
 
 
-def baseline_job(study: Study, spec: StudySpec | HierarchySpec) -> Job:
+def baseline_jobs(study: Study, spec: StudySpec | HierarchySpec) -> list[Job]:
+    """One, unless its tasks have no baselines."""
     if isinstance(spec, HierarchySpec):
         is_short = spec.eval_starts * spec.task.max_steps <= MAX_SHORT_DIRECT_STEPS
         queue, key = Queue.SHORT if is_short else Queue.TRAIN, "direct"
+    elif owners := baseline_owners(spec):
+        judged = [(own.task, own.evaluated_in) for own in owners.values()]
+        queue, key = Queue.SHORT, SHARED_KEY + fingerprint(judged, spec.eval_episodes)
     else:
-        tasks = list(tasks_by_owner(spec).values())
-        queue, key = Queue.SHORT, SHARED_KEY + fingerprint(tasks, spec.eval_episodes)
-    return Job(study_id=study.id, kind=Kind.BASELINE, queue=queue, key=key)
+        return []
+    return [Job(study_id=study.id, kind=Kind.BASELINE, queue=queue, key=key)]
 
 
-def tasks_by_owner(spec: StudySpec) -> dict[str, Task]:
+def baseline_owners(spec: StudySpec) -> dict[str, StudySpec]:
+    """The first variant of each task that has baselines, by name."""
     owners = map(spec.task_owner, spec.variant_names)
-    return {owner: Task.of(spec.variant(owner).task) for owner in owners}
+    return {name: own for name in owners if (own := spec.variant(name)).description.baselines}
 
 
 def fingerprint(*values: object) -> str:

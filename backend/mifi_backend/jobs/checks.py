@@ -7,7 +7,7 @@ from sqlmodel import Session, col
 
 from mifi.spec import SearchSpec
 from mifi.spec.kinds import needs_check
-from mifi_backend.jobs.baselines import baseline_job
+from mifi_backend.jobs.baselines import baseline_jobs
 from mifi_backend.store.specs import launchable_spec
 from mifi_backend.store.tables import Job, Kind, Queue, State, Study
 
@@ -18,7 +18,7 @@ def add_first_job(session: Session, study: Study) -> None:
     if needs_check(spec):
         session.add(Job(study_id=study.id, kind=Kind.CHECK, queue=Queue.SHORT))
     elif not isinstance(spec, SearchSpec):
-        session.add(baseline_job(study, spec))
+        session.add_all(baseline_jobs(study, spec))
 
 
 def is_unchecked(study_id: Any) -> Exists:

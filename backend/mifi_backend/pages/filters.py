@@ -10,6 +10,7 @@ from markupsafe import Markup
 from mifi.analysis import Cell, CellKey, Spread, wording
 from mifi.analysis.hierarchy.metrics import MODE_NAMES, TEAM_METRICS
 from mifi.analysis.inference import t_interval
+from mifi.core.metrics import Metric
 from mifi.spec import AnySpec, HierarchySpec, write_text
 from mifi.spec.imported import FORMAT_NAMES, ImportedSpec
 from mifi.spec.search import SearchSpec
@@ -44,6 +45,14 @@ def measure(value: Spread | float, name: str) -> str:
     """A metric of a hierarchy study."""
     text = _scaled(value, *_MEASURES.get(name, (1, 0, "")))
     return modelled(text) if TEAM_METRICS[name].modelled else text
+
+
+def reading(value: Spread | float, metric: Metric) -> str:
+    """Of one of a task's metrics. A small one gets more decimals."""
+    if metric.form == "share":
+        return _scaled(value, 100, 1, "%")
+    size = abs(value.mean if isinstance(value, Spread) else value)
+    return _scaled(value, 1, wording.decimals_for(10 * size) + 1 if 0 < size < 0.1 else 2, "")
 
 
 def _scaled(value: Spread | float, scale: float, decimals: int, suffix: str) -> str:
@@ -152,7 +161,7 @@ def _or_unknown(show: Callable[..., str]) -> Callable[..., str]:
 
 
 _FILTERS: dict[str, Callable[..., str]] = {
-    **{f.__name__: f for f in (cell_name, cell_query, interval, modelled)},
+    **{f.__name__: f for f in (cell_name, cell_query, interval, modelled, reading)},
     "count": lambda amount: wording.number(amount, 0),
     "counted": wording.count,
     "duration": wording.duration,

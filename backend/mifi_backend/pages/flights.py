@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mifi.analysis.metrics import BASELINE_NAMES
 from mifi.analysis.wording import cell_name, number
+from mifi.sector.task import BASELINE_LABELS, BASELINES
 from mifi.spec import BASE_VARIANT, StudySpec
 from mifi_backend.results.models import Run
+
+BASELINE_NAMES: dict[str, str] = dict(zip(BASELINES, BASELINE_LABELS, strict=True))
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,16 @@
 """Pages about the whole lab: its studies, a comparison of them, and its workers."""
 
-from typing import Annotated, get_args
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from mifi.analysis import METRICS
-from mifi.analysis.figures.options import Measure
+from mifi.analysis import compare_studies
+from mifi.analysis.figures.outcomes import compared_measures
 from mifi_backend.api.comparison import MAX_STUDIES
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.pages.rendering import page
-from mifi_backend.results.statistics import read_comparison
+from mifi_backend.results.statistics import load_several
 from mifi_backend.results.studies import list_studies
 from mifi_backend.results.workers import list_workers
 from mifi_backend.store.reserve import full_disk_reason
@@ -31,14 +31,14 @@ def compare_page(
 ) -> HTMLResponse:
     comparable = ("curriculum", "imported")
     studies = [listed for listed in list_studies(connection) if listed.spec.kind in comparable]
-    comparison = read_comparison(connection, study) if len(set(study)) > 1 else None
+    compared = load_several(connection, study) if len(set(study)) > 1 else []
     return page(
         request,
         "compare.html",
         studies=studies,
         chosen=[listed for listed in studies if listed.id in study],
-        comparison=comparison,
-        measures={name: METRICS[name].label for name in get_args(Measure)},
+        comparison=compare_studies(compared) if compared else None,
+        measures={name: measure.label for name, measure in compared_measures(compared).items()},
     )
 
 

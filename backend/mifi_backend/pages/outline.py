@@ -3,20 +3,30 @@
 from dataclasses import dataclass
 
 from mifi.analysis import StudyResults
-from mifi.analysis.figures import FigureName, figures_of
+from mifi.analysis.figures import FigureInfo, figures_of
+from mifi.analysis.figures.catalogue import captions_of
 from mifi.analysis.figures.options import EPISODE_METRIC
-from mifi.analysis.remarks import measured_time_remark, pairing_remark, window_remark
+from mifi.analysis.metrics import Measure
+from mifi.analysis.remarks import measured_time_remark, pairing_remark, weak_note, window_remark
+from mifi.core.metrics import Metric
 
 
 @dataclass(frozen=True)
 class Outline:
     planned: bool
     """It has a spec and evaluations, which a study from logs lacks."""
+    is_sector: bool
+    is_hifi_alone: bool
+    evaluated_in: str
     algorithms: list[str]
     splits: list[float]
     variants: list[str]
     """Empty if there is only base."""
-    figures: list[FigureName]
+    metrics: dict[str, Metric]
+    """Those of its tasks that an evaluation averages."""
+    measures: dict[str, Measure]
+    figures: list[str]
+    captions: dict[str, FigureInfo]
     curve_metrics: list[str]
     has_time_axis: bool
     time_metric: str
@@ -26,11 +36,20 @@ class Outline:
     switch_remark: str
     """What its penalties rest on."""
     measured_remark: str
+    weak_note: str
+
+    @property
+    def leading_metrics(self) -> list[str]:
+        return [name for name, metric in self.metrics.items() if metric.shown == "with_reward"]
+
+    def if_mixed(self, *names: str) -> list[str]:
+        """These measures, which a study of a HiFi alone cannot have."""
+        return [] if self.is_hifi_alone else list(names)
 
     @property
     def penalties(self) -> list[str]:
         """The one that it leads with, and the raw one beside it."""
-        return list(dict.fromkeys([self.penalty, "transfer_penalty"]))
+        return self.if_mixed(*dict.fromkeys([self.penalty, "transfer_penalty"]))
 
     def having(self, *names: str) -> list[str]:
         """Those of these figures that it has."""
@@ -42,8 +61,10 @@ class Outline:
             "heatmaps": self.having("eval_reward", "transfer_penalty", "train_seconds"),
             "variants": self.having("effect_on_eval_reward"),
             "statistics": self.having("gains", "transfer_penalty"),
+            "replays": self.planned,
+            "stress": self.is_sector,
         }
-        return bool(needs.get(tab, self.planned or tab not in ("replays", "stress")))
+        return bool(needs.get(tab, True))
 
 
 def outline_of(results: StudyResults) -> Outline:
@@ -52,10 +73,16 @@ def outline_of(results: StudyResults) -> Outline:
     windows = window_remark(results)
     return Outline(
         planned=planned,
+        is_sector=results.is_sector,
+        is_hifi_alone=results.is_hifi_alone,
+        evaluated_in=results.evaluated_in,
         algorithms=results.algorithms,
         splits=results.splits,
         variants=results.variants if results.has_variants else [],
+        metrics=results.metrics if planned else {},
+        measures=results.measures,
         figures=figures_of(results),
+        captions=captions_of(results),
         curve_metrics=[name for name, metric in EPISODE_METRIC.items() if metric in logged],
         has_time_axis=planned or any(course.time_marks(None) for course in courses),
         time_metric=results.time_metric,
@@ -63,4 +90,5 @@ def outline_of(results: StudyResults) -> Outline:
         recovery=results.recovery_metric,
         switch_remark=f"{windows} {pairing_remark(results)}" if windows else "",
         measured_remark=measured_time_remark(results) if planned else "",
+        weak_note=weak_note(results),
     )

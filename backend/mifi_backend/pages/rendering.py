@@ -1,7 +1,7 @@
 """The template environment, and the response that every page is."""
 
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
@@ -12,8 +12,8 @@ from mifi.analysis.figures import FIGURES
 from mifi.analysis.figures.catalogue import HEATMAPS
 from mifi.analysis.figures.style import THEMES
 from mifi.analysis.hierarchy.metrics import MODE_NAMES, TEAM_METRICS
-from mifi.analysis.metrics import BASELINE_NAMES, RECOVERIES, SAFETY
-from mifi.analysis.remarks import WEAK_MARK, WEAK_NOTE
+from mifi.analysis.metrics import RECOVERIES
+from mifi.analysis.remarks import WEAK_MARK
 from mifi.spec.hierarchy import Mode
 from mifi_backend.pages.assets import FRONTEND, asset_url
 from mifi_backend.pages.filters import FILTERS
@@ -49,18 +49,16 @@ templates = Environment(
 )
 templates.filters |= FILTERS
 templates.globals |= {
-    "BASELINE_NAMES": BASELINE_NAMES,
     "FIGURES": FIGURES,
     "HEATMAPS": HEATMAPS,
     "METRICS": METRICS | TEAM_METRICS,
     "MODE_NAMES": MODE_NAMES,
     "RECOVERIES": RECOVERIES,
-    "SAFETY": SAFETY,
     "WEAK_MARK": WEAK_MARK,
-    "WEAK_NOTE": WEAK_NOTE,
     "algorithm_colour": _algorithm_colour,
     "asset": asset_url,
     "mode_colour": _mode_colour,
+    "quote": quote,
     "with_query": _with_query,
     "zip": zip,
 }

@@ -16,7 +16,7 @@ from mifi_backend.pages.study import Listing, study_page
 from mifi_backend.results.hierarchy_models import TeamRun
 from mifi_backend.results.models import Run
 from mifi_backend.results.rows import row_of, spec_of
-from mifi_backend.results.runs import ScenarioOrder, list_runs, list_scenarios
+from mifi_backend.results.runs import list_runs, list_scenarios
 from mifi_backend.store.tables import Study
 
 SCENARIOS_PER_PAGE = 15
@@ -30,7 +30,7 @@ class ReplayListing(Listing):
     The conditions are checked by the request for the replay, whose refusal the player shows.
     """
 
-    sort: ScenarioOrder = "reward"
+    sort: str = "reward"
     run: int | None = None
     scenario: int | None = Field(None, ge=0)
     beside: str = ""

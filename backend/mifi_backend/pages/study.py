@@ -1,6 +1,6 @@
 """The views of one study, and the page of one run."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
@@ -9,6 +9,8 @@ from sqlalchemy import Connection
 
 from mifi.analysis import CellKey, StudyResults, analyse, compare_variants
 from mifi.analysis.differences import variant_cautions
+from mifi.analysis.hierarchy.metrics import TEAM_METRICS
+from mifi.analysis.summary import SPREADS
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.pages.outline import outline_of
 from mifi_backend.pages.rendering import page
@@ -51,6 +53,7 @@ SEARCH_TEMPLATES = {
 }
 OWN_TEMPLATES = {"hierarchy": HIERARCHY_TEMPLATES, "search": SEARCH_TEMPLATES}
 """By kind and tab. These kinds of study have no other views."""
+RUN_ORDERS = {"id", "state", "episodes", "generations", *SPREADS, *TEAM_METRICS}
 RUNS_PER_PAGE = 250
 LOG_TAIL_CHARACTERS = 20_000
 
@@ -65,27 +68,8 @@ class Listing(BaseModel):
 
 
 class RunListing(Listing):
-    sort: Literal[
-        "id",
-        "state",
-        "episodes",
-        "eval_reward",
-        "conflict_free_share",
-        "losses_per_hour",
-        "closest_nm",
-        "extra_distance_nm",
-        "paired_penalty",
-        "transfer_penalty",
-        "fidelity_gap",
-        "train_seconds",
-        "generations",
-        "performance",
-        "violations",
-        "delay",
-        "clean_share",
-        "hifi_calls",
-        "converged_generation",
-    ] = "id"
+    sort: str = "id"
+    """One of `RUN_ORDERS`, or a metric of the task."""
     algorithm: list[str] = []
     lofi_percent: list[float] = []
     variant: list[str] = []
@@ -175,7 +159,9 @@ def runs_page(
     runs = [run for run in list_runs(connection, study_id) if listing.shows(run)]
 
     def key(run: Run | TeamRun) -> Any:
-        return getattr(run, listing.sort, None)
+        if isinstance(run, Run) and listing.sort in run.metrics:
+            return run.metrics[listing.sort]
+        return getattr(run, listing.sort, None) if listing.sort in RUN_ORDERS else None
 
     known = sorted((r for r in runs if key(r) is not None), key=key, reverse=listing.descending)
     runs = known + [run for run in runs if key(run) is None]

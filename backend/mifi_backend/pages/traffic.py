@@ -8,13 +8,12 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from mifi.analysis.metrics import BASELINE_NAMES
 from mifi.formats.scenario_reader import MAX_BYTES
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.task import BaselineName
 from mifi.spec import BASE_VARIANT, SpecError, StudySpec
 from mifi_backend.api.dependencies import Reader
-from mifi_backend.pages.flights import Pairing, chosen_run, pair_up, run_options
+from mifi_backend.pages.flights import BASELINE_NAMES, Pairing, chosen_run, pair_up, run_options
 from mifi_backend.pages.study import study_page
 from mifi_backend.results.models import Run
 from mifi_backend.results.rows import row_of, spec_of

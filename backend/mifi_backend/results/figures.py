@@ -1,13 +1,13 @@
 """Loads what a figure needs, and has the analysis draw it."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 from sqlalchemy import Connection, Row
 
 from mifi.analysis import Buckets, Diagnostics, StudyResults, figures
-from mifi.analysis.figures import Figure, FigureName, FigureOptions
+from mifi.analysis.figures import Figure, FigureOptions
 from mifi.analysis.figures.options import EPISODE_METRIC
 from mifi.analysis.hierarchy.figures import HierarchyFigureName
 from mifi.spec import StudySpec
@@ -20,21 +20,20 @@ from mifi_backend.results.runs import list_diagnostics
 from mifi_backend.results.statistics import load_several
 from mifi_backend.store.tables import Run, Study
 
-StudyFigureName = Literal[FigureName, HierarchyFigureName]
 RunFigureName = Literal["curves", "diagnostics", "lofi_share", HierarchyFigureName]
 
 
 def build_figure(
-    connection: Connection, study_id: int, name: StudyFigureName, options: FigureOptions
+    connection: Connection, study_id: int, name: str, options: FigureOptions
 ) -> Figure:
-    if name == "generations" or name == "noise":
+    if name in get_args(HierarchyFigureName):
         study, runs = row_of(connection, Study, study_id), run_rows(connection, study_id)
-        return _hierarchy_figure(connection, study, runs, name, options)
+        return _hierarchy_figure(connection, study, runs, cast(HierarchyFigureName, name), options)
     return figure_of(connection, load_results(connection, study_id), name, options)
 
 
 def figure_of(
-    connection: Connection, results: StudyResults, name: FigureName, options: FigureOptions
+    connection: Connection, results: StudyResults, name: str, options: FigureOptions
 ) -> Figure:
     return figures.study_figure(name, results, options, _curves(connection, name, results, options))
 
@@ -87,7 +86,7 @@ def _hierarchy_figure(
 
 
 def _curves(
-    connection: Connection, name: FigureName, results: StudyResults, options: FigureOptions
+    connection: Connection, name: str, results: StudyResults, options: FigureOptions
 ) -> dict[int, Buckets]:
     metric = EPISODE_METRIC[options.metric] if name == "curves" else "reward"
     wanted = figures.wanted_episodes(name, results, options)

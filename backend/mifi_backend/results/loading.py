@@ -6,6 +6,8 @@ from functools import cache
 from itertools import compress
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, Row, Select, select
 from sqlmodel import col
 
@@ -40,8 +42,8 @@ def results_of(connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]
         case _:
             spec = spec_of(study)
             results = _run_results(connection, runs, _planned_courses(spec, runs))
-    baselines = _baselines(connection, study.id)
-    return StudyResults(study.id, study.name, spec, results, baselines, study.wall_seconds)
+    found = StudyResults(study.id, study.name, spec, results, wall_seconds=study.wall_seconds)
+    return replace(found, baselines=_baselines(connection, found))
 
 
 def trial_results(
@@ -71,10 +73,9 @@ def _run_results(
             cancelled=run.state == tables.State.CANCELLED,
             episodes=run.episodes,
             eval_reward=run.eval_reward,
-            conflict_free_share=run.conflict_free,
-            losses_per_hour=run.losses_per_hour,
-            closest_nm=run.closest_nm,
-            extra_distance_nm=run.extra_distance_nm,
+            metrics=run.metrics
+            or {"conflict_free_share": run.conflict_free}
+            | {name: getattr(run, name) for name in scenarios.SAFETY},
             fidelity_gap=value,
             fidelity_gap_error=error,
             step_seconds=run.step_seconds or None,
@@ -115,17 +116,25 @@ def _logged_courses(connection: Connection, runs: Sequence[Row[Any]]) -> dict[in
     }
 
 
-def _baselines(connection: Connection, study_id: int) -> dict[str, dict[str, Baseline]]:
+def _baselines(connection: Connection, study: StudyResults) -> dict[str, dict[str, Baseline]]:
     """Each task's, from the worst reward to the best."""
-    stored = select(tables.Baseline).filter_by(study_id=study_id)
+    if study.spec is None:
+        return {}
+    stored = select(tables.Baseline).filter_by(study_id=study.id)
     order = col(tables.Baseline.variant) != BASE_VARIANT, "variant", "eval_reward"
     found: dict[str, dict[str, Baseline]] = {}
     for row in connection.execute(stored.order_by(*order)):
-        rewards = scenarios.unpack(row.scenarios)["reward"]
-        std = rewards.std(ddof=1) if len(rewards) > 1 else None
+        spreads = {name: _spread(own) for name, own in scenarios.columns_of(row.scenarios).items()}
         found.setdefault(row.variant, {})[row.name] = Baseline(
-            eval_reward=Spread(mean=row.eval_reward, std=std, n=len(rewards)),
-            conflict_free_share=row.conflict_free,
-            **{name: getattr(row, name) for name in scenarios.SAFETY},
+            label=study.spec.variant(row.variant).description.baseline_label(row.name),
+            eval_reward=spreads["reward"],
+            metrics={name: spreads.get(name) for name in study.metrics},
         )
     return found
+
+
+def _spread(values: NDArray[Any]) -> Spread | None:
+    if not len(values := values[np.isfinite(values)]):
+        return None
+    std = values.std(ddof=1) if len(values) > 1 else None
+    return Spread(mean=values.mean(), std=std, n=len(values))

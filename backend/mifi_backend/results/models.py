@@ -5,7 +5,8 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict
 
 from mifi.analysis import Baseline, Cell
-from mifi.analysis.models import RecoveryOutcome
+from mifi.analysis.models import Measured, RecoveryOutcome
+from mifi.core.metrics import Metric
 from mifi.spec import AnySpec, SimulatorName
 from mifi_backend.store.tables import Kind, Queue, State
 
@@ -58,7 +59,7 @@ class RunHeading(View):
     has_model: bool
 
 
-class Run(RunHeading):
+class Run(RunHeading, Measured):
     algorithm: str | None
     lofi_percent: float | None
     variant: str
@@ -69,13 +70,11 @@ class Run(RunHeading):
     handover_episodes: tuple[int, int] | None
     """Where a gradual schedule starts to use both simulators, and where it stops."""
     eval_reward: float | None
-    conflict_free_share: float | None
-    losses_per_hour: float | None
-    closest_nm: float | None
-    extra_distance_nm: float | None
+    metrics: dict[str, float | None]
+    """The task's, as means over the evaluation. Null where not measured."""
     fidelity_gap: float | None
     fidelity_gap_error: float | None
-    """The gap's standard error across scenarios."""
+    """The gap's standard error across episodes."""
     paired_penalty: float | None
     transfer_penalty: float | None
     """The paper's raw figure, as `recovery` is raw."""
@@ -129,17 +128,15 @@ class Diagnostic(View):
     steps_per_second: float | None
 
 
-class Scenario(View):
+class Scenario(View, Measured):
+    """One episode of an evaluation."""
+
     scenario: int
     reward: float
-    intrusion_steps: int
-    mean_drift_rad: float
-    losses: int | None = None
-    """Of separation. Like the next two, null if the evaluation did not measure it."""
-    closest_nm: float | None = None
-    extra_distance_nm: float | None = None
+    metrics: dict[str, int | float | None]
+    """The task's. Null where not measured."""
     baseline_reward: float | None
-    """Of straight flight."""
+    """Of the task's first baseline, which for the sector is straight flight."""
 
 
 class Scenarios(View):
@@ -157,6 +154,8 @@ class SummaryHeading(View):
 
 
 class Summary(SummaryHeading):
+    metrics: list[Metric]
+    """What the cells' `metrics` mean."""
     cells: list[Cell]
     baselines: dict[str, Baseline]
     """By name, on the task of `base`."""

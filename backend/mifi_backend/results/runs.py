@@ -1,15 +1,17 @@
 """Runs: their results, provenance, logs and evaluation scenarios."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, Row, select
 from sqlmodel import col
 
-from mifi.analysis import RunResult
+from mifi.analysis import RunResult, StudyResults
 from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.summary import SPREADS
+from mifi.core.errors import refuse
+from mifi.core.metrics import Metric
 from mifi.spec import HierarchySpec, StudySpec
 from mifi_backend.results import hierarchy
 from mifi_backend.results.hierarchy_models import TeamRun, TeamRunDetail
@@ -21,33 +23,13 @@ from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.import_tables import ImportedRun
 from mifi_backend.store.specs import stored_as, stored_spec
 
-ScenarioOrder = Literal[
-    "reward",
-    "intrusion_steps",
-    "mean_drift_rad",
-    "losses",
-    "closest",
-    "extra_distance",
-    "gain",
-    "scenario",
-]
-_MERITS = {
-    "reward": ("reward", 1),
-    "gain": ("reward", 1),
-    "intrusion_steps": ("intrusion_steps", -1),
-    "mean_drift_rad": ("mean_drift_rad", -1),
-    "losses": ("losses", -1),
-    "closest": ("closest_nm", 1),
-    "extra_distance": ("extra_distance_nm", -1),
-}
-"""The field behind each order, and the direction in which it is good."""
-
 
 def list_runs(connection: Connection, study_id: int) -> Sequence[Run | TeamRun]:
     study, rows = row_of(connection, tables.Study, study_id), run_rows(connection, study_id)
     if is_hierarchy(study):
         return hierarchy.list_runs(connection, stored_as(HierarchySpec, study), rows)
-    return list(map(_run, rows, results_of(connection, study, rows).runs))
+    results = results_of(connection, study, rows)
+    return [_run(results, *pair) for pair in zip(rows, results.runs, strict=True)]
 
 
 def read_run(connection: Connection, run_id: int) -> RunDetail | TeamRunDetail:
@@ -67,7 +49,8 @@ def read_run(connection: Connection, run_id: int) -> RunDetail | TeamRunDetail:
     if isinstance(spec, HierarchySpec):
         [team] = hierarchy.list_runs(connection, spec, [row])
         return TeamRunDetail(**dict(team), provenance=provenance)
-    run = _run(row, *results_of(connection, study, [row]).runs)
+    results = results_of(connection, study, [row])
+    run = _run(results, row, *results.runs)
     return RunDetail(**dict(run), step_seconds=row.step_seconds, provenance=provenance)
 
 
@@ -108,48 +91,64 @@ def list_diagnostics(connection: Connection, run_id: int) -> list[Diagnostic]:
 def list_scenarios(
     connection: Connection,
     run_id: int,
-    sort: ScenarioOrder = "reward",
+    sort: str = "reward",
     worst_first: bool = True,
     offset: int = 0,
     limit: int = 50,
 ) -> Scenarios:
     """A page of a run's evaluation, which is empty until it is evaluated.
 
-    `gain` is the reward above straight flight's. By `scenario`, the lowest counts as the worst,
-    as it does by a figure that the evaluation lacks.
+    `gain` is the reward above the first baseline's. Where neither way is better, as by `scenario`,
+    the lowest counts as the worst. Episodes that did not measure the metric come last.
     """
     run = row_of(connection, tables.Run, run_id)
-    owner = spec_of(row_of(connection, tables.Study, run.study_id)).task_owner(run.variant)
+    spec = spec_of(row_of(connection, tables.Study, run.study_id))
+    task = spec.variant(run.variant).description
+    field, good = _order(sort, task.metrics)
     stored = connection.scalar(select(col(tables.Evaluation.scenarios)).filter_by(run_id=run_id))
     if stored is None:
         return Scenarios(total=0, scenarios=[])
-    records = scenarios.unpack(stored)
-    fields = [name for name in records.dtype.names or () if name in Scenario.model_fields]
-    baseline = connection.scalar(
-        select(col(tables.Baseline.scenarios)).filter_by(
-            study_id=run.study_id, name="straight", variant=owner
-        )
+    columns = scenarios.columns_of(stored)
+    total = len(columns["reward"])
+    first = select(col(tables.Baseline.scenarios)).where(
+        col(tables.Baseline.name).in_(task.baselines[:1])
     )
-    straight = None if baseline is None else scenarios.unpack(baseline)["reward"]
-    field, good = _MERITS.get(sort, ("", 1))
-    merit = good * records[field] if field in fields else np.arange(len(records))
-    if sort == "gain" and straight is not None:
-        merit = merit - straight
-    order = np.argsort(merit if worst_first else -merit, kind="stable")
+    baseline = connection.scalar(
+        first.filter_by(study_id=run.study_id, variant=spec.task_owner(run.variant))
+    )
+    reference = None if baseline is None else scenarios.unpack(baseline)["reward"]
+    merit = good * columns[field] if field in columns else np.arange(total)
+    if sort == "gain" and reference is not None:
+        merit = merit - reference
+    order = np.argsort(merit if worst_first else -merit, kind="stable")[offset : offset + limit]
+    shown = {name: scenarios.listed(values[order]) for name, values in columns.items()}
     return Scenarios(
-        total=len(records),
+        total=total,
         scenarios=[
             Scenario(
                 scenario=index,
-                baseline_reward=None if straight is None else straight[index].item(),
-                **{name: records[name][index].item() for name in fields},
+                reward=shown["reward"][at],
+                metrics={
+                    m.name: shown[m.name][at] if m.name in shown else None for m in task.metrics
+                },
+                baseline_reward=None if reference is None else reference[index].item(),
             )
-            for index in order[offset : offset + limit].tolist()
+            for at, index in enumerate(order.tolist())
         ],
     )
 
 
-def _run(row: Row[Any], result: RunResult) -> Run:
+def _order(sort: str, metrics: Sequence[Metric]) -> tuple[str, int]:
+    """The field behind it, and the direction in which that is good. A unit may be left off."""
+    orders = {"reward": ("reward", 1), "gain": ("reward", 1), "scenario": ("", 1)}
+    orders |= {m.name: (m.name, -1 if m.better == "lower" else 1) for m in metrics}
+    short = {m.name.removesuffix(f"_{m.unit.lower()}"): orders[m.name] for m in metrics}
+    if found := (short | orders).get(sort):
+        return found
+    raise refuse("sort", f"should be one of {', '.join(orders)} (got {sort!r:.60})")
+
+
+def _run(study: StudyResults, row: Row[Any], result: RunResult) -> Run:
     course, transfer = result.course, result.transfer
     recoveries: dict[str, Any] = {}
     for metric in RECOVERIES:
@@ -174,6 +173,7 @@ def _run(row: Row[Any], result: RunResult) -> Run:
         hifi_steps=course.hifi_steps,
         has_model=row.model_path is not None,
         has_switch_policy=row.switch_weights_path is not None,
+        metrics={name: result.metrics.get(name) for name in study.metrics},
         **{metric: getattr(result, metric) for metric in SPREADS},
         **recoveries,
     )

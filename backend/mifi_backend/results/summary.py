@@ -38,6 +38,7 @@ def summary_of(study: Row[Any], results: analysis.StudyResults) -> Summary:
         state=study.state,
         partial=any(cell.partial for cell in cells),
         wall_seconds=study.wall_seconds,
+        metrics=list(results.metrics.values()),
         cells=cells,
         baselines=results.baselines.get(BASE_VARIANT, {}),
         variant_baselines={

@@ -1,12 +1,12 @@
-"""An evaluation's result in each scenario, stored as one `.npy` array that names its fields."""
+"""An evaluation's result in each episode, stored as one `.npy` array that names its fields."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Mapping, Sequence
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-from mifi.analysis import conflict_free_share
 
 FIELDS = {
     "reward": "<f8",
@@ -17,44 +17,54 @@ FIELDS = {
     "closest_nm": "<f8",
     "extra_distance_nm": "<f8",
     "shield_steps": "<i4",
+    "conflict_free_share": "<f8",
 }
 """Version 0.1.0 stored the first three."""
 SAFETY = ("losses_per_hour", "closest_nm", "extra_distance_nm")
 """The fields whose means are columns of a run and of a baseline."""
 
 
-def pack(
-    reward: ArrayLike, intrusion_steps: ArrayLike, mean_drift_rad: ArrayLike, **others: ArrayLike
-) -> bytes:
-    first = {"reward": reward, "intrusion_steps": intrusion_steps, "mean_drift_rad": mean_drift_rad}
-    columns = first | others
-    records = np.empty(np.shape(reward), [(name, FIELDS[name]) for name in columns])
-    for name, values in columns.items():
+def pack(columns: Mapping[str, ArrayLike]) -> bytes:
+    """`reward` and each metric, by episode."""
+    arrays = {name: np.asarray(values) for name, values in columns.items()}
+    types = [(name, FIELDS.get(name, "<f8")) for name in arrays]
+    records = np.empty(arrays["reward"].shape, types)
+    for name, values in arrays.items():
         records[name] = values
-    return _save(records)
+    np.lib.format.write_array(file := BytesIO(), records, (3, 0), allow_pickle=False)  # UTF-8 names
+    return file.getvalue()
 
 
-def join(pieces: Iterable[bytes]) -> bytes:
-    return _save(np.concatenate([unpack(piece) for piece in pieces]))
+def join(pieces: Sequence[bytes]) -> bytes:
+    """With the fields of the first, which an earlier release may have stored."""
+    parts = list(map(columns_of, pieces))
+    return pack({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
 
 def unpack(data: bytes) -> NDArray[np.void]:
-    """Indexed by scenario."""
+    """Indexed by episode."""
     records: NDArray[np.void] = np.load(BytesIO(data), allow_pickle=False)
     return records
 
 
-def summarise(data: bytes) -> dict[str, float]:
-    """The columns of a run's or a baseline's row, but for figures that the evaluation lacks."""
+def columns_of(data: bytes) -> dict[str, NDArray[Any]]:
+    """The reverse of `pack`."""
     records = unpack(data)
-    safety = (name for name in SAFETY if name in (records.dtype.names or ()))
-    return {
-        "eval_reward": float(np.mean(records["reward"])),
-        "conflict_free": conflict_free_share(records["intrusion_steps"]),
-        **{name: float(np.mean(records[name])) for name in safety},
-    }
+    columns = {name: records[name] for name in records.dtype.names or ()}
+    if "mean_drift_rad" in columns:
+        columns.setdefault("conflict_free_share", (columns["intrusion_steps"] == 0) * 1.0)
+    return columns
 
 
-def _save(records: NDArray[np.void]) -> bytes:
-    np.save(file := BytesIO(), records, allow_pickle=False)
-    return file.getvalue()
+def listed(values: NDArray[Any]) -> list[Any]:
+    """With None where an episode did not measure it."""
+    return [value if math.isfinite(value) else None for value in values.tolist()]
+
+
+def summarise(data: bytes) -> dict[str, Any]:
+    """The columns of a run's row. A metric's mean is over the episodes that measured it."""
+    measured = {name: own[np.isfinite(own)] for name, own in columns_of(data).items()}
+    means = {name: float(np.mean(values)) for name, values in measured.items() if len(values)}
+    columns = {name: means.get(name) for name in SAFETY}
+    columns["conflict_free"] = means.get("conflict_free_share")
+    return {"eval_reward": means.pop("reward"), "metrics": means, **columns}

@@ -163,6 +163,8 @@ class Run(SQLModel, table=True):
     """Like the next two, null where the evaluation has no safety figures."""
     closest_nm: float | None = None
     extra_distance_nm: float | None = None
+    metrics: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
+    """The means of those of its task's that its evaluation measured, by name."""
     step_seconds: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     """Cost of a step in each simulator, for this run alone. Empty until it is evaluated."""
 
@@ -279,7 +281,7 @@ class Baseline(SQLModel, table=True):
     variant: str = Field(default=BASE_VARIANT, primary_key=True)
     """The first of the variants that have its task."""
     eval_reward: float
-    conflict_free: float
+    conflict_free: float = 0
     losses_per_hour: float | None = None
     closest_nm: float | None = None
     extra_distance_nm: float | None = None

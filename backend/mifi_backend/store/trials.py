@@ -16,8 +16,10 @@ class Trial(SQLModel, table=True):
     number: int = Field(primary_key=True)
     hyperparameters: dict[str, Any] = Field(sa_type=JSON)
     score: float | None = None
-    """Mean reward over its seeds, on the validation scenarios in the low-fidelity simulator."""
+    """Mean reward over its seeds, on the validation episodes in the low-fidelity simulator."""
     conflict_free: float | None = None
+    metrics: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
+    """Likewise, the means of its task's metrics, by name."""
     failure: str | None = None
     """Why it has no score. A search expects some such trials, and goes on."""
 

@@ -1,8 +1,8 @@
 """Plotly figures, the same for pages and reports, each with its data as a table."""
 
-from typing import Literal, cast, get_args
+from typing import Literal, get_args
 
-from mifi.analysis.ablation import MEASURES, shown_measures
+from mifi.analysis.ablation import effect_measures, shown_measures
 from mifi.analysis.differences import variant_cautions
 from mifi.analysis.figures.canvas import Figure, filtered
 from mifi.analysis.figures.catalogue import FIGURES, FigureInfo
@@ -17,7 +17,8 @@ from mifi.analysis.figures.trials import trial_curves
 from mifi.analysis.figures.views import Curves, curve_views
 from mifi.analysis.inputs import StudyResults
 from mifi.analysis.metrics import PAIRED, RAW
-from mifi.analysis.models import EffectMeasure
+from mifi.core.errors import refuse
+from mifi.core.metrics import EFFECT_PREFIX
 from mifi.spec import BASE_VARIANT
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "FigureOptions",
     "comparison",
     "diagnostics",
+    "figure_names",
     "figures_of",
     "run_curve",
     "study_figure",
@@ -47,24 +49,19 @@ FigureName = Literal[
     "train_seconds",
     "paired_recovery",
     "recovery",
-    "conflict_free_share",
-    "losses_per_hour",
-    "closest_nm",
-    "extra_distance_nm",
     "pareto",
     "gains",
-    "effect_on_eval_reward",
-    "effect_on_paired_penalty",
-    "effect_on_transfer_penalty",
-    "effect_on_lofi_benefit",
-    "effect_on_conflict_free_share",
-    "effect_on_losses_per_hour",
-    "effect_on_closest_nm",
-    "effect_on_extra_distance_nm",
 ]
+"""Those of every study. `figure_names` adds the rest."""
 
 
-def figures_of(study: StudyResults) -> list[FigureName]:
+def figure_names(study: StudyResults) -> list[str]:
+    """All that can be asked for, empty ones too."""
+    effects = (EFFECT_PREFIX + measure for measure in effect_measures(study))
+    return [*get_args(FigureName), *study.metrics, *effects]
+
+
+def figures_of(study: StudyResults) -> list[str]:
     """Those that have something to show, or will have once the study has trained."""
     planned, switches = study.spec is not None, any(run.course.switch for run in study.runs)
     gaps = planned and any(
@@ -79,14 +76,14 @@ def figures_of(study: StudyResults) -> list[FigureName]:
         **dict.fromkeys(["fidelity_gap", "fidelity"], gaps),
         "lofi_share": any(map(mixes, study.runs)),
         "train_seconds": planned or any(run.train_seconds is not None for run in study.runs),
-        **{f"effect_on_{measure}": measure in effects for measure in MEASURES},
+        "gains": planned and not study.is_hifi_alone,
+        "pareto": planned and (len(study.by_cell) > 1 or not study.is_hifi_alone),
+        **{EFFECT_PREFIX + measure: measure in effects for measure in effect_measures(study)},
     }
-    return [name for name in get_args(FigureName) if possible.get(name, planned)]
+    return [name for name in figure_names(study) if possible.get(name, planned)]
 
 
-def wanted_episodes(
-    name: FigureName, study: StudyResults, options: FigureOptions
-) -> dict[int, range]:
+def wanted_episodes(name: str, study: StudyResults, options: FigureOptions) -> dict[int, range]:
     """By run id, the episodes that `study_figure` needs as buckets."""
     if name not in ("curves", "transfer"):
         return {}
@@ -101,18 +98,20 @@ def wanted_episodes(
 
 
 def study_figure(
-    name: FigureName, study: StudyResults, options: FigureOptions, curves: Curves | None = None
+    name: str, study: StudyResults, options: FigureOptions, curves: Curves | None = None
 ) -> Figure:
     """`curves` holds `options.metric`, or the reward for the transfer view."""
+    if name not in (names := figure_names(study)):
+        raise refuse("name", f"should be one of {', '.join(names)} (got {name!r:.60})")
     figure = _draw(name, study, options, curves or {})
     if figure.data and study.has_variants:
         meta = figure.layout["meta"]
-        compared = study if name.startswith("effect_on_") else filtered(study, options)
+        compared = study if name.startswith(EFFECT_PREFIX) else filtered(study, options)
         meta["note"] = " ".join([meta["note"], *variant_cautions(compared)]).strip()
     return figure
 
 
-def _draw(name: FigureName, study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
+def _draw(name: str, study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
     match name:
         case "curves":
             return learning_curves(study, options, curves)
@@ -126,8 +125,7 @@ def _draw(name: FigureName, study: StudyResults, options: FigureOptions, curves:
             return pareto(study, options)
         case "gains":
             return gain_intervals(study, options)
-        case _ if name.startswith("effect_on_"):
-            measure = cast(EffectMeasure, name.removeprefix("effect_on_"))
-            return effect_intervals(measure, study, options)
+        case _ if name.startswith(EFFECT_PREFIX):
+            return effect_intervals(name.removeprefix(EFFECT_PREFIX), study, options)
         case _:
             return heatmap(name, study, options)

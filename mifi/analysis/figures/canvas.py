@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic_core import to_json
 
-from mifi.analysis.figures.catalogue import FIGURES
+from mifi.analysis.figures.catalogue import FIGURES, captions_of
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import FONT, THEMES, Theme
 from mifi.analysis.inputs import StudyResults
@@ -84,9 +84,11 @@ def filtered(study: StudyResults, options: FigureOptions) -> StudyResults:
 class Canvas:
     """A figure in the making. Its name and its traces' uids let a live update keep the view."""
 
-    def __init__(self, name: str, options: FigureOptions) -> None:
+    def __init__(
+        self, name: str, options: FigureOptions, study: StudyResults | None = None
+    ) -> None:
         self.name = name
-        self.info = FIGURES[name]
+        self.info = (captions_of(study) if study else FIGURES)[name]
         """The caption, which must be true of the figure as it is drawn."""
         self.width = options.width
         self.narrow = options.width < NARROW_PX
@@ -238,5 +240,6 @@ class Canvas:
         self.notes = [message.replace("<br>", " ")]
         self.layout |= {"height": 160, "xaxis": {"visible": False}, "yaxis": {"visible": False}}
         self.layout["margin"] = dict.fromkeys("lrtb", 8)
-        self.label(message, x=0.5, y=0.5, font=self.font(13))
+        lines = (plain(line, len(line)) for line in message.split("<br>"))
+        self.label("<br>".join(lines), x=0.5, y=0.5, font=self.font(13))
         return self.figure(Table(columns))

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from mifi.analysis.metrics import METRICS, PAIRED, RAW, SAFETY
+from mifi.analysis.inputs import StudyResults
+from mifi.analysis.metrics import METRICS, PAIRED, RAW
+from mifi.core.metrics import EFFECT_PREFIX
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,16 @@ FIGURES = {
     "lofi_share": FigureInfo(
         "LoFi experience over time",
         "Solid lines are LoFi's share of the replay buffer, which on-policy algorithms lack. "
-        "Dotted lines are its share of the episodes being flown. Both follow from the spec.",
+        "Dotted lines are its share of the episodes under way. Both follow from the spec.",
     ),
     "fidelity": FigureInfo(
         "Fidelity gap beside the transfer penalty",
-        "The gap is one frozen policy on the same scenarios in both simulators; the penalty is "
+        "The gap is one frozen policy on the same episodes in both simulators; the penalty is "
         "training episodes around the switch. Bars are 95% intervals across seeds.",
     ),
     **{
         name: FigureInfo(METRICS[name].label, METRICS[name].explanation)
-        for name in (*HEATMAPS, *SAFETY, "logged_seconds")
+        for name in (*HEATMAPS, "logged_seconds")
     },
     "effect_on_eval_reward": FigureInfo(
         "Effect on evaluation reward", f"Right of zero, the variant scores better. {_INTERVALS}"
@@ -45,20 +47,13 @@ FIGURES = {
         )
         for kind, name in (("paired", PAIRED[0]), ("raw", RAW[0]))
     },
-    **{
-        f"effect_on_{name}": FigureInfo(
-            f"Effect on {METRICS[name].label[0].lower()}{METRICS[name].label[1:]}",
-            f"Right of zero, the variant's figure is larger. {_INTERVALS}",
-        )
-        for name in SAFETY
-    },
     "effect_on_lofi_benefit": FigureInfo(
         "Effect on the benefit of LoFi",
         f"Right of zero, the variant gains more over its own pure HiFi. {_INTERVALS}",
     ),
     "scores": FigureInfo(
         "Scores of the trials",
-        "Mean reward on the validation scenarios, in the low-fidelity simulator. "
+        "Mean reward on the validation episodes, in the low-fidelity simulator. "
         "A star marks the best.",
     ),
     "hyperparameters": FigureInfo(
@@ -108,3 +103,18 @@ FIGURES = {
         "The chosen result of each study, by algorithm and split.",
     ),
 }
+
+
+def captions_of(study: StudyResults) -> dict[str, FigureInfo]:
+    """`FIGURES` as they are in this study, with those of its tasks' metrics."""
+    own = {
+        name: FigureInfo(study.measures[name].label, study.measures[name].explanation)
+        for name in ("eval_reward", *study.metrics)
+    }
+    for name, metric in study.metrics.items():
+        better = {"higher": ", which is better", "lower": ", which is worse", None: ""}
+        own[EFFECT_PREFIX + name] = FigureInfo(
+            f"Effect on “{metric.title}”",
+            f"Right of zero, the variant's figure is larger{better[metric.better]}. {_INTERVALS}",
+        )
+    return FIGURES | own

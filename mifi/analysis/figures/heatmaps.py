@@ -21,17 +21,18 @@ from mifi.analysis.inputs import RunResult, StudyResults
 from mifi.analysis.metrics import METRICS, PAIRED, RAW, RECOVERIES
 from mifi.analysis.remarks import (
     SHORT_WINDOW_NOTE,
-    WEAK_NOTE,
     measured_time_remark,
     pairing_remark,
+    weak_note,
     window_remark,
 )
 from mifi.analysis.summary import known, recovery_of, spread, spread_of
 from mifi.analysis.tables import RECOVERY_OUTCOMES, baseline_value, spread_values
 from mifi.analysis.wording import decimals_for, number, series_name, time_unit
+from mifi.core.metrics import Metric
 
 AT_SWITCH = (*PAIRED, *RAW)
-NOT_STORED = "These runs were evaluated before this was measured.<br>Clone the study to get it."
+NOT_MEASURED = "The evaluation of these runs did not measure this."
 NOT_LOGGED = "The imported logs do not record this."
 
 
@@ -41,7 +42,14 @@ class _Quantity:
     relative_title: str
     relative: Literal["ratio", "difference", "of_reward", "of_training"]
     """Pure HiFi has no switch, so what happens at one is set against its reward or length."""
+    better: Literal["higher", "lower"] | None = "higher"
     factor: float = 1
+
+    @classmethod
+    def of(cls, metric: Metric) -> "_Quantity":
+        unit = "% points" if metric.form == "share" else metric.unit
+        change = f"{metric.title} (change{', ' * bool(unit)}{unit})"
+        return cls(metric.heading, change, "difference", metric.better, metric.factor)
 
 
 _QUANTITIES = {
@@ -53,18 +61,15 @@ _QUANTITIES = {
         "Raw penalty (reward)", "Raw penalty (% of HiFi reward)", "of_reward"
     ),
     "fidelity_gap": _Quantity("Fidelity gap (reward)", "Gap (% of HiFi reward)", "of_reward"),
-    "train_seconds": _Quantity("Modelled time ({unit})", "Change in modelled time (%)", "ratio"),
-    "logged_seconds": _Quantity("Time, as logged ({unit})", "Change in logged time (%)", "ratio"),
+    "train_seconds": _Quantity(
+        "Modelled time ({unit})", "Change in modelled time (%)", "ratio", None
+    ),
+    "logged_seconds": _Quantity(
+        "Time, as logged ({unit})", "Change in logged time (%)", "ratio", "lower"
+    ),
     **dict.fromkeys(
-        RECOVERIES, _Quantity("Episodes to recover", "Recovery (% of training)", "of_training")
-    ),
-    "conflict_free_share": _Quantity(
-        "Conflict-free episodes (%)", "Conflict-free (change, % points)", "difference", 100
-    ),
-    "losses_per_hour": _Quantity("Losses per hour", "Losses per hour (change)", "difference"),
-    "closest_nm": _Quantity("Closest approach (NM)", "Closest approach (change, NM)", "difference"),
-    "extra_distance_nm": _Quantity(
-        "Extra distance (NM)", "Extra distance (change, NM)", "difference"
+        RECOVERIES,
+        _Quantity("Episodes to recover", "Recovery (% of training)", "of_training", None),
     ),
 }
 _RELATIVE = {
@@ -77,44 +82,44 @@ _RELATIVE = {
 
 def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
     name = study.time_metric if metric == "train_seconds" else metric
-    canvas, looks, quantity = Canvas(name, options), Looks(study), _QUANTITIES[name]
+    canvas, looks = Canvas(name, options, study), Looks(study)
+    quantity = _QUANTITIES.get(name) or _Quantity.of(study.metrics[name])
     shown, relative = filtered(study, options), options.relative
     if metric in AT_SWITCH:
         shown = shown.where(lambda run: run.course.switch)
     elif metric == "fidelity_gap":
         shown = shown.where(lambda run: run.course.seam and study.switches(run.key.variant))
-    _caption(canvas, study, shown, relative)
-    unit, factor = "", quantity.factor
+    _caption(canvas, study, shown, quantity, relative)
+    title, factor = quantity.relative_title if relative else quantity.title, quantity.factor
     if relative and quantity.relative != "difference":
         factor = 100
     elif metric == "train_seconds":
         unit, length = time_unit(max(known(run.train_seconds for run in shown.runs), default=0))
-        factor = 1 / length
+        title, factor = title.format(unit=unit), 1 / length
     tiles = {}
     for key, runs in shown.by_cell.items():
-        values = known(getattr(run, metric) for run in runs)
+        values = known(run.value(metric) for run in runs)
         if relative:
             pure = study.by_cell.get(key._replace(lofi_percent=0), [])
             values = _relative(quantity, metric, runs, pure)
         tiles[key] = Tile(
-            spread((factor * value for value in values), METRICS[name].modelled),
+            spread((factor * value for value in values), study.measures[name].modelled),
             len(runs),
             recovery_of(runs, metric) if metric in RECOVERIES else None,
-            study.beats_straight.get(key) is False,
+            study.beats_baseline.get(key) is False,
         )
 
-    title = (quantity.relative_title if relative else quantity.title).format(unit=unit)
     outcomes = RECOVERY_OUTCOMES if metric in RECOVERIES else ()
     columns = [*looks.columns, "quantity", "mean", "std", "n", "runs", *outcomes]
     if not any(tile.value for tile in tiles.values()):
         return canvas.empty(_why_empty(metric, study, shown, relative), columns)
-    draw_tiles(canvas, looks, shown, tiles, title, relative)
+    draw_tiles(canvas, looks, shown, tiles, title, relative, quantity.better)
     if not relative:
         canvas.notes += _baseline_note(shown, metric, factor)
-    if METRICS[name].modelled:
+    if study.measures[name].modelled:
         canvas.notes.append(measured_time_remark(study))
     if any(tile.value and tile.weak for tile in tiles.values()):
-        canvas.notes.append(WEAK_NOTE)
+        canvas.notes.append(weak_note(study))
     if any(tile.partial for tile in tiles.values()):
         canvas.notes.append("* Partial: not every seed has a result.")
     if any(tile.recovery and tile.recovery.lower_bound for tile in tiles.values()):
@@ -129,14 +134,16 @@ def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
     return canvas.figure(Table(columns, lambda: rows))
 
 
-def _caption(canvas: Canvas, study: StudyResults, shown: StudyResults, relative: bool) -> None:
+def _caption(
+    canvas: Canvas, study: StudyResults, shown: StudyResults, quantity: _Quantity, relative: bool
+) -> None:
     name = canvas.name
     if relative and name == "eval_reward":
         gain = METRICS["gain"]
         canvas.info = FigureInfo(gain.label, f"{gain.explanation} Above zero is better.")
     elif relative:
         canvas.info = replace(canvas.info, title=f"{canvas.info.title} (relative)")
-        canvas.explain(_RELATIVE[_QUANTITIES[name].relative])
+        canvas.explain(_RELATIVE[quantity.relative])
     if name in AT_SWITCH:
         canvas.explain(window_remark(shown), pairing_remark(study) * (name in PAIRED))
 
@@ -152,14 +159,14 @@ def _relative(
     quantity: _Quantity, metric: str, runs: Sequence[RunResult], pure: Sequence[RunResult]
 ) -> list[float]:
     """Each seed's value against pure HiFi."""
-    values = [(run, value) for run in runs for value in known([getattr(run, metric)])]
+    values = [(run, value) for run in runs for value in known([run.value(metric)])]
     if quantity.relative == "of_training":
         return [value / run.course.episodes for run, value in values]
     if quantity.relative == "of_reward":
         reward = spread_of(pure, "eval_reward")
         return [value / abs(reward.mean) for _, value in values] if reward and reward.mean else []
     references: dict[int | None, float | None] = {
-        run.seed: getattr(run, metric) for run in pure if run.seed is not None
+        run.seed: run.value(metric) for run in pure if run.seed is not None
     }
     pairs = [(value, base) for run, value in values for base in known([references.get(run.seed)])]
     size = abs(sum(reference for _, reference in pairs)) / max(len(pairs), 1)
@@ -180,7 +187,7 @@ def _baseline_note(study: StudyResults, metric: str, factor: float) -> list[str]
 def _why_empty(metric: str, study: StudyResults, shown: StudyResults, relative: bool) -> str:
     if not shown.runs:
         return NO_SWITCH if metric in (*AT_SWITCH, "fidelity_gap") else NO_MATCH
-    if relative and known(getattr(run, metric) for run in shown.runs):
+    if relative and known(run.value(metric) for run in shown.runs):
         pending = "Pure HiFi has no result of the same seed to compare with."
         lacking = "This study has no 0% LoFi split to compare with."
         return f"{pending if 0 in study.splits else lacking}<br>Choose absolute values."
@@ -200,4 +207,4 @@ def _why_empty(metric: str, study: StudyResults, shown: StudyResults, relative: 
 def _why_unevaluated(study: StudyResults, runs: Sequence[RunResult]) -> str:
     if study.spec is None:
         return NOT_LOGGED
-    return NOT_STORED if known(run.eval_reward for run in runs) else NO_EVALUATION
+    return NOT_MEASURED if known(run.eval_reward for run in runs) else NO_EVALUATION

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from mifi.analysis.ablation import compare_variants
-from mifi.analysis.figures.canvas import Canvas, Figure, Table, filtered
+from mifi.analysis.figures.canvas import Canvas, Figure, Table, filtered, plain
 from mifi.analysis.figures.heatmaps import why_no_gap
 from mifi.analysis.figures.looks import Looks, identity, series_label
 from mifi.analysis.figures.options import FigureOptions
@@ -18,20 +18,15 @@ from mifi.analysis.figures.points import (
     side_by_side,
     split_axis,
     value_axis,
+    weak_notes,
 )
 from mifi.analysis.inference import t_interval
 from mifi.analysis.inputs import StudyResults, key_of
 from mifi.analysis.metrics import METRICS
-from mifi.analysis.models import EffectMeasure
 from mifi.analysis.summary import awaits_evaluation, spread_of
+from mifi.core.metrics import EFFECT_PREFIX
 
 ROW_PX = 24
-_UNITS = {
-    "conflict_free_share": "share of episodes",
-    "losses_per_hour": "losses per hour",
-    "closest_nm": "NM",
-    "extra_distance_nm": "NM",
-}
 
 
 def gain_intervals(study: StudyResults, options: FigureOptions) -> Figure:
@@ -95,9 +90,9 @@ def gap_and_penalty(study: StudyResults, options: FigureOptions) -> Figure:
     return canvas.figure(Table(columns, lambda: rows))
 
 
-def effect_intervals(measure: EffectMeasure, study: StudyResults, options: FigureOptions) -> Figure:
+def effect_intervals(measure: str, study: StudyResults, options: FigureOptions) -> Figure:
     """A row for each variant, algorithm and split, but for those that train as base does."""
-    canvas, looks = Canvas(f"effect_on_{measure}", options), Looks(study)
+    canvas, looks = Canvas(EFFECT_PREFIX + measure, options, study), Looks(study)
     columns = [*looks.columns, "difference", "low", "high", "n", "significant"]
     shown, answers = filtered(study, options).by_cell, compare_variants(study).answers
     points = [
@@ -125,9 +120,10 @@ def effect_intervals(measure: EffectMeasure, study: StudyResults, options: Figur
         canvas.scatter(identity("", series), **upright | turned)
         ticks |= {at: f"{point.key.lofi_percent:g}" for at, point in zip(rows, own, strict=True)}
         row = rows[-1] + 1.2
-    canvas.layout["xaxis"] = value_axis(
-        canvas, f"Variant minus base ({_UNITS.get(measure, 'reward per episode')})"
-    )
+    unit = "reward per episode"
+    if metric := study.metrics.get(measure):
+        unit = "share" if metric.form == "share" else plain(metric.unit or metric.title)
+    canvas.layout["xaxis"] = value_axis(canvas, f"Variant minus base ({unit})")
     canvas.layout["yaxis"] = canvas.axis(
         "LoFi share (%)",
         tickvals=list(ticks),
@@ -142,6 +138,7 @@ def effect_intervals(measure: EffectMeasure, study: StudyResults, options: Figur
 
 
 def _note_gaps(canvas: Canvas, study: StudyResults, points: list[Point], noun: str) -> None:
+    canvas.notes += weak_notes(study, points)
     if any(point.low is None for point in points):
         canvas.notes.append(
             f"Where a mark has no bar, the seeds are too few or too alike to bound its {noun}."

@@ -7,18 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field
 ThemeName = Literal["light", "dark"]
 CurveMetric = Literal["reward", "intrusions", "drift"]
 EPISODE_METRIC = {"reward": "reward", "intrusions": "intrusion_steps", "drift": "mean_drift_rad"}
-Measure = Literal[
+COMPARED = (
     "eval_reward",
     "gain",
     "paired_penalty",
     "transfer_penalty",
     "fidelity_gap",
     "train_seconds",
-    "conflict_free_share",
-    "losses_per_hour",
-    "closest_nm",
-    "extra_distance_nm",
-]
+)
 TeamScore = Literal["performance", "violations", "delay", "unlanded", "hifi_calls"]
 Position = Annotated[float, Field(ge=-1e15, le=1e15)]
 
@@ -52,8 +48,8 @@ class FigureOptions(BaseModel):
     """Heatmaps show values relative to pure HiFi."""
     cost: Literal["train_seconds", "hifi_steps"] = "train_seconds"
     """What reward is set against in the Pareto figure."""
-    measure: Measure = "eval_reward"
-    """What studies are compared by."""
+    measure: str = "eval_reward"
+    """What studies are compared by: a result such as `gain`, or a metric of their tasks."""
     score: TeamScore = "performance"
     """What a hierarchy study's figures show."""
     scale: Literal["linear", "log"] = "linear"

@@ -7,7 +7,7 @@ from mifi.analysis.differences import between_studies, variant_cautions
 from mifi.analysis.figures.canvas import NO_EVALUATION, Canvas, Figure, Table, filtered, plain, uid
 from mifi.analysis.figures.catalogue import FIGURES
 from mifi.analysis.figures.looks import Looks
-from mifi.analysis.figures.options import FigureOptions
+from mifi.analysis.figures.options import COMPARED, FigureOptions
 from mifi.analysis.figures.points import (
     PARTIAL_NOTE,
     Y_TITLES,
@@ -19,14 +19,17 @@ from mifi.analysis.figures.points import (
     side_by_side,
     split_axis,
     value_axis,
+    weak_notes,
 )
 from mifi.analysis.figures.style import SYMBOLS, translucent
 from mifi.analysis.inputs import StudyResults, algorithm_order, key_of
-from mifi.analysis.metrics import METRICS, PAIRED
+from mifi.analysis.metrics import METRICS, PAIRED, Measure, averaged
 from mifi.analysis.remarks import measured_time_remark, pairing_remark
 from mifi.analysis.summary import awaits_evaluation, known, summarise
 from mifi.analysis.tables import spread_values
 from mifi.analysis.wording import time_unit
+from mifi.core.errors import refuse
+from mifi.core.metrics import Metric
 from mifi.spec import BASE_VARIANT
 
 
@@ -108,12 +111,22 @@ def pareto(study: StudyResults, options: FigureOptions) -> Figure:
     return canvas.figure(Table(columns, lambda: rows))
 
 
+def _metrics_of(studies: Sequence[StudyResults]) -> dict[str, Metric]:
+    return averaged(metric for study in studies for metric in study.metrics.values())
+
+
+def compared_measures(studies: Sequence[StudyResults]) -> dict[str, Measure]:
+    """What these studies can be compared by."""
+    own = {name: Measure.of(metric) for name, metric in _metrics_of(studies).items()}
+    return {name: METRICS[name] for name in COMPARED} | own
+
+
 def _comparison_caption(studies: Sequence[StudyResults], measure: str) -> list[str]:
     if measure == "gain":
         return [METRICS[measure].explanation, FIGURES["gains"].explanation]
     bars = "Bars are standard deviations across seeds."
     if measure != "train_seconds":
-        return [METRICS[measure].explanation, bars]
+        return [compared_measures(studies)[measure].explanation, bars]
     looks = {
         "train_seconds": "Hollow marks are modelled times, which have no spread.",
         "logged_seconds": f"Filled marks are times as logged. {bars}",
@@ -127,7 +140,12 @@ def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figur
     fields = 3 if any(study.has_variants for study in studies) else 2
     columns = ["study_id", "study", "quantity", *("algorithm", "lofi_percent", "variant")[:fields]]
     columns += ["value", "low", "high", "n"]
-    title, factor = Y_TITLES[measure], 100.0 if measure in ("gain", "conflict_free_share") else 1.0
+    if measure not in (known_measures := compared_measures(studies)):
+        raise refuse("measure", f"should be one of {', '.join(known_measures)}")
+    if metric := _metrics_of(studies).get(measure):
+        title, factor = metric.heading, metric.factor
+    else:
+        title, factor = Y_TITLES[measure], 100 if measure == "gain" else 1
     if measure == "train_seconds":
         seconds = [p.value for study in studies for p in points_of(study, options, measure, 1)]
         unit, length = time_unit(max(seconds, default=0))
@@ -141,7 +159,7 @@ def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figur
 
     algorithms = sorted({key.algorithm for key in keys}, key=algorithm_order)
     splits = sorted({key.lofi_percent for key in keys})
-    y_axis = value_axis(canvas, title, from_zero=measure != "eval_reward")
+    y_axis = value_axis(canvas, plain(title, 44), from_zero=measure != "eval_reward")
     panels = canvas.panels(list(map(plain, algorithms)), split_axis(canvas, splits), y_axis)
     of_studies, colours = list(map(Looks, studies)), cycle(canvas.theme.studies)
     lines = [
@@ -165,6 +183,7 @@ def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figur
             canvas.scatter(uid(group, algorithm), panel, legendgroup=group, **settings)
     cautions = [difference.caution for difference in between_studies(studies)]
     cautions += [caution for study in studies for caution in variant_cautions(study)]
+    cautions += [note for pair in zip(studies, points, strict=True) for note in weak_notes(*pair)]
     if measure in PAIRED:
         cautions += [f"Study {study.id}: {pairing_remark(study)}" for study in studies]
     canvas.notes += dict.fromkeys(filter(None, cautions))

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 from mifi.analysis.figures.canvas import Canvas, Json, filtered
 from mifi.analysis.figures.looks import Looks, cell_label, identity, series_label
-from mifi.analysis.figures.options import FigureOptions, Measure
+from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import translucent
 from mifi.analysis.gains import gains
 from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults, key_of
 from mifi.analysis.models import Spread
-from mifi.analysis.remarks import WEAK_MARK, WEAK_NOTE
+from mifi.analysis.remarks import WEAK_MARK, weak_note
 from mifi.analysis.summary import spread_of
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import count, decimals_for, number
@@ -24,10 +24,6 @@ Y_TITLES = {
     "transfer_penalty": "Raw penalty (reward per episode)",
     "fidelity_gap": "Fidelity gap (reward per episode)",
     "train_seconds": "Modelled training time ({unit})",
-    "conflict_free_share": "Conflict-free episodes (%)",
-    "losses_per_hour": "Losses of separation (per hour)",
-    "closest_nm": "Closest approach (NM)",
-    "extra_distance_nm": "Extra distance (NM)",
 }
 
 
@@ -40,7 +36,7 @@ class Point:
     n: int
     filled: bool = True
     weak: bool = False
-    """Its cell does no better than straight flight."""
+    """Its cell does no better than its task's first baseline."""
     modelled: bool = False
 
     def numbers(self) -> list[Value]:
@@ -48,7 +44,7 @@ class Point:
 
 
 def points_of(
-    study: StudyResults, options: FigureOptions, measure: Measure, factor: float
+    study: StudyResults, options: FigureOptions, measure: str, factor: float
 ) -> list[Point]:
     cells = filtered(study, options).by_cell
     if measure != "gain":
@@ -56,7 +52,7 @@ def points_of(
         return [
             replace(
                 around(key, spread, factor),
-                weak=study.beats_straight.get(key) is False,
+                weak=study.beats_baseline.get(key) is False,
                 modelled=cells[key][0].is_modelled(measure),
             )
             for key, spread in spreads.items()
@@ -71,11 +67,15 @@ def points_of(
             None if gain.high is None else factor * gain.high,
             gain.n,
             gain.significant,
-            gain.beats_straight is False,
+            gain.beats_baseline is False,
         )
         for gain in gains(study)
         if key_of(gain) in cells
     ]
+
+
+def weak_notes(study: StudyResults, points: Sequence[Point]) -> list[str]:
+    return [weak_note(study)] if any(point.weak for point in points) else []
 
 
 def around(key: CellKey, spread: Spread, factor: float, filled: bool = True) -> Point:
@@ -137,8 +137,6 @@ def marks(
     symbol: str,
 ) -> Json:
     fills = [colour if p.filled and not p.modelled else canvas.theme.surface for p in points]
-    if any(point.weak for point in points) and WEAK_NOTE not in canvas.notes:
-        canvas.notes.append(WEAK_NOTE)
     dash = looks.dash(points[0].key.variant) if points else "solid"
     return {
         "x": list(x),

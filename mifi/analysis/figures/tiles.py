@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Literal
 
 from mifi.analysis.figures.canvas import Canvas, plain
 from mifi.analysis.figures.looks import Looks, cell_label
 from mifi.analysis.figures.style import ink_on, on_scale
 from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults
-from mifi.analysis.metrics import METRICS, RECOVERIES
+from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.models import Recovery, Spread
 from mifi.analysis.remarks import WEAK_MARK
 from mifi.analysis.wording import decimals_for, number
@@ -18,7 +19,6 @@ CLASS_GAP = 0.25
 MIN_CELL_PX = 46
 LABEL_CHARACTERS = 14
 SIGNED = ("paired_penalty", "transfer_penalty", "fidelity_gap")
-LOWER_IS_BETTER = ("logged_seconds", "losses_per_hour", "extra_distance_nm")
 CLASSES: Mapping[str, str] = dict.fromkeys(ON_POLICY, "On-policy") | dict.fromkeys(
     OFF_POLICY, "Off-policy"
 )
@@ -30,7 +30,7 @@ class Tile:
     runs: int
     recovery: Recovery | None
     weak: bool
-    """The cell does no better than straight flight."""
+    """The cell does no better than its task's first baseline."""
 
     @property
     def partial(self) -> bool:
@@ -44,18 +44,21 @@ def draw_tiles(
     tiles: Mapping[CellKey, Tile],
     title: str,
     relative: bool,
+    better: Literal["higher", "lower"] | None,
 ) -> None:
+    """The stronger colour is the better; where neither way is, it is the higher value."""
     name, theme, splits = canvas.name, canvas.theme, study.splits
-    modelled = METRICS[name].modelled
+    modelled = study.measures[name].modelled
     means = [tile.value.mean for tile in tiles.values() if tile.value]
     low, high, scale = min(means), max(means), theme.modelled if modelled else theme.sequential
     signed = name in SIGNED or (relative and name not in RECOVERIES)
     decimals = 0 if name in RECOVERIES and not relative else decimals_for(max(-low, high))
-    if signed and not modelled:
+    if signed and better:
         high = max(-low, high) or 1
-        low, scale = -high, theme.diverging[:: -1 if name in LOWER_IS_BETTER else 1]
+        low, scale = -high, theme.diverging
     elif low == high:
         low, high = low - 1, high + 1
+    scale = scale[::-1] if better == "lower" else scale
 
     # With more splits than fit across, they run down the page instead.
     longest = max(len(name) for series in study.series for name in series if name != BASE_VARIANT)
@@ -128,7 +131,11 @@ def draw_tiles(
     canvas.layout["margin"]["l"] += label_px
     bar = {"thickness": 10, "outlinewidth": 0, "tickfont": canvas.font(11)}
     bar |= {
-        "title": {"text": title, "side": "top" if canvas.narrow else "right", "font": {"size": 12}}
+        "title": {
+            "text": plain(title, 44),
+            "side": "top" if canvas.narrow else "right",
+            "font": {"size": 12},
+        }
     }
     canvas.layout["coloraxis"] = {
         "cmin": low,

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mifi.analysis.metrics import Metric
+from mifi.analysis.metrics import Measure
 from mifi.hierarchy.interface import TeamEvaluation
 from mifi.spec.hierarchy import Mode
 
@@ -14,31 +14,35 @@ CONVERGED_WITHIN = 1000.0
 
 MODE_NAMES: dict[Mode, str] = {"hierarchy": "Hierarchy", "hifi_only": "HiFi only"}
 TEAM_METRICS = {
-    "performance": Metric(
+    "performance": Measure(
         "Performance",
         "Minus the delay, and minus 1,000 for each violation, in one rollout. 0 is the best.",
     ),
-    "violations": Metric(
+    "violations": Measure(
         "Violations", "Pairs of aircraft closer than the separation, once for each step."
     ),
-    "delay": Metric(
+    "delay": Measure(
         "Delay",
         "Steps beyond direct flight, over all aircraft. One that never lands counts the whole "
         "length of a rollout.",
     ),
-    "unlanded": Metric("Not landed", "Aircraft still flying when a rollout ends."),
-    "clean_share": Metric(
+    "unlanded": Measure("Not landed", "Aircraft still flying when a rollout ends."),
+    "clean_share": Measure(
         "Clean rollouts", "Share of starts from which every aircraft lands with no violation."
     ),
-    "hifi_calls": Metric("HiFi calls", "Steps of one aircraft under a HiFi agent, in one rollout."),
-    "lofi_calls": Metric("LoFi calls", "Steps of one aircraft under a LoFi agent, in one rollout."),
-    "measured_seconds": Metric("Measured time", "Processor time of one rollout."),
-    "modelled_seconds": Metric(
+    "hifi_calls": Measure(
+        "HiFi calls", "Steps of one aircraft under a HiFi agent, in one rollout."
+    ),
+    "lofi_calls": Measure(
+        "LoFi calls", "Steps of one aircraft under a LoFi agent, in one rollout."
+    ),
+    "measured_seconds": Measure("Measured time", "Processor time of one rollout."),
+    "modelled_seconds": Measure(
         "Modelled time",
         "Measured time plus 0.02 s for each HiFi call, as the paper counts it.",
         modelled=True,
     ),
-    "converged_generation": Metric(
+    "converged_generation": Measure(
         "Generations to converge",
         "Until performance, averaged over 1% of the generations, comes within one violation "
         "of its mean over the last 10%, and stays there. A run that is not there for all of the "

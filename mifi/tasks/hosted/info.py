@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from mifi.core.fields import ANY_CASE, NamedModel, check_name
-from mifi.core.metrics import Metric
+from mifi.core.metrics import Metric, check_metric_name
 
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
     "last": itemgetter(-1),
@@ -20,8 +20,6 @@ _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
     "min": min,
     "max": max,
 }
-_RUN_COLUMNS = ("run_id", "algorithm", "lofi_percent", "seed", "variant")
-_EPISODE_COLUMNS = ("episode", "step", "hifi_steps", "simulator", "reward")
 
 
 class InfoMetric(NamedModel):
@@ -50,9 +48,11 @@ class InfoMetric(NamedModel):
     @field_validator("name")
     @classmethod
     def _check_name(cls, name: str) -> str:
-        if (name := check_name(name)) in _RUN_COLUMNS + _EPISODE_COLUMNS:
-            raise ValueError(f"is a column of the results; use {{name: my_{name}, key: {name}}}")
-        return name
+        name = check_name(name)
+        try:
+            return check_metric_name(name)
+        except ValueError as error:
+            raise ValueError(f"{error}; use {{name: my_metric, key: {name}}}") from None
 
 
 class InfoTally:
