@@ -30,8 +30,8 @@ class Measured(BaseModel):
     def _add_fields(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        own = given.get("metrics", {}).items()
-        return {n: cls._as_field(value) for n, value in own if n not in cls.model_fields} | given
+        taken, own = cls.model_fields, given.get("metrics", {})
+        return {name: cls._as_field(own[name]) for name in own if name not in taken} | given
 
     @staticmethod
     def _as_field(value: Any) -> Any:

@@ -51,6 +51,16 @@ def weak_note(study: StudyResults) -> str:
     return f"{WEAK_MARK} No better than {first_baseline_name(study)}."
 
 
+def other_tasks_remark(study: StudyResults) -> str:
+    """Of the variants whose rewards are not on the first one's scale; empty if there are none."""
+    rivals = study.of_first_task().variants
+    if not study.spec or not (others := [name for name in study.variants if name not in rivals]):
+        return ""
+    first, *tasks = (study.spec.variant(name).task for name in (rivals[0], *others))
+    why = "another task" if first not in tasks else "another task, or another simulator to evaluate"
+    return f"Left out for having {why}: {listed(others)}."
+
+
 def weak_cautions(study: StudyResults) -> list[str]:
     if not study.weak_cells:
         return []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from math import floor, log10
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -48,11 +49,11 @@ def measure(value: Spread | float, name: str) -> str:
 
 
 def reading(value: Spread | float, metric: Metric) -> str:
-    """Of one of a task's metrics. A small one gets more decimals."""
+    """Of one of a task's metrics. A small one keeps two digits."""
     if metric.form == "share":
         return _scaled(value, 100, 1, "%")
     size = abs(value.mean if isinstance(value, Spread) else value)
-    return _scaled(value, 1, wording.decimals_for(10 * size) + 1 if 0 < size < 0.1 else 2, "")
+    return _scaled(value, 1, 1 - floor(log10(size)) if 1e-9 < size < 0.1 else 2, "")
 
 
 def _scaled(value: Spread | float, scale: float, decimals: int, suffix: str) -> str:

@@ -69,7 +69,7 @@ _QUANTITIES = {
     ),
     **dict.fromkeys(
         RECOVERIES,
-        _Quantity("Episodes to recover", "Recovery (% of training)", "of_training", None),
+        _Quantity("Episodes to recover", "Recovery (% of training)", "of_training", "lower"),
     ),
 }
 _RELATIVE = {

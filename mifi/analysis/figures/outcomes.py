@@ -24,7 +24,7 @@ from mifi.analysis.figures.points import (
 from mifi.analysis.figures.style import SYMBOLS, translucent
 from mifi.analysis.inputs import StudyResults, algorithm_order, key_of
 from mifi.analysis.metrics import METRICS, PAIRED, Measure, averaged
-from mifi.analysis.remarks import measured_time_remark, pairing_remark
+from mifi.analysis.remarks import measured_time_remark, other_tasks_remark, pairing_remark
 from mifi.analysis.summary import awaits_evaluation, known, summarise
 from mifi.analysis.tables import spread_values
 from mifi.analysis.wording import time_unit
@@ -100,8 +100,8 @@ def pareto(study: StudyResults, options: FigureOptions) -> Figure:
     canvas.notes.append("Points on the front are labelled with their LoFi share.")
     if by_time:
         canvas.notes.append(f"The times are modelled. {measured_time_remark(study)}")
-    if others := [name for name in chosen.variants if name not in rivals.variants]:
-        canvas.notes.append(f"Left out for having another task: {', '.join(others)}.")
+    if other_tasks := other_tasks_remark(chosen):
+        canvas.notes.append(other_tasks)
     if any(cell.partial for cell, *_ in shown):
         canvas.notes.append(PARTIAL_NOTE)
     rows = [

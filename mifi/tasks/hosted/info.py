@@ -13,6 +13,8 @@ from pydantic import Field, field_validator
 from mifi.core.fields import ANY_CASE, NamedModel, check_name
 from mifi.core.metrics import Metric, check_metric_name
 
+SHAPING_SETTINGS = ("wrappers", "max_episode_steps")
+"""Those of a task that change what an episode earns or measures."""
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
     "last": itemgetter(-1),
     "sum": math.fsum,
@@ -43,7 +45,13 @@ class InfoMetric(NamedModel):
     def as_metric(self) -> Metric:
         value = "last value" if self.over_steps == "last" else self.over_steps
         explanation = f"The {value} of {self.info_key} in the info of an episode's steps."
-        return Metric(self.name, unit=self.unit, better=self.better, explanation=explanation)
+        return Metric(
+            self.name,
+            unit=self.unit,
+            better=self.better,
+            explanation=explanation,
+            defined_by=("metrics", *SHAPING_SETTINGS),
+        )
 
     @field_validator("name")
     @classmethod

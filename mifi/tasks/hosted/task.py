@@ -21,7 +21,7 @@ from mifi.tasks.hosted.batch import HostedBatch
 from mifi.tasks.hosted.environment import Environment, Host, Recipe
 from mifi.tasks.hosted.generators import OwnGenerators
 from mifi.tasks.hosted.in_process import InProcess
-from mifi.tasks.hosted.info import InfoMetric
+from mifi.tasks.hosted.info import SHAPING_SETTINGS, InfoMetric
 from mifi.tasks.hosted.names import refuse_import_paths
 from mifi.tasks.hosted.processes import MAX_PROCESSES, Processes
 
@@ -77,6 +77,9 @@ class HostedTask(BaseTask):
 
     def episode_metrics(self) -> tuple[Metric, ...]:
         return tuple(metric.as_metric() for metric in self.metrics)
+
+    def describe(self, simulator: Simulator) -> TaskDescription:
+        return replace(super().describe(simulator), reward_defined_by=SHAPING_SETTINGS)
 
     def spaces(self, simulator: Simulator) -> Spaces:
         with closing(self.make_batch(simulator, 1)) as batch:
