@@ -15,18 +15,28 @@ x-after-migration: &after-migration
   redis:
     condition: service_healthy
 
+# To train on your own simulators, set two variables in the shell or in `.env`, and build again:
+#   WORKER_PACKAGES=bluesky-gym                 what pip adds to the workers' images
+#   MIFI_PLUGINS=bluesky_gym:register_envs      what the workers import
+# For a file, mount its folder as shown below, and list it as /plugins/NAME.py.
+x-worker-environment: &worker-environment
+  <<: *environment
+  MIFI_PLUGINS: ${MIFI_PLUGINS:-}
+
 x-worker: &worker
   build:
     context: .
     dockerfile: worker/Dockerfile
     args:
       TORCH_INDEX: https://download.pytorch.org/whl/cpu
+      PACKAGES: ${WORKER_PACKAGES:-}
   environment:
-    <<: *environment
+    <<: *worker-environment
     # A container sees the whole machine's memory, however many share it.
     MIFI_WORKER_MEMORY_GB: ${MIFI_WORKER_MEMORY_GB:-4}
   volumes:
     - artifacts:/artifacts
+    # - ./plugins:/plugins:ro
   depends_on: *after-migration
   init: true
   restart: unless-stopped
@@ -109,8 +119,9 @@ services:
       args:
         # Left empty, this gives PyPI's torch, which needs driver 580 and a T4 or any later GPU.
         TORCH_INDEX: ${TORCH_INDEX:-}
+        PACKAGES: ${WORKER_PACKAGES:-}
     command: [mifi, worker, --workers, "3", --queue, train]
-    environment: *environment
+    environment: *worker-environment
     deploy:
       resources:
         reservations:

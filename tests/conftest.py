@@ -10,7 +10,17 @@ from mifi_backend.store.migrate import migrate
 from tests.support.servers import Postgres, Redis, cluster_settings, in_memory, local_settings
 
 DATABASES = ["sqlite", "postgres"]
-SLOWEST_FIRST = ["deployment", "worker", "hierarchy", "learning", "pages", "flying", "cli", "store"]
+SLOWEST_FIRST = [
+    "deployment",
+    "worker",
+    "own_simulators",
+    "hierarchy",
+    "learning",
+    "pages",
+    "flying",
+    "cli",
+    "store",
+]
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,9 @@ WORKDIR /src
 COPY requirements.lock ./
 RUN pip install --constraint requirements.lock ${TORCH_INDEX:+--extra-index-url $TORCH_INDEX} torch
 COPY . .
-RUN pip install --constraint requirements.lock '.[s3]'
+# Your own packages, as pip takes them.
+ARG PACKAGES=
+RUN pip install --constraint requirements.lock '.[pettingzoo,s3]' $PACKAGES
 
 USER mifi
 WORKDIR /data

@@ -73,6 +73,18 @@ def test_an_image_finds_its_files_and_runs_as_a_user_who_owns_its_volumes(name):
     assert all(volume["target"] in owned for volume in service.get("volumes", []))
 
 
+def test_every_worker_and_nothing_else_gets_the_users_packages():
+    services = compose_config(WORKER_PACKAGES="mine other", MIFI_PLUGINS="mine")
+    having = [
+        name for name, each in services.items() if "MIFI_PLUGINS" in each.get("environment", ())
+    ]
+    assert sorted(having) == sorted(WORKERS)
+    for worker in map(services.get, WORKERS):
+        assert worker["environment"]["MIFI_PLUGINS"] == "mine"
+        assert worker["build"]["args"]["PACKAGES"] == "mine other"
+        assert "$PACKAGES" in instructions(worker, "RUN")[-1]
+
+
 def api_image(folder):
     """A Python that has only what backend/requirements.txt installs, and this project."""
     lines = (ROOT / "backend/requirements.txt").read_text().splitlines()

@@ -162,3 +162,15 @@ def test_a_job_keeps_its_lease_while_the_disk_is_too_full_for_its_rows(store):
 
     lease.write(change, on_wait=lambda _: seen.append(rows(store, Job, id=lease.job.id)[0]))
     assert seen[1].leased_until > seen[0].leased_until
+
+
+def test_no_run_waits_for_a_check_that_has_failed(store, monkeypatch):
+    monkeypatch.setattr(leases, "MAX_LOST_WORKERS", 1)
+    study_id = launch(
+        store, task={"name": "gymnasium"}, high_fidelity="Pendulum-v1", lofi_percent=[0]
+    )
+    check = claim(store, join(store, queue=Queue.SHORT))
+    assert claim(store, join(store)) is None
+    check.write(lambda locked: locked.lose_worker())
+    assert study_row(store, study_id).state == State.FAILED
+    assert set(run_states(store, study_id)) == {State.FAILED}

@@ -13,11 +13,12 @@ from mifi.sector.comparison import ComparisonRequest
 from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.task import BaselineName
-from mifi.spec import HierarchySpec, SimulatorName, StudySpec, Task
+from mifi.spec import HierarchySpec, StudySpec, Task
 from mifi.spec.checking import ready_to_run
 from mifi_worker.link import Link
 
 EVALUATION_SEED = 0
+BLUESKY = Simulator(name="bluesky")
 Scores = dict[str, NDArray[Any]]
 """The reward and each metric, by episode."""
 
@@ -54,11 +55,11 @@ class Flight:
     pilot: bytes | BaselineName
     """A policy's weights, or a baseline."""
     task: Task
-    simulator: SimulatorName = "bluesky"
+    simulator: Simulator = BLUESKY
     conditions: Conditions = NOMINAL
     shield: bool = False
 
-    def start(self) -> tuple[Any, Task, SimulatorName]:
+    def start(self) -> tuple[Any, Task, Simulator]:
         from mifi.learning.policy import load_policy
 
         pilot = load_policy(self.pilot) if isinstance(self.pilot, bytes) else self.pilot
@@ -66,7 +67,7 @@ class Flight:
 
     @property
     def piece_episodes(self) -> int:
-        return self.conditions.apply(self.task).evaluation_rows(Simulator(name=self.simulator))
+        return self.conditions.apply(self.task).evaluation_rows(self.simulator)
 
     def scores(self, episodes: range) -> Scores:
         from mifi.sector.flights import fly

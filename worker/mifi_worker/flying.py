@@ -19,7 +19,7 @@ from mifi_backend.jobs.traffic import own_traffic
 from mifi_backend.store import scenarios
 from mifi_backend.store.generations import read_convergence
 from mifi_backend.store.tables import Evaluation, FidelityGap, Run, State
-from mifi_worker import flight_calls
+from mifi_worker import flight_calls, recordings
 from mifi_worker.attempt import Attempt
 from mifi_worker.flight_calls import Flight, Play
 from mifi_worker.pairing import pair_if_unpaired
@@ -86,10 +86,14 @@ def record_replay(attempt: Attempt) -> None:
 def _fly_replay(
     attempt: Attempt, spec: StudySpec, request: ReplayRequest, weights: bytes | None
 ) -> bytes:
-    task, pilot = Task.of(spec.variant(request.variant).task), weights or request.baseline
+    spec = spec.variant(request.variant)
+    if not isinstance(task := spec.task, Task):
+        assert weights
+        return attempt.call(recordings.record, spec, request, weights)
+    pilot = weights or request.baseline
     assert pilot is not None
     assert pilot != "direct"
-    flight = Flight(pilot, task, request.simulator, request.conditions, request.shield)
+    flight = Flight(pilot, task, request.simulator_in(spec), request.conditions, request.shield)
     if request.traffic_id is None:
         return attempt.call(flight_calls.replay, flight, request.scenario)
     with attempt.lease.store.read() as session:

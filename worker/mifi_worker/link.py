@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import threading
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from queue import SimpleQueue
@@ -64,5 +65,9 @@ class Link:
                     self.calls.put(message)
                 else:
                     self.orders = message
+        except EOFError:
+            pass
+        except BaseException:
+            traceback.print_exc()
         finally:
             os.killpg(os.getpid(), signal.SIGKILL)

@@ -9,7 +9,7 @@ from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.stress import StressPlan
 from mifi_backend.store.flight_tables import StressPoint
 from mifi_worker.attempt import Attempt
-from mifi_worker.flight_calls import Flight
+from mifi_worker.flight_calls import BLUESKY, Flight
 from mifi_worker.pieces import drop_pieces, fly_in_pieces
 
 
@@ -22,7 +22,7 @@ def stress_policy(attempt: Attempt) -> None:
     points = plan.points(spec)
     for index, point in enumerate(points):
         if point.key not in flown:
-            flight = Flight(weights, plan.task(spec), "bluesky", point.conditions, point.shield)
+            flight = Flight(weights, plan.task(spec), BLUESKY, point.conditions, point.shield)
             packed = fly_in_pieces(attempt, point.key, flight, plan.scenarios, (index, len(points)))
             attempt.write(partial(_store, point.key, packed))
 

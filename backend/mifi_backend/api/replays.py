@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 from sqlalchemy import Connection
 
+from mifi.core.recording import Recording
 from mifi.hierarchy.interface import ArrivalReplay
 from mifi.sector.replay import Replay
 from mifi_backend.api.dependencies import Reader, TheStore
@@ -30,7 +31,7 @@ def get_replay(connection: Reader, replay_id: int) -> ReplayJob:
     return replays.read_replay(connection, replay_id)
 
 
-@router.get("/replays/{replay_id}/flight", response_model=Replay | ArrivalReplay)
+@router.get("/replays/{replay_id}/flight", response_model=Replay | ArrivalReplay | Recording)
 def get_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
     """409 until the replay is `finished`."""
     flight = _read_flight(store, connection, replay_id)
@@ -43,7 +44,7 @@ def get_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
     responses=gives("text/plain", "A BlueSky scenario"),
 )
 def download_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
-    """The flight as a scenario that stock BlueSky flies again. Not for a hierarchy study."""
+    """The flight as a scenario that stock BlueSky flies again. Only for the sector."""
     flight = _read_flight(store, connection, replay_id)
     scenario = replays.as_scenario(connection, replay_id, flight)
     return download(scenario, "text/plain", f"replay-{replay_id}.scn")

@@ -17,6 +17,7 @@ from mifi.analysis.tables import spread_in
 from mifi.analysis.wording import count, series_name, split_name
 from mifi.spec import BASE_VARIANT
 from mifi.spec.hierarchy import MODES
+from mifi.spec.kinds import needs_check
 from mifi_backend.results.hierarchy_models import HierarchySummary, TeamRun
 from mifi_backend.results.models import Study, Summary, Worker
 from mifi_backend.results.runs import list_runs
@@ -34,6 +35,10 @@ def describe(study: Study) -> str:
     progress = study.progress
     if study.spec.kind == "imported":
         return f"imported, {count(progress.runs, 'run')}, {count(progress.episodes, 'episode')}"
+    if needs_check(study.spec) and study.state == State.FAILED:
+        return "failed its check"
+    if needs_check(study.spec) and study.state == State.RUNNING:
+        return "checking its simulators"
     finished = progress.runs_by_state.get(State.FINISHED, 0)
     parts = [
         "pausing" if study.pausing else study.state.value,

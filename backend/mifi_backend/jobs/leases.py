@@ -100,12 +100,14 @@ class Locked(_Owned):
             settle(self.session, self.study)
 
     def end_attempt(self, state: State, failure: str | None = None) -> None:
-        """If the job ends here, so do its open runs."""
+        """If the job ends here, so do its open runs. No run can go on after a failed check."""
         self.job.state, self.job.failure = state, failure
         self.job.worker_id = self.job.leased_until = None
         if state in ENDED:
             for run in self.open_runs().values():
                 run.state, run.failure = state, failure
+        if (self.job.kind, state) == (Kind.CHECK, State.FAILED):
+            self._fail_the_rest(str(failure))
         if self.job.kind not in ON_REQUEST:
             settle(self.session, self.study)
 
@@ -117,14 +119,17 @@ class Locked(_Owned):
         reason = _storable(reason)[:MAX_REASON_CHARACTERS]
         self.log(f"Attempt {self.job.attempt} failed: {reason}")
         if self.job.kind not in ON_REQUEST:
-            for job in jobs_of(self.session, self.study.id):
-                if job.state not in ENDED:
-                    job.state, job.failure = State.FAILED, reason
-                    job.worker_id = job.leased_until = None
-            for run in runs_of(self.session, self.study.id):
-                if run.state not in ENDED:
-                    run.state, run.failure = State.FAILED, reason
+            self._fail_the_rest(reason)
         self.end_attempt(State.FAILED, reason)
+
+    def _fail_the_rest(self, reason: str) -> None:
+        for job in jobs_of(self.session, self.study.id):
+            if job.state not in ENDED:
+                job.state, job.failure = State.FAILED, reason
+                job.worker_id = job.leased_until = None
+        for run in runs_of(self.session, self.study.id):
+            if run.state not in ENDED:
+                run.state, run.failure = State.FAILED, reason
 
     def crash(self, reason: str, rest: timedelta) -> None:
         """The first crash is tried again at once, and later ones after a rest."""

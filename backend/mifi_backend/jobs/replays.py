@@ -6,9 +6,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlmodel import Session, select
 
 from mifi.core.errors import refuse
+from mifi.core.simulator import Simulator
 from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.task import BaselineName, Task
-from mifi.spec import BASE_VARIANT, HierarchySpec, SimulatorName, StudySpec
+from mifi.spec import BASE_VARIANT, SIMULATORS, HierarchySpec, SimulatorName, StudySpec
+from mifi.spec.merging import SIMULATOR_FIELDS
 from mifi_backend.jobs.baselines import fingerprint
 from mifi_backend.jobs.traffic import own_traffic, replay_key_prefix
 from mifi_backend.jobs.wakeups import wake
@@ -18,9 +20,15 @@ from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.studies import MAX_ID, lock_study
 from mifi_backend.store.tables import Job, Kind, Queue, Run, State, Study
 
+ReplaySimulator = SimulatorName | Literal["low_fidelity", "high_fidelity", "evaluation"]
+_OF_ANY_TASK = {"run_id", "variant", "scenario", "simulator", "stage"}
+
 
 class ReplayRequest(BaseModel):
-    """Give either `run_id` or `baseline`. A hierarchy study takes only these and `scenario`."""
+    """Give either `run_id` or `baseline`. A hierarchy study takes only these and `scenario`.
+
+    A task other than the sector takes `run_id`, `scenario`, `simulator` and `stage`.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
@@ -31,7 +39,8 @@ class ReplayRequest(BaseModel):
     """Whose task a baseline flies. A run flies its own variant's."""
     scenario: int = Field(0, ge=0, le=MAX_ID)
     """Index among the study's evaluation scenarios, or starts."""
-    simulator: SimulatorName = "bluesky"
+    simulator: ReplaySimulator = "evaluation"
+    """The one that evaluates, one of the study's two, or one of the sector's by its name."""
     stage: Literal["final", "switch"] = "final"
     """The run's policy at the end of training, or as it left the low-fidelity simulator."""
     conditions: Conditions = NOMINAL
@@ -54,6 +63,13 @@ class ReplayRequest(BaseModel):
             )
         return self
 
+    def simulator_in(self, spec: StudySpec) -> Simulator:
+        """`spec` is of the variant that is replayed."""
+        if self.simulator == "evaluation":
+            return spec.task.evaluation_simulator(spec.high_fidelity)
+        own = dict(zip(SIMULATOR_FIELDS, spec.simulators, strict=True))
+        return own.get(self.simulator) or Simulator(name=self.simulator)
+
 
 def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
     """The id of the job that makes this replay, or has made it. One that failed is tried again."""
@@ -61,7 +77,7 @@ def request_replay(store: Store, study_id: int, request: ReplayRequest) -> int:
         spec = flown_spec(lock_study(session, study_id, changing=False))
         run = None if request.run_id is None else run_in(session, study_id, request.run_id)
         if isinstance(spec, HierarchySpec):
-            _check_rollout(spec, request)
+            request = _resolve_rollout(spec, request)
         else:
             request = _resolve(session, spec, request, run)
         weights = None if run is None else _weights_path(spec, run, request.stage)
@@ -110,14 +126,19 @@ def final_weights_path(run: Run) -> str:
     return run.weights_path
 
 
-def _check_rollout(spec: HierarchySpec, request: ReplayRequest) -> None:
+def _resolve_rollout(spec: HierarchySpec, request: ReplayRequest) -> ReplayRequest:
     if request.baseline not in (None, "direct"):
         raise refuse("baseline", "should be direct for a hierarchy study")
-    for name in request.model_dump(
-        exclude={"run_id", "baseline", "scenario"}, exclude_defaults=True
-    ):
-        raise refuse(name, "is not a choice in a hierarchy study")
+    _refuse_all_but({"run_id", "baseline", "scenario", "simulator"}, request, "a hierarchy study")
+    if request.simulator not in ("evaluation", "bluesky"):
+        raise refuse("simulator", "is not a choice in a hierarchy study")
     _check_scenario(request, spec.eval_starts)
+    return request.model_copy(update={"simulator": "bluesky"})  # as the keys of stored ones have it
+
+
+def _refuse_all_but(choices: set[str], request: ReplayRequest, where: str) -> None:
+    for name in request.model_dump(exclude=choices, exclude_defaults=True):
+        raise refuse(name, f"is not a choice in {where}")
 
 
 def _check_scenario(request: ReplayRequest, count: int) -> None:
@@ -129,21 +150,30 @@ def _resolve(
     session: Session, spec: StudySpec, request: ReplayRequest, run: Run | None
 ) -> ReplayRequest:
     """Checked, and with the variant whose task is flown."""
-    if request.baseline == "direct":
-        raise refuse("baseline", "should be straight, mvp or planner for a curriculum study")
     if run and "variant" in request.model_fields_set and request.variant != run.variant:
         raise refuse("variant", f"run {run.id} is of variant {run.variant}")
     variant = run.variant if run else request.variant
     if variant not in spec.variant_names:
         raise refuse("variant", f"should be one of {', '.join(spec.variant_names)}")
     _check_scenario(request, spec.eval_episodes)
-    task = request.conditions.apply(Task.of(spec.variant(variant).task))
+    own = spec.variant(variant)
+    if not isinstance(own.task, Task):
+        _refuse_all_but(_OF_ANY_TASK, request, f"a study of the task {own.task.name}")
+        if request.simulator in SIMULATORS:
+            raise refuse("simulator", "should be evaluation, low_fidelity or high_fidelity")
+        return request.model_copy(update={"variant": variant})
+    if request.baseline == "direct":
+        raise refuse("baseline", "should be straight, mvp or planner for a curriculum study")
+    if (label := request.simulator_in(own).label) in SIMULATORS:  # one flight has one request
+        request = request.model_copy(update={"simulator": label})
+    task = request.conditions.apply(own.task)
     if request.simulator == "twin":
         task.check_twin_matches()
     if request.simulator != "bluesky" and (request.conditions.wind or request.baseline == "mvp"):
         needs = "wind" if request.conditions.wind else "MVP"
         raise refuse("simulator", f"should be bluesky, which alone has {needs}")
-    resolved = {"variant": variant if run else spec.task_owner(variant)}
+    is_own = run or request.simulator not in SIMULATORS
+    resolved = {"variant": variant if is_own else spec.task_owner(variant)}
     if request.traffic_id:
         traffic = own_traffic(session, request.traffic_id, str(request.ownship), task)
         resolved["ownship"] = traffic.aircraft[0].callsign

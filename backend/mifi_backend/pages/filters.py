@@ -14,6 +14,7 @@ from mifi.analysis.inference import t_interval
 from mifi.core.metrics import Metric
 from mifi.spec import AnySpec, HierarchySpec, write_text
 from mifi.spec.imported import FORMAT_NAMES, ImportedSpec
+from mifi.spec.kinds import needs_check
 from mifi.spec.search import SearchSpec
 from mifi_backend.pages.form import as_text
 from mifi_backend.results.models import Run, Study
@@ -131,7 +132,9 @@ def progress(study: Study) -> str:
         return f"{wording.count(done.runs, 'run')}, {wording.count(done.episodes, 'episode')}"
     finished = sum(runs for state, runs in done.runs_by_state.items() if state == "finished")
     parts = [f"{finished:,} of {wording.count(done.runs, 'run')} finished"]
-    if study.state in ("queued", "running", "paused"):
+    if study.state in ("queued", "running") and needs_check(study.spec):
+        parts.append("a worker checks its simulators first")
+    elif study.state in ("queued", "running", "paused"):
         parts.append(f"{int(100 * done.fraction)}% trained")
     if done.seconds_left is not None:
         parts.append(f"about {rough(done.seconds_left)} left")

@@ -81,7 +81,7 @@ def _policies_beside(
 ) -> dict[str, Flight]:
     flights = {}
     if not has_wind:  # only BlueSky has any
-        lofi = {"run_id": run.id, "simulator": spec.variant(run.variant).low_fidelity.name}
+        lofi = {"run_id": run.id, "simulator": "low_fidelity"}
         flights["lofi"] = Flight("The same policy in LoFi", lofi)
     if run.has_switch_policy:
         flights["switch"] = Flight("Before fine-tuning", {"run_id": run.id, "stage": "switch"})

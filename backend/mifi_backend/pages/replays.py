@@ -8,10 +8,11 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field, FiniteFloat
 
 from mifi.sector.conditions import Conditions
-from mifi.spec import Task
+from mifi.spec import StudySpec, Task
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.pages.arrivals import choose_rollout
 from mifi_backend.pages.flights import Pairing, chosen_run, pair_up, run_options
+from mifi_backend.pages.recordings import pair_recordings, simulator_choices
 from mifi_backend.pages.study import Listing, study_page
 from mifi_backend.results.hierarchy_models import TeamRun
 from mifi_backend.results.models import Run
@@ -34,6 +35,7 @@ class ReplayListing(Listing):
     run: int | None = None
     scenario: int | None = Field(None, ge=0)
     beside: str = ""
+    simulator: str = ""
     shield: bool = False
     density_factor: FiniteFloat | None = None
     separation_nm: FiniteFloat | None = None
@@ -48,7 +50,8 @@ class ReplayListing(Listing):
 @dataclass(frozen=True)
 class Choice:
     run: Run
-    task: Task
+    spec: StudySpec
+    """Of the run's variant."""
     scenario: int
     runs: dict[str, str]
     pairing: Pairing
@@ -73,16 +76,21 @@ def replays_page(
     scenario = listing.scenario
     if scenario is None:
         scenario = next((row.scenario for row in scenarios.scenarios), 0)
-    where = {"scenario": scenario, "conditions": listing.conditions}
-    pairing = pair_up(spec, run, runs, listing.beside, listing.shield, where)
+    own, template = spec.variant(run.variant), None
+    if isinstance(own.task, Task):
+        where = {"scenario": scenario, "conditions": listing.conditions}
+        pairing = pair_up(spec, run, runs, listing.beside, listing.shield, where)
+    else:
+        template = "study/recordings.html"
+        pairing = pair_recordings(spec, run, runs, listing.simulator, listing.beside, scenario)
     return study_page(
         request,
         connection,
         study_id,
         "replays",
-        choice=Choice(
-            run, Task.of(spec.variant(run.variant).task), scenario, run_options(runs), pairing
-        ),
+        template=template,
+        choice=Choice(run, own, scenario, run_options(runs), pairing),
+        simulators=simulator_choices(own),
         scenarios=scenarios,
         listing=listing,
         page_size=SCENARIOS_PER_PAGE,

@@ -8,9 +8,8 @@ from mifi.formats.scenario_writer import write_scenario
 from mifi.sector.conditions import Conditions
 from mifi.sector.replay import Replay
 from mifi.sector.task import Task
-from mifi.spec import SimulatorName
 from mifi_backend.jobs.fleet import replay_waiting_reason
-from mifi_backend.jobs.replays import ReplayRequest
+from mifi_backend.jobs.replays import ReplayRequest, ReplaySimulator
 from mifi_backend.results.models import View
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store.errors import ConflictError, NotFoundError
@@ -33,7 +32,7 @@ class ReplayJob(ShortJob):
     baseline: str | None
     variant: str
     scenario: int
-    simulator: SimulatorName
+    simulator: ReplaySimulator
     stage: str
     conditions: Conditions
     shield: bool

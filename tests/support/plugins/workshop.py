@@ -49,11 +49,14 @@ class GlobalWalk(gymnasium.Env):
 
 
 class Faulty(gymnasium.Env):
-    """Never ends an episode. At its third step it commits its `fault`."""
+    """Ends no episode. After its `spared_steps`, an episode's third step has its `fault`."""
 
     metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 10}
 
-    def __init__(self, fault=None, size=1, reach=1, pid_file=None, render_mode=None):
+    def __init__(
+        self, fault=None, size=1, reach=1, pid_file=None, render_mode=None, spared_steps=0
+    ):
+        self._spared_steps = spared_steps
         self._fault, self._pid_file, self.render_mode = fault, pid_file, render_mode
         self.observation_space, self.action_space = Box(-1, 1, (size,)), Box(-reach, reach, (1,))
 
@@ -63,8 +66,9 @@ class Faulty(gymnasium.Env):
 
     def step(self, action):
         self._steps += 1
+        self._spared_steps -= 1
         observation = self.observation_space.sample()
-        fault = self._fault if self._steps == 3 else None
+        fault = self._fault if self._steps == 3 and self._spared_steps < 0 else None
         if fault and self._pid_file:
             Path(self._pid_file).write_text(str(os.getpid()))
         match fault:

@@ -16,10 +16,10 @@ import { figure } from "./flight.js";
  * @param {Flight[]} flights
  * @param {Record<string, Measure<Flight>>} measures by the `data-measure` of their plots
  * @param {number[][]} marked for each flight, the steps to shade
+ * @param {number} steps of the longest, if there is no frame for each
  * @returns {(time: number) => void}
  */
-export function drawStrips(flights, measures, marked = []) {
-  const steps = flights[0].frames.length - 1;
+export function drawStrips(flights, measures, marked = [], steps = flights[0].frames.length - 1) {
   const movers = all("[data-measure]", HTMLElement).map((strip) => {
     const measure = measures[strip.dataset.measure ?? ""];
     const series = flights.map(measure.values);

@@ -1,0 +1,59 @@
+"""A worker's child, with the processes that a simulator starts in it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from mifi_worker.process import Child, CrashError
+from tests.support.servers import local_settings, wait_for
+
+BUSY = "import time\nend = time.monotonic() + 3\nwhile time.monotonic() < end: pass"
+
+
+def start_a_program(link, code):
+    return subprocess.Popen([sys.executable, "-c", code]).pid
+
+
+def wait_for_a_program(link, code):
+    return subprocess.run([sys.executable, "-c", code]).returncode
+
+
+def die(link):
+    os._exit(3)
+
+
+@pytest.fixture
+def child(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
+    yield (started := Child(local_settings(tmp_path, stall_seconds=1)))
+    started.kill()
+
+
+def call(child, function, *arguments):
+    return child.call(lambda _: None, function, *arguments)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_child_that_waits_for_a_busy_process_has_not_hung(child):
+    assert call(child, wait_for_a_program, BUSY) == 0
+    pid = call(child, start_a_program, "import time; time.sleep(1000)")
+    with pytest.raises(CrashError, match="hung"):
+        call(child, wait_for_a_program, "import time; time.sleep(1000)")
+    wait_for(lambda: is_gone(pid), "what it started to end with it")
+
+
+def test_a_child_that_dies_leaves_no_process_behind(child):
+    pid = call(child, start_a_program, "import time; time.sleep(1000)")
+    with pytest.raises(CrashError, match="code 3"):
+        call(child, die)
+    wait_for(lambda: is_gone(pid), "what it started to end with it")
