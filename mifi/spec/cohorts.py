@@ -1,16 +1,21 @@
 """Which runs train together, and what that costs in work and memory."""
 
+from __future__ import annotations
+
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil, inf
+from typing import TYPE_CHECKING
 
 from mifi.core.errors import refuse
 from mifi.core.fields import Algorithm
 from mifi.spec.hyperparameters import PPO, SAC, TD3, OffPolicy, OnPolicy
 from mifi.spec.lineage import lineage, trained_steps
-from mifi.spec.study import RunSpec, StudySpec
+
+if TYPE_CHECKING:
+    from mifi.spec.study import RunSpec, StudySpec
 
 PROCESS_BYTES = 700 * 2**20
 """A training process before it holds a run: Python, torch, Numba and BlueSky."""

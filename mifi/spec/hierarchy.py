@@ -1,26 +1,34 @@
 """A hierarchical-simulation study's spec, and the runs it expands into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Annotated, Any, Literal
+from math import ceil
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from mifi.core.errors import refuse
 from mifi.core.fields import (
     ANY_CASE,
     NUMBER,
     ONE_OR_MANY,
     Count,
     Number,
-    SpecModel,
     check_distinct,
     check_name,
 )
 from mifi.hierarchy.task import AircraftCount, Arrivals
+from mifi.spec.base import LaunchableSpec, RunLabels
+from mifi.spec.cohorts import PROCESS_BYTES
 from mifi.spec.study import MAX_RUNS, Seeds
+from mifi.spec.variants import BASE_VARIANT
 
 Mode = Literal["hierarchy", "hifi_only"]
 MODES: tuple[Mode, ...] = ("hierarchy", "hifi_only")
+MAX_EVOLUTIONS_PER_JOB = 10
+_MEMBER_BYTES = 2048
+"""A network and its record, with the copies that breeding and a checkpoint make."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +37,16 @@ class HierarchyRun:
 
     mode: Mode
     seed: int
+    lofi_percent: ClassVar[float] = 0
+    variant: ClassVar[str] = BASE_VARIANT
+
+    @property
+    def algorithm(self) -> Mode:
+        """Its row holds the mode in this place."""
+        return self.mode
 
 
-class HierarchySpec(SpecModel):
+class HierarchySpec(LaunchableSpec):
     """The defaults are the hierarchical-simulation paper's protocol."""
 
     kind: Annotated[Literal["hierarchy"], ANY_CASE] = "hierarchy"
@@ -72,6 +87,36 @@ class HierarchySpec(SpecModel):
 
     def runs(self) -> list[HierarchyRun]:
         return [HierarchyRun(*run) for run in product(self.modes, self.seeds)]
+
+    def run_of(self, row: RunLabels) -> HierarchyRun:
+        return HierarchyRun(cast(Mode, row.algorithm), row.seed)
+
+    def plan_jobs(
+        self, runs: Sequence[HierarchyRun], workers: int, memory_bytes: int, gpu: bool
+    ) -> list[list[HierarchyRun]]:
+        """Each of one mode, and small enough for every worker to get one."""
+        fitting = (memory_bytes - PROCESS_BYTES) // self._evolution_bytes
+        if fitting < 1:
+            reason = f"one run needs about {self.job_memory_bytes(runs[:1]) / 2**30:.1f} GiB"
+            raise refuse("population", f"{reason} and a worker has {memory_bytes / 2**30:.1f}")
+        size = min(max(len(runs) // max(workers, 1), 1), fitting, MAX_EVOLUTIONS_PER_JOB)
+        jobs = []
+        for mode in self.modes:
+            own = [run for run in runs if run.mode == mode]
+            count = ceil(len(own) / size)
+            jobs += [own[first::count] for first in range(count)]
+        return sorted(jobs, key=len, reverse=True)
+
+    def job_memory_bytes(self, runs: Sequence[HierarchyRun]) -> int:
+        return PROCESS_BYTES + len(runs) * self._evolution_bytes
+
+    def job_steps(self, runs: Sequence[HierarchyRun]) -> int:
+        """In rollouts."""
+        return len(runs) * self.generations * self.population
+
+    @property
+    def _evolution_bytes(self) -> int:
+        return self.population * self.aircraft * _MEMBER_BYTES
 
     _check_name = field_validator("name")(check_name)
 

@@ -1,10 +1,13 @@
 """Which runs have the same history, and for how long. Those are trained as one meanwhile."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from mifi.spec.study import RunSpec, StudySpec
+if TYPE_CHECKING:
+    from mifi.spec.study import RunSpec, StudySpec
 
 
 class Lineage(NamedTuple):

@@ -6,14 +6,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from mifi.core.errors import explain, refuse
-from mifi.core.fields import OFF_POLICY, lower
-from mifi.spec.hierarchy import HierarchySpec
-from mifi.spec.hyperparameters import MAX_BUFFER_SIZE
+from mifi.core.fields import lower
 from mifi.spec.kinds import KINDS, LaunchSpec
 from mifi.spec.merging import SIMULATOR_FIELDS, is_users_own, merge, nest
 from mifi.spec.presets import preset_values
-from mifi.spec.search import SearchSpec
-from mifi.spec.study import StudySpec
 from mifi.spec.text import read_text
 from mifi.tasks import DEFAULT_TASK
 
@@ -57,7 +53,7 @@ def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
             if chosen >= set(changes["algorithms"]) or name in given.get("variants", ())
         }
         merged = merge(base | {"variants": kept}, given)
-    return _validate(_with_buffers(_validate(merged), merged))
+    return _validate(merge(_validate(merged).derived_defaults(merged), merged))
 
 
 def _task_name(values: dict[str, Any]) -> object:
@@ -71,31 +67,11 @@ def without_task(values: dict[str, Any]) -> dict[str, Any]:
     return kept | ({"finish": without_task(finish)} if isinstance(finish, dict) else {})
 
 
-def _with_buffers(spec: LaunchSpec, values: dict[str, Any]) -> dict[str, Any]:
-    """A third of each budget unless stated, as in the paper, so LoFi experience ages out alike."""
-    if isinstance(spec, HierarchySpec):
-        return values
-    stated = values.get("hyperparameters") or {}
-    unstated = [name for name in OFF_POLICY if "buffer_size" not in (stated.get(name) or {})]
-
-    def third(study: StudySpec) -> dict[str, Any]:
-        size = min(max(study.budget_steps // 3, 1), MAX_BUFFER_SIZE)
-        return {"hyperparameters": {algorithm: {"buffer_size": size} for algorithm in unstated}}
-
-    if isinstance(spec, SearchSpec):
-        return merge(third(spec.unsearched), values)
-    resized = {
-        name: third(spec.variant(name))
-        for name in spec.variants
-        if spec.variant(name).budget_steps != spec.budget_steps
-    }
-    return merge({**third(spec), "variants": resized}, values)
-
-
 def _model(values: dict[str, Any]) -> type[LaunchSpec]:
     kind = lower(values.get("kind", "curriculum"))
     if not isinstance(kind, str) or kind not in KINDS:
-        raise refuse("kind", f"should be curriculum, hierarchy or search (got {kind!r:.60})")
+        *others, last = KINDS
+        raise refuse("kind", f"should be {', '.join(others)} or {last} (got {kind!r:.60})")
     return KINDS[kind]
 
 

@@ -1,7 +1,8 @@
 """A hyperparameter search's spec, its trials, and the study that a trial becomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
+from itertools import groupby
 from operator import getitem
 from typing import Annotated, Any, Literal, Self
 
@@ -20,7 +21,7 @@ from mifi.core.fields import (
     upper,
 )
 from mifi.core.simulator import Simulator
-from mifi.spec.cohorts import cohort_memory_bytes
+from mifi.spec.base import RunLabels
 from mifi.spec.hyperparameters import Hyperparameters
 from mifi.spec.merging import merge, nest
 from mifi.spec.space import Dimension, Range, Space, extremes
@@ -108,6 +109,10 @@ class SearchSpec(TaskSpec):
         simulators = {"low_fidelity": low, "finish.high_fidelity": high}
         return {BASE_VARIANT: TaskInUse(self.task, simulators)}
 
+    @property
+    def curriculum(self) -> StudySpec:
+        return self.unsearched
+
     @cached_property
     def unsearched(self) -> StudySpec:
         """A trial at the first value of each dimension. All trials share its rounds and task."""
@@ -119,7 +124,7 @@ class SearchSpec(TaskSpec):
 
         def memory_bytes(values: Values) -> int:
             trial = self._trained_alone(values)
-            return cohort_memory_bytes(trial, trial.runs())
+            return trial.job_memory_bytes(trial.runs())
 
         values = self._first_values()
         for path, dimension in self.space.items():
@@ -134,6 +139,27 @@ class SearchSpec(TaskSpec):
     def runs(self) -> list[RunSpec]:
         variants = map(trial_variant, range(1, self.trials + 1))
         return [RunSpec(self.algorithm, 100, s, name) for name in variants for s in self.seeds]
+
+    def run_of(self, row: RunLabels) -> RunSpec:
+        return RunSpec.of(row)
+
+    def plan_jobs(
+        self, runs: Sequence[RunSpec], workers: int, memory_bytes: int, gpu: bool
+    ) -> list[list[RunSpec]]:
+        """One for each trial."""
+        if (needed_bytes := self.job_memory_bytes(runs)) > memory_bytes:
+            reason = f"its largest trial needs about {needed_bytes / 2**30:.1f} GiB and a worker"
+            raise refuse("space", f"{reason} has {memory_bytes / 2**30:.1f}")
+        return [list(trial) for _, trial in groupby(runs, lambda run: run.variant)]
+
+    def job_memory_bytes(self, runs: Sequence[RunSpec]) -> int:
+        return self.largest.job_memory_bytes(self.largest.runs())
+
+    def job_steps(self, runs: Sequence[RunSpec]) -> int:
+        return len(runs) * self.unsearched.budget_steps
+
+    def derived_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        return self.unsearched.derived_defaults(given)
 
     def trial(self, number: int, values: Values) -> StudySpec:
         """The spec that a trial's runs train by. Raises `SpecError` for values that clash."""

@@ -1,9 +1,10 @@
 """A curriculum study's spec, and the runs it expands into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 from pydantic import (
     BeforeValidator,
@@ -30,7 +31,16 @@ from mifi.core.fields import (
 )
 from mifi.core.simulator import Simulator
 from mifi.core.task import TaskDescription
-from mifi.spec.hyperparameters import SB3_ONLY, Hyperparameters, OffPolicy, OnPolicy
+from mifi.spec.base import RunLabels
+from mifi.spec.cohorts import cohort_memory_bytes, plan_cohorts
+from mifi.spec.hyperparameters import (
+    MAX_BUFFER_SIZE,
+    SB3_ONLY,
+    Hyperparameters,
+    OffPolicy,
+    OnPolicy,
+)
+from mifi.spec.lineage import trained_steps
 from mifi.spec.merging import SIMULATOR_FIELDS, merge, pick
 from mifi.spec.tasks import AnySimulator, AnyTask, TaskInUse, TaskSpec, settle_simulator
 from mifi.spec.variants import BASE_VARIANT, Variants
@@ -61,6 +71,10 @@ class RunSpec:
     lofi_percent: float
     seed: int
     variant: str = BASE_VARIANT
+
+    @classmethod
+    def of(cls, row: RunLabels) -> Self:
+        return cls(cast(Algorithm, row.algorithm), row.lofi_percent, row.seed, row.variant)
 
 
 class StudySpec(TaskSpec):
@@ -106,6 +120,12 @@ class StudySpec(TaskSpec):
     """The task's `name`, and its settings."""
     variants: Variants = Field({})
     """Named changes that run beside `base`, such as `flushed: {keep_buffer: false}`."""
+
+    has_cells: ClassVar[bool] = True
+
+    @property
+    def curriculum(self) -> Self:
+        return self
 
     @property
     def tasks_in_use(self) -> dict[str, TaskInUse]:
@@ -217,6 +237,42 @@ class StudySpec(TaskSpec):
             for name in self.variant_names
             for run in product(self.variant(name).algorithms, self.lofi_percent, self.seeds)
         ]
+
+    def run_of(self, row: RunLabels) -> RunSpec:
+        return RunSpec.of(row)
+
+    def plan_jobs(
+        self, runs: Sequence[RunSpec], workers: int, memory_bytes: int, gpu: bool
+    ) -> list[list[RunSpec]]:
+        return plan_cohorts(self, runs, workers, memory_bytes, gpu)
+
+    def job_memory_bytes(self, runs: Sequence[RunSpec]) -> int:
+        return cohort_memory_bytes(self, runs)
+
+    def job_steps(self, runs: Sequence[RunSpec]) -> int:
+        """Those that are really simulated: a shared history counts once."""
+        return sum(trained_steps(self, runs).values())
+
+    def derived_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        """A buffer holds a third of its budget, as in the paper, so LoFi steps age out alike."""
+        stated = given.get("hyperparameters") or {}
+        unstated = [name for name in OFF_POLICY if "buffer_size" not in (stated.get(name) or {})]
+
+        def third(spec: StudySpec) -> dict[str, Any]:
+            size = min(max(spec.budget_steps // 3, 1), MAX_BUFFER_SIZE)
+            return {"hyperparameters": {algorithm: {"buffer_size": size} for algorithm in unstated}}
+
+        resized = {
+            name: third(self.variant(name))
+            for name in self.variants
+            if self.variant(name).budget_steps != self.budget_steps
+        }
+        return third(self) | ({"variants": resized} if resized else {})
+
+    def essentials(self) -> dict[str, Any]:
+        values = super().essentials()
+        del values["kind"]  # the default one
+        return values
 
     @cached_property
     def _resolved(self) -> dict[str, "StudySpec"]:

@@ -18,16 +18,20 @@ from pydantic import (
 )
 
 from mifi.core.errors import SpecError, explain, refuse
-from mifi.core.fields import SimulatorName, SpecModel, fold_keys, lower
+from mifi.core.fields import SimulatorName, fold_keys, lower
 from mifi.core.numerals import with_numbers
 from mifi.core.plugins import HOW_TO_LIST
 from mifi.core.registry import TASKS
 from mifi.core.simulator import Simulator
 from mifi.core.task import BaseTask, TaskDescription
+from mifi.spec.base import LaunchableSpec
+from mifi.spec.merging import SIMULATOR_FIELDS
+from mifi.spec.variants import BASE_VARIANT
 from mifi.tasks import BUILT_IN_NAMES, DEFAULT_TASK, BuiltInTask
 
 Descriptions = Mapping[str, TaskDescription]
 """What a worker found on opening each variant's task, by variant."""
+_NAMING_SIMULATORS = {*SIMULATOR_FIELDS, "finish"}
 _STORED_DESCRIPTIONS = TypeAdapter(dict[str, TaskDescription])
 
 
@@ -64,7 +68,7 @@ class TaskInUse:
         return any(map(self.task.needs_plugins, self.simulators.values()))
 
 
-class TaskSpec(SpecModel):
+class TaskSpec(LaunchableSpec):
     """A spec that trains on a task, which may have to be opened before it is known."""
 
     _descriptions: Descriptions = PrivateAttr({})
@@ -91,6 +95,12 @@ class TaskSpec(SpecModel):
     def needs_check(self) -> bool:
         """Whether `check_spec` has yet to see it. Until then, its description is a guess."""
         return not self._descriptions and self.needs_plugins
+
+    def essentials(self) -> dict[str, Any]:
+        if self.tasks_in_use[BASE_VARIANT].task.default_simulators:
+            return super().essentials()
+        # Its own may be named as the sector's defaults are.
+        return super().essentials() | self.model_dump(mode="json", include=_NAMING_SIMULATORS)
 
     def described(self, descriptions: Descriptions) -> Self:
         """This spec, checked against what was found on opening its tasks. Raises `SpecError`."""

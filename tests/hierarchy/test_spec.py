@@ -2,7 +2,6 @@ import pytest
 
 from mifi.spec import SpecError, open_spec, parse_spec
 from mifi.spec.cohorts import PROCESS_BYTES
-from mifi.spec.kinds import essentials, job_memory_bytes, plan_jobs
 
 GIB = 2**30
 
@@ -27,7 +26,7 @@ def test_values_are_taken_as_people_type_them():
     spec = parse_spec({"preset": "Hierarchy-60"}, settings)
     assert (spec.modes, spec.noise_offsets, spec.generations) == (["hifi_only"], [0, 4], 1000)
     assert parse_spec({"Kind": "Hierarchy", "aircraft": "60"}).aircraft == spec.aircraft == 60
-    assert parse_spec(essentials(spec)) == open_spec(spec.model_dump(mode="json")) == spec
+    assert parse_spec(spec.essentials()) == open_spec(spec.model_dump(mode="json")) == spec
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,7 @@ def test_bad_values_are_refused_by_name(values, field, words):
 @pytest.mark.parametrize("workers", [1, 2, 3, 8, 64])
 def test_a_plan_has_each_run_once_and_work_for_every_worker(workers):
     spec = hierarchy(seeds=list(range(23)))
-    jobs = plan_jobs(spec, spec.runs(), workers, 4 * GIB, gpu=False)
+    jobs = spec.plan_jobs(spec.runs(), workers, 4 * GIB, gpu=False)
     assert sorted(map(repr, (run for job in jobs for run in job))) == sorted(map(repr, spec.runs()))
     assert all(len({run.mode for run in job}) == 1 for job in jobs)
     assert len(jobs) >= min(workers, 46)
@@ -65,7 +64,7 @@ def test_a_plan_has_each_run_once_and_work_for_every_worker(workers):
 
 def test_a_plan_fits_the_memory_or_is_refused():
     spec = hierarchy(aircraft=60, population=1000)
-    jobs = plan_jobs(spec, spec.runs(), 1, GIB, gpu=False)
-    assert max(job_memory_bytes(spec, job) for job in jobs) <= GIB
+    jobs = spec.plan_jobs(spec.runs(), 1, GIB, gpu=False)
+    assert max(spec.job_memory_bytes(job) for job in jobs) <= GIB
     with pytest.raises(SpecError, match="population: one run needs"):
-        plan_jobs(spec, spec.runs(), 1, PROCESS_BYTES, gpu=False)
+        spec.plan_jobs(spec.runs(), 1, PROCESS_BYTES, gpu=False)

@@ -2,7 +2,6 @@ import pytest
 
 from mifi.learning.suggestions import Tried, suggest
 from mifi.spec import SpecError, open_spec, parse_spec, read_text
-from mifi.spec.kinds import plan_jobs
 
 SEARCH = """
 kind: search
@@ -65,10 +64,10 @@ def test_a_trial_trains_in_lofi_alone_and_becomes_a_study():
 
 def test_each_trial_is_a_job_sized_for_the_largest():
     spec = search()
-    assert [len(job) for job in plan_jobs(spec, spec.runs(), 8, 2**33, False)] == [2, 2, 2]
+    assert [len(job) for job in spec.plan_jobs(spec.runs(), 8, 2**33, False)] == [2, 2, 2]
     huge = search("total_steps=1e8", "space.buffer_size=[1000, 5e7]")
     with pytest.raises(SpecError, match="space: its largest trial needs about 14"):
-        plan_jobs(huge, huge.runs(), 8, 2**33, False)
+        huge.plan_jobs(huge.runs(), 8, 2**33, False)
 
 
 @pytest.mark.parametrize(

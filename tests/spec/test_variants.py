@@ -4,7 +4,6 @@ import pytest
 
 from mifi.spec import SpecError, open_spec, parse_spec, read_text, write_text
 from mifi.spec.cohorts import plan_cohorts
-from mifi.spec.kinds import essentials
 from mifi.spec.lineage import lineage, rounds_trained, trained_steps
 
 ABLATION = parse_spec({"preset": "ablation"}, ["seeds=1"])
@@ -36,7 +35,7 @@ def test_a_variant_is_the_study_with_its_changes():
     }
     assert [spec.task_owner(name) for name in spec.variant_names] == ["base", "base", "inside"]
     assert open_spec(spec.model_dump(mode="json")) == spec
-    assert parse_spec(read_text(write_text(essentials(spec)))) == spec
+    assert parse_spec(read_text(write_text(spec.essentials()))) == spec
 
 
 @pytest.mark.parametrize(

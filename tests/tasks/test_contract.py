@@ -10,7 +10,6 @@ from mifi.core.recording import record_episode
 from mifi.core.streams import Starts, Stream
 from mifi.spec import open_spec, parse_spec, read_text, write_text
 from mifi.spec.checking import check_spec
-from mifi.spec.kinds import essentials
 from mifi.tasks import BUILT_IN_NAMES
 from tests.support.plugins import require_package
 from tests.tasks.studies import trained
@@ -97,7 +96,7 @@ def test_every_built_in_task_has_a_case():
 def test_its_spec_survives_every_way_of_keeping_it(spec):
     values = spec.model_dump(mode="json")
     assert pickle.loads(pickle.dumps(spec)) == spec
-    for kept in (values, essentials(spec)):
+    for kept in (values, spec.essentials()):
         assert parse_spec(read_text(write_text(kept))).model_dump(mode="json") == values
     assert not spec.needs_check
 

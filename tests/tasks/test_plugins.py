@@ -103,12 +103,11 @@ def test_a_spec_imports_nothing(high, task, field, folder):
 SERVER = """
 import json, pickle, sys
 from mifi.spec import open_spec, parse_spec
-from mifi.spec.kinds import needs_check
 
 launched, checked = pickle.load(sys.stdin.buffer)
 before = [open_spec(parse_spec(values).model_dump(mode="json")) for values in launched]
 after = [open_spec(each.spec, each.descriptions) for each in checked]
-assert all(map(needs_check, before)) and not any(map(needs_check, after))
+assert all(s.needs_check for s in before) and not any(s.needs_check for s in after)
 assert [spec.runs() for spec in before] == [spec.runs() for spec in after]
 assert [spec.model_dump(mode="json") for spec in after] == [each.spec for each in checked]
 assert not {"docking", "workshop", "pettingzoo", "numba", "torch", "pygame"} & set(sys.modules)

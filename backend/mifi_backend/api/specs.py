@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from mifi.spec.kinds import KINDS, StudyKind
+from mifi.spec.kinds import KINDS, KindName
 from mifi_backend.api.bodies import SpecBody
 from mifi_backend.api.dependencies import Reader, TheStore
 from mifi_backend.api.openapi import SPEC_BODY, with_preset
@@ -20,7 +20,7 @@ def get_presets() -> list[Preset]:
 
 
 @router.get("/spec-schema")
-def get_spec_schema(kind: StudyKind = "curriculum") -> dict[str, Any]:
+def get_spec_schema(kind: KindName = "curriculum") -> dict[str, Any]:
     """The JSON Schema of a spec, which an editor can use to complete and check one."""
     return with_preset(KINDS[kind].model_json_schema())
 

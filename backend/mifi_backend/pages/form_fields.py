@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from mifi.core.fields import SIMULATORS, lower
 from mifi.core.registry import TASKS
-from mifi.spec.kinds import KINDS, StudyKind
+from mifi.spec.kinds import KINDS, KindName
 from mifi.spec.merging import SIMULATOR_FIELDS
 from mifi.spec.parsing import WHOLE_KEYS
 from mifi.tasks import BUILT_IN_NAMES, DEFAULT_TASK
@@ -40,14 +40,14 @@ mappings. `task` and `simulator` are the name of one."""
 class Layout:
     """All that decides which fields the form has."""
 
-    kind: StudyKind = "curriculum"
+    kind: KindName = "curriculum"
     task: str = DEFAULT_TASK.name
     """One of `TASK_CHOICES`."""
     own_simulators: bool = False
     """They are typed, with their parameters, and not chosen from a list."""
 
     @classmethod
-    def of(cls, kind: StudyKind, given: Mapping[str, Any]) -> "Layout":
+    def of(cls, kind: KindName, given: Mapping[str, Any]) -> "Layout":
         """For the values of a spec, valid or not."""
         if kind == "hierarchy":
             return cls(kind)

@@ -15,7 +15,6 @@ from sqlalchemy import Connection
 
 from mifi.core.registry import TASKS
 from mifi.spec import PRESETS, LaunchSpec, Problem, SpecError, parse_spec, read_text, write_text
-from mifi.spec.kinds import essentials
 from mifi.spec.merging import SIMULATOR_FIELDS, merge
 from mifi.spec.parsing import without_task
 from mifi.spec.presets import preset_values
@@ -123,7 +122,7 @@ def _with_task(values: dict[str, Any], layout: Layout, task: str) -> dict[str, A
 
 
 def _curl(request: Request, spec: LaunchSpec) -> str:
-    body = json.dumps(essentials(spec))
+    body = json.dumps(spec.essentials())
     lines = [shlex.join(["curl", f"{request.base_url}api/studies"])]
     # curl hides this option's value from the list of processes, which it does not do for `-H`.
     lines.append('--oauth2-bearer "$MIFI_TOKEN"')
@@ -187,9 +186,9 @@ def launch_page(
     original = None if clone is None else read_study(connection, clone)
     given: dict[str, Any] = {"preset": preset}
     if original and trial is not None:
-        given = essentials(study_of_trial(connection, original.id, trial))
+        given = study_of_trial(connection, original.id, trial).essentials()
     elif original:
-        given = essentials(launched_spec(connection, original.id))
+        given = launched_spec(connection, original.id).essentials()
         given["name"] = f"Copy of {original.name}"[:MAX_NAME_LENGTH]
     draft = _check(request, connection, write_text(_written_out(given)))
     return page(

@@ -4,7 +4,6 @@ from sqlalchemy import Connection
 
 from mifi.analysis import hifi_steps
 from mifi.spec import PRESETS, LaunchSpec, StudySpec, parse_spec, write_text
-from mifi.spec.kinds import essentials
 from mifi_backend.results.estimates import estimate
 from mifi_backend.results.models import Preset, Preview, Split
 from mifi_backend.settings import Settings
@@ -23,7 +22,7 @@ def preview(connection: Connection, settings: Settings, spec: LaunchSpec) -> Pre
     )
     return Preview(
         spec=spec,
-        yaml=write_text(essentials(spec)),
+        yaml=write_text(spec.essentials()),
         runs=len(spec.runs()),
         budget_steps=None if trained is None else trained.budget_steps,
         episodes=spec.episodes,

@@ -1,0 +1,79 @@
+"""What the spec of every kind of study gives to the code that does not know its kind."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+
+from mifi.core.fields import SpecModel
+
+if TYPE_CHECKING:
+    from mifi.spec.study import StudySpec
+
+
+class RunLabels(Protocol):
+    """What tells a study's runs apart. A planned run and its stored row both have these."""
+
+    @property
+    def algorithm(self) -> str: ...
+    @property
+    def lofi_percent(self) -> float: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def variant(self) -> str: ...
+
+
+class BaseSpec(SpecModel):
+    """The spec of any study that can be stored."""
+
+    has_cells: ClassVar[bool] = False
+    """Whether its runs are algorithms at splits, which `mifi.analysis` compares."""
+
+    @property
+    def curriculum(self) -> "StudySpec | None":
+        """What gives its runs their task, budget and simulators, if they are planned policies."""
+        return None
+
+    @property
+    def needs_check(self) -> bool:
+        """Whether a worker must call `check_spec` before the study is planned."""
+        return False
+
+    def variant(self, name: str) -> Self:
+        """All that holds for the runs of one variant."""
+        return self
+
+
+class LaunchableSpec(BaseSpec):
+    """The spec of a study that workers train."""
+
+    @abstractmethod
+    def runs(self) -> Sequence[RunLabels]:
+        """All that it expands into."""
+
+    @abstractmethod
+    def run_of(self, row: RunLabels) -> RunLabels:
+        """The one of `runs` that a stored row stands for."""
+
+    @abstractmethod
+    def plan_jobs(
+        self, runs: Sequence[Any], workers: int, memory_bytes: int, gpu: bool
+    ) -> Sequence[Sequence[RunLabels]]:
+        """Split `runs` into jobs, longest first. Raises `SpecError` if one cannot fit a worker."""
+
+    @abstractmethod
+    def job_memory_bytes(self, runs: Sequence[Any]) -> int:
+        """An upper estimate for a job of `runs`."""
+
+    @abstractmethod
+    def job_steps(self, runs: Sequence[Any]) -> int:
+        """The work of a job of `runs`, in the unit that its speed is measured in."""
+
+    def derived_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The defaults that follow from other values. `parse_spec` lays `given` over them."""
+        return {}
+
+    def essentials(self) -> dict[str, Any]:
+        """The fewest values from which `parse_spec` gives this spec again."""
+        values = self.model_dump(mode="json", exclude_defaults=True)
+        return self.model_dump(include={"kind"}) | values
