@@ -7,15 +7,12 @@ from contextlib import contextmanager
 from multiprocessing.queues import Queue
 from multiprocessing.synchronize import Event
 
-import numpy as np
 from sqlalchemy import text
 from sqlmodel import Session
 
 from mifi.analysis.course import planned_course
-from mifi.learning.interface import RoundReport
-from mifi.spec import StudySpec
 from mifi_backend.jobs.control import add_seeds
-from mifi_backend.store import Store, rollups
+from mifi_backend.store import Store, rollups, tiles
 from mifi_backend.store.episodes import write_rounds
 from mifi_backend.store.studies import lock_study, runs_of
 from mifi_backend.store.tables import Run
@@ -41,10 +38,11 @@ def build_study(store: Store, episodes: int) -> Feed:
         first, *others = runs_of(session, feed.study_id)
         write_rounds(session, feed.spec, {first.id: first}, list(feed.reports(first, episodes)))
         for run in others:
-            whole = _as_one_report(feed.spec, run)
             course = planned_course(feed.spec, run.lofi_percent)
-            rollups.extend(session.connection(), {run.id: course}, [whole])
-            run.episodes = episodes
+            values = episodes_of(feed.spec, run.as_spec())
+            tail = tiles.Tail(course, 0, values, tiles.Layout.of(course))
+            rollups.extend(session.connection(), {run.id: tail})
+            run.episodes, run.steps = episodes, course.steps
         _copy_episodes(session, others)
     feed.finish()
     add_seeds(store, feed.study_id, [49])
@@ -56,18 +54,9 @@ def build_study(store: Store, episodes: int) -> Feed:
     return feed
 
 
-def _as_one_report(spec: StudySpec, run: Run) -> RoundReport:
-    reward, intrusions, drift = episodes_of(spec, run.as_spec())
-    metrics, unused = (
-        {"intrusion_steps": intrusions, "mean_drift_rad": drift},
-        np.empty(0, np.int64),
-    )
-    return RoundReport(run.id, 0, 0, "lofi", reward, metrics, unused, unused, (), {})
-
-
 def _copy_episodes(session: Session, targets: Sequence[Run]) -> None:
     connection = session.connection()
-    columns = "episode, step, simulator, reward, intrusion_steps, mean_drift_rad"
+    columns = "episode, step, simulator, reward, length, metrics"
     connection.execute(text(f"CREATE TEMPORARY TABLE source AS SELECT {columns} FROM episode"))
     is_postgres = connection.dialect.name == "postgresql"
     if is_postgres:  # an index is built far faster than it is kept up

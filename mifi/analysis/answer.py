@@ -9,7 +9,7 @@ from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import CellKey, StudyResults, key_of
 from mifi.analysis.models import Gain, Headline, Spread, Statistics
 from mifi.analysis.remarks import first_baseline_name, lost_runs, notes, weak_cautions
-from mifi.analysis.summary import awaits_evaluation, known, spread_of
+from mifi.analysis.summary import awaits_evaluation, hifi_steps_of, known, spread_of
 from mifi.analysis.wording import (
     cell_names,
     count,
@@ -56,7 +56,7 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
         return None
     # A cell's one lucky seed must not outrank cells that have enough seeds to be judged.
     enough = min(MIN_SEEDS, max(reward.n for reward in rewards.values()))
-    hifi_steps = {key: cells[key][0].course.hifi_steps or 0 for key in rewards}
+    hifi_steps = {key: hifi_steps_of(cells[key]) or 0 for key in rewards}
     best = max(
         (key for key, reward in rewards.items() if reward.n >= enough),
         key=lambda key: (rewards[key].mean, -hifi_steps[key]),

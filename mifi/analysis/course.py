@@ -1,45 +1,165 @@
-"""How one run goes from LoFi to HiFi, whether a spec plans it or another tool's log records it."""
+"""How one run goes from LoFi to HiFi: as it was recorded, and from there on as it is planned."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mifi.analysis.marks import Floats, pack_marks, unpack_marks
+from mifi.core.metrics import Metric
+from mifi.learning.interface import SimulatorUse
 from mifi.spec import BASE_VARIANT, StudySpec
 
-EPISODE_METRICS = ("reward", "intrusion_steps", "mean_drift_rad")
 WINDOW_EPISODES = 100
-MAX_MARKS = 512
+UNKNOWN_SIMULATOR = ""
 _HANDOVER_MARKS = 33
-_STORED = np.dtype("<f8")
 
-Floats = NDArray[np.float64]
 StepSeconds = Mapping[str, float]
+
+
+class Curve(NamedTuple):
+    """A number that each training episode has."""
+
+    name: str
+    option: str
+    """What a figure's `metric` calls it, besides its name."""
+    label: str
+    unit: str = ""
+    higher_is_better: bool = False
+
+    @classmethod
+    def of(cls, metric: Metric) -> "Curve":
+        name, is_good = metric.name, metric.better == "higher"
+        return cls(name, metric.short_name or name, metric.title, metric.unit, is_good)
+
+
+REWARD = Curve("reward", "reward", "Reward", higher_is_better=True)
+LENGTH = Curve("episode_length", "episode_length", "Episode length", "steps")
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a run has flown so far."""
+
+    usage: tuple[SimulatorUse, ...] = ()
+    """From the lowest fidelity to the highest. Empty before its first round."""
+    marks: bytes = b""
+    """Of its episodes; see `extend_marks`."""
+    metrics: tuple[Metric, ...] = ()
+    """What each of its episodes holds, in that order."""
+
+    @property
+    def episodes(self) -> int:
+        return sum(use.episodes for use in self.usage)
+
+    @property
+    def steps(self) -> int:
+        """Those of open episodes included."""
+        return sum(use.steps for use in self.usage)
+
+    @property
+    def lofi_episodes(self) -> int:
+        return sum(use.episodes for use in self.usage[:-1])
+
+
+class Plan(NamedTuple):
+    """What a spec says of a run before it has flown. It counts in steps."""
+
+    steps: int
+    lofi_steps: int
+    handover: range
+    """The steps over which the LoFi share falls from 1 to 0. A switch takes none."""
+    simulators: tuple[str, ...]
+    metrics: tuple[Metric, ...]
+    n_envs: int
+    round_length: int
+    even: bool
+    """Every episode lasts one round."""
+
+    @classmethod
+    def of(cls, spec: StudySpec, lofi_percent: float) -> "Plan":
+        """`spec` is the run's variant."""
+        rounds, description = spec.handover(lofi_percent), spec.description
+        return cls(
+            steps=spec.budget_steps,
+            lofi_steps=spec.lofi_rounds(lofi_percent) * spec.round_steps,
+            handover=range(rounds.start * spec.round_steps, rounds.stop * spec.round_steps),
+            simulators=tuple(simulator.label for simulator in spec.simulators),
+            metrics=tuple(metric for metric in description.metrics if metric.in_training),
+            n_envs=spec.n_envs,
+            round_length=spec.round_length,
+            even=description.episode_steps is not None,
+        )
+
+    def marks(self) -> tuple[Floats, Floats]:
+        """Steps, and the LoFi steps among them."""
+        start, stop = self.handover.start, self.handover.stop
+        steps = np.union1d([0, self.steps], np.linspace(start, stop, _HANDOVER_MARKS))
+        lofi = np.minimum(steps, stop)
+        # The integral of a share that falls linearly.
+        return steps, lofi - (lofi - start).clip(0) ** 2 / (2 * max(stop - start, 1))
 
 
 @dataclass(frozen=True)
 class Course:
+    """Where episodes differ in length, its counts are estimates until the record settles them."""
+
     episodes: int
     lofi_episodes: int
-    steps: int
-    hifi_steps: int | None
-    """None if a log does not say which simulator it is from."""
-    n_envs: int = 1
+    curves: tuple[Curve, ...]
+    plan: Plan | None = None
+    """None for a log."""
     handover: range = range(0)
     """The episodes over which a gradual schedule uses both simulators."""
-    simulators: tuple[str, str] | None = None
-    """Low and high fidelity; None for a log."""
-    metrics: tuple[str, ...] = EPISODE_METRICS
+    record: Record = field(default=Record(), compare=False)
     seconds: float | None = None
     """The training time in a log."""
-    marks: bytes = b""
-    """Of a log; see `pack_marks`."""
+    clock: bytes = b""
+    """The `time_marks` of a log that times each episode."""
 
     @property
     def planned(self) -> bool:
-        return self.simulators is not None
+        return self.plan is not None
+
+    @property
+    def even(self) -> bool:
+        """Its episodes are known to have one length, and so are alike in every seed."""
+        return self.plan is not None and self.plan.even
+
+    @property
+    def steps(self) -> int:
+        """Of the whole run."""
+        return self.plan.steps if self.plan else self.record.steps
+
+    @property
+    def n_envs(self) -> int:
+        """How many episodes always end together."""
+        return self.plan.n_envs if self.plan and self.plan.even else 1
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether `episodes` is exact."""
+        return self.even or self.record.steps >= self.steps
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether `lofi_episodes` is."""
+        return self.is_counted or (not self.handover and self.has_left_lofi)
+
+    @property
+    def has_left_lofi(self) -> bool:
+        return self.record.episodes > self.record.lofi_episodes
+
+    @property
+    def hifi_steps(self) -> int | None:
+        """Flown so far in the HiFi simulator, at any level. None if a log does not name it."""
+        usage = self.record.usage
+        if any(use.simulator == UNKNOWN_SIMULATOR for use in usage):
+            return None
+        return sum(use.steps for use in usage if use.simulator == usage[-1].simulator)
 
     @property
     def switch(self) -> int | None:
@@ -53,7 +173,7 @@ class Course:
 
     @property
     def full_window(self) -> int:
-        """Episodes in a window of the transfer penalty: whole rounds."""
+        """Episodes in a window of the transfer penalty: whole rounds, if they are even."""
         return math.ceil(WINDOW_EPISODES / self.n_envs) * self.n_envs
 
     @property
@@ -62,75 +182,86 @@ class Course:
         return min(self.full_window, self.seam), min(self.full_window, self.episodes - self.seam)
 
     def train_seconds(self, step_seconds: StepSeconds | None) -> float | None:
-        """What the whole budget costs the run alone, or the time in its log."""
-        if self.simulators is None or self.hifi_steps is None:
+        """What its steps cost the run alone, or the time in its log."""
+        if self.plan is None:
             return self.seconds
         if not step_seconds:
             return None
-        phases = zip(self.simulators, (self.steps - self.hifi_steps, self.hifi_steps), strict=True)
-        return sum(steps * step_seconds[simulator] for simulator, steps in phases if steps)
+        return sum(u.steps * step_seconds[u.simulator] for u in self.record.usage if u.steps)
+
+    @cached_property
+    def marks(self) -> Floats:
+        """Episodes, steps and LoFi steps over the whole run. Open episodes have no place here."""
+        flown = unpack_marks(self.record.marks)
+        if self.plan is None or self.record.steps >= self.steps:
+            return flown
+        (done, so_far, in_lofi), (steps, lofi) = flown[:, -1], self.plan.marks()
+        steps, lofi = steps[steps > so_far], np.maximum(lofi[steps > so_far], in_lofi)
+        known = [(so_far, done), (self.steps, self.episodes)]
+        if not self.handover and so_far < self.plan.lofi_steps < self.steps:
+            known.insert(1, (self.plan.lofi_steps, self.lofi_episodes))
+        ahead = np.interp(steps, *np.transpose(known)), steps, lofi
+        return np.concatenate([flown, ahead], axis=1)
 
     def step_marks(self) -> tuple[Floats, Floats]:
-        """Episodes, and the steps taken by then. Between marks, steps grow evenly."""
-        if self.planned:
-            return np.array([0.0, self.episodes]), np.array([0.0, self.steps])
-        episodes, steps, _ = self._logged_marks()
-        return episodes, steps
+        """Episodes, and the steps that they took. Between marks, steps grow evenly."""
+        return self.marks[0], self.marks[1]
 
     def time_marks(self, step_seconds: StepSeconds | None) -> tuple[Floats, Floats] | None:
         """Likewise with seconds. None until steps are timed, or if episodes were not."""
-        if self.simulators is None:
-            episodes, _, seconds = self._logged_marks()
-            return (episodes, seconds) if len(seconds) and np.isfinite(seconds[-1]) else None
+        if self.plan is None:
+            episodes, _, seconds = unpack_marks(self.clock)
+            return (episodes, seconds) if seconds[-1] > 0 else None
         if not step_seconds:
             return None
-        start, stop = self.handover.start, self.handover.stop
-        inner = np.linspace(start, stop, _HANDOVER_MARKS) if self.handover else [self.seam]
-        episodes = np.unique(np.concatenate([[0.0, self.episodes], inner]))
-        lofi = np.minimum(episodes, stop if self.handover else self.seam)
-        if self.handover:  # the integral of a share that falls linearly
-            lofi -= (lofi - start).clip(0) ** 2 / (2 * (stop - start))
-        low, high = (step_seconds.get(simulator, 0) for simulator in self.simulators)
-        return episodes, (lofi * low + (episodes - lofi) * high) * self.steps / self.episodes
-
-    def _logged_marks(self) -> Floats:
-        return np.frombuffer(self.marks, _STORED).reshape(-1, 3).T
+        episodes, steps, lofi = self.marks
+        low, high = (step_seconds.get(simulator, 0) for simulator in self.plan.simulators)
+        return episodes, lofi * low + (steps - lofi) * high
 
 
-def hifi_steps(spec: StudySpec, lofi_percent: float) -> int:
-    return (spec.rounds - spec.lofi_rounds(lofi_percent)) * spec.round_steps
+def course_of(plan: Plan, record: Record) -> Course:
+    """Episodes that are still to come are taken to be as long as those so far."""
+    stored, is_over = record.episodes, record.steps >= plan.steps
+    done, so_far, _ = flown = unpack_marks(record.marks)
+    length = float(so_far[-1] / done[-1]) if stored else plan.round_length
+
+    def episodes_by(steps: int) -> int:
+        if steps <= so_far[-1] or is_over:
+            return round(float(np.interp(steps, flown[1], flown[0])))
+        return stored + math.ceil(float(steps - so_far[-1]) / length)
+
+    # One that is not over has a further episode, or its last window would seem to be full.
+    episodes = stored if is_over else max(episodes_by(plan.steps), stored + 1)
+    if is_over or (not plan.handover and stored > record.lofi_episodes):
+        lofi_episodes = record.lofi_episodes
+    elif plan.handover or plan.lofi_steps == plan.steps:
+        lofi_episodes = episodes * plan.lofi_steps // plan.steps
+    else:
+        lofi_episodes = max(episodes_by(plan.lofi_steps), stored)
+        episodes = max(episodes, lofi_episodes + 1)
+    handover = range(episodes_by(plan.handover.start), episodes_by(plan.handover.stop))
+    curves = (REWARD, *map(Curve.of, record.metrics if record.usage else plan.metrics))
+    curves += () if plan.even else (LENGTH,)
+    return Course(episodes, lofi_episodes, curves, plan, handover or range(0), record)
 
 
-def planned_course(study: StudySpec, lofi_percent: float, variant: str = BASE_VARIANT) -> Course:
-    spec = study.variant(variant)
-    handover = spec.handover(lofi_percent)
+def logged_course(record: Record, seconds: float | None = None, clock: bytes = b"") -> Course:
+    curves = (REWARD, *map(Curve.of, record.metrics))
     return Course(
-        episodes=spec.episodes,
-        lofi_episodes=spec.lofi_rounds(lofi_percent) * spec.n_envs,
-        steps=spec.budget_steps,
-        hifi_steps=hifi_steps(spec, lofi_percent),
-        n_envs=spec.n_envs,
-        handover=range(handover.start * spec.n_envs, handover.stop * spec.n_envs),
-        simulators=(spec.low_fidelity.label, spec.high_fidelity.label),
+        record.episodes, record.lofi_episodes, curves, None, range(0), record, seconds, clock
     )
 
 
-def pack_marks(
-    steps: NDArray[np.generic], seconds: NDArray[np.generic] | None, lofi_episodes: int
-) -> bytes:
-    """From a log's steps and seconds at the end of each episode.
+def planned_course(study: StudySpec, lofi_percent: float, variant: str = BASE_VARIANT) -> Course:
+    """Of a run that has flown all of its plan, in episodes of one round."""
+    plan = Plan.of(study.variant(variant), lofi_percent)
+    shares = zip(plan.simulators, (plan.lofi_steps, plan.steps - plan.lofi_steps), strict=True)
+    usage = tuple(SimulatorUse(name, n, n // plan.round_length, None) for name, n in shares)
+    steps, lofi = plan.marks()
+    marks = pack_marks([steps / plan.round_length, steps, lofi])
+    return course_of(plan, Record(usage, marks, plan.metrics))
 
-    The stored form is rows of (episodes, steps, seconds or NaN) in little-endian float64: the
-    start, the switch and up to `MAX_MARKS` evenly spaced episodes.
-    """
-    spaced = np.linspace(1, len(steps), min(len(steps), MAX_MARKS)).round().astype(np.int64)
-    episodes = np.union1d(spaced, [max(lofi_episodes, 1)])
-    marks = np.zeros((len(episodes) + 1, 3), _STORED)
-    marks[1:, 0], marks[1:, 1] = episodes, steps[episodes - 1]
-    if seconds is not None:
-        marks[1:, 2] = seconds[episodes - 1]
-        return marks.tobytes()
-    marks[:, 2] = np.nan
-    lengths = np.diff(marks[:, 1]) / np.diff(marks[:, 0])
-    bends = np.concatenate([[True], np.diff(lengths) != 0, [True]])
-    return np.compress(bends, marks, axis=0).tobytes()
+
+def hifi_steps(spec: StudySpec, lofi_percent: float) -> int:
+    """Those that a run is planned to fly."""
+    return planned_course(spec, lofi_percent).hifi_steps or 0

@@ -64,6 +64,13 @@ def awaits_evaluation(run: RunResult) -> bool:
     return run.course.planned and not known([run.eval_reward])
 
 
+def hifi_steps_of(runs: Sequence[RunResult]) -> int | None:
+    """The mean of those flown: by the runs behind the cell's reward, once there are any."""
+    counted = [run for run in runs if not awaits_evaluation(run)] or runs
+    steps = known(run.course.hifi_steps for run in counted)
+    return round(sum(steps) / len(steps)) if steps else None
+
+
 def summarise(study: StudyResults) -> list[Cell]:
     return [_cell(study, key, runs) for key, runs in study.by_cell.items()]
 
@@ -71,7 +78,6 @@ def summarise(study: StudyResults) -> list[Cell]:
 def _cell(study: StudyResults, key: CellKey, runs: Sequence[RunResult]) -> Cell:
     algorithm, lofi_percent, variant = key.stated()
     rewards = known(run.eval_reward for run in runs)
-    hifi_steps = known(run.course.hifi_steps for run in runs)
     return Cell(
         algorithm=algorithm,
         lofi_percent=lofi_percent,
@@ -82,7 +88,7 @@ def _cell(study: StudyResults, key: CellKey, runs: Sequence[RunResult]) -> Cell:
         short_window=any(run.transfer.short for run in runs if run.transfer),
         beats_baseline=study.beats_baseline.get(key),
         metrics={name: spread_of(runs, name) for name in study.metrics},
-        hifi_steps=round(sum(hifi_steps) / len(hifi_steps)) if hifi_steps else None,
+        hifi_steps=hifi_steps_of(runs),
         **{metric: spread_of(runs, metric) for metric in SPREADS},
         **{metric: recovery_of(runs, metric) for metric in RECOVERIES},
     )

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from mifi.analysis.course import Course, Floats
+from mifi.analysis.course import Course
+from mifi.analysis.marks import Floats
 from mifi.analysis.models import Transfer
 
 MAX_STRETCH_EPISODES = 100_000
@@ -72,6 +73,10 @@ def pair_transfer(
     It goes on from `earlier`, in stretches that grow, and asks for none after the recovery.
     """
     transfer = earlier
+    if transfer and course.seam + transfer.observed_episodes >= course.episodes:
+        # The last rounds may add no episode, and show only that no more will come.
+        ended = "recovered" if transfer.recovery == "recovered" else "not_recovered"
+        return transfer.model_copy(update={"recovery": ended})
     while (first := first_episode_needed(course, transfer)) is not None:
         done = transfer.observed_episodes if transfer else 0
         more = max(

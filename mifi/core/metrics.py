@@ -10,7 +10,7 @@ TAKEN_NAMES = frozenset(
     | {"episode", "episodes", "scenario", "step", "hifi_steps", "simulator", "reward", "failure"}
     | {"eval_reward", "eval_reward_iqm", "validation_reward", "gain", "probability_of_improvement"}
     | {"paired_penalty", "transfer_penalty", "paired_recovery", "recovery", "lofi_benefit"}
-    | {"fidelity_gap", "train_seconds", "logged_seconds"}
+    | {"fidelity_gap", "train_seconds", "logged_seconds", "episode_length"}
     | {"curves", "transfer", "lofi_share", "fidelity", "pareto", "gains", "generations", "noise"}
 )
 """The lab's own columns, measures and figures, beside which a task's metrics stand."""
@@ -32,6 +32,8 @@ class Metric:
     """False for one that only an evaluation measures."""
     form: Literal["number", "count", "share"] = "number"
     """A count is exported as a whole number, and a share is shown as a percentage."""
+    short_name: str = ""
+    """Another name by which the address of a learning curve may choose it."""
     shown: Literal["with_reward", "in_detail", "by_episode"] = "with_reward"
     """Wherever the reward is, only in the fuller tables and figures, or never as a mean."""
     defined_by: tuple[str, ...] | None = None

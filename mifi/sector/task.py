@@ -54,6 +54,7 @@ METRICS = (
         form="count",
         shown="in_detail",
         defined_by=_OF_CONFLICTS,
+        short_name="intrusions",
     ),
     Metric(
         "mean_drift_rad",
@@ -63,6 +64,7 @@ METRICS = (
         "The angle between the track and the way to the goal, averaged over an episode.",
         shown="in_detail",
         defined_by=_LENGTH,
+        short_name="drift",
     ),
     Metric(
         "losses",

@@ -1,10 +1,12 @@
 """What describes a study that was read from another tool's logs. It can never be launched."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, field_validator
 
 from mifi.core.fields import SpecModel, check_name
+from mifi.core.metrics import Metric
+from mifi.sector.task import METRICS
 from mifi.spec.variants import BASE_VARIANT
 
 LogFormat = Literal["atc_flexrl", "bluesky_gym", "sb3_monitor"]
@@ -17,6 +19,11 @@ FORMAT_NAMES: dict[LogFormat, str] = {
 
 class ImportedSpec(SpecModel):
     """Its lists hold the values that are known; a run may lack any of the three."""
+
+    simulators: ClassVar[tuple[str, str]] = ("lofi", "bluesky")
+    """Those that a log may be known to be from."""
+    metrics: ClassVar[tuple[Metric, ...]] = tuple(each for each in METRICS if each.in_training)
+    """Those that a log may have. BlueSky-Gym defines them as the sector does."""
 
     kind: Literal["imported"] = "imported"
     """The kind of study."""

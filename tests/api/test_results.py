@@ -32,7 +32,7 @@ def test_the_export_holds_every_episode_once_and_in_full_precision(api, shared_s
 
     assert response.text.partition("\n")[0] == (
         "run_id,algorithm,lofi_percent,seed,variant,episode,step,simulator,reward,"
-        "intrusion_steps,mean_drift_rad"
+        "intrusion_steps,mean_drift_rad,episode_length"
     )
     expected = [(percent, episode) for percent in ("12.5", "60") for episode in range(5040)]
     assert [(row["lofi_percent"], int(row["episode"])) for row in rows] == expected
@@ -100,7 +100,8 @@ def test_every_figure_is_drawn_with_data_and_explains_itself_without(api, shared
 
 def test_bad_figure_options_are_named(api, study):
     assert fields_of(api.get(f"{study}/figures/pie")) == ["name"]
-    assert fields_of(api.get(f"{study}/figures/curves?x_min=nan&metric=joy")) == ["metric", "x_min"]
+    assert fields_of(api.get(f"{study}/figures/curves?x_min=nan&x=joy")) == ["x", "x_min"]
+    assert fields_of(api.get(f"{study}/figures/curves?metric=joy")) == ["metric"]
 
 
 def test_a_zoom_gives_each_episode_of_the_chosen_metric(api, shared_store):

@@ -1,4 +1,5 @@
 import base64
+import csv
 import io
 import json
 import pickle
@@ -178,7 +179,7 @@ def setting(table, column, value):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda members: members.update({archive.MANIFEST: '{"version": 2}'}), "newer version"),
+        (lambda members: members.update({archive.MANIFEST: '{"version": 3}'}), "newer version"),
         (lambda members: members.update({"tables/later.jsonl": ""}), "newer version"),
         (setting("run", "later", 1), "unknown column later; perhaps a newer version"),
         (lambda members: members.pop("files/0.safetensors"), "lacks 'files/0.safetensors'"),
@@ -188,7 +189,11 @@ def setting(table, column, value):
         (setting("run", "seed", 2**31), r"run\.jsonl, line 1: seed should be less than"),
         (setting("job", "state", "queued"), "state should be"),
         (setting("episode", "reward", float("nan")), "reward should be a finite number"),
-        (setting("episode", "simulator", "=1+1"), "simulator should be"),
+        (setting("episode", "simulator", "=1+1"), "simulator String should match"),
+        (setting("episode", "metrics", "AAAA"), "do not hold the metrics"),
+        (setting("run_record", "metrics", ["fuel"]), "do not hold the metrics"),
+        (lambda members: members.pop("tables/run_record.jsonl"), "do not hold the metrics"),
+        (lambda members: members.update({archive.MANIFEST: '{"version": 1}'}), "as version 1"),
         (setting("episode", "episode", 7), "episodes are not in order"),
         (setting("transfer", "run_id", 99), "refers to 99"),
         (setting("study", "spec", {"kind": "curriculum", "seeds": []}), "not a sound archive"),
@@ -215,6 +220,16 @@ def holds(found, expected):
     return found == pytest.approx(expected)
 
 
+def check_lengths(episodes):
+    """Those of each run add up to its steps."""
+    steps, totals = [], []
+    for row in episodes:
+        if row["episode"] == "0":
+            steps, totals = [*steps, 0], [*totals, 0]
+        steps[-1], totals[-1] = int(row["step"]), totals[-1] + int(row["episode_length"])
+    assert steps == totals
+
+
 def test_the_archives_of_every_release_open(sqlite_store, tmp_path):
     for release in RELEASED.glob("*.zip"):
         shutil.unpack_archive(release, tmp_path / "released" / release.stem)
@@ -226,4 +241,6 @@ def test_the_archives_of_every_release_open(sqlite_store, tmp_path):
         assert holds(summary_of(sqlite_store, study_id).get("cells"), as_recorded(facts["cells"]))
         tables_ = export(sqlite_store, study_id, "csv").decode(), facts["episodes"]
         found, expected = ([row.partition(",")[2] for row in t.splitlines()] for t in tables_)
-        assert found == expected
+        assert [row[: len(old)] for row, old in zip(found, expected, strict=True)] == expected
+        if expected[0].startswith("algorithm"):
+            check_lengths(csv.DictReader(found))

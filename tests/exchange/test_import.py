@@ -72,11 +72,11 @@ def test_an_experiment_folder_gives_its_episodes_penalties_and_times(store, logs
 def test_what_a_log_does_not_say_is_absent_unless_it_is_given(store, tmp_path):
     path = write(tmp_path / "logs/monitor.csv", monitor_log([(-1.5, 20, 0.5)]))
     study_id = import_path(store, path).id
-    assert export(store, study_id, "csv").endswith(b",,,,base,0,20,,-1.5,,\n")
+    assert export(store, study_id, "csv").endswith(b",,,,base,0,20,,-1.5,,,20\n")
     delete_study(store, study_id)
 
     imported = import_path(store, path, algorithm="tqc", seed=3, lofi_percent=40, name="Mine")
-    assert export(store, imported.id, "csv").endswith(b",TQC,40,3,base,0,20,,-1.5,,\n")
+    assert export(store, imported.id, "csv").endswith(b",TQC,40,3,base,0,20,,-1.5,,,20\n")
     (cell,) = summary_of(store, imported.id)["cells"]
     assert (imported.name, cell["algorithm"], cell["transfer_penalty"]) == ("Mine", "TQC", None)
 

@@ -5,6 +5,8 @@ import pytest
 import torch
 from stable_baselines3.common.buffers import ReplayBuffer as Sb3Buffer
 
+from mifi.analysis.figures.shares import buffer_lofi_share
+from mifi.analysis.marks import extend_marks
 from mifi.learning.cohort.replay_buffer import FixedEpisodeBuffer
 from mifi.learning.interface import Directive
 from mifi.learning.memory import MemoryFiles
@@ -12,7 +14,6 @@ from mifi.sector.batch import SectorBatch
 from mifi.sector.training import TrainingBatch
 from mifi.spec import ALGORITHMS, OFF_POLICY
 from mifi.spec.lineage import trained_steps
-from mifi.spec.schedules import buffer_lofi_share
 from tests.learning.training import run, tiny
 
 ENGINES = ["cohort", "sb3"]
@@ -26,12 +27,14 @@ def flown(monkeypatch):
     rounds, reset, step = {}, TrainingBatch.reset, TrainingBatch.step
 
     def noting_reset(batch, rows, starts):
-        rounds.update(dict.fromkeys(starts.indices.tolist(), batch._simulator))
+        rounds.update(dict.fromkeys(starts.indices.tolist(), batch._simulator.name))
         return reset(batch, rows, starts)
 
     def marking_step(batch, rows, actions):
         made = step(batch, rows, actions)
-        return made._replace(rewards=np.ones(len(rows))) if batch._simulator == "lofi" else made
+        return (
+            made._replace(rewards=np.ones(len(rows))) if batch._simulator.name == "lofi" else made
+        )
 
     monkeypatch.setattr(TrainingBatch, "reset", noting_reset)
     monkeypatch.setattr(TrainingBatch, "step", marking_step)
@@ -97,9 +100,12 @@ def test_the_plotted_buffer_share_is_what_updates_draw(setting, flown, sampled):
     spec = tiny(
         "DDPG", "seeds=1", "lofi_percent=50", "hyperparameters.DDPG.batch_size=8000", setting
     )
-    run(spec)
+    (rounds,) = run(spec).rounds.values()
     at_round_ends = [(batch > 0).float().mean().item() for batch in sampled[4::10]]
-    plotted = buffer_lofi_share(spec, spec.runs()[0], np.arange(spec.rounds) + 1)
+    simulators = np.concatenate([np.broadcast_to(each.simulator, 2) for each in rounds])
+    marks = extend_marks(b"", np.full(len(simulators), 10), simulators == "lofi", 0)
+    ends, flush = np.array([each.step for each in rounds]), 0 if spec.keep_buffer else 60
+    plotted = buffer_lofi_share(marks, ends, 70, flush, spec.round_steps)
     assert np.allclose(at_round_ends, plotted, atol=0.02)
 
 

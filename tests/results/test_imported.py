@@ -9,13 +9,14 @@ import pytest
 from scipy import stats
 
 from mifi.analysis import analyse, compare_studies, results_latex
-from mifi.analysis.course import Course, pack_marks
 from mifi.analysis.figures import FigureOptions, figures_of
+from mifi.analysis.marks import extend_marks, unpack_marks
+from mifi_backend.exchange import from_logs
 from mifi_backend.results.figures import build_figure
 from mifi_backend.results.loading import load_results
 from mifi_backend.results.runs import list_runs
 from mifi_backend.results.summary import read_summary
-from mifi_backend.store import Store, rollups
+from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.formats.log_files import GYM_NAME, gym_log, monitor_log, write
 from tests.results.logs import SEEDS, import_logs, phases, write_uneven_experiments
@@ -34,7 +35,7 @@ def lab(tmp_path_factory):
         write(folder / f"monitors/run{index}/monitor.csv", monitor_log(rows, 1e9 + 9e3 * index))
     paths = write_uneven_experiments(folder / "experiments"), folder / "monitors", folder / "others"
     with closing(Store(local_settings(folder))) as store, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rollups, "SLICE_EPISODES", 130)
+        patch.setattr(from_logs, "CHUNK_EPISODES", 130)
         migrate(store)
         ids = [import_logs(store, path) for path in paths]
         with store.engine.connect() as connection:
@@ -136,11 +137,13 @@ def test_a_comparison_with_logs_is_flagged(lab):
 
 def test_a_long_log_keeps_few_marks_and_an_exact_switch():
     steps = np.random.default_rng(0).integers(1, 300, 1_000_000).cumsum()
-    marks = pack_marks(steps, None, 123_457)
-    episodes, at = Course(len(steps), 123_457, steps[-1], None, marks=marks).step_marks()
+    marks = b""
+    for part in np.array_split(np.diff(steps, prepend=0), 7):
+        marks = extend_marks(marks, part, False, 123_457)
+    episodes, at, _ = unpack_marks(marks)
     assert len(marks) < 13_000
     assert np.interp([123_457, len(steps)], episodes, at).tolist() == steps[[123_456, -1]].tolist()
     assert (
         abs(np.interp(np.arange(len(steps)) + 1, episodes, at) - steps).max() < steps[-1] / 10_000
     )
-    assert len(pack_marks(150 * np.arange(1, 20_001), None, 0)) == 2 * 3 * 8
+    assert len(extend_marks(b"", np.full(20_000, 150), False, 0)) == 2 * 3 * 8

@@ -58,7 +58,7 @@ def test_a_pair_follows_both_its_runs_as_they_advance_and_go_back_apart(store):
 
 
 def test_straight_flight_takes_out_the_luck_that_a_policy_shares_with_it_and_adds_none():
-    course = Course(episodes=400, lofi_episodes=200, steps=400, hifi_steps=200)
+    course = Course(episodes=400, lofi_episodes=200, curves=())
     random, raw, paired = np.random.default_rng(0), [], []
     for _ in range(200):
         straight = random.normal(-28, 29, 400)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mifi.analysis import planned_course
 from mifi.analysis.figures import FigureOptions
 from mifi_backend.results import curves
 from mifi_backend.results.figures import build_figure
@@ -34,13 +35,15 @@ def transfer_by_definition(rewards, switch, window, n_envs):
 
 def check_tiles(connection, spec, run, values):
     switch = spec.lofi_rounds(run.lofi_percent) * spec.n_envs
-    for width in tiles.widths(spec.episodes):
+    for width in tiles.Layout.of(planned_course(spec, run.lofi_percent)).widths:
         stretch = tiles.Stretch(
             run.id, tiles.Grid(switch, width), range(run.episodes), run.episodes
         )
         starts = [e for e in range(run.episodes) if e == 0 or (e - switch) % width == 0]
         counts = np.diff([*starts, run.episodes])
-        for metric, series in zip(tiles.METRICS, values, strict=True):
+        for metric, series in zip(
+            ("reward", "intrusion_steps", "mean_drift_rad"), values, strict=True
+        ):
             (buckets,) = tiles.read(connection, metric, [stretch])
             worst = np.minimum if metric == "reward" else np.maximum
             np.testing.assert_array_equal(buckets.first_episode, starts)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mifi.spec import RunSpec, SpecError, parse_spec
-from mifi.spec.schedules import buffer_lofi_share, in_lofi, lofi_episodes
+from mifi.spec.schedules import in_lofi
 
 
 def study(schedule, rounds, n_envs, **values):
@@ -33,8 +33,6 @@ def test_each_schedule_spends_exactly_the_switchs_share(schedule, rounds, n_envs
     spec = study(schedule, rounds, n_envs)
     chosen = episodes(spec, percent, seed)
     assert chosen.sum() == int(rounds * percent / 100 + 0.5) * n_envs
-    counted = lofi_episodes(spec, RunSpec("SAC", percent, seed), np.arange(rounds + 1))
-    assert counted.tolist() == [0, *chosen.sum(axis=1).cumsum()]
 
 
 @pytest.mark.parametrize("schedule", ["interleave", "blend"])
@@ -59,16 +57,6 @@ def test_a_blended_environment_moves_once():
     assert (steps <= 0).all()
     assert steps.sum(axis=0).tolist() == [-1] * 7
     assert len(set(steps.argmin(axis=0))) == 7
-
-
-def test_lofi_experience_ages_out_of_a_buffer_or_is_flushed():
-    run, sac = RunSpec("SAC", 50, 0), {"buffer_size": 50}  # two and a half rounds
-    rounds = np.arange(1, 9)
-    kept = buffer_lofi_share(study("switch", 8, 2, sac=sac), run, rounds)
-    assert np.allclose(kept, [1, 1, 1, 1, 0.6, 0.2, 0, 0])
-    flushed = buffer_lofi_share(study("switch", 8, 2, sac=sac, keep_buffer=False), run, rounds)
-    assert flushed.tolist() == [1, 1, 1, 1, 0, 0, 0, 0]
-    assert buffer_lofi_share(study("switch", 8, 2), RunSpec("PPO", 50, 0), rounds) is None
 
 
 def test_what_a_schedule_cannot_do_is_refused():

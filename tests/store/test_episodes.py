@@ -1,11 +1,13 @@
 import math
 
+import numpy as np
 import pytest
 
 from mifi.spec import parse_spec
 from mifi_backend.store.episodes import MAX_DIAGNOSTICS_PER_RUN, rewind, write_rounds
+from mifi_backend.store.records import unpack_metrics
 from mifi_backend.store.studies import lock_study, runs_of
-from mifi_backend.store.tables import CurveTile, Diagnostic, Episode, Run, Transfer
+from mifi_backend.store.tables import CurveTile, Diagnostic, Episode, Run, RunRecord, Transfer
 from tests.support.jobs import launch, round_report, rows
 from tests.support.lab import TINY
 
@@ -23,8 +25,8 @@ def rounds(indices, run_ids=(1, 3)):
 
 
 def everything(store):
-    tables = (Episode, Diagnostic, CurveTile, Transfer, Run)
-    return [[row.model_dump() for row in rows(store, table)] for table in tables]
+    tables = (Episode, Diagnostic, CurveTile, Transfer, Run, RunRecord)
+    return [[dict(row) for row in rows(store, table)] for table in tables]
 
 
 def test_every_value_comes_back_exactly(store):
@@ -37,9 +39,10 @@ def test_every_value_comes_back_exactly(store):
         (2, episode, "lofi") for episode in range(6)
     ]
     assert [row.step for row in stored] == [40, 40, 80, 80, 120, 120]
-    for name in ("reward", "intrusion_steps", "mean_drift_rad"):
-        written = [value for report in reports for value in report.metrics.get(name, report.reward)]
-        assert [getattr(row, name) for row in stored] == written
+    assert [row.length for row in stored] == [20] * 6
+    assert [row.reward for row in stored] == [value for r in reports for value in r.reward]
+    written = np.hstack([list(report.metrics.values()) for report in reports])
+    assert unpack_metrics([row.metrics for row in stored]).tolist() == written.tolist()
     assert [run.episodes for run in rows(store, Run)] == [0, 6, 0, 0]
 
 

@@ -27,6 +27,8 @@ from tests.support.watching import Watch
 
 RELEASED = Path(__file__).with_name("released")
 RUN_FACTS = {"id", "state", "episodes", "eval_reward", "transfer_penalty", "train_seconds"}
+EPISODE_FACTS = 11
+"""The columns of `episodes.csv` that every release has."""
 SMALL = {"batch_size": 16, "policy_kwargs": {"net_arch": [16]}}
 COMMON = {
     "seeds": [1],
@@ -80,7 +82,8 @@ def _facts_of(store, study):
             )
             results = read_summary(connection, study.id).model_dump(mode="json")["cells"]
         else:
-            episodes = "".join(episodes_csv(store.engine, study.id))
+            lines = "".join(episodes_csv(store.engine, study.id)).splitlines()
+            episodes = "".join(",".join(line.split(",")[:EPISODE_FACTS]) + "\n" for line in lines)
             results = [run.model_dump(include=RUN_FACTS) for run in list_runs(connection, study.id)]
     return {"state": study.state, "episodes": episodes, "results": results}
 

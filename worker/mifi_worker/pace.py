@@ -16,11 +16,11 @@ def steps_done(spec: TrainingSpec, runs: Iterable[Run]) -> int:
     """Of `job_steps`."""
     if isinstance(spec, HierarchySpec):
         return sum(run.episodes for run in runs) * spec.population
-    done = {cast(RunSpec, run.as_spec()): run.episodes for run in runs}
+    done = {cast(RunSpec, run.as_spec()): run.steps for run in runs}
     if not done:
         return 0
     shared = spec.variant(next(iter(done)).variant)
-    rounds = {run: episodes // shared.n_envs for run, episodes in done.items()}
+    rounds = {run: steps // shared.round_steps for run, steps in done.items()}
     return rounds_trained(spec, rounds) * shared.round_steps
 
 

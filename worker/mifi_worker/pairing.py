@@ -1,8 +1,9 @@
 """The paired transfer of a run whose study has no pure HiFi to pair it with."""
 
-from mifi.analysis.course import Floats, planned_course
+from mifi.analysis.marks import Floats
 from mifi.analysis.transfer import pair_with_straight_flight
 from mifi.spec import StudySpec, Task
+from mifi_backend.store.records import read_courses
 from mifi_backend.store.tables import PairedTransfer, Run
 from mifi_backend.store.transfers import read_rewards, write_transfers
 from mifi_worker import flight_calls
@@ -11,8 +12,11 @@ from mifi_worker.attempt import Attempt
 
 def pair_if_unpaired(attempt: Attempt, spec: StudySpec, run: Run) -> None:
     """Of a run that has trained on the sector. `spec` is its variant's."""
-    course = planned_course(spec, run.lofi_percent)
-    if 0 in spec.lofi_percent or course.switch is None or not isinstance(spec.task, Task):
+    if 0 in spec.lofi_percent or not isinstance(spec.task, Task):
+        return
+    with attempt.lease.store.engine.connect() as connection:
+        course = read_courses(connection, spec, [run])[run.id]
+    if course.switch is None:
         return
 
     def own(episodes: range) -> Floats:

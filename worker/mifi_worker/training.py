@@ -97,8 +97,9 @@ class Training:
     def _go_back_to_checkpoint(self, locked: Locked) -> dict[int, AnyRun]:
         runs = {id_: run for id_, run in locked.open_runs().items() if not run.weights_path}
         if runs:
-            covered = self._checkpoints[0].episodes if self._checkpoints else {}
-            locked.study.rewinds += rewind(locked.session, self._spec, runs, covered)
+            last = next(iter(self._checkpoints), None)
+            episodes, usage = (last.episodes, last.usage) if last else ({}, {})
+            locked.study.rewinds += rewind(locked.session, self._spec, runs, episodes, usage)
             self._note_progress(locked)
         return {run_id: run.as_spec() for run_id, run in runs.items()}
 

@@ -3,7 +3,7 @@
 It is a zip of `MANIFEST`, `tables/NAME.jsonl`, `files/` and `CHECKSUMS`. Each line of a table is
 some of its rows, as a JSON object of columns. Archives outlive releases: a new table or column may
 be missing from one, so it needs a default, and any other change to these tables needs a new
-`VERSION` and code that reads the old one.
+`VERSION` and code that reads the old one, as `version_1` does.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ from mifi_backend.store.trials import Trial
 MANIFEST = "mifi-study.json"
 CHECKSUMS = "checksums.json"
 """The CRC-32 of every other member. Unlike the zip's own, these outlast unpacking."""
-VERSION = 1
+VERSION = 2
 
 Model = type[SQLModel]
 Values = dict[str, Any]
@@ -35,6 +35,7 @@ OF_STUDY: Sequence[Model] = (tables.Baseline, tables.StepCost, Trial, StudyOrigi
 OF_JOBS: Sequence[Model] = (Piece, StressPoint)
 OF_RUNS: Sequence[Model] = (
     tables.Episode,
+    tables.RunRecord,
     tables.Generation,
     tables.Diagnostic,
     tables.CurveTile,

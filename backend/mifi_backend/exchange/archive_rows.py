@@ -18,9 +18,9 @@ from pydantic import (
 from sqlalchemy import BigInteger, Column, Integer
 
 from mifi.formats.sources import FormatError, Source, SourceFile
-from mifi.spec import SimulatorName
 from mifi_backend.exchange import archive
 from mifi_backend.exchange.archive import Head, Model, Values, member_of, table_of
+from mifi_backend.exchange.version_1 import Version1
 from mifi_backend.results.export import NUMBERED_BY
 from mifi_backend.store.tables import ENDED, Kind
 
@@ -33,9 +33,10 @@ NEWER = "a newer version of MiFi Lab wrote it: upgrade to import it"
 Columns = dict[str, list[Any]]
 
 _NARROWER: dict[str, Any] = {
-    "simulator": SimulatorName,
+    "simulator": Annotated[str, Field(pattern=r"^[^-+=@\p{Cc}]\P{Cc}*$")],  # no formula in a CSV
+    "length": Annotated[int, Field(ge=1, lt=2**31)],
     "state": Literal[ENDED],  # so that an import starts no work
-    "kind": Literal[Kind.TRAIN, Kind.BASELINE, Kind.STRESS],
+    "kind": Literal[Kind.CHECK, Kind.TRAIN, Kind.BASELINE, Kind.STRESS],
     "created_at": AwareDatetime,
 }
 
@@ -63,6 +64,7 @@ class Archive:
         present = {name for name in self.files if name.startswith("tables/") and "/." not in name}
         if version > archive.VERSION or present - known:
             raise FormatError(self.name, NEWER)
+        self._older = Version1() if version == 1 else None
         if archive.CHECKSUMS in self.files:
             try:
                 listed = self.read(archive.CHECKSUMS)
@@ -105,25 +107,35 @@ class Archive:
 
     def _lines(self, model: Model) -> Iterator[tuple[Columns, int]]:
         """With defaults for the columns that came after the archive was written, and its size."""
-        if (member := self.files.get(member_of(model))) is None:
-            return
-        checksum = 0
-        with member.open() as file:
-            for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
-                try:
-                    batch = _checker(model).model_validate_json(line)
-                except ValidationError as error:
-                    raise FormatError(f"{self.name}: {member.name}", _why(error), number) from None
-                columns = {name: getattr(batch, name) for name in batch.model_fields_set}
-                if len(lengths := set(map(len, columns.values()))) != 1 or lengths == {0}:
-                    raise self.damaged(f"the columns of {member.name}, line {number}, are uneven")
-                (length,) = lengths
-                for name in model.model_fields.keys() - columns.keys():
-                    default = model.model_fields[name].get_default(call_default_factory=True)
-                    columns[name] = [default] * length
-                checksum = zlib.crc32(line, checksum)
-                yield columns, len(line)
-        self._verify(member_of(model), checksum)
+        for number, line in enumerate(self._raw_lines(model), 1):
+            where = f"{self.name}: {member_of(model)}"
+            try:
+                current = self._older.upgraded(model, line) if self._older else line
+                batch = _checker(model).model_validate_json(current)
+            except ValidationError as error:
+                raise FormatError(where, _why(error), number) from None
+            except (ValueError, TypeError, LookupError, AttributeError) as error:
+                cause = f"is not as version 1 wrote it ({error!r:.100})"
+                raise FormatError(where, cause, number) from None
+            columns = {name: getattr(batch, name) for name in batch.model_fields_set}
+            if len(lengths := set(map(len, columns.values()))) != 1 or lengths == {0}:
+                raise self.damaged(f"the columns of {member_of(model)}, line {number}, are uneven")
+            (length,) = lengths
+            for name in model.model_fields.keys() - columns.keys():
+                default = model.model_fields[name].get_default(call_default_factory=True)
+                columns[name] = [default] * length
+            yield columns, len(line)
+
+    def _raw_lines(self, model: Model) -> Iterator[bytes]:
+        if member := self.files.get(member_of(model)):
+            checksum = 0
+            with member.open() as file:
+                for line in iter(partial(file.readline, MAX_LINE_BYTES), b""):
+                    checksum = zlib.crc32(line, checksum)
+                    yield line
+            self._verify(member_of(model), checksum)
+        elif self._older:
+            yield from self._older.lacking(model)
 
     def _verify(self, name: str, checksum: int) -> None:
         if self._checksums.get(name, checksum) != checksum:

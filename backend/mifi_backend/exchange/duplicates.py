@@ -12,12 +12,13 @@ from sqlalchemy import Connection, select
 from sqlmodel import col
 
 from mifi.formats.logged import Episodes, LoggedRun
-from mifi_backend.exchange.archive import table_of
+from mifi.spec.imported import ImportedSpec
 from mifi_backend.store import Store
 from mifi_backend.store.import_tables import ImportedRun, StudyOrigin
-from mifi_backend.store.tables import Episode, Run
+from mifi_backend.store.records import unpack_metrics
+from mifi_backend.store.tables import Episode, Run, RunRecord
 
-STORED_COLUMNS = ("step", "reward", "intrusion_steps", "mean_drift_rad")
+_COMPARED = ("step", "reward", *(metric.name for metric in ImportedSpec.metrics))
 _ROUNDING = 1e-8
 """A spreadsheet may keep only nine digits."""
 
@@ -39,7 +40,7 @@ def likeness_of(run: LoggedRun) -> Likeness:
     steps = run.episodes["step"].astype("<i8")
     outline = hashlib.sha256(json.dumps(facts).encode() + steps.tobytes())
     digest = hashlib.sha256(json.dumps(run.train_seconds).encode())
-    for name in STORED_COLUMNS:
+    for name in _COMPARED:
         digest.update(np.asarray(run.episodes.get(name, []), "<f8").tobytes())
     return Likeness(outline.hexdigest(), _sketch(run.episodes), digest.hexdigest())
 
@@ -94,12 +95,14 @@ def _has_runs(
 
 
 def _stored_episodes(connection: Connection, run_id: int) -> Episodes:
-    """What its log lacked is NaN."""
-    columns = table_of(Episode).c
-    rows = select(*columns[STORED_COLUMNS]).filter_by(run_id=run_id).order_by(columns.episode)
-    pages = connection.execute(rows, execution_options={"yield_per": 50_000}).partitions()
-    values = np.concatenate([np.array(list(map(tuple, page)), float) for page in pages])
-    return dict(zip(STORED_COLUMNS, values.T, strict=True))
+    names = connection.scalar(select(col(RunRecord.metrics)).filter_by(run_id=run_id)) or []
+    rows = select(col(Episode.step), col(Episode.reward), col(Episode.metrics))
+    rows = rows.filter_by(run_id=run_id).order_by(col(Episode.episode))
+    parts = []
+    for page in connection.execute(rows, execution_options={"yield_per": 50_000}).partitions():
+        steps, rewards, packed = zip(*page, strict=True)
+        parts.append(np.vstack([steps, rewards, unpack_metrics(packed)]))
+    return dict(zip(["step", "reward", *names], np.hstack(parts), strict=True))
 
 
 def _sketch(episodes: Episodes) -> float:

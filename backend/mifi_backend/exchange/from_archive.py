@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,9 +26,10 @@ from mifi_backend.store import Store, scenarios
 from mifi_backend.store.bulk import insert_columns
 from mifi_backend.store.errors import STORE_DOWN, ConflictError
 from mifi_backend.store.import_tables import StudyOrigin
+from mifi_backend.store.records import METRIC_BYTES
 from mifi_backend.store.refresh import refresh_study
 from mifi_backend.store.specs import stored_spec
-from mifi_backend.store.tables import Job, Run, Study
+from mifi_backend.store.tables import Episode, Job, Run, RunRecord, Study
 
 _FILE_NAME = re.compile(r"files/\d{1,9}(\.\w{1,20})?", re.ASCII)
 
@@ -110,22 +111,35 @@ def _copy_files(staging: Staging, packed: Archive, head: Head) -> None:
 def _copy_rows_of_runs(
     staging: Staging, packed: Archive, head: Head, spec: AnySpec, run_ids: Mapping[int, int]
 ) -> None:
-    counts = Counter[int]()
+    counts, sizes = Counter[int](), defaultdict[Model, set[tuple[int, int]]](set)
     for model in archive.OF_RUNS:
         for batch in packed.batches(model):
             for line in batch:
                 line["run_id"] = [run_ids[old] for old in line["run_id"]]
                 if model in NUMBERED_BY:
                     _count(packed, model, line, counts)
+                sizes[model].update(_metric_sizes(model, line))
             columns = joined(batch)
             with staging.write() as connection:
                 if model in NUMBERED_BY:
                     insert_columns(connection, table_of(model).name, columns)
                 else:
                     _insert(connection, model, spec, rows_of(columns))
+    if not sizes[Episode] <= sizes[RunRecord]:
+        raise packed.damaged("its episodes do not hold the metrics that their runs name")
     for run in head[Run]:
         if (count := counts[run_ids[run["id"]]]) != run["episodes"]:
             raise packed.damaged(f"run {run['id']} has {count} of its {run['episodes']} episodes")
+
+
+def _metric_sizes(model: Model, columns: Columns) -> Iterable[tuple[int, int]]:
+    """Runs, with the bytes that these rows give or promise for an episode's metrics."""
+    if model is Episode:
+        return ((columns["run_id"][0], size) for size in set(map(len, columns["metrics"])))
+    if model is RunRecord:
+        sizes = (METRIC_BYTES * len(names) for names in columns["metrics"])
+        return zip(columns["run_id"], sizes, strict=True)
+    return ()
 
 
 def _count(packed: Archive, model: Model, columns: Columns, counts: Counter[int]) -> None:
@@ -153,7 +167,7 @@ def _check_evaluation(spec: AnySpec, data: bytes) -> None:
     records = scenarios.unpack(data)
     fields: Any = records.dtype.fields or {}
     if records.ndim != 1 or any(
-        kind != scenarios.FIELDS[name] for name, (kind, _) in fields.items()
+        kind != scenarios.FIELDS.get(name, "<f8") for name, (kind, _) in fields.items()
     ):
         raise ValueError("an evaluation is not an array of scenarios")
     scenarios.summarise(data)

@@ -9,18 +9,20 @@ import numpy as np
 from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
+from mifi.analysis.course import UNKNOWN_SIMULATOR, Record, logged_course
+from mifi.analysis.marks import extend_marks, time_marks
 from mifi.formats.logged import Identity, Labels, LoggedRun, Reading
 from mifi.formats.logs import TABLE_SUFFIXES, identify, read_logs
 from mifi.formats.sources import Source
+from mifi.learning.interface import SimulatorUse
 from mifi.spec import BASE_VARIANT
 from mifi.spec.imported import ImportedSpec
-from mifi_backend.exchange.duplicates import STORED_COLUMNS, find_study, identifiers, likeness_of
+from mifi_backend.exchange.duplicates import find_study, identifiers, likeness_of
 from mifi_backend.exchange.scratch import scratch_file
 from mifi_backend.exchange.staging import Staging, staged
-from mifi_backend.store import Store
-from mifi_backend.store.bulk import Column, insert_columns
+from mifi_backend.store import Store, rollups
+from mifi_backend.store.episodes import Episodes, insert_episodes, tail_of
 from mifi_backend.store.import_tables import ImportedRun, StudyOrigin
-from mifi_backend.store.rollups import write_imported
 from mifi_backend.store.tables import State
 
 CHUNK_EPISODES = 50_000
@@ -55,8 +57,10 @@ def import_logs(store: Store, source: Source, given: Labels, name: str | None) -
             with staged(store) as staging:
                 ids = staging.add_runs(
                     [
-                        asdict(identity) | {"state": State.FINISHED, "episodes": episodes}
-                        for identity, (_, episodes) in zip(identities, runs, strict=True)
+                        asdict(identity)
+                        | {"state": State.FINISHED, "episodes": episodes}
+                        | {"steps": int(last.episodes["step"][-1])}
+                        for identity, (last, episodes) in zip(identities, runs, strict=True)
                     ]
                 )
                 for index, run_id in enumerate(ids):
@@ -73,32 +77,35 @@ def import_logs(store: Store, source: Source, given: Labels, name: str | None) -
 
 def _write_run(staging: Staging, run_id: int, run: LoggedRun) -> None:
     steps, switch = run.episodes["step"], run.lofi_episodes
-    logged = {name: run.episodes[name] for name in STORED_COLUMNS if name in run.episodes}
-    later = "bluesky" if run.in_bluesky else None
+    lengths, (low, high) = np.diff(steps, prepend=0), ImportedSpec.simulators
+    phases = {
+        low: lengths[:switch],
+        high if run.in_bluesky else UNKNOWN_SIMULATOR: lengths[switch:],
+    }
+    record = Record(
+        usage=tuple(SimulatorUse(name, int(n.sum()), len(n), None) for name, n in phases.items()),
+        marks=extend_marks(b"", lengths, np.arange(len(steps)) < switch, switch),
+        metrics=tuple(metric for metric in ImportedSpec.metrics if metric.name in run.episodes),
+    )
+    course = logged_course(record)
     for first in range(0, len(steps), CHUNK_EPISODES):
-        numbers = range(first, min(first + CHUNK_EPISODES, len(steps)))
-        columns: dict[str, Column] = {
-            "run_id": np.full(len(numbers), run_id),
-            "episode": np.arange(numbers.start, numbers.stop),
-            "simulator": ["lofi" if number < switch else later for number in numbers],
-            **{name: values[numbers.start : numbers.stop] for name, values in logged.items()},
-        }
+        numbers, part = range(len(steps)), slice(first, first + CHUNK_EPISODES)
+        later = record.usage[-1].simulator or None
+        episodes = Episodes(
+            first=first,
+            simulators=[low if number < switch else later for number in numbers[part]],
+            steps=steps[part],
+            lengths=lengths[part],
+            reward=run.episodes["reward"][part],
+            metrics=[run.episodes[metric.name][part] for metric in record.metrics],
+        )
         with staging.write() as connection:
-            insert_columns(connection, "episode", columns)
-    lofi_steps = int(steps[switch - 1]) if switch else 0
+            insert_episodes(connection, {run_id: episodes})
+            rollups.extend(connection, {run_id: tail_of(course, course, episodes)})
+    clock = time_marks(steps, run.episodes["seconds"]) if "seconds" in run.episodes else b""
+    facts = {"train_seconds": run.train_seconds, "files": run.files, "marks": clock}
     with staging.write() as connection:
-        facts = {
-            "run_id": run_id,
-            "lofi_episodes": switch,
-            "steps": int(steps[-1]),
-            "hifi_steps": int(steps[-1]) - lofi_steps if run.in_bluesky else None,
-            "train_seconds": run.train_seconds,
-            "has_intrusions": "intrusion_steps" in logged,
-            "has_drift": "mean_drift_rad" in logged,
-            "files": run.files,
-            "marks": write_imported(connection, run_id, switch, run.episodes),
-        }
-        connection.execute(insert(ImportedRun), facts)
+        connection.execute(insert(ImportedRun), facts | {"run_id": run_id})
 
 
 def _spec(

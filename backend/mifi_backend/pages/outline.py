@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from mifi.analysis import StudyResults
-from mifi.analysis.figures import FigureInfo, figures_of
+from mifi.analysis.figures import FigureInfo, FigureOptions, figures_of
 from mifi.analysis.figures.catalogue import captions_of
-from mifi.analysis.figures.options import EPISODE_METRIC
+from mifi.analysis.figures.views import curves_of, x_of
 from mifi.analysis.metrics import Measure
 from mifi.analysis.remarks import measured_time_remark, pairing_remark, weak_note, window_remark
 from mifi.core.metrics import Metric
@@ -27,7 +27,9 @@ class Outline:
     measures: dict[str, Measure]
     figures: list[str]
     captions: dict[str, FigureInfo]
-    curve_metrics: list[str]
+    curve_metrics: dict[str, str]
+    """Labels, by their value of `metric`."""
+    default_x: str
     has_time_axis: bool
     time_metric: str
     penalty: str
@@ -69,7 +71,6 @@ class Outline:
 
 def outline_of(results: StudyResults) -> Outline:
     courses, planned = {run.course for run in results.runs}, results.spec is not None
-    logged = {metric for course in courses for metric in course.metrics}
     windows = window_remark(results)
     return Outline(
         planned=planned,
@@ -83,7 +84,8 @@ def outline_of(results: StudyResults) -> Outline:
         measures=results.measures,
         figures=figures_of(results),
         captions=captions_of(results),
-        curve_metrics=[name for name, metric in EPISODE_METRIC.items() if metric in logged],
+        curve_metrics={curve.option: curve.label for curve in curves_of(results)},
+        default_x=x_of(results, FigureOptions()),
         has_time_axis=planned or any(course.time_marks(None) for course in courses),
         time_metric=results.time_metric,
         penalty=results.penalty_metric,

@@ -81,7 +81,7 @@ def _marks(connection: Connection, study: Study, rewinds: int) -> dict[Change, o
     progress = study.progress
     ended = [progress.runs_by_state.get(state) for state in ENDED]
     return {
-        "episodes": (progress.episodes, rewinds),
+        "episodes": (progress.episodes, progress.fraction, rewinds),
         "results": (progress.runs, ended, set(map(tuple, transfers)), baselines, rewinds),
         "runs": progress.runs_by_state,
     }

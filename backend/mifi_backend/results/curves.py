@@ -29,12 +29,12 @@ def load_curves(
 
     stretches = []
     for run in runs:
-        stored = tiles.widths(run.course.episodes)
+        switch, stored = tiles.Layout.of(run.course)
         width = next((width for width in stored if longest <= width * allowed), stored[-1])
-        grid, episodes = tiles.Grid(run.course.lofi_episodes, width), ranges[run.run_id]
+        grid, episodes = tiles.Grid(switch, width), ranges[run.run_id]
         while episodes:
             stretches.append(tiles.Stretch(run.run_id, grid, episodes, run.episodes))
-            if grid.width <= tiles.FANOUT or run.course.switch is None:
+            if grid.width <= tiles.FANOUT or run.course.switch != switch:
                 break
             grid, episodes = _nearer(grid, episodes, run.episodes)
 

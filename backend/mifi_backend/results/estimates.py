@@ -37,6 +37,7 @@ _RUN_SPEC = col(Run.algorithm), col(Run.lofi_percent), col(Run.seed), col(Run.va
 class _Work:
     """What a training job takes, as far as its spec tells."""
 
+    task: str
     engine: str
     algorithm: str
     steps: int
@@ -81,6 +82,7 @@ class _Speeds:
         similar = min(
             self.measured,
             key=lambda known: (
+                known.task != work.task,
                 known.engine != work.engine,
                 known.algorithm != work.algorithm,
                 abs(math.log(known.nominal_step_seconds / work.nominal_step_seconds)),
@@ -94,7 +96,9 @@ def _work(spec: LaunchSpec, runs: Sequence[Any]) -> _Work:
         arrivals = spec.aircraft * (1 + spec.validation_starts / spec.population)
         evaluated = spec.aircraft * spec.eval_starts * (1 + len(spec.noise_offsets))
         rollouts = job_steps(spec, runs)
-        return _Work(spec.kind, runs[0].mode, rollouts, arrivals * _ARRIVAL_SECONDS, evaluated)
+        return _Work(
+            spec.kind, spec.kind, runs[0].mode, rollouts, arrivals * _ARRIVAL_SECONDS, evaluated
+        )
     if isinstance(spec, SearchSpec):
         trial = spec.unsearched
         # Scoring is in low fidelity, and costs next to nothing.
@@ -108,7 +112,14 @@ def _work(spec: LaunchSpec, runs: Sequence[Any]) -> _Work:
         + spec.budget_steps / spec.n_envs * _LOCKSTEP_SECONDS
     )
     evaluation_steps = spec.eval_episodes * spec.round_length
-    return _Work(spec.engine, algorithm, steps, seconds / steps, evaluation_steps)
+    return _Work(
+        spec.task.name,
+        spec.engine_of(algorithm),
+        algorithm,
+        steps,
+        seconds / steps,
+        evaluation_steps,
+    )
 
 
 def estimate(connection: Connection, settings: Settings, spec: LaunchSpec) -> Estimate:

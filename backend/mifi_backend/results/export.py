@@ -5,17 +5,24 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Engine, Row, Select, bindparam, select
 from sqlmodel import SQLModel, col
 
+from mifi.analysis.course import LENGTH, Course
 from mifi.analysis.tables import to_csv
 from mifi.hierarchy.interface import Score, TeamEvaluation
+from mifi.spec import HierarchySpec
+from mifi.spec.imported import ImportedSpec
 from mifi_backend.results.rows import is_hierarchy, kind_of, row_of, run_rows
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
+from mifi_backend.store.records import read_courses, unpack_metrics
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import Baseline, Episode, Evaluation, Generation, Run, Study
 
 CHUNK_EPISODES = 5000
@@ -36,14 +43,7 @@ _OF_POLICY: Columns = {
     "variant": str,
 }
 _OF_TEAM: Columns = {"run_id": int, "mode": str, "seed": int}
-_OF_EPISODE: Columns = {
-    "episode": int,
-    "step": int,
-    "simulator": str,
-    "reward": float,
-    "intrusion_steps": int,
-    "mean_drift_rad": float,
-}
+_OF_EPISODE: Columns = {"episode": int, "step": int, "simulator": str, "reward": float}
 _OF_SCORE: Columns = dict.fromkeys(Score.model_fields, float)
 _OF_SCENARIO: Columns = {
     name: int if np.dtype(stored).kind == "i" else float
@@ -67,27 +67,59 @@ def episodes_csv(engine: Engine, study_id: int) -> Iterator[str]:
 
 
 def as_csv(sheet: Sheet) -> Iterator[str]:
-    yield ",".join([*sheet.labels, *sheet.values]) + "\n"
+    yield to_csv([*sheet.labels, *sheet.values], []).removesuffix("\r\n") + "\n"
     for labels, rows in sheet.pages:
         prefix = to_csv(list(sheet.labels), [labels]).partition("\r\n")[2].removesuffix("\r\n")
         csv.writer(text := io.StringIO()).writerows(rows)
-        yield "".join([f"{prefix},{line}\n" for line in text.getvalue().splitlines()])
+        yield "".join([f"{prefix},{line}\n" for line in text.getvalue().split("\r\n")[:-1]])
 
 
 def episode_sheet(engine: Engine, study_id: int) -> Sheet:
     """By run and episode, or for a hierarchy study by run and generation."""
     with engine.connect() as connection:
-        of_teams = is_hierarchy(row_of(connection, Study, study_id))
-        runs = run_rows(connection, study_id)
-    table, values = (
-        (Generation, {"generation": int} | _OF_SCORE) if of_teams else (Episode, _OF_EPISODE)
-    )
+        spec, runs = (
+            stored_spec(row_of(connection, Study, study_id)),
+            run_rows(connection, study_id),
+        )
+        courses = {} if isinstance(spec, HierarchySpec) else read_courses(connection, spec, runs)
+    if isinstance(spec, HierarchySpec):
+        values = {"generation": int} | _OF_SCORE
+        pages = (
+            (_labels(run, True), rows)
+            for run in runs
+            for rows in pages_of(engine, run, Generation, list(values))
+        )
+        return Sheet(_OF_TEAM, values, pages)
+    planned = [c.plan.metrics for c in courses.values() if c.plan] or [ImportedSpec.metrics]
+    metrics = chain(*dict.fromkeys([*planned, *(c.record.metrics for c in courses.values())]))
+    types: Columns = {metric.name: int if metric.form == "count" else float for metric in metrics}
     pages = (
-        (_labels(run, of_teams), rows)
+        (_labels(run, False), rows)
         for run in runs
-        for rows in pages_of(engine, run, table, list(values))
+        for rows in episode_pages(engine, run, courses[run.id], list(_OF_EPISODE), types)
     )
-    return Sheet(_OF_TEAM if of_teams else _OF_POLICY, values, pages)
+    return Sheet(_OF_POLICY, _OF_EPISODE | types | {LENGTH.name: int}, pages)
+
+
+def episode_pages(
+    engine: Engine, run: Row[Any], course: Course, names: Sequence[str], metrics: Columns
+) -> Iterator[Rows]:
+    """These columns of a run's episodes, then these metrics, then the length."""
+    held = [metric.name for metric in course.record.metrics]
+    for rows in pages_of(engine, run, Episode, [*names, "length", "metrics"]):
+        *columns, lengths, packed = zip(*rows, strict=True)
+        stored, absent = (
+            dict(zip(held, unpack_metrics(packed), strict=True)),
+            np.full(len(rows), np.nan),
+        )
+        cells = (_cells(stored.get(name, absent), kind) for name, kind in metrics.items())
+        yield list(zip(*columns, *cells, lengths, strict=True))
+
+
+def _cells(values: NDArray[np.float64], kind: type) -> list[Any]:
+    known = np.isfinite(values)
+    cells: list[Any] = np.where(known, values, 0).astype(kind).tolist()
+    return cells if known.all() else [c if k else None for c, k in zip(cells, known, strict=True)]
 
 
 def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:

@@ -8,12 +8,12 @@ from sqlalchemy import Connection, Row
 
 from mifi.analysis import Buckets, Diagnostics, StudyResults, figures
 from mifi.analysis.figures import Figure, FigureOptions
-from mifi.analysis.figures.options import EPISODE_METRIC
+from mifi.analysis.figures.views import chosen_curve
 from mifi.analysis.hierarchy.figures import HierarchyFigureName
 from mifi.spec import StudySpec
 from mifi_backend.results import hierarchy
 from mifi_backend.results.curves import load_curves
-from mifi_backend.results.loading import load_results, results_of, trial_results
+from mifi_backend.results.loading import load_results, results_of, run_results
 from mifi_backend.results.models import Diagnostic
 from mifi_backend.results.rows import is_hierarchy, row_of, run_rows, wrong_kind
 from mifi_backend.results.runs import list_diagnostics
@@ -60,7 +60,7 @@ def build_trial_curves(
     options: FigureOptions,
     best: str | None,
 ) -> Figure:
-    trials = StudyResults(0, spec.name, None, trial_results(connection, spec, rows))
+    trials = StudyResults(0, spec.name, None, run_results(connection, spec, rows))
     return figures.trial_curves(
         trials, options, _curves(connection, "curves", trials, options), best
     )
@@ -88,7 +88,7 @@ def _hierarchy_figure(
 def _curves(
     connection: Connection, name: str, results: StudyResults, options: FigureOptions
 ) -> dict[int, Buckets]:
-    metric = EPISODE_METRIC[options.metric] if name == "curves" else "reward"
+    metric = chosen_curve(results, options).name if name == "curves" else "reward"
     wanted = figures.wanted_episodes(name, results, options)
     return load_curves(connection, results.runs, metric, wanted)
 

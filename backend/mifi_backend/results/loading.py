@@ -1,9 +1,7 @@
 """A study's rows, as the analysis takes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,12 +9,12 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, Row, Select, select
 from sqlmodel import col
 
-from mifi.analysis import Baseline, CellKey, Course, RunResult, Spread, StudyResults, planned_course
-from mifi.analysis.course import EPISODE_METRICS
+from mifi.analysis import Baseline, CellKey, RunResult, Spread, StudyResults
 from mifi.spec import BASE_VARIANT, SearchSpec, StudySpec
+from mifi.spec.imported import ImportedSpec
 from mifi_backend.results.rows import has_cells, row_of, run_rows, spec_of, wrong_kind
 from mifi_backend.store import scenarios, tables
-from mifi_backend.store.import_tables import ImportedRun
+from mifi_backend.store.records import EpisodicSpec, read_courses
 from mifi_backend.store.specs import stored_as
 from mifi_backend.store.transfers import read_transfers
 
@@ -34,29 +32,23 @@ def results_of(connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]
     spec: StudySpec | None
     match study.spec["kind"]:
         case "imported":
-            spec, results = None, _run_results(connection, runs, _logged_courses(connection, runs))
+            spec, results = None, run_results(connection, stored_as(ImportedSpec, study), runs)
         case "search":
             spec = stored_as(SearchSpec, study).unsearched
-            trials = trial_results(connection, spec, runs)
+            trials = run_results(connection, spec, runs)
             results = [replace(r, key=r.key._replace(variant=BASE_VARIANT)) for r in trials]
         case _:
             spec = spec_of(study)
-            results = _run_results(connection, runs, _planned_courses(spec, runs))
+            results = run_results(connection, spec, runs)
     found = StudyResults(study.id, study.name, spec, results, wall_seconds=study.wall_seconds)
     return replace(found, baselines=_baselines(connection, found))
 
 
-def trial_results(
-    connection: Connection, spec: StudySpec, runs: Sequence[Row[Any]]
+def run_results(
+    connection: Connection, spec: EpisodicSpec, runs: Sequence[Row[Any]]
 ) -> list[RunResult]:
-    """`spec` gives every run's course, and a run's `variant` names its trial."""
-    courses = {run.id: planned_course(spec, run.lofi_percent) for run in runs}
-    return _run_results(connection, runs, courses)
-
-
-def _run_results(
-    connection: Connection, runs: Sequence[Row[Any]], courses: Mapping[int, Course]
-) -> list[RunResult]:
+    """In a search, a run's `variant` names its trial."""
+    courses = read_courses(connection, spec, runs, _ids(runs))
     transfers = read_transfers(connection, _ids(runs))
     paired = read_transfers(connection, _ids(runs), tables.PairedTransfer)
     gap = tables.FidelityGap
@@ -92,28 +84,6 @@ def _ids(runs: Sequence[Row[Any]]) -> list[int] | Select[int]:
     if len(runs) > 1:
         return select(col(tables.Run.id)).filter_by(study_id=runs[0].study_id)
     return [run.id for run in runs]
-
-
-def _planned_courses(spec: StudySpec, runs: Sequence[Row[Any]]) -> dict[int, Course]:
-    course = cache(lambda percent, variant: planned_course(spec, percent, variant))
-    return {run.id: course(run.lofi_percent, run.variant) for run in runs}
-
-
-def _logged_courses(connection: Connection, runs: Sequence[Row[Any]]) -> dict[int, Course]:
-    episodes = {run.id: run.episodes for run in runs}
-    rows = connection.execute(select(ImportedRun).where(col(ImportedRun.run_id).in_(episodes)))
-    return {
-        row.run_id: Course(
-            episodes=episodes[row.run_id],
-            lofi_episodes=row.lofi_episodes,
-            steps=row.steps,
-            hifi_steps=row.hifi_steps,
-            metrics=tuple(compress(EPISODE_METRICS, (True, row.has_intrusions, row.has_drift))),
-            seconds=row.train_seconds,
-            marks=row.marks,
-        )
-        for row in rows
-    }
 
 
 def _baselines(connection: Connection, study: StudyResults) -> dict[str, dict[str, Baseline]]:

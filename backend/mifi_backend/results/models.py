@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict
 from mifi.analysis import Baseline, Cell
 from mifi.analysis.models import Measured, RecoveryOutcome
 from mifi.core.metrics import Metric
-from mifi.spec import AnySpec, SimulatorName
+from mifi.learning.interface import SimulatorUse
+from mifi.spec import AnySpec
 from mifi_backend.store.tables import Kind, Queue, State
 
 
@@ -17,12 +18,13 @@ class View(BaseModel):
 
 class Progress(View):
     fraction: float
-    """Of the training episodes. While the study goes on, those of abandoned runs are left out."""
+    """Of the training steps. While the study goes on, those of abandoned runs are left out."""
     runs: int
     runs_by_state: dict[State, int]
     episodes: int
     """Like the total, in generations for a hierarchy study."""
-    total_episodes: int
+    total_episodes: int | None
+    """Null where episodes differ in length, until training is over."""
     wall_seconds: float
     """Time during which some job of the study ran."""
     seconds_left: float | None
@@ -64,9 +66,12 @@ class Run(RunHeading, Measured):
     lofi_percent: float | None
     variant: str
     episodes: int
-    total_episodes: int
+    total_episodes: int | None
+    """Null where episodes differ in length, until training is over."""
+    steps: int
+    total_steps: int
     switch_episode: int | None
-    """The first HiFi episode; null for a run without a single switch."""
+    """The first HiFi episode. Null without a single switch, or while it is not known."""
     handover_episodes: tuple[int, int] | None
     """Where a gradual schedule starts to use both simulators, and where it stops."""
     eval_reward: float | None
@@ -87,6 +92,7 @@ class Run(RunHeading, Measured):
     train_seconds: float | None
     """Modelled, for the run alone; in an imported study, as logged."""
     hifi_steps: int | None
+    """Flown so far in the high-fidelity simulator."""
     has_switch_policy: bool
     """Its policy from just before the switch is kept, and can be replayed."""
 
@@ -113,13 +119,15 @@ class Provenance(View):
 
 
 class RunDetail(Run):
-    step_seconds: dict[SimulatorName, float]
+    usage: list[SimulatorUse]
+    """Steps, episodes and measured seconds in each simulator, from LoFi to HiFi."""
+    step_seconds: dict[str, float]
     """Cost of a step in each simulator, for the run alone."""
     provenance: Provenance
 
 
 class Diagnostic(View):
-    episode: int
+    episode: int | None
     step: int
     actor_loss: float | None
     critic_loss: float | None

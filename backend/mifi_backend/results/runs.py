@@ -50,8 +50,13 @@ def read_run(connection: Connection, run_id: int) -> RunDetail | TeamRunDetail:
         [team] = hierarchy.list_runs(connection, spec, [row])
         return TeamRunDetail(**dict(team), provenance=provenance)
     results = results_of(connection, study, [row])
-    run = _run(results, row, *results.runs)
-    return RunDetail(**dict(run), step_seconds=row.step_seconds, provenance=provenance)
+    (result,) = results.runs
+    return RunDetail(
+        **dict(_run(results, row, result)),
+        usage=[use for use in result.course.record.usage if use.simulator],
+        step_seconds=row.step_seconds,
+        provenance=provenance,
+    )
 
 
 def read_log(connection: Connection, run_id: int) -> str:
@@ -83,7 +88,7 @@ def model_path(connection: Connection, run_id: int) -> str:
 def list_diagnostics(connection: Connection, run_id: int) -> list[Diagnostic]:
     row_of(connection, tables.Run, run_id)
     rows = connection.execute(
-        select(tables.Diagnostic).filter_by(run_id=run_id).order_by(col(tables.Diagnostic.episode))
+        select(tables.Diagnostic).filter_by(run_id=run_id).order_by(col(tables.Diagnostic.step))
     )
     return [Diagnostic.model_validate(row, from_attributes=True) for row in rows]
 
@@ -150,6 +155,9 @@ def _order(sort: str, metrics: Sequence[Metric]) -> tuple[str, int]:
 
 def _run(study: StudyResults, row: Row[Any], result: RunResult) -> Run:
     course, transfer = result.course, result.transfer
+    # A run that was abandoned in LoFi never switches.
+    switches = course.is_settled and (result.active or course.has_left_lofi)
+    handover = course.handover if course.is_settled else None
     recoveries: dict[str, Any] = {}
     for metric in RECOVERIES:
         own = result.transfer_behind(metric)
@@ -165,9 +173,11 @@ def _run(study: StudyResults, row: Row[Any], result: RunResult) -> Run:
         state=row.state,
         error=row.failure,
         episodes=row.episodes,
-        total_episodes=course.episodes,
-        switch_episode=course.switch,
-        handover_episodes=(window.start, window.stop) if (window := course.handover) else None,
+        total_episodes=course.episodes if course.is_counted else None,
+        steps=row.steps,
+        total_steps=course.steps,
+        switch_episode=course.switch if switches else None,
+        handover_episodes=(handover.start, handover.stop) if handover else None,
         fidelity_gap_error=result.fidelity_gap_error,
         short_window=transfer.short if transfer else False,
         hifi_steps=course.hifi_steps,

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 from sqlmodel import col
 
-from mifi.spec import AnySpec, LaunchSpec, StudySpec
+from mifi.spec import AnySpec, HierarchySpec, LaunchSpec, SearchSpec, StudySpec
 from mifi.spec.imported import ImportedSpec
 from mifi_backend.jobs.fleet import saving_warning, waiting_reason
 from mifi_backend.results.estimates import seconds_left
@@ -17,7 +17,16 @@ from mifi_backend.store import tables
 from mifi_backend.store.specs import launchable_spec, stored_spec
 from mifi_backend.store.tables import ENDED, Run, State
 
-_Tally = Row[int, State, str, int, int]
+_Tally = Row[int, State, str, int, int, int]
+
+
+class _Share(NamedTuple):
+    """How far some runs have come, in steps or generations."""
+
+    done: int
+    whole: int
+    episodes: int | None
+    """In the end, if that is known."""
 
 
 def list_studies(connection: Connection) -> list[Study]:
@@ -37,11 +46,12 @@ def launched_spec(connection: Connection, study_id: int) -> LaunchSpec:
 
 
 def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, list[_Tally]]:
-    """By study, the runs and episodes in each state and variant."""
+    """By study, the runs, episodes and steps in each state and variant."""
     keys = col(Run.study_id), col(Run.state), col(Run.variant)
-    sums = func.count().label("runs"), func.sum(Run.episodes).label("episodes")
+    sums = func.sum(Run.episodes).label("episodes"), func.sum(Run.steps).label("steps")
+    grouped = select(*keys, func.count().label("runs"), *sums).where(*where).group_by(*keys)
     tallies: dict[int, list[_Tally]] = defaultdict(list)
-    for row in connection.execute(select(*keys, *sums).where(*where).group_by(*keys)):
+    for row in connection.execute(grouped):
         tallies[row.study_id].append(row)
     return tallies
 
@@ -49,7 +59,8 @@ def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, l
 def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> Study:
     spec = stored_spec(row)
     runs, episodes = sum(t.runs for t in tally), sum(t.episodes for t in tally)
-    expected = sum(_expected_episodes(spec, row.state, t) for t in tally)
+    shares = [_share(spec, row.state, t) for t in tally]
+    totals = [share.episodes for share in shares if share.episodes is not None]
     active = row.state in (State.QUEUED, State.RUNNING)
     reason = waiting_reason(connection, row.id) if active else None
     timed = row.state == State.RUNNING and reason is None
@@ -67,11 +78,11 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
         revision=row.revision,
         budget_steps=spec.budget_steps if isinstance(spec, StudySpec) else None,
         progress=Progress(
-            fraction=episodes / max(expected, 1),
+            fraction=sum(s.done for s in shares) / max(sum(s.whole for s in shares), 1),
             runs=runs,
             runs_by_state=sum((Counter({t.state: t.runs}) for t in tally), Counter()),
             episodes=episodes,
-            total_episodes=expected,
+            total_episodes=sum(totals) if len(totals) == len(shares) else None,
             wall_seconds=row.wall_seconds,
             seconds_left=seconds_left(connection, row.id) if timed else None,
         ),
@@ -79,10 +90,17 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
     )
 
 
-def _expected_episodes(spec: AnySpec, state: State, tally: _Tally) -> int:
+def _share(spec: AnySpec, state: State, tally: _Tally) -> _Share:
     """Abandoned runs count for what they have while the study goes on, and always in a search."""
+    runs, episodes = int(tally.runs), int(tally.episodes)
+    done = episodes if isinstance(spec, HierarchySpec) else int(tally.steps)
     counts_as_is = tally.state in ENDED and (state not in ENDED or spec.kind == "search")
     if counts_as_is or isinstance(spec, ImportedSpec):
-        return int(tally.episodes)
-    own = spec.variant(tally.variant) if isinstance(spec, StudySpec) else spec
-    return int(tally.runs) * own.episodes
+        return _Share(done, done, episodes)
+    if isinstance(spec, HierarchySpec):
+        return _Share(done, runs * spec.episodes, runs * spec.episodes)
+    own = spec.unsearched if isinstance(spec, SearchSpec) else spec.variant(tally.variant)
+    whole = runs * own.budget_steps
+    if own.description.episode_steps:
+        return _Share(done, whole, runs * own.episodes)
+    return _Share(done, whole, episodes if done == whole else None)

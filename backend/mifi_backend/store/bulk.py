@@ -1,16 +1,22 @@
-"""Many rows in one statement. Values are integers, floats, booleans, text, bytes or None."""
+"""Many rows in one statement. Values are numbers, booleans, text (JSON too), bytes or None."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Boolean, Connection, Float, Integer, LargeBinary
+from sqlalchemy import JSON, Boolean, Connection, Float, Integer, LargeBinary
 from sqlmodel import SQLModel
 
 Column = Sequence[Any] | NDArray[Any]
 
-_POSTGRES_TYPES = {Integer: "int8", Float: "float8", Boolean: "bool", LargeBinary: "bytea"}
+_POSTGRES_TYPES = {
+    Integer: "int8",
+    Float: "float8",
+    Boolean: "bool",
+    LargeBinary: "bytea",
+    JSON: "json",
+}
 
 
 def insert_rows(

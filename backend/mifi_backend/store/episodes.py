@@ -1,26 +1,42 @@
 """The one writer of episodes, and of all that is derived from them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from sqlalchemy import delete
+from numpy.typing import NDArray
+from sqlalchemy import Connection, delete
 from sqlmodel import Session, col
 
-from mifi.analysis.course import Course, planned_course
-from mifi.learning.interface import RoundReport
+from mifi.analysis.course import LENGTH, Course
+from mifi.analysis.marks import extend_marks
+from mifi.learning.interface import RoundReport, SimulatorUse
 from mifi.spec import HierarchySpec, StudySpec
 from mifi.spec.kinds import TrainingSpec
-from mifi_backend.store import pairs, rollups
+from mifi_backend.store import pairs, records, rollups, tiles
 from mifi_backend.store.bulk import Column, insert_columns, insert_rows
 from mifi_backend.store.generations import discard_generations
-from mifi_backend.store.studies import count_new
 from mifi_backend.store.tables import Diagnostic, Episode, Run
 
 MAX_DIAGNOSTICS_PER_RUN = 500
 _LEARNER_VALUES = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Consecutive episodes of one run, as in a `RoundReport`."""
+
+    first: int
+    simulators: Sequence[str | None]
+    steps: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+    reward: NDArray[np.float64]
+    metrics: Sequence[NDArray[Any]]
+    """In the order of the run's record."""
 
 
 def write_rounds(
@@ -30,74 +46,135 @@ def write_rounds(
 
     Rounds that are already stored are passed over, so a commit in doubt can be repeated.
     """
-    new = count_new(runs, reports, lambda r: (r.run_id, r.first_episode, len(r.reward)))
-    if not new:
+    if not (new := _new_rounds(runs, reports)):
         return
     connection = session.connection()
-    insert_columns(connection, "episode", _episode_columns(new))
-    every = {id_: _diagnostic_steps(spec.variant(run.variant)) for id_, run in runs.items()}
-    sampled = [_diagnostic_row(r) for r in new if r.step % every[r.run_id] == 0]
-    insert_rows(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), sampled)
-    rollups.extend(connection, _courses(spec, runs), new)
-    session.flush()
-    pairs.extend(connection, spec, runs)
+    before = records.read_courses(connection, spec, [runs[run_id] for run_id in new])
+    added, after, samples = {}, {}, []
+    for run_id, rounds in new.items():
+        course, last, run = before[run_id], rounds[-1], runs[run_id]
+        record = replace(course.record, usage=last.usage)
+        if not course.record.usage and course.plan:
+            named = records.metrics_named(last.metrics, course.plan.metrics)
+            record = replace(record, metrics=named)
+        added[run_id] = episodes = _joined(rounds, [metric.name for metric in record.metrics])
+        lofi = records.in_lofi(record, episodes.simulators)
+        marks = extend_marks(record.marks, episodes.lengths, lofi, record.lofi_episodes)
+        after[run_id] = records.with_record(course, replace(record, marks=marks))
+        run.episodes, run.steps = last.first_episode + len(last.reward), last.step
+        every = _diagnostic_steps(spec.variant(run.variant))
+        samples += [_diagnostic_row(report) for report in rounds if report.step % every == 0]
+    insert_episodes(connection, added)
+    insert_rows(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), samples)
+    rollups.extend(connection, {id_: tail_of(before[id_], after[id_], added[id_]) for id_ in new})
+    pairs.extend(connection, spec, after)
+
+
+def insert_episodes(connection: Connection, added: Mapping[int, Episodes]) -> None:
+    """Only their rows, by run."""
+    ids = sorted(added)  # the order of the table's key
+    parts = [added[run_id] for run_id in ids]
+    counts = [len(part.reward) for part in parts]
+    columns: dict[str, Column] = {
+        "run_id": np.repeat(ids, counts),
+        "episode": np.concatenate([part.first + np.arange(len(part.reward)) for part in parts]),
+        "step": np.concatenate([part.steps for part in parts]),
+        "simulator": list(chain.from_iterable(part.simulators for part in parts)),
+        "reward": np.concatenate([part.reward for part in parts]),
+        "length": np.concatenate([part.lengths for part in parts]),
+        "metrics": list(
+            chain.from_iterable(map(records.pack_metrics, (p.metrics for p in parts), counts))
+        ),
+    }
+    insert_columns(connection, "episode", columns)
+
+
+def tail_of(before: Course, after: Course, added: Episodes) -> tiles.Tail:
+    rows = [added.reward, *added.metrics, *[added.lengths] * (LENGTH in after.curves)]
+    return tiles.Tail(after, added.first, np.array(rows, np.float64), tiles.Layout.of(before))
 
 
 def rewind(
-    session: Session, spec: TrainingSpec, runs: Mapping[int, Run], episodes: Mapping[int, int]
+    session: Session,
+    spec: TrainingSpec,
+    runs: Mapping[int, Run],
+    episodes: Mapping[int, int],
+    usage: Mapping[int, tuple[SimulatorUse, ...]] | None = None,
 ) -> bool:
-    """Keep only each run's first `episodes`; none of a run that is absent. True if any went."""
-    kept = {id_: episodes.get(id_, 0) for id_ in runs if episodes.get(id_, 0) < runs[id_].episodes}
+    """Go back to what a `Checkpoint` covers; a run that is absent begins anew. True if any did."""
+    usage = usage or {}
+    kept = {}
+    for run_id, run in runs.items():
+        # A checkpoint of format 1 has no usage, but every round then added episodes.
+        untold = run_id in episodes and run_id not in usage
+        steps = run.steps if untold else sum(use.steps for use in usage.get(run_id, ()))
+        if episodes.get(run_id, 0) < run.episodes or steps < run.steps:
+            kept[run_id] = episodes.get(run_id, 0)
     for run_id, first_gone in kept.items():
         runs[run_id].episodes = first_gone
     if isinstance(spec, HierarchySpec):
         discard_generations(session, kept)
-        return bool(kept)
-    connection = session.connection()
-    for run_id, first_gone in kept.items():
-        for table in (Episode, Diagnostic):
-            later = (col(table.run_id) == run_id, col(table.episode) >= first_gone)
-            connection.execute(delete(table).where(*later))
-    if kept:
-        rollups.rewind(connection, _courses(spec, runs), kept)
-        session.flush()
-        pairs.rewind(connection, spec, kept)
+    elif kept:
+        _cut_back(session.connection(), spec, [runs[run_id] for run_id in kept], usage)
     return bool(kept)
 
 
-def _courses(spec: StudySpec, runs: Mapping[int, Run]) -> dict[int, Course]:
-    return {id_: planned_course(spec, run.lofi_percent, run.variant) for id_, run in runs.items()}
+def _cut_back(
+    connection: Connection,
+    spec: StudySpec,
+    runs: Sequence[Run],
+    usage: Mapping[int, tuple[SimulatorUse, ...]],
+) -> None:
+    before, tails = records.read_courses(connection, spec, runs), {}
+    for run in runs:
+        later = col(Episode.run_id) == run.id, col(Episode.episode) >= run.episodes
+        connection.execute(delete(Episode).where(*later))
+        course = records.recounted(connection, run.id, before[run.id], usage.get(run.id))
+        run.steps = course.record.steps
+        later = col(Diagnostic.run_id) == run.id, col(Diagnostic.step) > run.steps
+        connection.execute(delete(Diagnostic).where(*later))
+        nothing = np.empty((len(course.curves), 0))
+        tails[run.id] = tiles.Tail(course, run.episodes, nothing, tiles.Layout.of(before[run.id]))
+    rollups.rewind(connection, tails)
+    pairs.rewind(connection, spec, {run_id: tail.course for run_id, tail in tails.items()})
+
+
+def _new_rounds(
+    runs: Mapping[int, Run], reports: Sequence[RoundReport]
+) -> dict[int, list[RoundReport]]:
+    """By run. A round may add no episode, so it is known by its step."""
+    new, ends = defaultdict(list), {id_: (run.steps, run.episodes) for id_, run in runs.items()}
+    for report in reports:
+        steps, episodes = ends[run_id := report.run_id]
+        if report.step > steps:
+            if report.first_episode != episodes:
+                raise ValueError(f"run {run_id} skips from {episodes} to {report.first_episode}")
+            ends[run_id] = report.step, episodes + len(report.reward)
+            new[run_id].append(report)
+    return new
+
+
+def _joined(rounds: Sequence[RoundReport], metrics: Sequence[str]) -> Episodes:
+    simulators: list[str] = []
+    for report in rounds:
+        used = report.simulator
+        simulators += [used] * len(report.reward) if isinstance(used, str) else used
+    return Episodes(
+        first=rounds[0].first_episode,
+        simulators=simulators,
+        steps=np.concatenate([report.end_steps for report in rounds]),
+        lengths=np.concatenate([report.lengths for report in rounds]),
+        reward=np.concatenate([report.reward for report in rounds]),
+        metrics=[np.concatenate([report.metrics[name] for report in rounds]) for name in metrics],
+    )
 
 
 def _diagnostic_steps(spec: StudySpec) -> int:
     return math.ceil(spec.rounds / MAX_DIAGNOSTICS_PER_RUN) * spec.round_steps
 
 
-def _episode_columns(reports: Sequence[RoundReport]) -> dict[str, Column]:
-    """By run, the order of the table's key."""
-    reports = sorted(reports, key=attrgetter("run_id"))
-    rewards = [report.reward for report in reports]
-    counts = np.array([len(reward) for reward in rewards])
-    first_episodes = np.array([report.first_episode for report in reports])
-    first_rows = counts.cumsum() - counts
-    simulators: list[str] = []
-    for report in reports:
-        used = report.simulator
-        simulators += [used] * len(report.reward) if isinstance(used, str) else used
-    return {
-        "run_id": np.repeat([report.run_id for report in reports], counts),
-        "episode": np.repeat(first_episodes - first_rows, counts) + np.arange(counts.sum()),
-        "step": np.repeat([report.step for report in reports], counts),
-        "simulator": simulators,
-        "reward": np.concatenate(rewards),
-        "intrusion_steps": np.concatenate(
-            [report.metrics["intrusion_steps"] for report in reports]
-        ).astype(np.int64),
-        "mean_drift_rad": np.concatenate([report.metrics["mean_drift_rad"] for report in reports]),
-    }
-
-
 def _diagnostic_row(report: RoundReport) -> tuple[Any, ...]:
     values = (report.diagnostics.get(name, math.nan) for name in _LEARNER_VALUES)
     finite = (float(value) if math.isfinite(value) else None for value in values)
-    return (report.run_id, report.first_episode + len(report.reward) - 1, report.step, *finite)
+    episodes = report.first_episode + len(report.reward)
+    return (report.run_id, episodes - 1 if episodes else None, report.step, *finite)

@@ -7,7 +7,6 @@ from sqlmodel import Session, col, select
 
 from mifi.analysis.hierarchy.metrics import converged_generation
 from mifi.hierarchy.interface import GenerationReport
-from mifi_backend.store.studies import count_new
 from mifi_backend.store.tables import Generation, Run
 
 
@@ -15,10 +14,14 @@ def write_generations(
     session: Session, runs: Mapping[int, Run], reports: Sequence[GenerationReport]
 ) -> None:
     """Append to these runs of a locked study, passing over what is already stored."""
-    rows = [
-        {"run_id": report.run_id, "generation": report.generation + 1, **dict(report.score)}
-        for report in count_new(runs, reports, lambda r: (r.run_id, r.generation, 1))
-    ]
+    rows = []
+    for report in reports:
+        run = runs[report.run_id]
+        if report.generation > run.episodes:
+            raise ValueError(f"run {run.id} skips from {run.episodes} to {report.generation}")
+        if report.generation == run.episodes:
+            run.episodes += 1
+            rows.append({"run_id": run.id, "generation": run.episodes, **dict(report.score)})
     if rows:
         session.connection().execute(insert(Generation), rows)
 

@@ -1,6 +1,6 @@
 """The tables of studies that came from elsewhere. Any change here needs a migration."""
 
-from sqlalchemy import JSON, BigInteger
+from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel
 
 
@@ -22,20 +22,13 @@ class StudyOrigin(SQLModel, table=True):
 
 
 class ImportedRun(SQLModel, table=True):
-    """What a spec would say of a run that was read from logs. What they lack is null."""
+    """What else its logs say of a run that was read from them."""
 
     __tablename__ = "imported_run"
 
     run_id: int = Field(foreign_key="run.id", ondelete="CASCADE", primary_key=True)
-    lofi_episodes: int
-    """Its first episodes that are known to be LoFi. It has a switch if others follow."""
-    steps: int = Field(sa_type=BigInteger)
-    """At the end of its last episode."""
-    hifi_steps: int | None = Field(default=None, sa_type=BigInteger)
     train_seconds: float | None = None
     """As the other tool measured it, over all phases."""
-    has_intrusions: bool = False
-    has_drift: bool = False
     files: list[str] = Field(default_factory=list, sa_type=JSON)
     marks: bytes = b""
-    """From its episodes to steps and seconds; see `rollups.write_imported`."""
+    """Its `time_marks`, if each episode was timed."""

@@ -1,7 +1,6 @@
 """The lock under which a study's rows change, and the states that follow from them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from sqlalchemy import update
 from sqlmodel import Session, col, select
@@ -10,8 +9,6 @@ from mifi_backend.store.errors import NotFoundError
 from mifi_backend.store.tables import ENDED, ON_REQUEST, Job, Run, State, Study
 
 MAX_ID = 2**31 - 1
-
-Report = TypeVar("Report")
 
 
 def lock_study(session: Session, study_id: int, *, changing: bool = True) -> Study:
@@ -37,29 +34,6 @@ def jobs_of(session: Session, study_id: int) -> Sequence[Job]:
     """The jobs that the study needs in order to finish."""
     needed = col(Job.kind).not_in(ON_REQUEST)
     return session.exec(select(Job).where(Job.study_id == study_id, needed)).all()
-
-
-def count_new(
-    runs: Mapping[int, Run],
-    reports: Sequence[Report],
-    span: Callable[[Report], tuple[int, int, int]],
-) -> list[Report]:
-    """The reports that are not stored yet, which are added to their runs' `episodes`.
-
-    `span` gives a report's run id, its first episode or generation, and how many it has.
-    """
-    new, stored = [], {run_id: run.episodes for run_id, run in runs.items()}
-    for report in reports:
-        run_id, first, count = span(report)
-        if first > stored[run_id]:
-            raise ValueError(f"run {run_id} skips from {stored[run_id]} to {first}")
-        if first == stored[run_id]:
-            stored[run_id] += count
-            new.append(report)
-    for run_id, count in stored.items():
-        if count != runs[run_id].episodes:
-            runs[run_id].episodes = count
-    return new
 
 
 def settle(session: Session, study: Study) -> None:

@@ -154,6 +154,8 @@ class Run(SQLModel, table=True):
     failure: str | None = None
     episodes: int = 0
     """Stored so far."""
+    steps: int = Field(default=0, sa_type=BigInteger, sa_column_kwargs={"server_default": "0"})
+    """Flown so far, those of open episodes included."""
     switch_weights_path: str | None = None
     weights_path: str | None = None
     model_path: str | None = None
@@ -194,10 +196,24 @@ class Episode(SQLModel, table=True):
     run_id: int = Field(primary_key=True)
     episode: int = Field(primary_key=True)
     reward: float
-    mean_drift_rad: float | None
     step: int
-    intrusion_steps: int | None
+    """The run's steps when this episode, and all before it, had ended."""
+    length: int
     simulator: str | None
+    metrics: bytes
+    """The values of those that its run's record names; see `records.pack_metrics`."""
+
+
+class RunRecord(SQLModel, table=True):
+    """What a run has flown; see `records`."""
+
+    __tablename__ = "run_record"
+
+    run_id: int = owner("run", primary_key=True)
+    metrics: list[str] = Field(sa_type=JSON)
+    usage: list[dict[str, Any]] = Field(sa_type=JSON)
+    """A `SimulatorUse` for each level of fidelity."""
+    marks: bytes
 
 
 class Generation(SQLModel, table=True):
@@ -223,9 +239,9 @@ class Diagnostic(SQLModel, table=True):
     __table_args__ = STORED_IN_KEY_ORDER
 
     run_id: int = owner("run", primary_key=True)
-    episode: int = Field(primary_key=True)
-    """The last of its round."""
-    step: int
+    episode: int | None
+    """The last that was stored by then."""
+    step: int = Field(primary_key=True)
     actor_loss: float | None = None
     critic_loss: float | None = None
     ent_coef: float | None = None

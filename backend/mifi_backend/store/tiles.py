@@ -4,12 +4,15 @@ A run's episodes fall into buckets of 1, 8, 64... episodes. Bucket 0 starts at t
 width, so no bucket spans it and the LoFi phase has negative indices. A tile is a row with up to
 `TILE_BUCKETS` consecutive buckets as little-endian float32. The constants below are part of the
 stored format: changing one needs a migration that rebuilds the tiles from the episodes.
+
+Where episodes differ in length, neither the switch nor their number is known beforehand. A run's
+tiles are then laid out anew, from its finest ones, when it switches or needs another width.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +20,14 @@ from sqlalchemy import Connection, bindparam, delete, select
 from sqlmodel import col
 
 from mifi.analysis import Buckets
-from mifi.analysis.course import EPISODE_METRICS, Course
+from mifi.analysis.course import Course
 from mifi_backend.store.tables import CurveTile
 from mifi_backend.store.upsert import upsert
 
-METRICS = EPISODE_METRICS
 FANOUT = 8
 TILE_BUCKETS = 240  # a multiple of FANOUT, and a row that Postgres does not move out of line
 COARSEST_BUCKETS = 512
 _STORED = np.dtype("<f4")
-_WORSE = np.array([[-1.0], [1.0], [1.0]])  # the direction in which each metric is bad
 
 Values = NDArray[np.floating[Any]]
 _Stored = dict[tuple[int, int, str], tuple[bytes, bytes]]
@@ -37,7 +38,7 @@ class Grid:
     """A run's buckets of one width."""
 
     switch: int
-    """The run's LoFi episodes."""
+    """The episode at which bucket 0 starts."""
     width: int
 
     def bucket_of(self, episode: int) -> int:
@@ -56,6 +57,20 @@ class Grid:
         return edges
 
 
+class Layout(NamedTuple):
+    """The grids that a run has tiles in."""
+
+    switch: int
+    widths: tuple[int, ...]
+
+    @classmethod
+    def of(cls, course: Course) -> "Layout":
+        episodes, widths = course.episodes if course.is_counted else course.record.episodes, [1]
+        while episodes > widths[-1] * COARSEST_BUCKETS:
+            widths.append(widths[-1] * FANOUT)
+        return cls(course.lofi_episodes if course.is_settled else 0, tuple(widths))
+
+
 @dataclass(frozen=True)
 class Tail:
     """All of a run's episodes from `first_episode` on."""
@@ -63,7 +78,13 @@ class Tail:
     course: Course
     first_episode: int
     values: Values
-    """(metric, episode)"""
+    """(curve, episode)"""
+    stored: Layout
+    """That of its tiles so far."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(curve.name for curve in self.course.curves)
 
 
 @dataclass(frozen=True)
@@ -76,49 +97,51 @@ class Stretch:
     stored_episodes: int
 
 
-def widths(total_episodes: int) -> list[int]:
-    found = [1]
-    while total_episodes > found[-1] * COARSEST_BUCKETS:
-        found.append(found[-1] * FANOUT)
-    return found
-
-
 def read(connection: Connection, metric: str, stretches: Sequence[Stretch]) -> list[Buckets]:
     """At most one stretch for each run and width; none may be empty."""
     spans = [
         (s.run_id, s.grid.width, s.grid.tile_of(s.episodes[0]), s.grid.tile_of(s.episodes[-1]))
         for s in stretches
     ]
-    stored = _fetch(connection, [metric], spans)
+    stored = _fetch(connection, metric, spans)
     return [_buckets(s, *stored[s.run_id, s.grid.width, metric]) for s in stretches]
 
 
 def write(connection: Connection, tails: Mapping[int, Tail]) -> None:
     """Bring these runs' tiles up to date with their newest episodes."""
-    stored = _open_tiles(connection, tails)
-    _store_tails(connection, tails, stored)
+    tails = {run_id: _in_present_layout(connection, run_id, t) for run_id, t in tails.items()}
+    _store_tails(connection, tails, _fetch(connection, None, _open_spans(tails)))
 
 
 def truncate(connection: Connection, tails: Mapping[int, Tail]) -> None:
     """As `write`, for tails that end before what is stored does."""
-    stored = _open_tiles(connection, tails)
+    tails = {run_id: _in_present_layout(connection, run_id, t) for run_id, t in tails.items()}
+    stored = _fetch(connection, None, _open_spans(tails))
     for run_id, width, tile, _ in _open_spans(tails):
         later = col(CurveTile.run_id) == run_id, col(CurveTile.width) == width
         connection.execute(delete(CurveTile).where(*later, col(CurveTile.tile) >= tile))
     _store_tails(connection, tails, stored)
 
 
+def _in_present_layout(connection: Connection, run_id: int, tail: Tail) -> Tail:
+    """If its course has outgrown its tiles, they are deleted, and the tail holds the whole run."""
+    if (layout := Layout.of(tail.course)) == tail.stored:
+        return tail
+    grid, values = Grid(tail.stored.switch, 1), tail.values
+    if kept := tail.first_episode:
+        finest = _fetch(connection, None, [(run_id, 1, grid.tile_of(0), grid.tile_of(kept - 1))])
+        values = _after([finest[run_id, 1, name][0] for name in tail.names], kept, values)
+    connection.execute(delete(CurveTile).filter_by(run_id=run_id))
+    return Tail(tail.course, 0, values, layout)
+
+
 def _open_spans(tails: Mapping[int, Tail]) -> list[tuple[int, int, int, int]]:
     return [
         (run_id, width, tile, tile)
         for run_id, tail in tails.items()
-        for width in widths(tail.course.episodes)
-        for tile in [Grid(tail.course.lofi_episodes, width).tile_of(tail.first_episode)]
+        for width in tail.stored.widths
+        for tile in [Grid(tail.stored.switch, width).tile_of(tail.first_episode)]
     ]
-
-
-def _open_tiles(connection: Connection, tails: Mapping[int, Tail]) -> _Stored:
-    return _fetch(connection, METRICS, _open_spans(tails))
 
 
 _TILES = (
@@ -126,15 +149,15 @@ _TILES = (
     .where(
         col(CurveTile.run_id).in_(bindparam("run_ids", expanding=True)),
         col(CurveTile.width) == bindparam("width"),
-        col(CurveTile.metric).in_(bindparam("metrics", expanding=True)),
         col(CurveTile.tile).between(bindparam("first"), bindparam("last")),
     )
     .order_by(col(CurveTile.run_id), col(CurveTile.metric), col(CurveTile.tile))
 )
+_TILES_OF_METRIC = _TILES.where(col(CurveTile.metric) == bindparam("metric"))
 
 
 def _fetch(
-    connection: Connection, metrics: Sequence[str], spans: Sequence[tuple[int, int, int, int]]
+    connection: Connection, only: str | None, spans: Sequence[tuple[int, int, int, int]]
 ) -> _Stored:
     """Spans (run, width, first tile, last tile) joined end to end, by (run, width, metric)."""
     alike = defaultdict(list)
@@ -142,8 +165,8 @@ def _fetch(
         alike[width, first, last].append(run_id)
     parts = defaultdict(list)
     for (width, first, last), run_ids in alike.items():
-        wanted = {"run_ids": run_ids, "metrics": metrics, "width": width}
-        rows = connection.execute(_TILES, wanted | {"first": first, "last": last}).all()
+        wanted = {"run_ids": run_ids, "metric": only, "width": width, "first": first, "last": last}
+        rows = connection.execute(_TILES_OF_METRIC if only else _TILES, wanted).all()
         for run_id, metric, means, worst in rows:
             parts[run_id, width, metric].append((means, worst))
     return {
@@ -174,39 +197,42 @@ def _store_tails(connection: Connection, tails: Mapping[int, Tail], stored: _Sto
 def _spliced(run_id: int, tail: Tail, stored: _Stored) -> Iterator[dict[str, Any]]:
     """The tiles that a tail changes. Those of each width are merged into the next one's."""
     episodes = tail.first_episode + tail.values.shape[1]
-    changed = tail.first_episode - tail.course.lofi_episodes
+    changed, names = tail.first_episode - tail.stored.switch, tail.names
+    worse = np.array([[-1.0 if curve.higher_is_better else 1.0] for curve in tail.course.curves])
     means = worst = tail.values.astype(_STORED)
-    for width in widths(tail.course.episodes):
-        grid = Grid(tail.course.lofi_episodes, width)
+    for width in tail.stored.widths:
+        grid = Grid(tail.stored.switch, width)
         start = grid.first_bucket(changed // TILE_BUCKETS)
         if changed > start:
-            old = [stored[run_id, width, metric] for metric in METRICS]
+            old = [stored[run_id, width, name] for name in names]
             means = _after([m for m, _ in old], changed - start, means)
             worst = _after([w or m for m, w in old], changed - start, worst)
-        yield from _rows(run_id, width, start, means, worst)
+        yield from _rows(run_id, names, width, start, means, worst)
         changed = start // FANOUT
-        if buckets := means.shape[1]:
-            counts = np.diff(grid.edges(start, buckets, episodes))
+        if (buckets := means.shape[1]) and width < tail.stored.widths[-1]:
+            known = np.isfinite(means)  # an episode may lack a metric
+            counts = known * np.diff(grid.edges(start, buckets, episodes))
             cuts = np.arange(changed * FANOUT - start, buckets, FANOUT).clip(0)
-            sums = np.add.reduceat(means * counts, cuts, axis=1)
-            means = (sums / np.add.reduceat(counts, cuts)).astype(_STORED)
-            worst = (np.maximum.reduceat(worst * _WORSE, cuts, axis=1) * _WORSE).astype(_STORED)
+            sums = np.add.reduceat(np.where(known, means, 0) * counts, cuts, axis=1)
+            with np.errstate(invalid="ignore"):
+                means = (sums / np.add.reduceat(counts, cuts, axis=1)).astype(_STORED)
+            worst = (np.fmax.reduceat(worst * worse, cuts, axis=1) * worse).astype(_STORED)
 
 
 def _after(tiles: Sequence[bytes], kept: int, values: Values) -> Values:
-    head = np.frombuffer(b"".join(tiles), _STORED).reshape(len(METRICS), -1)[:, :kept]
+    head = np.frombuffer(b"".join(tiles), _STORED).reshape(len(tiles), -1)[:, :kept]
     return np.concatenate([head, values], axis=1)
 
 
 def _rows(
-    run_id: int, width: int, start: int, means: Values, worst: Values
+    run_id: int, names: Sequence[str], width: int, start: int, means: Values, worst: Values
 ) -> Iterator[dict[str, Any]]:
     stop = start + means.shape[1]
     for tile in (
         range(start // TILE_BUCKETS, (stop - 1) // TILE_BUCKETS + 1) if stop > start else ()
     ):
         part = slice(max(tile * TILE_BUCKETS - start, 0), (tile + 1) * TILE_BUCKETS - start)
-        for index, metric in enumerate(METRICS):
+        for index, metric in enumerate(names):
             yield {
                 "run_id": run_id,
                 "width": width,

@@ -8,7 +8,8 @@ from sqlalchemy import Connection, Row, Select, delete, select
 from sqlmodel import col
 
 from mifi import analysis
-from mifi.analysis.course import Course, Floats
+from mifi.analysis.course import Course
+from mifi.analysis.marks import Floats
 from mifi_backend.store.tables import Episode, PairedTransfer, Transfer
 from mifi_backend.store.upsert import upsert
 
@@ -36,10 +37,13 @@ def cut_back(
 ) -> None:
     """Keep only what follows from the first `episodes` of these runs."""
     for run_id, transfer in read_transfers(connection, episodes, table).items():
-        observed = episodes[run_id] - courses[run_id].lofi_episodes
-        if observed < transfer.after_episodes:
+        course = courses[run_id]
+        observed = episodes[run_id] - course.lofi_episodes
+        if course.switch is None or observed < course.windows[1]:
             connection.execute(delete(table).where(col(table.run_id) == run_id))
-        elif observed < transfer.observed_episodes:
+        elif observed < transfer.observed_episodes or (
+            transfer.recovery == "not_recovered" and episodes[run_id] < course.episodes
+        ):
             pending = {"recovery": "pending", "observed_episodes": observed}
             upsert(connection, table, [_to_row(run_id, transfer) | pending])
 

@@ -20,7 +20,7 @@ from mifi.analysis.figures.heatmaps import NOT_LOGGED
 from mifi.analysis.figures.lines import WORST_NOTE, CurvePlot
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import translucent
-from mifi.analysis.figures.views import X_UNITS, Curves, Scale, curve_views, x_axis, x_title
+from mifi.analysis.figures.views import X_UNITS, Curves, Scale, curve_views, x_axis, x_of, x_title
 from mifi.analysis.inputs import Buckets, CellKey, Diagnostics, StudyResults
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import count
@@ -39,15 +39,15 @@ DIAGNOSTICS = {
 
 
 def learning_curves(study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
-    canvas, views = Canvas("curves", options), curve_views(study, options)
+    canvas, views, x = Canvas("curves", options), curve_views(study, options), x_of(study, options)
     plot, chosen = (
-        CurvePlot(canvas, study, options, views, X_UNITS[options.x]),
+        CurvePlot(canvas, study, options, views, X_UNITS[x]),
         filtered(study, options),
     )
     if not plot.has_something(curves):
         return canvas.empty(_why_empty(chosen), plot.columns)
     end = max(view.end for view in views.values())
-    plot.draw(curves, x_axis(canvas, x_title(study, options.x), options, [0, end]))
+    plot.draw(curves, x_axis(canvas, x_title(study, x), options, [0, end]))
     switches: dict[tuple[float, str], str] = {}
     handovers: dict[str, dict[tuple[float, float], CellKey]] = {}
     for key, view in views.items():
@@ -76,16 +76,17 @@ def run_curve(study: StudyResults, options: FigureOptions, curves: Curves) -> Fi
     """The curve of the one run in `study`, over its unsmoothed episodes."""
     options = options.model_copy(update={"panels": "split", "seeds": "single"})
     canvas, views = Canvas("run_curve", options), curve_views(study, options)
-    plot = CurvePlot(canvas, study, options, views, X_UNITS[options.x])
+    x = x_of(study, options)
+    plot = CurvePlot(canvas, study, options, views, X_UNITS[x])
     if not plot.has_something(curves):
         return canvas.empty(_why_empty(study), plot.columns)
     ((key, view),) = views.items()
     (track,) = view.tracks
-    plot.draw(curves, x_axis(canvas, x_title(study, options.x), options, [0, view.end]))
+    plot.draw(curves, x_axis(canvas, x_title(study, x), options, [0, view.end]))
     canvas.data[-1] |= {"opacity": 1, "line": {"color": plot.colour(key), "width": 2}}
     canvas.layout |= {"showlegend": False, "annotations": []}
     if view.smoothing and (loaded := track.loaded(curves)):
-        episodes = track.worst_line(curves, options.metric == "reward", options.width)
+        episodes = track.worst_line(curves, plot.curve.higher_is_better, options.width)
         plot.line("episodes", key, episodes, 1, opacity=0.22, hoverinfo="skip")
         canvas.notes = [f"Averaged over {count(view.smoothing, 'episode')}."]
         if curves[loaded[0].run_id].count.max() > 1:
@@ -157,7 +158,8 @@ def _mark_phases(canvas: Canvas, course: Course, scale: Scale, panels: Sequence[
         x = scale.at(course.switch)
         for panel in panels:
             canvas.upright(x, panel, canvas.theme.muted)
-        names = [SIMULATOR_NAMES[name] for name in course.simulators or ()] or ["LoFi", "HiFi"]
+        labels = course.plan.simulators if course.plan else ("LoFi", "HiFi")
+        names = [SIMULATOR_NAMES.get(label) or plain(label, 32) for label in labels]
         for name, anchor in zip(names, ("right", "left"), strict=True):
             place = {"x": x, "xref": "x", "xanchor": anchor, "y": 1, "yanchor": "top"}
             canvas.label(name, font=canvas.font(11), borderpad=4, **place)

@@ -7,19 +7,14 @@ import numpy as np
 from mifi.analysis.figures import series
 from mifi.analysis.figures.canvas import Canvas, Json, typed, uid
 from mifi.analysis.figures.looks import Looks, cell_label, identity, series_label
-from mifi.analysis.figures.options import CurveMetric, FigureOptions
+from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.series import Line
 from mifi.analysis.figures.style import translucent
-from mifi.analysis.figures.views import CellView, Curves
+from mifi.analysis.figures.views import CellView, Curves, chosen_curve, y_title
 from mifi.analysis.inputs import CellKey, RunResult, Series, StudyResults
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import count, split_name
 
-Y_TITLES: Mapping[CurveMetric, str] = {
-    "reward": "Reward per episode",
-    "intrusions": "Intrusion steps per episode",
-    "drift": "Mean drift (rad)",
-}
 WORST_NOTE = "Faint lines follow the worst single episodes; zoom in to see every episode."
 MAX_POINTS = 18_000
 """Of a whole figure, so that a browser draws it at once."""
@@ -94,6 +89,7 @@ class CurvePlot(Panels):
     ) -> None:
         super().__init__(canvas, study, options)
         self.options, self.views, self.x_unit = options, views, x_unit
+        self.curve = chosen_curve(study, options)
         # Without seeds, only its id tells one run from another.
         self._seeded = all(run.seed is not None for run in study.runs)
         self.columns = [*self.looks.columns, "seed", x_unit, options.metric, "std", "n"]
@@ -106,8 +102,8 @@ class CurvePlot(Panels):
         return any(zoomed or t.loaded(curves) for view in self.views.values() for t in view.tracks)
 
     def draw(self, curves: Curves, x: Json) -> None:
-        canvas, y_title = self.canvas, Y_TITLES[self.options.metric]
-        self.lay_out(self.views, x, canvas.axis(y_title, uirevision=y_title))
+        canvas, title = self.canvas, y_title(self.curve)
+        self.lay_out(self.views, x, canvas.axis(title, uirevision=title))
         single = self.options.seeds == "single"
         # These options bring other traces, which would not be hidden with the rest of their group.
         canvas.layout["legend"]["uirevision"] = f"{single}-{self.options.smoothing == 0}"
@@ -118,7 +114,7 @@ class CurvePlot(Panels):
             if self.options.smoothing == 0:
                 loaded = (curves[run.run_id] for t in view.tracks for run in t.loaded(curves))
                 merged = curves if any(buckets.count.max() > 1 for buckets in loaded) else {}
-                worst[key] = view.worst_line(merged, self.options.metric == "reward", points)
+                worst[key] = view.worst_line(merged, self.curve.higher_is_better, points)
             self._lines[key] = (view.run_lines if single else view.mean_line)(curves, points)
         # All bands go under all lines. A cell without episodes has its traces too, so that it
         # starts hidden if the reader has hidden its group.

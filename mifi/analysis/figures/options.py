@@ -5,8 +5,6 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 ThemeName = Literal["light", "dark"]
-CurveMetric = Literal["reward", "intrusions", "drift"]
-EPISODE_METRIC = {"reward": "reward", "intrusions": "intrusion_steps", "drift": "mean_drift_rad"}
 COMPARED = (
     "eval_reward",
     "gain",
@@ -31,10 +29,11 @@ class FigureOptions(BaseModel):
     """Show only these splits; all if empty."""
     variant: list[str] = []
     """Show only these variants; all if empty."""
-    metric: CurveMetric = "reward"
-    """What learning curves show."""
-    x: Literal["episodes", "steps", "time"] = "episodes"
-    """What learning curves are drawn against. Time is in minutes, modelled or logged."""
+    metric: str = Field("reward", max_length=200)
+    """What learning curves show: the reward, or a metric of the task's training episodes."""
+    x: Literal["episodes", "steps", "time"] | None = None
+    """What learning curves are drawn against. Time is in minutes, modelled or logged. If absent,
+    it is steps where a task's episodes differ in length, and otherwise episodes."""
     seeds: Literal["band", "single"] = "band"
     """Mean and standard deviation across seeds, or a line for each."""
     panels: Literal["algorithm", "split"] = "algorithm"

@@ -53,12 +53,24 @@ def smooth(runs: Sequence[Buckets], seam: int, window: float) -> list[Side]:
     for row, run, run_edges in zip(values, runs, edges, strict=True):
         first, last = run_edges[0], run_edges[-1]
         reached = slice(np.searchsorted(grid[1:], first, "right"), np.searchsorted(grid[:-1], last))
-        totals = np.append(0, np.cumsum(run.mean * run.count))
         low, high = np.maximum(start[reached], first), np.minimum(stop[reached], last)
-        sums = np.interp(high, run_edges, totals) - np.interp(low, run_edges, totals)
-        row[reached] = sums / (high - low)
+        row[reached] = _means_between(run, run_edges, low, high)
     sides = (slice(0, split), slice(split, None))
     return [(middle[side], values[:, side]) for side in sides]
+
+
+def _means_between(run: Buckets, edges: Integers, low: Floats, high: Floats) -> Floats:
+    """Of the episodes that have a value; NaN where none has."""
+
+    def sums(values: Floats) -> Floats:
+        totals = np.append(0, np.cumsum(values * run.count))
+        between: Floats = np.interp(high, edges, totals) - np.interp(low, edges, totals)
+        return between
+
+    if (known := np.isfinite(run.mean)).all():
+        return sums(run.mean) / (high - low)
+    counts = sums(known.astype(np.float64))
+    return sums(np.where(known, run.mean, 0)) / np.where(counts > 0, counts, np.nan)
 
 
 def on_one_grid(groups: Sequence[Sequence[Side]]) -> Sequence[Side]:

@@ -1,19 +1,20 @@
-"""The share of LoFi in a run's episodes and in its replay buffer, which follow from its spec."""
+"""The share of LoFi in a run's episodes and in its replay buffer, from the record of its steps."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
 from mifi.analysis.figures.canvas import Canvas, Figure, Table, filtered, typed
+from mifi.analysis.figures.curves import NO_EPISODES
 from mifi.analysis.figures.lines import Panels
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.views import x_axis, x_title
 from mifi.analysis.inputs import CellKey, Floats, Integers, RunResult, StudyResults
+from mifi.analysis.marks import unpack_marks
 from mifi.analysis.tables import Value
 from mifi.spec import Algorithm, RunSpec, StudySpec
-from mifi.spec.schedules import buffer_lofi_share, lofi_episodes
+from mifi.spec.hyperparameters import OffPolicy
 
 BUFFER_POINTS = 200
 EPISODE_POINTS = 50
@@ -25,7 +26,8 @@ _Shares = tuple[Integers, Floats]
 
 
 def mixes(run: RunResult) -> bool:
-    return run.course.planned and 0 < run.course.lofi_episodes < run.course.episodes
+    plan = run.course.plan
+    return plan is not None and 0 < plan.lofi_steps < plan.steps
 
 
 def lofi_shares(study: StudyResults, options: FigureOptions) -> Figure:
@@ -35,7 +37,8 @@ def lofi_shares(study: StudyResults, options: FigureOptions) -> Figure:
     columns = [*panels.looks.columns, "share_of", "steps", "lofi_share_percent"]
     if study.spec is None or not shown.runs:
         return canvas.empty(NO_MIX if study.spec else "Logs do not record this.", columns)
-    lines = _lines(study.spec, shown)
+    if not (lines := _lines(study.spec, shown.where(_flown_steps))):
+        return canvas.empty(NO_EPISODES, columns)
     whole = [0, max(run.course.steps for run in shown.runs)]
     y = canvas.axis("LoFi share (%)", range=[-4, 104])
     panels.lay_out(shown.by_cell, x_axis(canvas, x_title(study, "steps"), options, whole), y)
@@ -51,10 +54,8 @@ def lofi_shares(study: StudyResults, options: FigureOptions) -> Figure:
             hovertemplate=f"<b>%{{fullData.name}}</b><br>%{{y:.1f}}% of the {part}<br>"
             "%{x:,.0f} steps<extra></extra>",
         )
-    if len(shown.runs) > 1 and "interleave" in {
-        study.spec.variant(v).schedule for v in shown.variants
-    }:
-        canvas.notes.append("Interleaving is drawn for the lowest seed.")
+    if any(len(runs) > 1 for runs in shown.by_cell.values()):
+        canvas.notes.append("Each line is of the lowest seed among those that have come furthest.")
 
     def rows() -> Iterator[Sequence[Value]]:
         for (key, part), (steps, percent) in lines.items():
@@ -66,40 +67,51 @@ def lofi_shares(study: StudyResults, options: FigureOptions) -> Figure:
 
 def _lines(study: StudySpec, shown: StudyResults) -> dict[tuple[CellKey, str], _Shares]:
     lines: dict[tuple[CellKey, str], _Shares] = {}
-    schedules: dict[RunSpec, _Shares] = {}
-    for key, (first, *_) in shown.by_cell.items():
-        spec = study.variant(key.variant)
-        run = RunSpec(
-            cast(Algorithm, key.algorithm), key.lofi_percent, first.seed or 0, key.variant
-        )
-        any_algorithm = replace(run, algorithm=study.algorithms[0])
-        if any_algorithm not in schedules:
-            schedules[any_algorithm] = _of_episodes(spec, run)
-        lines[key, "episodes"] = schedules[any_algorithm]
-        if held := _of_buffer(spec, run):
-            lines[key, "buffer"] = held
+    for key, runs in shown.by_cell.items():
+        spec, furthest = study.variant(key.variant), max(runs, key=_flown_steps)
+        run = RunSpec(cast(Algorithm, key.algorithm), key.lofi_percent, 0, key.variant)
+        _, steps, lofi_steps = unpack_marks(marks := furthest.course.record.marks)
+        edges = _edges(furthest, EPISODE_POINTS if furthest.course.handover else 1)
+        means = np.diff(np.interp(edges, steps, lofi_steps)) / np.diff(edges)
+        # A staircase of means, whose area is the run's whole LoFi share.
+        lines[key, "episodes"] = edges.repeat(2)[1:-1], 100 * means.repeat(2)
+        if isinstance(settings := spec.hyperparameters.of(run.algorithm), OffPolicy):
+            capacity = max(settings.buffer_size // spec.n_envs, 1) * spec.n_envs
+            flush = (spec.flush_round(run) or 0) * spec.round_steps
+            ends = _edges(furthest, BUFFER_POINTS)[1:]
+            together = spec.round_steps if furthest.course.even else 1
+            percent = 100 * buffer_lofi_share(marks, ends, capacity, flush, together)
+            if 0 < flush < ends[-1]:  # a drop on the spot, not a slope to the next point
+                after = np.searchsorted(ends, flush, "right")
+                ends, percent = np.insert(ends, after, flush), np.insert(percent, after, 0)
+            lines[key, "buffer"] = ends, percent
     return lines
 
 
-def _of_buffer(spec: StudySpec, run: RunSpec) -> _Shares | None:
-    ends = _rounds(spec, run, BUFFER_POINTS)[1:]
-    if (held := buffer_lofi_share(spec, run, ends)) is None:
-        return None
-    percent = 100 * held
-    if flush := spec.flush_round(run):  # a drop on the spot, not a slope to the next point
-        after = np.searchsorted(ends, flush, "right")
-        ends, percent = np.insert(ends, after, flush), np.insert(percent, after, 0)
-    return spec.round_steps * ends, percent
+def buffer_lofi_share(
+    marks: bytes, ends: Integers, capacity: int, flush: int, together: int
+) -> Floats:
+    """Of the transitions held at the steps `ends`, by a buffer that is emptied at step `flush`.
+
+    Episodes of `together` steps in all are flown side by side, and so leave it side by side.
+    """
+    _, steps, lofi_steps = unpack_marks(marks)
+    starts = np.maximum(ends - capacity, np.where(ends > flush, flush, 0))
+    edges = np.union1d(starts // together, starts // together + 1) * together
+    gone = np.interp(starts, edges, np.interp(edges, steps, lofi_steps))
+    share: Floats = (np.interp(ends, steps, lofi_steps) - gone) / (ends - starts)
+    return share
 
 
-def _of_episodes(spec: StudySpec, run: RunSpec) -> _Shares:
-    """A staircase of means, whose area is the run's whole LoFi share."""
-    edges = _rounds(spec, run, EPISODE_POINTS if spec.handover(run.lofi_percent) else 1)
-    means = np.diff(lofi_episodes(spec, run, edges)) / np.diff(edges) / spec.n_envs
-    return spec.round_steps * edges.repeat(2)[1:-1], 100 * means.repeat(2)
+def _edges(run: RunResult, stretches: int) -> Integers:
+    """Steps that are evenly spaced over the budget, and the switch, as far as the run has flown."""
+    course = run.course
+    assert course.plan
+    unit = course.plan.n_envs * course.plan.round_length
+    spaced = np.linspace(0, course.steps // unit, stretches + 1).round() * unit
+    switch = np.interp(course.seam, *course.step_marks())
+    return np.unique(np.append(spaced, switch).clip(max=_flown_steps(run))).astype(np.int64)
 
 
-def _rounds(spec: StudySpec, run: RunSpec, stretches: int) -> Integers:
-    """Evenly spaced, and at the switch."""
-    spaced = np.linspace(0, spec.rounds, stretches + 1).round().astype(np.int64)
-    return np.union1d(spaced, [spec.switch_round(run.lofi_percent) or 0])
+def _flown_steps(run: RunResult) -> float:
+    return float(unpack_marks(run.course.record.marks)[1, -1])

@@ -26,7 +26,8 @@ NOT_YET = "No run is near its switch yet.<br>This fills in as runs reach it."
 
 
 def aligned_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, CellView]:
-    shown = _switching(study, options)
+    # A run has no place here until its switch episode is known.
+    shown = _switching(study, options).where(lambda run: run.course.is_settled)
     if not shown.runs:
         return {}
     low, high = _span(shown)
@@ -74,7 +75,7 @@ def transfer_view(study: StudyResults, options: FigureOptions, curves: Curves) -
         f"A diamond marks the {'paired' if study.is_paired else 'raw'} recovery.",
     )
     if not plot.has_something(curves):
-        return canvas.empty(NOT_YET if views else NO_SWITCH, columns)
+        return canvas.empty(NOT_YET if _switching(study, options).runs else NO_SWITCH, columns)
     span = _span(_switching(study, options))
     x = x_axis(canvas, "From the switch (episodes)", options, span)
     plot.draw(curves, x)

@@ -4,10 +4,19 @@ from collections.abc import Iterator, Sequence
 
 from mifi.analysis.figures.canvas import Canvas, Figure, Table, plain, typed, uid
 from mifi.analysis.figures.curves import NO_EPISODES
-from mifi.analysis.figures.lines import MAX_POINTS, Y_TITLES
+from mifi.analysis.figures.lines import MAX_POINTS
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import translucent
-from mifi.analysis.figures.views import X_UNITS, Curves, curve_views, x_axis, x_title
+from mifi.analysis.figures.views import (
+    X_UNITS,
+    Curves,
+    chosen_curve,
+    curve_views,
+    x_axis,
+    x_of,
+    x_title,
+    y_title,
+)
 from mifi.analysis.inputs import StudyResults
 from mifi.analysis.tables import Value
 
@@ -17,12 +26,13 @@ def trial_curves(
 ) -> Figure:
     """A trial is the runs of one `variant`."""
     canvas, views = Canvas("trials", options), curve_views(trials, options)
-    columns = ["trial", X_UNITS[options.x], options.metric, "std", "n"]
+    x = x_of(trials, options)
+    columns = ["trial", X_UNITS[x], options.metric, "std", "n"]
     if not views or not any(run.episodes for run in trials.runs):
         return canvas.empty(NO_EPISODES, columns)
     whole = [0, max(view.end for view in views.values())]
-    canvas.layout["xaxis"] = x_axis(canvas, x_title(trials, options.x), options, whole)
-    canvas.layout["yaxis"] = canvas.axis(Y_TITLES[options.metric])
+    canvas.layout["xaxis"] = x_axis(canvas, x_title(trials, x), options, whole)
+    canvas.layout["yaxis"] = canvas.axis(y_title(chosen_curve(trials, options)))
     points = min(options.width, max(20, MAX_POINTS // len(views)))
     lines = {key: view.mean_line(curves, points) for key, view in views.items()}
     for key in sorted(lines, key=lambda key: key.variant == best):

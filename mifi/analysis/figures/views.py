@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mifi.analysis.course import WINDOW_EPISODES, Course
+from mifi.analysis.course import WINDOW_EPISODES, Course, Curve
 from mifi.analysis.figures import series
-from mifi.analysis.figures.canvas import Canvas, Json, filtered
-from mifi.analysis.figures.options import EPISODE_METRIC, FigureOptions
+from mifi.analysis.figures.canvas import Canvas, Json, filtered, plain
+from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.series import Line, Side
 from mifi.analysis.inputs import Buckets, CellKey, Floats, RunResult, StudyResults
 from mifi.analysis.metrics import METRICS
+from mifi.core.errors import refuse
 
 X_UNITS = {"episodes": "episodes", "steps": "steps", "time": "minutes"}
 Curves = Mapping[int, Buckets]
@@ -42,7 +43,7 @@ class Scale:
 
 @dataclass(frozen=True)
 class Track:
-    """Runs that take the same course: a whole cell of a planned study, or often one log."""
+    """Runs that take the same course: a whole cell, or one run where episodes differ in length."""
 
     runs: Sequence[RunResult]
     scale: Scale
@@ -126,18 +127,41 @@ class CellView:
 def by_course(runs: Iterable[RunResult]) -> list[list[RunResult]]:
     alike = defaultdict(list)
     for run in runs:
-        alike[run.course].append(run)
+        alike[run.course, run.course.even or run.course.record.marks].append(run)
     return list(alike.values())
 
 
+def curves_of(study: StudyResults) -> list[Curve]:
+    """Those that any of its runs has, the reward first."""
+    kinds = dict.fromkeys(run.course.curves for run in study.runs)
+    return list({curve.name: curve for curves in kinds for curve in curves}.values())
+
+
+def chosen_curve(study: StudyResults, options: FigureOptions) -> Curve:
+    """Raises `SpecError` for one that the task lacks. Logs may lack any, and then show nothing."""
+    curves = curves_of(study)
+    for curve in curves:
+        if options.metric in (curve.name, curve.option):
+            return curve
+    if any(run.course.planned for run in study.runs):
+        raise refuse("metric", f"should be one of {', '.join(curve.option for curve in curves)}")
+    return Curve(options.metric, options.metric, options.metric)
+
+
+def x_of(study: StudyResults, options: FigureOptions) -> str:
+    """Where lengths vary, equal numbers of episodes are no equal amounts of training."""
+    varies = any(run.course.planned and not run.course.even for run in study.runs)
+    return options.x or ("steps" if varies else "episodes")
+
+
 def curve_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, CellView]:
-    views = {}
+    views, name, x = {}, chosen_curve(study, options).name, x_of(study, options)
     for key, runs in filtered(study, options).by_cell.items():
         tracks = [
             Track(alike, scale, *scale.visible(options.x_min, options.x_max))
             for alike in by_course(runs)
-            if EPISODE_METRIC[options.metric] in alike[0].course.metrics
-            and (scale := _scale(alike, options))
+            if any(curve.name == name for curve in alike[0].course.curves)
+            and (scale := _scale(alike, x))
         ]
         if tracks:
             views[key] = CellView(tracks)
@@ -148,13 +172,13 @@ def curve_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, Ce
     return {key: replace(view, smoothing=smoothing) for key, view in views.items()}
 
 
-def _scale(runs: Sequence[RunResult], options: FigureOptions) -> Scale | None:
+def _scale(runs: Sequence[RunResult], x: str) -> Scale | None:
     """None on a time axis for runs that have not been timed."""
-    course = runs[0].course
-    if options.x == "episodes":
+    course = max(runs, key=lambda run: run.episodes).course
+    if x == "episodes":
         ends = np.array([0.0, course.episodes])
         return Scale(ends, ends)
-    if options.x == "steps":
+    if x == "steps":
         return Scale(*course.step_marks())
     timed = [run.step_seconds for run in runs if run.step_seconds]
     costs = {name: sum(own[name] for own in timed) / len(timed) for t in timed[:1] for name in t}
@@ -166,6 +190,11 @@ def x_title(study: StudyResults, x: str) -> str:
     if x == "time":
         return f"{METRICS[study.time_metric].label} (min)"
     return f"Training ({x})"
+
+
+def y_title(curve: Curve) -> str:
+    label = plain(curve.label)
+    return f"{label} ({plain(curve.unit)})" if curve.unit else f"{label} per episode"
 
 
 def x_axis(canvas: Canvas, title: str, options: FigureOptions, whole: Sequence[float]) -> Json:

@@ -1,0 +1,159 @@
+"""The record of what each run has flown, and the courses that follow from it."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, Row, Select, Text, cast, func, select
+from sqlmodel import col
+
+from mifi.analysis.course import UNKNOWN_SIMULATOR, Course, Plan, Record, course_of, logged_course
+from mifi.analysis.marks import cut_marks, extend_marks, unpack_marks
+from mifi.core.metrics import Metric
+from mifi.learning.interface import SimulatorUse
+from mifi.spec import BASE_VARIANT, SearchSpec, StudySpec
+from mifi.spec.imported import ImportedSpec
+from mifi_backend.store.import_tables import ImportedRun
+from mifi_backend.store.tables import Episode, Run, RunRecord
+from mifi_backend.store.upsert import upsert
+
+EpisodicSpec = StudySpec | SearchSpec | ImportedSpec
+_STORED = np.dtype(">f8")  # as Postgres's float8send writes it
+METRIC_BYTES = _STORED.itemsize
+_PAGE_EPISODES = 100_000
+_RECORDS = select(
+    col(RunRecord.run_id),
+    cast(RunRecord.usage, Text),
+    col(RunRecord.marks),
+    cast(RunRecord.metrics, Text),
+)
+_USAGE = TypeAdapter(tuple[SimulatorUse, ...])
+_NONE_YET = "[]", b"", "[]"
+
+
+def pack_metrics(columns: Sequence[ArrayLike], episodes: int) -> list[bytes]:
+    """The `metrics` of each of some episodes, from a column for each metric."""
+    if not columns:
+        return [b""] * episodes
+    rows = np.array(columns, _STORED).T.copy()
+    packed: list[bytes] = rows.view(f"V{len(columns) * METRIC_BYTES}").ravel().tolist()
+    return packed
+
+
+def unpack_metrics(packed: Sequence[bytes]) -> NDArray[np.float64]:
+    """(metric, episode), of at least one episode."""
+    return np.frombuffer(b"".join(packed), _STORED).reshape(len(packed), -1).T.astype(np.float64)
+
+
+def read_courses(
+    connection: Connection,
+    spec: EpisodicSpec,
+    runs: Sequence[Run | Row[*tuple[Any, ...]]],
+    ids: Iterable[int] | Select[int] | None = None,
+) -> dict[int, Course]:
+    """`ids` may find these runs more quickly than a list of them."""
+    ids = [run.id for run in runs] if ids is None else ids
+    rows = connection.execute(_RECORDS.where(col(RunRecord.run_id).in_(ids)))
+    stored = {run_id: (usage, marks, metrics) for run_id, usage, marks, metrics in rows}
+    if isinstance(spec, ImportedSpec):
+        logs = connection.execute(select(ImportedRun).where(col(ImportedRun.run_id).in_(ids)))
+        return {
+            log.run_id: logged_course(
+                _record(spec.metrics, *stored[log.run_id]), log.train_seconds, log.marks
+            )
+            for log in logs
+        }
+    study = spec.unsearched if isinstance(spec, SearchSpec) else spec
+
+    @cache
+    def plan(lofi_percent: float, variant: str) -> Plan:
+        """A trial's variant is not in its search's spec."""
+        own = study.variant(variant if variant in study.variants else BASE_VARIANT)
+        return Plan.of(own, lofi_percent)
+
+    return {
+        run.id: _course(plan(run.lofi_percent, run.variant), *stored.get(run.id, _NONE_YET))
+        for run in runs
+    }
+
+
+def with_record(course: Course, record: Record) -> Course:
+    if course.plan is None:
+        return logged_course(record, course.seconds, course.clock)
+    return course_of(course.plan, record)
+
+
+def write_records(connection: Connection, courses: Mapping[int, Course]) -> None:
+    rows = [
+        {
+            "run_id": run_id,
+            "usage": _USAGE.dump_json(course.record.usage).decode(),
+            "marks": course.record.marks,
+            "metrics": json.dumps([metric.name for metric in course.record.metrics]),
+        }
+        for run_id, course in courses.items()
+    ]
+    upsert(connection, RunRecord, rows)
+
+
+def in_lofi(record: Record, simulators: Sequence[str | None]) -> NDArray[np.bool_]:
+    """For episodes in these. A LoFi that is the very HiFi simulator counts as that."""
+    lower = {use.simulator for use in record.usage} - {record.usage[-1].simulator}
+    return np.fromiter(map(lower.__contains__, simulators), np.bool_, len(simulators))
+
+
+def recounted(
+    connection: Connection,
+    run_id: int,
+    course: Course,
+    usage: tuple[SimulatorUse, ...] | None = None,
+) -> Course:
+    """With the record that its stored episodes give. They tell `usage` too, but not its seconds."""
+    usage = usage or _usage_of_episodes(connection, run_id, course)
+    record = replace(course.record, usage=usage)
+    marks = cut_marks(record.marks, record.episodes)
+    own = select(col(Episode.length), col(Episode.simulator)).filter_by(run_id=run_id)
+    for first in range(int(unpack_marks(marks)[0, -1]), record.episodes, _PAGE_EPISODES):
+        page = own.where(col(Episode.episode).between(first, first + _PAGE_EPISODES - 1))
+        lengths, simulators = zip(*connection.execute(page.order_by("episode")).all(), strict=True)
+        marks = extend_marks(marks, lengths, in_lofi(record, simulators), record.lofi_episodes)
+    return with_record(course, replace(record, marks=marks))
+
+
+def _usage_of_episodes(
+    connection: Connection, run_id: int, course: Course
+) -> tuple[SimulatorUse, ...]:
+    sums = select(col(Episode.simulator), func.sum(Episode.length), func.count())
+    rows = connection.execute(sums.filter_by(run_id=run_id).group_by(col(Episode.simulator)))
+    flown = {name or UNKNOWN_SIMULATOR: (int(steps), count) for name, steps, count in rows}
+    if not flown:
+        return ()
+    low, high = course.plan.simulators if course.plan else ImportedSpec.simulators
+    steps, count = flown.pop(low, (0, 0))
+    if course.plan and low == high:  # then only the plan tells the levels apart
+        lofi_steps = min(steps, course.plan.lofi_steps)
+        lofi_count = count * lofi_steps // steps
+        flown[high], steps, count = (steps - lofi_steps, count - lofi_count), lofi_steps, lofi_count
+    levels = [(low, (steps, count)), *(flown.items() or [(high, (0, 0))])]
+    return tuple(SimulatorUse(name, n, count, None if n else 0.0) for name, (n, count) in levels)
+
+
+@lru_cache(maxsize=2048)
+def _course(plan: Plan, usage: str, marks: bytes, metrics: str) -> Course:
+    """Every page reads all of a study's courses, and few of them change."""
+    return course_of(plan, _record(plan.metrics, usage, marks, metrics))
+
+
+def _record(described: Sequence[Metric], usage: str, marks: bytes, metrics: str) -> Record:
+    uses = _USAGE.validate_json(usage, strict=True)
+    return Record(uses, marks, metrics_named(json.loads(metrics), described))
+
+
+def metrics_named(names: Iterable[str], described: Sequence[Metric]) -> tuple[Metric, ...]:
+    known = {metric.name: metric for metric in described}
+    return tuple(known.get(name) or Metric(name) for name in names)
