@@ -78,16 +78,14 @@ def describe(link: Link, job: TrainingJob | EvolutionJob, hardware: Hardware) ->
             resolve_precision(job.shared, job.algorithm, hardware.device),
         )
         threads = torch.get_num_threads()
+    plugins = isinstance(job, TrainingJob) and job.spec.needs_plugins and load_plugins()
     return {
         "host": platform.node(),
         "device": device,
         "precision": precision,
         "threads": threads,
         "packages": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
-        "plugins": load_plugins()
-        if isinstance(job, TrainingJob) and job.spec.needs_plugins
-        else {},
-    }
+    } | ({"plugins": plugins} if plugins else {})
 
 
 def train(

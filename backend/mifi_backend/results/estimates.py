@@ -15,7 +15,7 @@ from mifi.analysis.wording import count
 from mifi.spec import ALGORITHMS, AnyRun, HierarchySpec, LaunchSpec, SearchSpec
 from mifi.spec.cohorts import step_flops
 from mifi.spec.hierarchy import MODES
-from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs
+from mifi.spec.kinds import job_memory_bytes, job_steps, needs_check, plan_jobs
 from mifi.spec.lineage import trained_steps
 from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.results.models import Estimate
@@ -129,8 +129,14 @@ def estimate(connection: Connection, settings: Settings, spec: LaunchSpec) -> Es
     recent = _recently_measured(connection, spec, capacity.gpu)
     measured = _cohorts(connection, col(Job.id).in_(recent))
     seconds, basis = None, "No speed has been measured yet. Run a small study of this kind first."
-    if measured:
-        cohorts = [_Cohort(_work(spec, runs), len(runs)) for runs in plan]
+    cohorts = [_Cohort(_work(spec, runs), len(runs)) for runs in plan]
+    measured = [cohort for cohort in measured if cohort.work.task == cohorts[0].work.task]
+    if needs_check(spec):
+        basis = (
+            "A worker checks its simulators first. Their memory is not counted here, and the time "
+            "left shows once it trains."
+        )
+    elif measured:
         seconds = _makespan(map(_Speeds(measured).seconds_left, cohorts), capacity.workers)
         basis = (
             f"A rough figure for {count(capacity.workers, 'worker')}, scaled from the measured "
