@@ -27,7 +27,7 @@ FIGURES = {
     "lofi_share": FigureInfo(
         "LoFi experience over time",
         "Solid lines are LoFi's share of the replay buffer, which on-policy algorithms lack. "
-        "Dotted lines are its share of the episodes under way. Both follow from the spec.",
+        "Dotted lines are its share of the episodes under way. Both count the steps flown.",
     ),
     "fidelity": FigureInfo(
         "Fidelity gap beside the transfer penalty",
