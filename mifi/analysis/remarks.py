@@ -2,7 +2,7 @@
 
 from mifi.analysis.course import WINDOW_EPISODES
 from mifi.analysis.inputs import StudyResults
-from mifi.analysis.summary import awaits_evaluation
+from mifi.analysis.summary import awaits_evaluation, has_short_window
 from mifi.analysis.wording import cell_names, count, duration, listed
 
 WEAK_MARK = "‡"
@@ -22,7 +22,7 @@ def notes(study: StudyResults) -> list[str]:
             f"Partial: {lost} left out, with no evaluation. "
             "Leaving out a run that diverged flatters its cell."
         )
-    if any(run.transfer.short for run in study.runs if run.transfer):
+    if any(map(has_short_window, study.runs)):
         found.append(SHORT_WINDOW_NOTE)
     if unpaired := sum(run.seed is None for run in study.runs):
         found.append(
@@ -73,7 +73,8 @@ def weak_cautions(study: StudyResults) -> list[str]:
 def window_remark(study: StudyResults) -> str:
     """How many episodes the penalties and recoveries rest on; empty if no run has a switch."""
     courses = {run.course for run in study.runs if run.course.switch}
-    if not (sizes := sorted({size for course in courses for size in course.windows})):
+    paired = {run.paired.after_episodes for run in study.runs if run.paired}
+    if not (sizes := sorted(paired.union(*(course.windows for course in courses)))):
         return ""
     shortest = f"{sizes[0]:,} to " * (len(sizes) > 1)
     return f"A window is {shortest}{count(sizes[-1], 'episode')}."
@@ -88,7 +89,9 @@ def pairing_remark(study: StudyResults) -> str:
     if not study.is_paired:
         return "This study has no pure HiFi to pair its runs with."
     reference = "pure HiFi" if 0 in study.spec.lofi_percent else "straight flight"
-    return f"Each run is paired with {reference}."
+    if all(run.course.even for run in study.runs):
+        return f"Each run is paired with {reference}."
+    return f"Each run is paired with {reference} by episode, as far as that has as many."
 
 
 def measured_time_remark(study: StudyResults) -> str:

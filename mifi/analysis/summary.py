@@ -64,6 +64,11 @@ def awaits_evaluation(run: RunResult) -> bool:
     return run.course.planned and not known([run.eval_reward])
 
 
+def has_short_window(run: RunResult) -> bool:
+    """The paired one alone is short where pure HiFi ends with fewer episodes."""
+    return any(transfer.short for transfer in (run.transfer, run.paired) if transfer)
+
+
 def hifi_steps_of(runs: Sequence[RunResult]) -> int | None:
     """The mean of those flown: by the runs behind the cell's reward, once there are any."""
     counted = [run for run in runs if not awaits_evaluation(run)] or runs
@@ -85,7 +90,7 @@ def _cell(study: StudyResults, key: CellKey, runs: Sequence[RunResult]) -> Cell:
         run_ids=[run.run_id for run in runs],
         partial=any(map(awaits_evaluation, runs)),
         eval_reward_iqm=interquartile_mean(rewards) if rewards else None,
-        short_window=any(run.transfer.short for run in runs if run.transfer),
+        short_window=any(map(has_short_window, runs)),
         beats_baseline=study.beats_baseline.get(key),
         metrics={name: spread_of(runs, name) for name in study.metrics},
         hifi_steps=hifi_steps_of(runs),

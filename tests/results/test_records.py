@@ -106,7 +106,7 @@ def test_uneven_curves_are_drawn_against_steps_and_exported_by_name(sqlite_store
         steps, rewards, n = np.array([(r["steps"], r["reward"], r["n"]) for r in mean], float).T
         assert abs(rewards[steps < 14_900]).max() < 1
         assert rewards[(steps > 15_050) & (steps < 15_500)].max() < -4
-        assert np.median(n) == 2
+        assert set(n) == {2}
         lost = rows_of(api.get(f"{study}/figures/curves.csv", params={"metric": "walkers_lost"}))
         assert np.mean([float(row["walkers_lost"]) for row in lost]) == pytest.approx(0.5, abs=0.02)
         assert fields_of(api.get(f"{study}/figures/curves", params={"metric": "drift"})) == [

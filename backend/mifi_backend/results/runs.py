@@ -9,7 +9,7 @@ from sqlmodel import col
 
 from mifi.analysis import RunResult, StudyResults
 from mifi.analysis.metrics import RECOVERIES
-from mifi.analysis.summary import SPREADS
+from mifi.analysis.summary import SPREADS, has_short_window
 from mifi.core.errors import refuse
 from mifi.core.metrics import Metric
 from mifi.spec import HierarchySpec, StudySpec
@@ -154,7 +154,7 @@ def _order(sort: str, metrics: Sequence[Metric]) -> tuple[str, int]:
 
 
 def _run(study: StudyResults, row: Row[Any], result: RunResult) -> Run:
-    course, transfer = result.course, result.transfer
+    course = result.course
     # A run that was abandoned in LoFi never switches.
     switches = course.is_settled and (result.active or course.has_left_lofi)
     handover = course.handover if course.is_settled else None
@@ -179,7 +179,7 @@ def _run(study: StudyResults, row: Row[Any], result: RunResult) -> Run:
         switch_episode=course.switch if switches else None,
         handover_episodes=(handover.start, handover.stop) if handover else None,
         fidelity_gap_error=result.fidelity_gap_error,
-        short_window=transfer.short if transfer else False,
+        short_window=has_short_window(result),
         hifi_steps=course.hifi_steps,
         has_model=row.model_path is not None,
         has_switch_policy=row.switch_weights_path is not None,

@@ -26,7 +26,7 @@ from mifi.analysis.remarks import (
     weak_note,
     window_remark,
 )
-from mifi.analysis.summary import known, recovery_of, spread, spread_of
+from mifi.analysis.summary import has_short_window, known, recovery_of, spread, spread_of
 from mifi.analysis.tables import RECOVERY_OUTCOMES, baseline_value, spread_values
 from mifi.analysis.wording import decimals_for, number, series_name, time_unit
 from mifi.core.metrics import Metric
@@ -124,7 +124,7 @@ def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
         canvas.notes.append("* Partial: not every seed has a result.")
     if any(tile.recovery and tile.recovery.lower_bound for tile in tiles.values()):
         canvas.notes.append("≥ Some runs have not recovered, and count with all they have trained.")
-    if metric in AT_SWITCH and any(run.transfer and run.transfer.short for run in shown.runs):
+    if metric in AT_SWITCH and any(map(has_short_window, shown.runs)):
         canvas.notes.append(SHORT_WINDOW_NOTE)
     rows = [
         [*looks.values(key), title, *spread_values(tile.value), tile.runs]

@@ -73,20 +73,22 @@ def _means_between(run: Buckets, edges: Integers, low: Floats, high: Floats) -> 
     return sums(np.where(known, run.mean, 0)) / np.where(counts > 0, counts, np.nan)
 
 
-def on_one_grid(groups: Sequence[Sequence[Side]]) -> Sequence[Side]:
-    """Runs whose positions differ, interpolated at common ones within the span of each."""
+def on_one_grid(groups: Sequence[Sequence[Side]], shared_span: bool = False) -> Sequence[Side]:
+    """Runs whose positions differ, interpolated at common ones within the span of each, or all."""
     groups = [sides for sides in groups if sides]
     if len(groups) == 1:
         return groups[0]
     merged = []
     for side in zip(*groups, strict=True):
-        if not (parts := [(at, values) for at, values in side if len(at)]):
-            continue
-        grid, *others = sorted((at for at, _ in parts), key=len, reverse=True)
-        for at in others:
-            grid = np.concatenate([at[at < grid[0]], grid, at[at > grid[-1]]])
+        parts = [(at, values) for at, values in side if len(at)]
+        grid, *others = sorted((at for at, _ in side), key=len, reverse=True)
+        for at in filter(len, others):
+            if shared_span:
+                grid = grid[(at[0] <= grid) & (grid <= at[-1])]
+            else:
+                grid = np.concatenate([at[at < grid[0]], grid, at[at > grid[-1]]])
         rows = [np.interp(grid, at, row, np.nan, np.nan) for at, values in parts for row in values]
-        merged.append((grid, np.array(rows)))
+        merged.append((grid, np.reshape(rows, (len(rows), len(grid)))))
     return merged
 
 

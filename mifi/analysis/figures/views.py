@@ -83,6 +83,8 @@ class CellView:
 
     tracks: Sequence[Track]
     smoothing: int = 0
+    abreast: bool = False
+    """Runs that have flown equally far end at one place on the axis, but for open episodes."""
 
     @property
     def runs(self) -> list[RunResult]:
@@ -105,7 +107,12 @@ class CellView:
         return (scale.at(episodes.start), scale.at(episodes.stop)) if episodes else None
 
     def mean_line(self, curves: Curves, points: int) -> Line:
-        sides = [track.sides(curves, self.smoothing) for track in self.tracks]
+        """Runs that are abreast count together or not at all: one alone would seem a dip."""
+        groups = defaultdict(list)
+        for track in self.tracks:
+            flown = track.course.record.steps if self.abreast else None
+            groups[flown].append(track.sides(curves, self.smoothing))
+        sides = [series.on_one_grid(group, self.abreast) for group in groups.values()]
         return series.mean_line(series.on_one_grid(sides), points)
 
     def run_lines(self, curves: Curves, points: int) -> list[tuple[RunResult, Line]]:
@@ -164,7 +171,7 @@ def curve_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, Ce
             and (scale := _scale(alike, x))
         ]
         if tracks:
-            views[key] = CellView(tracks)
+            views[key] = CellView(tracks, abreast=x != "episodes" and runs[0].course.planned)
     # At the switch, two windows of smoothing narrow to the very windows of the transfer penalty.
     span = max((t.stop - t.start for view in views.values() for t in view.tracks), default=0)
     automatic = min(2 * WINDOW_EPISODES, int(span / 20))
