@@ -1,5 +1,7 @@
 """Flying jobs run one at a time in a real child process, with policies made by hand."""
 
+from functools import partial
+
 import numpy as np
 
 from mifi.core.simulator import Simulator
@@ -13,6 +15,7 @@ from mifi_backend.store.tables import Job, Kind, Queue, State
 from mifi_worker.attempt import Attempt
 from mifi_worker.compute import Hardware
 from mifi_worker.flying import evaluate_runs
+from mifi_worker.handlers.curriculum.evaluation import evaluate_run
 from mifi_worker.process import Child
 from mifi_worker.runner import run_job
 from mifi_worker.worker import JobTaker
@@ -88,7 +91,7 @@ class Bench:
             settle(session, study)
         worker = join(store, study_id=study_id)
         attempt = Attempt(claim(store, worker), self.child, lambda: False)
-        evaluate_runs(attempt)
+        evaluate_runs(attempt, partial(evaluate_run, attempt, attempt.spec))
         attempt.write(lambda locked: locked.end_attempt(State.FINISHED))
         fleet.forget(store, worker.id)
         self.work()

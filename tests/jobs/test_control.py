@@ -15,7 +15,7 @@ from mifi_backend.store.database import now
 from mifi_backend.store.episodes import write_rounds
 from mifi_backend.store.errors import ConflictError, NotFoundError
 from mifi_backend.store.tables import Episode, Job, Queue, Run, State, Study, Trash
-from mifi_worker.step_costs import adopt_first_timing
+from mifi_worker.handlers.curriculum.step_costs import adopt_first_timing
 from tests.support.jobs import join, launch, round_report, rows, run_states, study_row
 from tests.support.lab import TINY, mifi
 

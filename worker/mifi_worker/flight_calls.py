@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Stream
-from mifi.hierarchy.interface import TeamEvaluation
 from mifi.sector.comparison import ComparisonRequest
 from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.task import BaselineName
-from mifi.spec import HierarchySpec, StudySpec, Task
+from mifi.spec import StudySpec, Task
 from mifi.spec.checking import ready_to_run
 from mifi_worker.link import Link
 
@@ -115,18 +114,3 @@ def compare_simulators(link: Link, request: ComparisonRequest) -> bytes:
     from mifi.sector.fidelity import compare
 
     return compare(request).model_dump_json().encode()
-
-
-def evaluate_team(link: Link, spec: HierarchySpec, weights: bytes | None) -> TeamEvaluation:
-    """Without weights, of direct flight."""
-    from mifi.hierarchy.evaluation import evaluate
-    from mifi.hierarchy.teams import load_team
-
-    return evaluate(spec, load_team(weights) if weights else None)
-
-
-def replay_team(link: Link, spec: HierarchySpec, weights: bytes | None, start: int) -> bytes:
-    from mifi.hierarchy.evaluation import record
-    from mifi.hierarchy.teams import load_team
-
-    return record(spec, load_team(weights) if weights else None, start).model_dump_json().encode()

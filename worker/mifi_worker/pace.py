@@ -1,27 +1,8 @@
 """How far a cohort has come and how fast it goes, in steps that are really simulated."""
 
 from collections import deque
-from collections.abc import Iterable
-from typing import cast
-
-from mifi.spec import HierarchySpec, RunSpec
-from mifi.spec.kinds import TrainingSpec
-from mifi.spec.lineage import rounds_trained
-from mifi_backend.store.tables import Run
 
 _RECENT_MARKS = 10
-
-
-def steps_done(spec: TrainingSpec, runs: Iterable[Run]) -> int:
-    """Of `job_steps`."""
-    if isinstance(spec, HierarchySpec):
-        return sum(run.episodes for run in runs) * spec.population
-    done = {cast(RunSpec, run.as_spec()): run.steps for run in runs}
-    if not done:
-        return 0
-    shared = spec.variant(next(iter(done)).variant)
-    rounds = {run: steps // shared.round_steps for run, steps in done.items()}
-    return rounds_trained(spec, rounds) * shared.round_steps
 
 
 class Pace:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
-from mifi.spec import SearchSpec
 from mifi_backend.artifacts import DamagedFileError
 from mifi_backend.disks import DiskFullError
 from mifi_backend.jobs.folders import checkpoint_folder, spec_path
@@ -17,16 +16,14 @@ from mifi_backend.store import trash
 from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.tables import Job, Kind, Queue, State, Study, Trash
 from mifi_worker.attempt import Attempt, StopError
-from mifi_worker.baselines import evaluate_baselines
 from mifi_worker.checks import DeclinedError, load_and_check
 from mifi_worker.comparisons import compare_simulators
 from mifi_worker.compute import Hardware
-from mifi_worker.flying import evaluate_runs, record_replay
+from mifi_worker.flying import record_replay
+from mifi_worker.handlers.interface import Handler
+from mifi_worker.handlers.registry import HANDLERS
 from mifi_worker.process import CrashError, MistakeError
-from mifi_worker.step_costs import note_step_costs
 from mifi_worker.stress import stress_policy
-from mifi_worker.training import Training
-from mifi_worker.trials import run_trial
 
 _REST_HEARTBEATS = 5
 _log = logging.getLogger(__name__)
@@ -88,20 +85,19 @@ def _work(attempt: Attempt, hardware: Hardware) -> None:
     match attempt.lease.job.kind:
         case Kind.TRAIN:
             _check_artifacts(attempt)
-            if isinstance(attempt.spec, SearchSpec):
-                run_trial(attempt, hardware, attempt.spec)
-                return
-            note_step_costs(attempt, hardware)
-            Training(attempt, hardware, attempt.spec).run()
-            evaluate_runs(attempt)
-        case Kind.BASELINE:
-            evaluate_baselines(attempt)
-        case Kind.REPLAY:
-            record_replay(attempt)
+            _handler(attempt).train(attempt, hardware, attempt.spec)
+        case Kind.BASELINE if evaluate_baselines := _handler(attempt).baselines:
+            evaluate_baselines(attempt, attempt.spec)
+        case Kind.REPLAY if replay := _handler(attempt).replay:
+            record_replay(attempt, replay)
         case Kind.STRESS:
             stress_policy(attempt)
         case Kind.COMPARISON:
             compare_simulators(attempt)
+
+
+def _handler(attempt: Attempt) -> Handler:
+    return HANDLERS[attempt.spec.kind]
 
 
 def _decline(error: DeclinedError, locked: Locked) -> None:

@@ -2,36 +2,50 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from mifi.hierarchy.interface import EvolutionJob
+from sqlmodel import Session
+
 from mifi.learning.interface import (
     Checkpoint,
     DamagedCheckpointError,
     Directive,
-    RoundReport,
-    TrainingJob,
 )
-from mifi.spec import AnyRun, HierarchySpec, StudySpec
-from mifi.spec.kinds import TrainingSpec, job_steps
+from mifi.spec.base import LaunchableSpec, RunLabels
 from mifi_backend.jobs.folders import checkpoint_folder, run_path
 from mifi_backend.jobs.leases import Locked
-from mifi_backend.store.episodes import rewind, write_rounds
-from mifi_backend.store.generations import write_generations
 from mifi_backend.store.studies import settle
-from mifi_backend.store.tables import JobCheckpoints
+from mifi_backend.store.tables import JobCheckpoints, Run
 from mifi_worker import compute
 from mifi_worker.attempt import Attempt, StopError
-from mifi_worker.link import Obstacle
-from mifi_worker.pace import Pace, steps_done
-from mifi_worker.relay import AttemptFiles, Diverged, Round, StoppedError, Switched, Trained
+from mifi_worker.link import Link, Obstacle
+from mifi_worker.pace import Pace
+from mifi_worker.relay import AttemptFiles, Diverged, Relay, Round, StoppedError, Switched, Trained
 
 FLUSH_SECONDS = 0.5
 CHECKPOINTS_KEPT = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trainer:
+    """How the runs of one type of spec train, and how what they report is stored."""
+
+    job: Callable[[Any, Mapping[int, Any], AttemptFiles, Checkpoint | None, str], Any]
+    """From the spec, the runs, the checkpoint to go on from, and the device."""
+    describe: Callable[[Link, Any, compute.Hardware], compute.Provenance]
+    train: Callable[[Any, Relay], None]
+    """Like `describe`, it is called in the child, with the job."""
+    store: Callable[[Session, Any, Mapping[int, Run], Sequence[Any]], None]
+    rewind: Callable[[Session, Any, Mapping[int, Run], Checkpoint | None], bool]
+    """Discards what the checkpoint does not cover, and says whether there was any."""
+    steps_done: Callable[[Any, Collection[Run]], int]
+    """Of the spec's `job_steps`."""
+    timed: Callable[[Any, Sequence[Any], float], Sequence[Any]] = lambda job, reports, _: reports
+    """A round's reports, given the seconds that it took."""
 
 
 def fail_run(message: Diverged, locked: Locked) -> None:
@@ -43,17 +57,18 @@ class Training:
         self,
         attempt: Attempt,
         hardware: compute.Hardware,
-        spec: TrainingSpec,
+        trainer: Trainer,
+        spec: LaunchableSpec,
         on_diverged: Callable[[Diverged, Locked], None] = fail_run,
     ) -> None:
         self._attempt, self._hardware, self._spec = attempt, hardware, spec
-        self._on_diverged = on_diverged
+        self._trainer, self._on_diverged = trainer, on_diverged
         study, job = attempt.lease.study, attempt.lease.job
         self._path = partial(run_path, study, job)
         self._files = AttemptFiles(attempt.artifacts, checkpoint_folder(study, job), job.attempt)
         self._checkpoints = attempt.write(_read_checkpoints, changing=False)
-        self._runs: dict[int, Any] = {}
-        """Like the pending reports, of the spec's kind."""
+        self._runs: dict[int, RunLabels] = {}
+        self._job: Any = None
         self._cancelled: frozenset[int] = frozenset()
         self._orders = Directive()
         self._pending: list[Any] = []
@@ -63,14 +78,16 @@ class Training:
 
     def run(self) -> None:
         """Train the job's untrained runs from the newest sound checkpoint, or raise `StopError`."""
-        attempt = self._attempt
+        attempt, trainer = self._attempt, self._trainer
         self._remove_stray_files()
         ending = None
         while runs := attempt.write(self._go_back_to_checkpoint):
-            self._runs = runs
-            provenance = attempt.call(compute.describe, self._job(), self._hardware)
+            self._runs, device = runs, self._hardware.device
+            job = self._job = trainer.job(self._spec, runs, self._files, self._newest, device)
+            provenance = attempt.call(trainer.describe, job, self._hardware)
             attempt.write(partial(_note_provenance, provenance))
-            ending = attempt.child.call(self._tend, compute.train, self._job(), attempt.settings)
+            arguments = trainer.train, job, attempt.settings
+            ending = attempt.child.call(self._tend, compute.train, *arguments)
             if not isinstance(ending, DamagedCheckpointError):
                 break
             self._commit(self._checkpoints[1:], f"Passed over a damaged checkpoint: {ending}.")
@@ -84,24 +101,17 @@ class Training:
         with suppress(OSError):  # whatever is left goes with the job's folder
             self._files.remove_unless_needed(self._checkpoints)
 
-    def _shared(self) -> TrainingSpec:
-        job = self._job()
-        return job.shared if isinstance(job, TrainingJob) else job.spec
+    @property
+    def _newest(self) -> Checkpoint | None:
+        return next(iter(self._checkpoints), None)
 
-    def _job(self) -> TrainingJob | EvolutionJob:
-        resume = next(iter(self._checkpoints), None)
-        if isinstance(self._spec, HierarchySpec):
-            return EvolutionJob(self._spec, self._runs, self._files, resume)
-        return TrainingJob(self._spec, self._runs, self._files, resume, self._hardware.device)
-
-    def _go_back_to_checkpoint(self, locked: Locked) -> dict[int, AnyRun]:
+    def _go_back_to_checkpoint(self, locked: Locked) -> dict[int, RunLabels]:
         runs = {id_: run for id_, run in locked.open_runs().items() if not run.weights_path}
         if runs:
-            last = next(iter(self._checkpoints), None)
-            episodes, usage = (last.episodes, last.usage) if last else ({}, {})
-            locked.study.rewinds += rewind(locked.session, self._spec, runs, episodes, usage)
+            rewound = self._trainer.rewind(locked.session, self._spec, runs, self._newest)
+            locked.study.rewinds += rewound
             self._note_progress(locked)
-        return {run_id: run.as_spec() for run_id, run in runs.items()}
+        return {run_id: self._spec.run_of(run) for run_id, run in runs.items()}
 
     def _tend(self, message: object) -> None:
         match message:
@@ -133,17 +143,12 @@ class Training:
             self._orders = orders
 
     def _on_round(self, message: Round) -> None:
-        pace = {}
-        if self._round_ended_at is not None and isinstance(spec := self._shared(), StudySpec):
+        reports = message.reports
+        if self._round_ended_at is not None:
             seconds = message.ended_at - self._round_ended_at
-            pace["steps_per_second"] = spec.round_steps / seconds
+            reports = self._trainer.timed(self._job, reports, seconds)
         self._round_ended_at = message.ended_at
-        self._pending += [
-            replace(report, diagnostics={**report.diagnostics, **pace})
-            if isinstance(report, RoundReport)
-            else report
-            for report in message.reports
-        ]
+        self._pending += reports
 
     def _flush(self) -> None:
         if self._pending:
@@ -155,19 +160,16 @@ class Training:
         if (cancelled := frozenset(self._runs.keys() - runs.keys())) != self._cancelled:
             self._cancelled, self._pace = cancelled, Pace()
         reports = [report for report in self._pending if report.run_id in runs]
-        if isinstance(self._spec, HierarchySpec):
-            write_generations(locked.session, runs, reports)
-        else:
-            write_rounds(locked.session, self._spec, runs, reports)
+        self._trainer.store(locked.session, self._spec, runs, reports)
         self._pace.mark(self._round_ended_at or 0, self._note_progress(locked))
         locked.job.steps_per_second = self._pace.overall or locked.job.steps_per_second
         self._attempt.steps_per_second = self._pace.recent
 
     def _note_progress(self, locked: Locked) -> int:
         runs, job = locked.open_runs().values(), locked.job
-        done = steps_done(self._spec, runs)
+        done = self._trainer.steps_done(self._spec, runs)
         if runs:
-            job.steps = job_steps(self._spec, [run.as_spec() for run in runs])
+            job.steps = self._spec.job_steps([self._spec.run_of(run) for run in runs])
             job.progress = done / job.steps
         return done
 

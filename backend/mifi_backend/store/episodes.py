@@ -15,11 +15,9 @@ from sqlmodel import Session, col
 from mifi.analysis.course import LENGTH, Course
 from mifi.analysis.marks import extend_marks
 from mifi.learning.interface import RoundReport, SimulatorUse
-from mifi.spec import HierarchySpec, StudySpec
-from mifi.spec.kinds import TrainingSpec
+from mifi.spec import StudySpec
 from mifi_backend.store import pairs, records, rollups, tiles
 from mifi_backend.store.bulk import Column, insert_columns, insert_rows
-from mifi_backend.store.generations import discard_generations
 from mifi_backend.store.tables import Diagnostic, Episode, Run
 
 MAX_DIAGNOSTICS_PER_RUN = 500
@@ -96,7 +94,7 @@ def tail_of(before: Course, after: Course, added: Episodes) -> tiles.Tail:
 
 def rewind(
     session: Session,
-    spec: TrainingSpec,
+    spec: StudySpec,
     runs: Mapping[int, Run],
     episodes: Mapping[int, int],
     usage: Mapping[int, tuple[SimulatorUse, ...]] | None = None,
@@ -112,9 +110,7 @@ def rewind(
             kept[run_id] = episodes.get(run_id, 0)
     for run_id, first_gone in kept.items():
         runs[run_id].episodes = first_gone
-    if isinstance(spec, HierarchySpec):
-        discard_generations(session, kept)
-    elif kept:
+    if kept:
         _cut_back(session.connection(), spec, [runs[run_id] for run_id in kept], usage)
     return bool(kept)
 

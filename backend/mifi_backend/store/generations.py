@@ -26,11 +26,14 @@ def write_generations(
         session.connection().execute(insert(Generation), rows)
 
 
-def discard_generations(session: Session, kept: Mapping[int, int]) -> None:
-    """Of each of these runs, all but the first so many."""
-    for run_id, count in kept.items():
-        later = col(Generation.run_id) == run_id, col(Generation.generation) > count
+def rewind_generations(session: Session, runs: Mapping[int, Run], kept: Mapping[int, int]) -> bool:
+    """Keep only each run's first so many; none of a run that is absent. True if any went."""
+    ahead = [run for run in runs.values() if run.episodes > kept.get(run.id, 0)]
+    for run in ahead:
+        run.episodes = kept.get(run.id, 0)
+        later = col(Generation.run_id) == run.id, col(Generation.generation) > run.episodes
         session.exec(delete(Generation).where(*later))
+    return bool(ahead)
 
 
 def read_convergence(connection: Connection, run_id: int) -> int | None:

@@ -15,6 +15,8 @@ from mifi_backend.store.trials import Trial, trials_of
 from mifi_worker.attempt import Attempt
 from mifi_worker.compute import Hardware
 from mifi_worker.flight_calls import Play
+from mifi_worker.handlers.curriculum.training import TRAINER
+from mifi_worker.handlers.interface import Handler
 from mifi_worker.link import Link
 from mifi_worker.relay import Diverged
 from mifi_worker.training import Training
@@ -33,7 +35,7 @@ def run_trial(attempt: Attempt, hardware: Hardware, search: SearchSpec) -> None:
     def on_diverged(message: Diverged, locked: Locked) -> None:
         _end(number, {"failure": message.reason}, locked)
 
-    Training(attempt, hardware, spec, on_diverged).run()
+    Training(attempt, hardware, TRAINER, spec, on_diverged).run()
     runs = attempt.write(Locked.open_runs, changing=False)
     weights = [attempt.load(str(run.weights_path)) for run in runs.values()]
     if weights:
@@ -84,3 +86,6 @@ def _validate(link: Link, search: SearchSpec, weights: list[bytes]) -> dict[str,
     played = [scenarios.pack(play.scores(range(search.validation_episodes))) for play in plays]
     means = scenarios.summarise(scenarios.join(played))
     return {"score": means["eval_reward"], "metrics": means["metrics"]}
+
+
+HANDLER = Handler(train=run_trial)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlmodel import col, select
 
-from mifi.spec import HierarchySpec, StudySpec
+from mifi.spec import StudySpec
 from mifi_backend.jobs.baselines import baseline_owners, fingerprint
 from mifi_backend.jobs.fleet import STARTING, online_workers
 from mifi_backend.jobs.leases import Locked
@@ -14,7 +14,6 @@ from mifi_backend.store import scenarios
 from mifi_backend.store.tables import Baseline, Job, Kind, Queue, Run, State
 from mifi_worker.attempt import Attempt
 from mifi_worker.flight_calls import Play
-from mifi_worker.flying import evaluate_team
 from mifi_worker.pieces import drop_pieces, fly_in_pieces, give_way
 from mifi_worker.reuse import code_versions
 
@@ -29,14 +28,7 @@ class _Wanted(NamedTuple):
     fingerprint: str
 
 
-def evaluate_baselines(attempt: Attempt) -> None:
-    spec = attempt.spec
-    if isinstance(spec, HierarchySpec):
-        means, packed = evaluate_team(attempt, spec)
-        direct = Baseline(study_id=attempt.lease.study.id, name="direct", scenarios=packed, **means)
-        attempt.write(lambda locked: locked.session.merge(direct))
-        return
-    assert isinstance(spec, StudySpec)
+def evaluate_baselines(attempt: Attempt, spec: StudySpec) -> None:
     code = code_versions(attempt)
     wanted = sorted(
         _Wanted(rank, name, owner, fingerprint(name, judged, code))

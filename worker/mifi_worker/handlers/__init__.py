@@ -1,0 +1,1 @@
+"""What a worker does for each kind of study. The rest of the worker knows none of them."""

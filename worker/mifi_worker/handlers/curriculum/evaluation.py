@@ -1,0 +1,49 @@
+"""The evaluation of a trained policy, with its fidelity gap."""
+
+import math
+from hashlib import sha256
+
+from sqlmodel import select
+
+from mifi.spec import StudySpec
+from mifi_backend.jobs.baselines import fingerprint
+from mifi_backend.store import scenarios
+from mifi_backend.store.tables import FidelityGap, Run
+from mifi_worker import flight_calls
+from mifi_worker.attempt import Attempt
+from mifi_worker.flight_calls import Play
+from mifi_worker.flying import Columns, Evaluated
+from mifi_worker.handlers.curriculum.pairing import pair_if_unpaired
+from mifi_worker.reuse import code_versions
+
+
+def evaluate_run(attempt: Attempt, study: StudySpec, run: Run, weights: bytes) -> Evaluated:
+    spec = study.variant(run.variant)
+    play, every = Play(weights, spec), range(spec.eval_episodes)
+    packed = scenarios.pack(attempt.call(flight_calls.evaluate, play, every))
+    gap = _fidelity_gap(attempt, spec, run)
+    pair_if_unpaired(attempt, spec, run)
+    others = [FidelityGap(run_id=run.id, **gap)] if gap else []
+    return Evaluated(scenarios.summarise(packed), packed, others)
+
+
+def _fidelity_gap(attempt: Attempt, spec: StudySpec, run: Run) -> Columns | None:
+    """Of the policy as it left LoFi. Runs that branch from one trunk there share it."""
+    path = run.weights_path if run.lofi_percent == 100 else run.switch_weights_path
+    if path is None:
+        return None
+    weights, played = attempt.load(path), (spec.task, spec.simulators, spec.eval_episodes)
+    key = fingerprint(sha256(weights).hexdigest(), played, code_versions(attempt))
+    same = select(FidelityGap).where(FidelityGap.fingerprint == key).limit(1)
+    if known := attempt.write(lambda locked: locked.session.exec(same).first(), changing=False):
+        return known.model_dump(exclude={"run_id"})
+    every = range(spec.eval_episodes)
+    low, high = attempt.call(flight_calls.rewards_in_both, Play(weights, spec), every)
+    gaps = high - low
+    return {
+        "lofi_reward": float(low.mean()),
+        "hifi_reward": float(high.mean()),
+        "gap": float(gaps.mean()),
+        "standard_error": float(gaps.std(ddof=1)) / math.sqrt(len(gaps)) if len(gaps) > 1 else None,
+        "fingerprint": key,
+    }

@@ -1,0 +1,27 @@
+"""The replay of a policy or a baseline."""
+
+from mifi.sector.task import Task
+from mifi.spec import StudySpec
+from mifi_backend.jobs.replays import ReplayRequest
+from mifi_backend.jobs.traffic import own_traffic
+from mifi_worker import flight_calls, recordings
+from mifi_worker.attempt import Attempt
+from mifi_worker.flight_calls import Flight
+
+
+def fly_replay(
+    attempt: Attempt, spec: StudySpec, request: ReplayRequest, weights: bytes | None
+) -> bytes:
+    spec = spec.variant(request.variant)
+    if not isinstance(task := spec.task, Task):
+        assert weights
+        return attempt.call(recordings.record, spec, request, weights)
+    pilot = weights or request.baseline
+    assert pilot is not None
+    assert pilot != "direct"
+    flight = Flight(pilot, task, request.simulator_in(spec), request.conditions, request.shield)
+    if request.traffic_id is None:
+        return attempt.call(flight_calls.replay, flight, request.scenario)
+    with attempt.lease.store.read() as session:
+        traffic = own_traffic(session, request.traffic_id, str(request.ownship), task)
+    return attempt.call(flight_calls.replay, flight, traffic)

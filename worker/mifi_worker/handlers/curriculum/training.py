@@ -1,0 +1,45 @@
+"""How cohorts of policies train, in a curriculum study or in a search's trial."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from sqlmodel import Session
+
+from mifi.learning.interface import Checkpoint, RoundReport, TrainingJob
+from mifi.spec import StudySpec
+from mifi.spec.lineage import rounds_trained
+from mifi_backend.store.episodes import rewind, write_rounds
+from mifi_backend.store.tables import Run
+from mifi_worker.handlers.curriculum import calls
+from mifi_worker.training import Trainer
+
+
+def _rewind(
+    session: Session, spec: StudySpec, runs: Mapping[int, Run], last: Checkpoint | None
+) -> bool:
+    episodes, usage = (last.episodes, last.usage) if last else ({}, {})
+    return rewind(session, spec, runs, episodes, usage)
+
+
+def _steps_done(spec: StudySpec, runs: Collection[Run]) -> int:
+    if not runs:
+        return 0
+    round_steps = spec.variant(next(iter(runs)).variant).round_steps
+    rounds = {spec.run_of(run): run.steps // round_steps for run in runs}
+    return rounds_trained(spec, rounds) * round_steps
+
+
+def _timed(job: TrainingJob, reports: Sequence[RoundReport], seconds: float) -> list[RoundReport]:
+    pace = {"steps_per_second": job.shared.round_steps / seconds}
+    return [replace(report, diagnostics={**report.diagnostics, **pace}) for report in reports]
+
+
+TRAINER = Trainer(
+    job=TrainingJob,
+    describe=calls.describe,
+    train=calls.train,
+    store=write_rounds,
+    rewind=_rewind,
+    steps_done=_steps_done,
+    timed=_timed,
+)
