@@ -1,18 +1,27 @@
-"""Studies of Gymnasium environments: a Pendulum grid beside stock SB3, and BlueSky-Gym's.
+"""Studies of Gymnasium environments: a Pendulum grid beside SB3 and SBX, and BlueSky-Gym's.
 
-Pendulum has a weak gravity as its LoFi. Stock SB3 trains the same grid run by run, on one core.
+Pendulum has a weak gravity as its LoFi. The peers train the same grid run by run. Each tool gets
+one core, and is timed from the start of its process to the end of its evaluations.
+
 Each of BlueSky-Gym's trains with two environments, whose episodes must be those that each plays
 when it is alone.
 """
 
 import argparse
 import os
-from time import perf_counter, process_time
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from benchmarks.processes import pinned_process
+from benchmarks.processes import pinned_process, timed_run
 from mifi.core.episodes import Policy
 from mifi.core.streams import Stream
 from mifi.spec import StudySpec
@@ -44,6 +53,7 @@ def pendulum_grid(algorithm: str, seeds: int) -> StudySpec:
             "seeds": list(range(seeds)),
             "total_steps": steps,
             "n_envs": n_envs,
+            "eval_episodes": 20,
             "hyperparameters": {algorithm: PENDULUM[algorithm]},
         }
     )
@@ -61,57 +71,61 @@ def _train(spec: StudySpec) -> list[Policy]:
     return [load_policy(run.weights) for run in results.trained.values()]
 
 
-def _reward(spec: StudySpec, policy: Policy) -> float:
-    scores = spec.task.evaluate(policy, spec.high_fidelity, Stream.EVALUATION, 0, range(20))
-    return float(scores["reward"].mean())
+def _ours(spec: StudySpec) -> list[float]:
+    with tempfile.TemporaryDirectory() as home:
+        (file := Path(home, "pendulum.json")).write_text(spec.model_dump_json())
+        _, summary = timed_run(str(file), home)
+    return [cell["eval_reward"]["mean"] for cell in summary["cells"]]
 
 
-def _ours(spec: StudySpec) -> tuple[float, list[float]]:
-    policies = _train(spec)
-    return process_time(), [_reward(spec, policy) for policy in policies]
-
-
-def _stock(spec: StudySpec) -> tuple[float, list[float]]:
-    import stable_baselines3
+def _peer(library: str, spec: StudySpec) -> list[float]:
+    """Each split's mean evaluation reward."""
     import torch
     from stable_baselines3.common.env_util import make_vec_env
 
     torch.set_num_threads(1)
-    models = []
+    rewards = defaultdict(list)
     for run in spec.runs():
         low, high = (
             make_vec_env(each.name, spec.n_envs, run.seed, env_kwargs=dict(each.parameters))
             for each in spec.simulators
         )
-        algorithm = getattr(stable_baselines3, run.algorithm)
-        model = algorithm("MlpPolicy", low, seed=run.seed, device="cpu", **PENDULUM[run.algorithm])
+        algorithm, settings = (
+            getattr(import_module(library), run.algorithm),
+            PENDULUM[run.algorithm],
+        )
+        model = algorithm("MlpPolicy", low, seed=run.seed, device="cpu", **deepcopy(settings))
         if lofi_steps := spec.lofi_rounds(run.lofi_percent) * spec.round_steps:
             model.learn(lofi_steps)
         model.set_env(high)
-        models.append(
-            model.learn(spec.budget_steps - model.num_timesteps, reset_num_timesteps=False)
-        )
-
-    def policy_of(model: Any) -> Policy:
-        return lambda observations: model.predict(observations, deterministic=True)[0]
-
-    return process_time(), [_reward(spec, policy_of(model)) for model in models]
+        model.learn(spec.budget_steps - model.num_timesteps, reset_num_timesteps=False)
+        policy, episodes = partial(_act, model), range(spec.eval_episodes)
+        scores = spec.task.evaluate(policy, spec.high_fidelity, Stream.EVALUATION, 0, episodes)
+        rewards[run.lofi_percent].append(scores["reward"].mean())
+    return [float(np.mean(own)) for own in rewards.values()]
 
 
-def pendulum(seeds: int) -> None:
-    print(
-        "| Algorithm | Runs | MiFi Lab (CPU s) | SB3 (CPU s) | Speed-up | Reward | SB3's reward |"
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for algorithm in PENDULUM:
-        spec, results = pendulum_grid(algorithm, seeds), []
-        for contender in (_ours, _stock):
+def _act(model: Any, observations: Any) -> Any:
+    return np.asarray(model.predict(observations, deterministic=True)[0])
+
+
+def pendulum(algorithms: Sequence[str], seeds: int) -> None:
+    contenders = {
+        "`mifi run`": _ours,
+        "SB3": partial(_peer, "stable_baselines3"),
+        "SBX": partial(_peer, "sbx"),
+    }
+    print("| Algorithm | Runs | Tool | Seconds | × `mifi run` | Mean reward |")
+    print("|---|--:|---|--:|--:|--:|")
+    for algorithm in algorithms:
+        spec, seconds = pendulum_grid(algorithm, seeds), []
+        for name, contender in contenders.items():
             with pinned_process() as process:
-                results.append(process.submit(contender, spec).result())
-        (seconds, rewards), (stock_seconds, stock_rewards) = results
-        times = f"{seconds:.0f} | {stock_seconds:.0f} | {stock_seconds / seconds:.1f}×"
-        medians = f"{np.median(rewards):.0f} | {np.median(stock_rewards):.0f}"
-        print(f"| {algorithm} | {len(rewards)} | {times} | {medians} |", flush=True)
+                began = perf_counter()
+                reward = np.mean(process.submit(contender, spec).result())
+                seconds.append(perf_counter() - began)
+            figures = f"{seconds[-1]:.0f} | {seconds[-1] / seconds[0]:.1f} | {reward:.0f}"
+            print(f"| {algorithm} | {len(spec.runs())} | {name} | {figures} |", flush=True)
 
 
 def bluesky_gym() -> None:
@@ -146,9 +160,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["pendulum", "bluesky-gym"])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--algorithms", nargs="+", choices=PENDULUM, default=list(PENDULUM))
     arguments = parser.parse_args()
     if arguments.only != "bluesky-gym":
-        pendulum(arguments.seeds)
+        pendulum(arguments.algorithms, arguments.seeds)
     if arguments.only != "pendulum":
         bluesky_gym()
 

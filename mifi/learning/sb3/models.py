@@ -39,7 +39,7 @@ def build_model(
             run, round((1 - remaining) * spec.budget_steps)
         )
     if isinstance(env, Spaces):
-        env = SpacesEnv(env, spec.n_envs)
+        env = SpacesEnv(env, spec.n_envs * env.agents)
         if "buffer_size" in arguments and isinstance(env.observation_space, Dict):
             arguments["n_steps"] = 1  # SB3 has no n-step buffer for these
     return _model(run.algorithm, env, arguments | {"seed": run.seed, "device": device})

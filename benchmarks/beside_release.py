@@ -1,0 +1,136 @@
+"""This checkout beside a release, on the rows of `environments`, `updates` and `dashboard`.
+
+Each version runs its own copy of those benchmarks, with the libraries that are installed here.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from benchmarks.environments import PEER, ROWS
+from mifi.spec import ALGORITHMS, ON_POLICY
+
+RELEASES = {"0.2.0": "9ec0a1a"}
+_CALCULATOR = """
+import sys
+from benchmarks.processes import _pin
+_pin(0)
+from benchmarks import environments, updates
+for line in sys.stdin:
+    print(eval(line), flush=True)
+"""
+
+
+@dataclass(frozen=True)
+class Version:
+    folder: Path
+    environment: dict[str, str]
+
+    def start(self, *arguments: str) -> "subprocess.Popen[str]":
+        return subprocess.Popen(
+            [sys.executable, *arguments],
+            cwd=self.folder,
+            env=os.environ | self.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+
+def unpack(commit: str, folder: Path) -> Version:
+    source, installed = folder / "source", folder / "installed"
+    subprocess.run(["git", "clone", "--quiet", ".", source], check=True)
+    subprocess.run(["git", "checkout", "--quiet", commit], cwd=source, check=True)
+    install = ["install", "--quiet", "--no-deps", "--no-build-isolation", "--target", installed]
+    subprocess.run([sys.executable, "-m", "pip", *map(str, install), source], check=True)
+    return Version(source, {"PYTHONPATH": str(installed)})
+
+
+@contextmanager
+def _calculator(version: Version) -> Iterator[Callable[[str], float]]:
+    """Evaluates expressions in a process of that version, held to one core."""
+    with version.start("-c", _CALCULATOR) as process:
+
+        def calculate(expression: str) -> float:
+            assert process.stdin and process.stdout  # noqa: PT018
+            print(expression, file=process.stdin, flush=True)
+            return float(process.stdout.readline())
+
+        yield calculate
+
+
+def rates(versions: Sequence[Version], rows: dict[str, str], turns: int) -> None:
+    """The versions take turns at each row's expression, which gives steps per second."""
+    print("| Row | Release (steps/s) | Now (steps/s) | Ratio |\n|---|--:|--:|--:|")
+    with ExitStack() as stack:
+        calculators = [stack.enter_context(_calculator(version)) for version in versions]
+        for name, expression in rows.items():
+            pairs = [[calculate(expression) for calculate in calculators] for _ in range(turns)]
+            before, now = map(median, zip(*pairs, strict=True))
+            ratio = median(second / first for first, second in pairs)
+            print(f"| {name} | {before:,.0f} | {now:,.0f} | {ratio:.2f} |", flush=True)
+
+
+def environment_rows(home: str) -> dict[str, str]:
+    return {
+        f"`{row.simulator}`, {row.num_envs or 1}": (
+            f"environments._measure(environments.Row({row.simulator!r}, {row.num_envs}), "
+            f"0.4, {home!r})"
+        )
+        for row in ROWS
+        if row != PEER
+    }
+
+
+def update_rows() -> dict[str, str]:
+    return {
+        f"{algorithm}, cohort of {runs}, {precision}": (
+            f"updates._steps_per_second(updates.Contender('cohort', {runs}, {precision!r}), "
+            f"{algorithm!r}, 'cpu')"
+        )
+        for algorithm in ALGORITHMS
+        for precision in (["float32"] if algorithm in ON_POLICY else ["float32", "bfloat16"])
+        for runs in (1, 12 if algorithm in ON_POLICY else 4)
+    }
+
+
+def dashboard(versions: Sequence[Version], database: str) -> None:
+    tables = []
+    for version in versions:
+        options = ("--scale", "1", "--database", database)
+        table, _ = version.start("-m", "benchmarks.dashboard", *options).communicate()
+        tables.append(dict(re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE)[1:]))
+    print(f"| Measure, on {database} | Release | Now |\n|---|--:|--:|")
+    for row, now in tables[1].items():
+        print(f"| {row} | {tables[0].get(row, '')} | {now} |", flush=True)
+
+
+def main() -> None:
+    parts = ["environments", "updates", "sqlite", "postgres"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--release", choices=RELEASES, default=max(RELEASES))
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--turns", type=int, default=5)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        versions = [unpack(RELEASES[options.release], Path(folder)), Version(Path.cwd(), {})]
+        for part in options.only:
+            if part == "environments":
+                rates(versions, environment_rows(folder), options.turns)
+            elif part == "updates":
+                rates(versions, update_rows(), options.turns)
+            else:
+                dashboard(versions, part)
+            print()
+
+
+if __name__ == "__main__":
+    main()
