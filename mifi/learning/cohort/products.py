@@ -61,8 +61,12 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = 
     else:
         result = _torch_product(a, b, bias)
     if activation == "tanh":
-        return result.tanh_()
-    return result.relu_() if activation == "relu" else result
+        result.tanh_()
+    elif activation == "relu" and result.dtype == torch.bfloat16:
+        result.view(torch.int16).clamp_min_(0)  # the sign bit decides, with no way through float32
+    elif activation == "relu":
+        result.relu_()
+    return result
 
 
 def product_into(out: Tensor, a: Tensor, b: Tensor) -> None:

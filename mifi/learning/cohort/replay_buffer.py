@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,14 +116,17 @@ class ReplayBuffer(ABC):
         return np.divmod((fractions * (held * self._lanes)).astype(np.int64), self._lanes)
 
     def _samples(
-        self, start: Tensor, rows: Ints, spans: Ints, discounts: Ints, gamma: float, end: Tensor
+        self,
+        start: Tensor,
+        rows: Ints,
+        spans: Ints,
+        gamma: float,
+        goes_on: Flags | bool,
+        end: Tensor,
     ) -> Samples:
-        """`rows` (members, batch, n_steps) follow each other, and the first `spans` count.
-
-        `discounts` is 0 where nothing follows, and otherwise 1.
-        """
-        returns, n_steps = start[..., self._reward], rows.shape[-1]
-        powers = (gamma ** np.arange(n_steps + 1)).astype(np.float32)
+        """`rows` (members, batch, n_steps) follow each other, and the first `spans` count."""
+        returns, n_steps = start.select(-1, self._reward), rows.shape[-1]
+        powers = _powers(gamma, n_steps)
         if n_steps > 1:
             within = np.arange(n_steps) < spans[..., None]
             index = self._tensor(np.where(within, rows, rows[..., :1]))
@@ -130,8 +134,7 @@ class ReplayBuffer(ABC):
             returns = (rewards * self._tensor(powers[:-1] * within)).sum(-1)
         size = self._spaces.observation_size
         observations, actions = start[..., :size], start[..., size : self._reward]
-        discounted = self._tensor(np.multiply(powers[spans], discounts, dtype=np.float32))
-        return Samples(observations, actions, returns, discounted, end)
+        return Samples(observations, actions, returns, self._tensor(powers[spans] * goes_on), end)
 
     def _ring(self, first_round: int, end_round: int) -> Ints:
         return np.arange(first_round, end_round) % self._rounds
@@ -172,7 +175,7 @@ class FixedEpisodeBuffer(ReplayBuffer):
         start, end = self._gather(np.stack([first, first + spans * self._lanes]))
         rows = first[..., None] + np.arange(n_steps) * self._lanes
         following = end[..., : self._spaces.observation_size]
-        return self._samples(start, rows, spans, np.ones(1, np.int64), gamma, following)
+        return self._samples(start, rows, spans, gamma, True, following)
 
 
 class AnyEpisodeBuffer(ReplayBuffer):
@@ -217,7 +220,7 @@ class AnyEpisodeBuffer(ReplayBuffer):
         last = np.take_along_axis(rows, spans[..., None] - 1, -1)[..., 0]
         start = self._gather(rows[..., 0])
         following = (self._gather(last) if n_steps > 1 else start)[..., self._reward + 1 :]
-        return self._samples(start, rows, spans, all_endings[last] != TERMINATED, gamma, following)
+        return self._samples(start, rows, spans, gamma, all_endings[last] != TERMINATED, following)
 
     def read(self, member: int, first_round: int, end_round: int) -> Tensor:
         endings = self._endings[self._slots[member], self._ring(first_round, end_round), ..., None]
@@ -234,6 +237,11 @@ class AnyEpisodeBuffer(ReplayBuffer):
 
     def _place(self, step: int) -> tuple[int, int]:
         return divmod(step % (self._rounds * self._round_length), self._round_length)
+
+
+@cache
+def _powers(gamma: float, highest: int) -> NDArray[np.float32]:
+    return (gamma ** np.arange(highest + 1)).astype(np.float32)
 
 
 def _drawn_again(fractions: Fractions) -> Fractions:
