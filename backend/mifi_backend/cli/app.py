@@ -32,13 +32,15 @@ class Format(StrEnum):
     TENSORBOARD = "tensorboard"
 
 
-def _list_plugins(entries: list[str] | None) -> None:
+def _add_plugins(entries: list[str] | None) -> None:
     """In the variable, which the settings and every process that the command starts then read."""
     for entry in entries or ():
         if "," in entry:
-            raise typer.BadParameter(f"{entry} has a comma; repeat --plugin for each")
+            raise typer.BadParameter(
+                f"{entry} has a comma; repeat --plugin for each", param_hint="--plugin"
+            )
         if entry.endswith(".py") and not Path(entry).expanduser().is_file():
-            raise typer.BadParameter(f"there is no file {entry}")
+            raise typer.BadParameter(f"there is no file {entry}", param_hint="--plugin")
     if entries:
         os.environ["MIFI_PLUGINS"] = ",".join([os.environ.get("MIFI_PLUGINS", ""), *entries])
 
@@ -48,7 +50,6 @@ Plugins = Annotated[
     typer.Option(
         "--plugin",
         metavar="PLUGIN",
-        callback=_list_plugins,
         help="A .py file, a module or module:function, added to MIFI_PLUGINS. Repeatable.",
     ),
 ]
@@ -81,6 +82,7 @@ def up(
     """Run the dashboard, the API and workers together."""
     from mifi_backend.cli import services
 
+    _add_plugins(plugins)
     services.up(host, port, workers, demo)
 
 
@@ -101,6 +103,7 @@ def run(
     """Run a study to its end, and print its summary."""
     from mifi_backend.cli import studies
 
+    _add_plugins(plugins)
     studies.run(spec, changes or [], studies.Following(workers, json, detach))
 
 
@@ -116,6 +119,7 @@ def finish(
     """Train a search's best trial again, on into high fidelity."""
     from mifi_backend.cli import studies
 
+    _add_plugins(plugins)
     studies.finish(study, trial, studies.Following(workers, json, detach))
 
 
@@ -146,6 +150,7 @@ def resume(
     """Run a paused or interrupted study to its end. Without STUDY, each such study."""
     from mifi_backend.cli import studies
 
+    _add_plugins(plugins)
     studies.resume(study, studies.Following(workers, json, detach))
 
 
@@ -173,6 +178,7 @@ def retry(
     """Train a study's failed runs again."""
     from mifi_backend.cli import studies
 
+    _add_plugins(plugins)
     studies.retry(study, studies.Following(workers, json, detach))
 
 
@@ -188,6 +194,7 @@ def add_seeds(
     """Train every algorithm and split of a study with more seeds."""
     from mifi_backend.cli import studies
 
+    _add_plugins(plugins)
     listed = " ".join(seeds).replace(",", " ").split()
     studies.add_seeds(study, listed, studies.Following(workers, json, detach))
 
@@ -278,6 +285,7 @@ def worker(
     """Run workers, without the dashboard."""
     from mifi_backend.cli import services
 
+    _add_plugins(plugins)
     services.work(workers, queue != Queues.SHORT, queue != Queues.TRAIN, until_idle)
 
 
