@@ -8,14 +8,19 @@ from mifi.analysis.hypotheses import rank_table, verdicts
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import CellKey, StudyResults, key_of
 from mifi.analysis.models import Gain, Headline, Spread, Statistics
-from mifi.analysis.remarks import first_baseline_name, lost_runs, notes, weak_cautions
+from mifi.analysis.remarks import (
+    first_baseline_name,
+    lost_runs,
+    notes,
+    other_tasks_remark,
+    weak_cautions,
+)
 from mifi.analysis.summary import awaits_evaluation, hifi_steps_of, known, spread_of
 from mifi.analysis.wording import (
     cell_names,
     count,
     decimals_for,
     duration,
-    listed,
     number,
     percent,
     series_name,
@@ -116,8 +121,8 @@ def _left_out(
         )
     if lost := lost_runs(rivals):
         sentences.append(f"Left out for having no evaluation: {lost}.")
-    if others := [name for name in whole.variants if name not in rivals.variants]:
-        sentences.append(f"Left out for having another task: {listed(others)}.")
+    if other_tasks := other_tasks_remark(whole):
+        sentences.append(other_tasks)
     return sentences
 
 

@@ -80,7 +80,7 @@ class RunResult:
     """Cost of a step in each simulator, for the run alone."""
     transfer: Transfer | None = None
     paired: Transfer | None = None
-    """Of its reward minus a reference's on the same scenarios."""
+    """Of its reward minus a reference's on the same episodes."""
 
     def value(self, name: str) -> float | None:
         """Of one of `METRICS` that a single run has, or of one of the task's metrics."""

@@ -49,7 +49,7 @@ def test_a_damaged_replay_is_flown_again(bench, api, study_id):
 def test_an_unpacked_archive_is_checked_too(api, study_id, sqlite_store, tmp_path, member):
     with zipfile.ZipFile(io.BytesIO(api.get(f"/studies/{study_id}/archive.zip").content)) as packed:
         packed.extractall(folder := tmp_path / "unpacked")
-    before_a_digit = (folder / member).read_bytes().find(b'],"conflict_free')
+    before_a_digit = (folder / member).read_bytes().find(b'],"metrics')
     flip_a_bit(folder / member, at=max(before_a_digit, 0) - 1)
     with pytest.raises(SpecError, match=f"{member} fails its checksum"):
         import_path(sqlite_store, folder)

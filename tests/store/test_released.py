@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import sqlite3
 from contextlib import closing
 from io import BytesIO
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -16,9 +18,12 @@ from mifi.sector.replay import Replay
 from mifi.spec import open_spec
 from mifi_backend.api import running
 from mifi_backend.jobs import control
+from mifi_backend.results.runs import list_runs
+from mifi_backend.results.summary import read_summary
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.migrate import alembic_config, migrate
 from mifi_backend.store.tables import Evaluation, Job, Kind, Run, State, Study
+from mifi_backend.store.trials import Trial
 from tests.store.write_released import RELEASED, as_recorded, facts
 from tests.support.jobs import rows
 from tests.support.lab import mifi
@@ -85,6 +90,30 @@ def test_everything_in_it_can_be_read(release, blank_settings):
             assert client.get(f"/api/studies/1/{path}").json()["data"]
         for path in ("/api/runs/1", "/api/runs/1/diagnostics", "/api/studies/1/statistics"):
             assert client.get(path).raise_for_status().json()
+
+
+def test_the_figures_of_0_2_0_are_metrics_by_name(blank_settings):
+    shutil.unpack_archive(RELEASED / "0.2.0.zip", home := blank_settings.home)
+    with closing(sqlite3.connect(home / "mifi.sqlite")) as old:
+        columns = "conflict_free, losses_per_hour, closest_nm, extra_distance_nm"
+        runs, baselines = (
+            old.execute(f"SELECT {columns} FROM {table} WHERE study_id = 1 ORDER BY eval_reward")
+            for table in ("run", "baseline")
+        )
+        runs, baselines = list(runs), list(baselines)
+        old.execute("UPDATE trial SET score = -3, conflict_free = 0.25")  # none had ended
+        old.commit()
+    with closing(Store(blank_settings)) as store:
+        if store.engine.dialect.name == "postgresql":
+            copy_rows(home / "mifi.sqlite", store)
+        migrate(store)
+        assert rows(store, Trial)[0].metrics == {"conflict_free_share": 0.25}
+        with store.engine.connect() as connection:
+            summary, listed = read_summary(connection, 1), list_runs(connection, 1)
+    figures = attrgetter("conflict_free_share", *columns.split(", ")[1:])
+    assert np.allclose([figures(r) for r in sorted(listed, key=lambda r: r.eval_reward)], runs)
+    assert np.allclose([figures(baseline) for baseline in summary.baselines.values()], baselines)
+    assert all(cell.metrics["intrusion_steps"] for cell in summary.cells)
 
 
 @each_release

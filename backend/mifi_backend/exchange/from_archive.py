@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 from sqlalchemy import Connection, insert, select, update
 from sqlalchemy.exc import DataError, IntegrityError
@@ -165,10 +164,8 @@ def _check_evaluation(spec: AnySpec, data: bytes) -> None:
         TeamEvaluation.model_validate_json(data)
         return
     records = scenarios.unpack(data)
-    fields: Any = records.dtype.fields or {}
-    if records.ndim != 1 or any(
-        kind != scenarios.FIELDS.get(name, "<f8") for name, (kind, _) in fields.items()
-    ):
+    types = (records.dtype[name] for name in records.dtype.names or ())
+    if records.ndim != 1 or any(each.kind not in "if" for each in types):
         raise ValueError("an evaluation is not an array of scenarios")
     scenarios.summarise(data)
 

@@ -19,15 +19,11 @@ from mifi_backend.results.export import Columns, episode_pages, pages_of
 from mifi_backend.results.rows import is_hierarchy, row_of, run_rows
 from mifi_backend.store import Store
 from mifi_backend.store.records import read_courses
-from mifi_backend.store.scenarios import SAFETY
 from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import Diagnostic, Generation, Study
 
 _POINTS_AT_ONCE = 5000
 _OF_LEARNER = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
-_OF_EVALUATION = {"eval_reward": "reward", "conflict_free": "conflict_free_share"} | {
-    name: name for name in SAFETY
-}
 _SAMPLES = select(Diagnostic).filter_by(run_id=bindparam("run_id")).order_by(col(Diagnostic.step))
 
 
@@ -76,7 +72,8 @@ def _episode_points(engine: Engine, run: Row[Any], course: Course) -> Iterator[l
     with engine.connect() as connection:
         samples = connection.execute(_SAMPLES, {"run_id": run.id}).all()
     yield [(s.step, [(f"train/{name}", getattr(s, name)) for name in _OF_LEARNER]) for s in samples]
-    yield [(run.steps, [(f"eval/{tag}", getattr(run, c)) for c, tag in _OF_EVALUATION.items()])]
+    evaluated = {"reward": run.eval_reward} | run.metrics
+    yield [(run.steps, [(f"eval/{name}", mean) for name, mean in evaluated.items()])]
 
 
 def _means_by_step(engine: Engine, run: Row[Any], course: Course) -> Iterator[Point]:

@@ -1,6 +1,7 @@
 """The tables of an archive of version 1, which release 0.2.0 wrote, as those of today."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,13 @@ from pydantic_core import from_json, to_json
 from mifi_backend.exchange.archive import Model
 from mifi_backend.store.import_tables import ImportedRun
 from mifi_backend.store.records import pack_metrics
-from mifi_backend.store.tables import Episode, RunRecord
+from mifi_backend.store.tables import Baseline, Episode, Run, RunRecord
+from mifi_backend.store.trials import Trial
 
 _METRICS = ("intrusion_steps", "mean_drift_rad")
 _NOW_DERIVED = ("lofi_episodes", "steps", "hifi_steps", "has_intrusions", "has_drift")
+_MEANS = ("conflict_free", "losses_per_hour", "closest_nm", "extra_distance_nm")
+"""They are derived again, by name, from the stored evaluations."""
 
 Columns = dict[str, Any]
 
@@ -26,7 +30,14 @@ class Version1:
         self._last_step = 0
 
     def upgraded(self, model: Model, line: bytes) -> bytes:
-        change = {Episode: self._episodes, ImportedRun: _imported_runs}.get(model)
+        changes: dict[Model, Callable[[Columns], Columns]] = {
+            Episode: self._episodes,
+            ImportedRun: partial(_without, _NOW_DERIVED),
+            Run: partial(_without, _MEANS),
+            Baseline: partial(_without, _MEANS),
+            Trial: _trials,
+        }
+        change = changes.get(model)
         return to_json(change(from_json(line)), bytes_mode="base64") if change else line
 
     def lacking(self, model: Model) -> Iterator[bytes]:
@@ -48,5 +59,10 @@ class Version1:
         return columns | {"length": lengths.tolist(), "metrics": pack_metrics(held, len(steps))}
 
 
-def _imported_runs(columns: Columns) -> Columns:
-    return {name: values for name, values in columns.items() if name not in _NOW_DERIVED}
+def _trials(columns: Columns) -> Columns:
+    shares = columns.pop("conflict_free")
+    return columns | {"metrics": [{} if s is None else {"conflict_free_share": s} for s in shares]}
+
+
+def _without(names: tuple[str, ...], columns: Columns) -> Columns:
+    return {name: values for name, values in columns.items() if name not in names}

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -15,10 +15,11 @@ from sqlmodel import SQLModel, col
 
 from mifi.analysis.course import LENGTH, Course
 from mifi.analysis.tables import to_csv
+from mifi.core.metrics import Metric
 from mifi.hierarchy.interface import Score, TeamEvaluation
-from mifi.spec import HierarchySpec
+from mifi.spec import HierarchySpec, StudySpec
 from mifi.spec.imported import ImportedSpec
-from mifi_backend.results.rows import is_hierarchy, kind_of, row_of, run_rows
+from mifi_backend.results.rows import is_hierarchy, kind_of, row_of, run_rows, spec_of
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.records import read_courses, unpack_metrics
@@ -45,11 +46,6 @@ _OF_POLICY: Columns = {
 _OF_TEAM: Columns = {"run_id": int, "mode": str, "seed": int}
 _OF_EPISODE: Columns = {"episode": int, "step": int, "simulator": str, "reward": float}
 _OF_SCORE: Columns = dict.fromkeys(Score.model_fields, float)
-_OF_SCENARIO: Columns = {
-    name: int if np.dtype(stored).kind == "i" else float
-    for name, stored in scenarios.FIELDS.items()
-    if name != "shield_steps"  # evaluations fly without one
-}
 
 
 @dataclass(frozen=True)
@@ -92,7 +88,7 @@ def episode_sheet(engine: Engine, study_id: int) -> Sheet:
         return Sheet(_OF_TEAM, values, pages)
     planned = [c.plan.metrics for c in courses.values() if c.plan] or [ImportedSpec.metrics]
     metrics = chain(*dict.fromkeys([*planned, *(c.record.metrics for c in courses.values())]))
-    types: Columns = {metric.name: int if metric.form == "count" else float for metric in metrics}
+    types = _types(metrics)
     pages = (
         (_labels(run, False), rows)
         for run in runs
@@ -139,6 +135,7 @@ def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:
             sources.append((labels, stored, {}))
     if study.spec["kind"] not in ("curriculum", "hierarchy"):
         raise ConflictError(f"Study {study_id} is {kind_of(study)}, which has no evaluations.")
+    fields = {} if of_teams else _evaluated_columns(spec_of(study))
 
     def pages() -> Iterator[tuple[Sequence[Any], Rows]]:
         for labels, stored, keys in sources:
@@ -146,11 +143,11 @@ def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:
                 if (data := connection.scalar(stored, keys)) is None:
                     row_of(connection, Study, study_id)
             if data is not None:
-                yield labels, _score_rows(study, data) if of_teams else _scenario_rows(data)
+                yield labels, _score_rows(study, data) if of_teams else _scenario_rows(data, fields)
 
     if of_teams:
         return Sheet(_OF_TEAM | {"baseline": str}, {"noise_offset": float} | _OF_SCORE, pages())
-    return Sheet(_OF_POLICY | {"baseline": str}, {"scenario": int} | _OF_SCENARIO, pages())
+    return Sheet(_OF_POLICY | {"baseline": str}, {"scenario": int} | fields, pages())
 
 
 def pages_of(
@@ -184,11 +181,20 @@ def _labels(run: Row[Any], of_team: bool) -> list[Any]:
     return [run.id, run.algorithm, run.lofi_percent, run.seed, run.variant]
 
 
-def _scenario_rows(data: bytes) -> Rows:
-    records = scenarios.unpack(data)
-    held, absent = records.dtype.names or (), [None] * len(records)
-    columns = (records[name].tolist() if name in held else absent for name in _OF_SCENARIO)
-    return list(zip(range(len(records)), *columns, strict=True))
+def _evaluated_columns(spec: StudySpec) -> Columns:
+    tasks = (spec.variant(name).description for name in spec.variant_names)
+    return {"reward": float} | _types(metric for task in tasks for metric in task.metrics)
+
+
+def _types(metrics: Iterable[Metric]) -> Columns:
+    return {metric.name: int if metric.form == "count" else float for metric in metrics}
+
+
+def _scenario_rows(data: bytes, fields: Columns) -> Rows:
+    stored = scenarios.columns_of(data)
+    absent = np.full(len(stored["reward"]), np.nan)
+    columns = (_cells(stored.get(name, absent), kind) for name, kind in fields.items())
+    return list(zip(range(len(absent)), *columns, strict=True))
 
 
 def _score_rows(study: Row[Any], data: bytes) -> Rows:

@@ -65,9 +65,7 @@ def run_results(
             cancelled=run.state == tables.State.CANCELLED,
             episodes=run.episodes,
             eval_reward=run.eval_reward,
-            metrics=run.metrics
-            or {"conflict_free_share": run.conflict_free}
-            | {name: getattr(run, name) for name in scenarios.SAFETY},
+            metrics=run.metrics,
             fidelity_gap=value,
             fidelity_gap_error=error,
             step_seconds=run.step_seconds or None,

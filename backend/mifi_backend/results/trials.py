@@ -65,11 +65,6 @@ def _trial(
         run_ids=[run.id for run in runs],
         hyperparameters=trial.hyperparameters if trial else None,
         validation_reward=trial.score if trial else None,
-        metrics={
-            m.name: trial.metrics.get(m.name, trial.conflict_free if m.form == "share" else None)
-            if trial
-            else None
-            for m in metrics
-        },
+        metrics={m.name: trial.metrics.get(m.name) if trial else None for m in metrics},
         failure=(trial.failure if trial else None) or runs[-1].failure,
     )

@@ -4,11 +4,12 @@ from sqlalchemy import Connection, select, update
 from sqlmodel import col
 
 from mifi.hierarchy.interface import TeamEvaluation
-from mifi.spec import AnySpec, HierarchySpec, StudySpec
+from mifi.spec import AnySpec, HierarchySpec, StudySpec, Task
 from mifi_backend.store import pairs, records
 from mifi_backend.store.generations import read_convergence
 from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import Evaluation, Run, Study
+from mifi_backend.store.upgrades import name_sector_metrics
 
 
 def refresh_studies(connection: Connection) -> None:
@@ -39,4 +40,6 @@ def _refresh_records(connection: Connection, study_id: int, spec: records.Episod
             records.write_records(connection, {run.id: course})
             connection.execute(update(Run).filter_by(id=run.id).values(steps=course.record.steps))
     if isinstance(spec, StudySpec):
+        if isinstance(spec.task, Task):
+            name_sector_metrics(connection, study_id)
         pairs.extend(connection, spec, courses)

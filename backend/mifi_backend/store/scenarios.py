@@ -8,26 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-FIELDS = {
-    "reward": "<f8",
-    "intrusion_steps": "<i4",
-    "mean_drift_rad": "<f8",
-    "losses": "<i4",
-    "losses_per_hour": "<f8",
-    "closest_nm": "<f8",
-    "extra_distance_nm": "<f8",
-    "shield_steps": "<i4",
-    "conflict_free_share": "<f8",
-}
-"""Version 0.1.0 stored the first three."""
-SAFETY = ("losses_per_hour", "closest_nm", "extra_distance_nm")
-"""The fields whose means are columns of a run and of a baseline."""
-
 
 def pack(columns: Mapping[str, ArrayLike]) -> bytes:
     """`reward` and each metric, by episode."""
     arrays = {name: np.asarray(values) for name, values in columns.items()}
-    types = [(name, FIELDS.get(name, "<f8")) for name in arrays]
+    types = [(name, "<i8" if each.dtype.kind == "i" else "<f8") for name, each in arrays.items()]
     records = np.empty(arrays["reward"].shape, types)
     for name, values in arrays.items():
         records[name] = values
@@ -50,10 +35,7 @@ def unpack(data: bytes) -> NDArray[np.void]:
 def columns_of(data: bytes) -> dict[str, NDArray[Any]]:
     """The reverse of `pack`."""
     records = unpack(data)
-    columns = {name: records[name] for name in records.dtype.names or ()}
-    if "mean_drift_rad" in columns:
-        columns.setdefault("conflict_free_share", (columns["intrusion_steps"] == 0) * 1.0)
-    return columns
+    return {name: records[name] for name in records.dtype.names or ()}
 
 
 def listed(values: NDArray[Any]) -> list[Any]:
@@ -65,6 +47,4 @@ def summarise(data: bytes) -> dict[str, Any]:
     """The columns of a run's row. A metric's mean is over the episodes that measured it."""
     measured = {name: own[np.isfinite(own)] for name, own in columns_of(data).items()}
     means = {name: float(np.mean(values)) for name, values in measured.items() if len(values)}
-    columns = {name: means.get(name) for name in SAFETY}
-    columns["conflict_free"] = means.get("conflict_free_share")
-    return {"eval_reward": means.pop("reward"), "metrics": means, **columns}
+    return {"eval_reward": means.pop("reward"), "metrics": means}

@@ -132,8 +132,8 @@ class JobCheckpoints(SQLModel, table=True):
 
 
 class Run(SQLModel, table=True):
-    """A hierarchy run has its mode as `algorithm`, its generations as `episodes`, its performance
-    as `eval_reward` and its share of clean rollouts as `conflict_free`."""
+    """A hierarchy run has its mode as `algorithm`, its generations as `episodes` and its
+    performance as `eval_reward`."""
 
     __table_args__ = (
         UniqueConstraint("study_id", "algorithm", "lofi_percent", "seed", "variant"),
@@ -160,11 +160,6 @@ class Run(SQLModel, table=True):
     weights_path: str | None = None
     model_path: str | None = None
     eval_reward: float | None = None
-    conflict_free: float | None = None
-    losses_per_hour: float | None = None
-    """Like the next two, null where the evaluation has no safety figures."""
-    closest_nm: float | None = None
-    extra_distance_nm: float | None = None
     metrics: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     """The means of those of its task's that its evaluation measured, by name."""
     step_seconds: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
@@ -297,10 +292,6 @@ class Baseline(SQLModel, table=True):
     variant: str = Field(default=BASE_VARIANT, primary_key=True)
     """The first of the variants that have its task."""
     eval_reward: float
-    conflict_free: float = 0
-    losses_per_hour: float | None = None
-    closest_nm: float | None = None
-    extra_distance_nm: float | None = None
     scenarios: bytes
     fingerprint: str | None = Field(default=None, index=True)
     """Of all that decides its scores, code included. A study that needs the same one copies it."""

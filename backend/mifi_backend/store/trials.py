@@ -17,7 +17,6 @@ class Trial(SQLModel, table=True):
     hyperparameters: dict[str, Any] = Field(sa_type=JSON)
     score: float | None = None
     """Mean reward over its seeds, on the validation episodes in the low-fidelity simulator."""
-    conflict_free: float | None = None
     metrics: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     """Likewise, the means of its task's metrics, by name."""
     failure: str | None = None

@@ -19,7 +19,7 @@ from mifi.analysis.wording import decimals_for, number
 
 MAX_READINGS = 6
 PAIRED_CAPTION = (
-    "The dotted level is where the same scenarios would have led without a switch, and the paired "
+    "The dotted level is where the same episodes would have led without a switch, and the paired "
     "penalty is the distance from it."
 )
 NOT_YET = "No run is near its switch yet.<br>This fills in as runs reach it."
