@@ -187,7 +187,7 @@ class StudyResults:
     @property
     def evaluated_in(self) -> str:
         """The simulators that judge its runs, as part of a sentence."""
-        specs = [self.spec.variant(name) for name in self.spec.variant_names] if self.spec else []
+        specs = [self.spec.variant(name) for name in self.variants] if self.spec else []
         return " or ".join(dict.fromkeys(spec.evaluated_in for spec in specs))
 
     @property

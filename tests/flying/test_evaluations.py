@@ -1,6 +1,7 @@
 """Safety figures, fidelity gaps and baselines, as the worker stores them."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -8,15 +9,17 @@ import pytest
 from mifi.sector import task
 from mifi.spec.imported import ImportedSpec
 from mifi_backend.jobs import control, fleet
+from mifi_backend.jobs.leases import claim
 from mifi_backend.jobs.replays import ReplayRequest, request_replay
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.flight_tables import Piece
 from mifi_backend.store.studies import lock_study
-from mifi_backend.store.tables import Baseline, Evaluation, FidelityGap, Kind, Run, State
+from mifi_backend.store.tables import Baseline, Evaluation, FidelityGap, Kind, Queue, Run, State
 from mifi_worker import reuse
+from mifi_worker.attempt import Attempt
 from tests.api.support import ok
-from tests.flying.bench import CROWDED
+from tests.flying.bench import CROWDED, Bench
 from tests.support.jobs import join, launch, rows, study_row
 from tests.support.lab import wait_for
 
@@ -101,6 +104,17 @@ def test_baselines_are_copied_unless_task_count_or_code_differ(bench, study_id, 
     assert len(flown_for(task=CROWDED["task"] | {"separation_nm": 7}, eval_episodes=2)[1]) == 3
     monkeypatch.setattr(reuse, "_code", lambda: ["changed"])
     assert len(flown_for(eval_episodes=2)[1]) == 3
+
+
+def test_an_edited_plug_in_is_other_code(sqlite_store, tmp_path, monkeypatch):
+    monkeypatch.setenv("MIFI_PLUGINS", str(plugin := tmp_path / "mine.py"))
+    launch(sqlite_store)
+    lease, versions = claim(sqlite_store, join(sqlite_store, queue=Queue.SHORT)), []
+    for source in ("GRAVITY = 4", "GRAVITY = 10"):
+        plugin.write_text(source)
+        with closing(Bench(sqlite_store)) as own:
+            versions.append(reuse.code_versions(Attempt(lease, own.child, lambda: False)))
+    assert versions[0] != versions[1]
 
 
 def test_baselines_give_way_to_a_replay_and_go_on_where_they_were(bench, calls, monkeypatch):

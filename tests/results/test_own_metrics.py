@@ -170,7 +170,8 @@ def test_no_page_speaks_of_the_sector(url):
                 "<i>Sun",
             ):
                 assert word not in shown.replace("light-dark", ""), (path, word)
-        for view in ("1/stress", "2/transfer", "2/statistics"):
+        assert "needs the sector task" in client.get("/studies/1/stress").text
+        for view in ("2/transfer", "2/statistics"):
             assert client.get(f"/studies/{view}").status_code == 404
 
 
@@ -191,7 +192,7 @@ def test_pages_show_each_metric_and_a_hifi_alone_only_what_it_has(page, url):
 
     visit(page, f"{url}/studies/2")
     expect(page.locator(".headline")).to_contain_text("in sluggish")
-    expect(drawn(page, "metric-fuel")).to_contain_text("Fuel (l)")
+    expect(drawn(page, "metric-fuel")).to_contain_text("±")
     headings = " ".join(page.get_by_role("group", name="Results").locator("th").all_inner_texts())
     assert "Fuel (l)" in headings
     assert not {"penalty,", "gap", "Recovery,"} & set(headings.split())

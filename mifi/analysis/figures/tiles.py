@@ -138,6 +138,7 @@ def draw_tiles(
         }
     }
     canvas.layout["coloraxis"] = {
+        "showscale": len(means) > 1 or signed,
         "cmin": low,
         "cmax": high,
         "colorscale": [[index / (len(scale) - 1), colour] for index, colour in enumerate(scale)],
