@@ -37,7 +37,7 @@ def test_the_overview_leads_with_the_answer(study, page):
 def test_curve_controls_redraw_and_survive_a_reload(study, page):
     visit(page, f"{study}/curves")
     plot = drawn(page, "curves")
-    page.get_by_label("Show").select_option("Drift")
+    page.get_by_label("Show").select_option("Mean drift")
     page.get_by_label("Against").select_option("Steps")
     page.get_by_label("Seeds", exact=True).select_option("Singly")
     page.get_by_label("Smoothing").select_option("30 episodes")
@@ -182,5 +182,5 @@ def test_a_figure_that_fails_says_why(study, page, watch):
     watch.expected.append("status of 422")
     visit(page, f"{study}/curves?metric=height")
     expect(page.locator("#curves .status")).to_contain_text("metric")
-    page.get_by_label("Show").select_option("Drift")
+    page.get_by_label("Show").select_option("Mean drift")
     drawn(page, "curves")

@@ -13,7 +13,7 @@ from mifi.analysis.inputs import CellKey, RunResult, StudyResults
 from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.models import Recovery
 from mifi.analysis.remarks import SHORT_WINDOW_NOTE, window_remark
-from mifi.analysis.summary import recovery_of, spread_of
+from mifi.analysis.summary import has_short_window, recovery_of, spread_of
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import decimals_for, number
 
@@ -114,7 +114,7 @@ def transfer_view(study: StudyResults, options: FigureOptions, curves: Curves) -
     recoveries = (recovery_of(view.runs, recovered) for view in views.values())
     if any(recovery.lower_bound for recovery in recoveries if recovery):
         canvas.notes.append("A hollow mark, or ≥, is a lower bound: some runs have not recovered.")
-    if any(transfer.short for _, transfer in transfers):
+    if any(has_short_window(run) for view in views.values() for run in view.runs):
         canvas.notes.append(SHORT_WINDOW_NOTE)
 
     def rows() -> Iterator[Sequence[Value]]:
