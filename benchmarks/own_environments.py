@@ -11,7 +11,7 @@ import argparse
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
 from importlib import import_module
@@ -110,7 +110,7 @@ def _act(model: Any, observations: Any) -> Any:
 
 
 def pendulum(algorithms: Sequence[str], seeds: int) -> None:
-    contenders = {
+    contenders: dict[str, Callable[[StudySpec], list[float]]] = {
         "`mifi run`": _ours,
         "SB3": partial(_peer, "stable_baselines3"),
         "SBX": partial(_peer, "sbx"),

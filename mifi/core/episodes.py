@@ -1,5 +1,6 @@
 """A task's batch as the lab uses it: every answer checked, and every episode scored."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from mifi.core.batch import Batch
 from mifi.core.spaces import Singles, Spaces
 from mifi.core.streams import Ints, Starts, Stream
+from mifi.core.watchdog import Overdue, Watchdog
 
 Flags = NDArray[np.bool_]
 Policy = Callable[[Singles], Singles]
@@ -45,9 +47,15 @@ class Environments:
         make: Callable[[], tuple[Spaces, Batch]],
         size: int,
         metrics: Sequence[str],
+        hung_after_seconds: float = math.inf,
     ) -> None:
         self.label, self.size, self._metrics = label, size, metrics
-        self.spaces, self.batch = self._call("starting", make)
+        self._watchdog, self._hung_after_seconds = Watchdog(), hung_after_seconds
+        try:
+            self.spaces, self.batch = self._call("starting", make)
+        except BaseException:
+            self._watchdog.closed.set()
+            raise
         self.alive = np.zeros((size, self.spaces.agents), np.bool_)
         """The agents that act in the next step."""
         self._rewards = np.zeros(size)
@@ -143,6 +151,7 @@ class Environments:
             )
 
     def close(self) -> None:
+        self._watchdog.closed.set()
         self.batch.close()
 
     def __enter__(self) -> Self:
@@ -153,11 +162,17 @@ class Environments:
 
     def _call(self, doing: str, function: Callable[..., Any], *arguments: object) -> Any:
         try:
+            self._watchdog.call = (doing, self._hung_after_seconds)
             return function(*arguments)
+        except Overdue:
+            seconds = self._hung_after_seconds
+            raise SimulatorError(f"{self.label} hung in {doing} for {seconds:g} s") from None
         except (SimulatorError, MemoryError):
             raise
         except (Exception, SystemExit) as error:
             raise SimulatorError.of(self.label, doing, error) from error
+        finally:
+            self._watchdog.call = None
 
     def _numbers(self, what: str, given: ArrayLike, rows: Ints, *shape: int) -> Singles:
         shape = (len(rows), self.spaces.agents, *shape)

@@ -66,6 +66,8 @@ class BaseTask(SpecModel):
 
     default_simulators: ClassVar[tuple[str, str] | None] = None
     """Low and high fidelity, for a spec that names none. A server knows only a built-in task's."""
+    hung_after_seconds: ClassVar[float] = 600
+    """A call to a batch that takes longer fails its study."""
     describes_itself: ClassVar[bool] = False
     """Whether the API server may call `describe`, which must then load and run no simulator."""
 
@@ -126,6 +128,7 @@ class BaseTask(SpecModel):
             lambda: (self.spaces(simulator), make(simulator, size)),
             size,
             trained_on,
+            self.hung_after_seconds,
         )
 
     def evaluate(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import stable_baselines3
 
+from mifi.core.episodes import SimulatorError
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Stream
 from mifi.learning.cohort.replay_buffer import AnyEpisodeBuffer
@@ -15,7 +16,7 @@ from mifi.learning.policy import load_policy
 from mifi.learning.timing import step_seconds
 from mifi.spec import SpecError
 from tests.learning.training import run, walking
-from tests.learning.walk import Walkers
+from tests.learning.walk import Walk, Walkers
 
 SAVE = Directive(checkpoint=True)
 CALM = Simulator(name="calm")
@@ -156,6 +157,17 @@ def test_it_learns_to_stay_in_the_middle(algorithm, task):
     scores = spec.task.evaluate(policy, spec.high_fidelity, Stream.VALIDATION, 0, range(100))
     assert scores["walkers_lost"].mean() < 0.05
     assert scores["reward"].mean() > 9
+
+
+def test_a_batch_that_spins_is_stopped_and_named(monkeypatch):
+    def spin(*arguments):
+        while True:
+            pass
+
+    monkeypatch.setattr(Walk, "hung_after_seconds", 0.5)
+    monkeypatch.setattr(Walkers, "step", spin)
+    with pytest.raises(SimulatorError, match=r"windy hung in step for 0\.5 s"):
+        run(walking("A2C"), [0])
 
 
 def test_steps_are_timed_in_each_simulator():

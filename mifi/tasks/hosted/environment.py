@@ -12,8 +12,6 @@ from mifi.core.spaces import Spaces
 
 MIN_START_SECONDS = 120.0
 """Making an environment may load a simulator, and so take much longer than a step."""
-TICK_SECONDS = 0.5
-"""Waits are counted in ticks, not timed, so a laptop that slept blames no environment."""
 
 
 class Environment(Protocol):

@@ -21,7 +21,8 @@ import psutil
 from mifi.core.episodes import SimulatorError
 from mifi.core.exits import describe_exit
 from mifi.core.spaces import Spaces
-from mifi.tasks.hosted.environment import TICK_SECONDS, Recipe
+from mifi.core.watchdog import TICK_SECONDS
+from mifi.tasks.hosted.environment import Recipe
 from mifi.tasks.hosted.server import End, Failure, Fork
 
 MAX_PROCESSES = 64

@@ -1,8 +1,9 @@
 """The settings and checks of a task whose simulators are environments from a registry."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, cast
@@ -47,6 +48,8 @@ class Found:
 
 
 class HostedTask(BaseTask):
+    hung_after_seconds = math.inf  # each environment has its own limit
+
     metrics: Annotated[list[Annotated[InfoMetric, or_name(InfoMetric)]], ONE_OR_MANY] = Field(
         [], max_length=32
     )
@@ -95,9 +98,10 @@ class HostedTask(BaseTask):
         return 2 if self._hosting(simulator)[0] is Processes else 64
 
     def inspect(self, simulator: Simulator, judges: bool) -> TaskDescription:
-        with closing(batch := self.make_batch(simulator, 1)):
+        with closing(batch := self.make_batch(simulator, 1)), ExitStack() as stack:
             host, names = batch.host, [metric.name for metric in self.metrics]
             opened = Environments(simulator.label, lambda: (host.spaces(), batch), 1, names)
+            stack.enter_context(opened)
             try_briefly(opened)
             if judges and self.metrics:
                 self._look_for_metrics(opened, host)
