@@ -11,6 +11,7 @@ from sqlalchemy import text
 from sqlmodel import Session
 
 from mifi.analysis.course import planned_course
+from mifi.spec import RunSpec
 from mifi_backend.jobs.control import add_seeds
 from mifi_backend.store import Store, rollups, tiles
 from mifi_backend.store.episodes import write_rounds
@@ -39,7 +40,7 @@ def build_study(store: Store, episodes: int) -> Feed:
         write_rounds(session, feed.spec, {first.id: first}, list(feed.reports(first, episodes)))
         for run in others:
             course = planned_course(feed.spec, run.lofi_percent)
-            values = episodes_of(feed.spec, run.as_spec())
+            values = episodes_of(feed.spec, RunSpec.of(run))
             tail = tiles.Tail(course, 0, values, tiles.Layout.of(course))
             rollups.extend(session.connection(), {run.id: tail})
             run.episodes, run.steps = episodes, course.steps

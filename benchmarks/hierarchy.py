@@ -13,7 +13,7 @@ from importlib import import_module
 from mifi.hierarchy.evolution import advance, begin
 from mifi.hierarchy.rollouts import fly
 from mifi.hierarchy.scenarios import Stream, fixed_starts, layout
-from mifi.spec.hierarchy import HierarchyRun, HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchyRun, HierarchySpec
 
 TARGET_RATIO = 50
 

@@ -3,7 +3,13 @@
 from hashlib import sha256
 from pathlib import Path
 
-SIMULATION = ("sector/**/*.py", "hierarchy/**/*.py", "core/**/*.py", "spec/**/*.py")
+SIMULATION = (
+    "sector/**/*.py",
+    "hierarchy/**/*.py",
+    "core/**/*.py",
+    "spec/**/*.py",
+    "studies/*/spec.py",
+)
 """Every file from which a compiled kernel may take a constant or a subroutine."""
 
 

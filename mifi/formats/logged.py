@@ -13,10 +13,15 @@ from mifi.core.fields import Count, Number, SpecModel, upper
 from mifi.formats.delimited import Header, Table
 from mifi.formats.numerals import Column, Floats
 from mifi.formats.sources import Source, SourceFile
+from mifi.sector.task import METRICS
 from mifi.spec import BASE_VARIANT
-from mifi.spec.imported import LogFormat
 from mifi.spec.study import MAX_SEED
+from mifi.studies.imported.spec import LogFormat
 
+LOGGED_SIMULATORS = ("lofi", "bluesky")
+"""Those that a log may be known to be from."""
+LOGGED_METRICS = tuple(each for each in METRICS if each.in_training)
+"""Those that a log may have. BlueSky-Gym defines them as the sector does."""
 Episodes = dict[str, NDArray[Any]]
 """`step` and `reward`; and where logged `seconds`, `intrusion_steps` and `mean_drift_rad`.
 

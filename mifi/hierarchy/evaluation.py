@@ -12,7 +12,7 @@ from mifi.hierarchy.interface import ArrivalFrame, ArrivalReplay, Score, TeamEva
 from mifi.hierarchy.kernel import IN_LOFI, LANDED
 from mifi.hierarchy.rollouts import Flights, Team, fly
 from mifi.hierarchy.scenarios import Singles, Stream, fixed_starts, generator, layout
-from mifi.spec.hierarchy import HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchySpec
 
 _TIMED_STARTS = 100
 

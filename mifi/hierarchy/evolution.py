@@ -7,7 +7,7 @@ from mifi.hierarchy.agents import HIFI_WEIGHTS, LOFI_WEIGHTS
 from mifi.hierarchy.coevolution import Populations
 from mifi.hierarchy.rollouts import Team, fly
 from mifi.hierarchy.scenarios import Singles, Stream, draw_starts, generator, layout, varied_start
-from mifi.spec.hierarchy import HierarchyRun, HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchyRun, HierarchySpec
 
 _LOFI_STEPS = 150
 """Half as many again as the longest of the varied starts needs."""

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from pydantic import BaseModel, ConfigDict
 
 from mifi.learning.interface import Checkpoint, CheckpointFiles, Directive, TrainedRun
-from mifi.spec.hierarchy import HierarchyRun, HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchyRun, HierarchySpec
 
 
 class Record(BaseModel):

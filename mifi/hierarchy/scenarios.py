@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mifi.hierarchy.task import Arrivals
-from mifi.spec.hierarchy import HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchySpec
 
 Singles = NDArray[np.float32]
 

@@ -8,7 +8,7 @@ import safetensors.numpy
 from mifi.hierarchy.rollouts import Team
 from mifi.learning.interface import TrainedRun
 from mifi.spec import write_text
-from mifi.spec.hierarchy import HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchySpec
 
 
 def export_team(spec: HierarchySpec, team: Team) -> TrainedRun:

@@ -3,14 +3,14 @@
 from mifi.core.errors import Problem, SpecError
 from mifi.core.fields import ALGORITHMS, OFF_POLICY, ON_POLICY, SIMULATORS, Algorithm, SimulatorName
 from mifi.sector.task import Task
-from mifi.spec.hierarchy import HierarchyRun, HierarchySpec
-from mifi.spec.kinds import AnyRun, AnySpec, LaunchSpec, open_spec
+from mifi.spec.kinds import AnySpec, LaunchSpec, open_spec
 from mifi.spec.parsing import parse_spec
 from mifi.spec.presets import PRESETS
-from mifi.spec.search import SearchSpec
 from mifi.spec.study import RunSpec, StudySpec
 from mifi.spec.text import read_text, write_text
 from mifi.spec.variants import BASE_VARIANT
+from mifi.studies.hierarchy.spec import HierarchyRun, HierarchySpec
+from mifi.studies.search.spec import SearchSpec
 
 __all__ = [
     "ALGORITHMS",
@@ -20,7 +20,6 @@ __all__ = [
     "PRESETS",
     "SIMULATORS",
     "Algorithm",
-    "AnyRun",
     "AnySpec",
     "HierarchyRun",
     "HierarchySpec",

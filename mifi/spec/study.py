@@ -242,14 +242,14 @@ class StudySpec(TaskSpec):
         return RunSpec.of(row)
 
     def plan_jobs(
-        self, runs: Sequence[RunSpec], workers: int, memory_bytes: int, gpu: bool
+        self, runs: Sequence[Any], workers: int, memory_bytes: int, gpu: bool
     ) -> list[list[RunSpec]]:
         return plan_cohorts(self, runs, workers, memory_bytes, gpu)
 
-    def job_memory_bytes(self, runs: Sequence[RunSpec]) -> int:
+    def job_memory_bytes(self, runs: Sequence[Any]) -> int:
         return cohort_memory_bytes(self, runs)
 
-    def job_steps(self, runs: Sequence[RunSpec]) -> int:
+    def job_steps(self, runs: Sequence[Any]) -> int:
         """Those that are really simulated: a shared history counts once."""
         return sum(trained_steps(self, runs).values())
 

@@ -13,7 +13,8 @@ from sqlmodel import SQLModel
 from mifi.spec import SpecError, parse_spec
 from mifi_backend.exchange import archive, to_archive
 from mifi_backend.jobs import control
-from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.jobs.replays import request_replay
 from mifi_backend.store import Store, scenarios, tables
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.flight_tables import Piece, StressPoint

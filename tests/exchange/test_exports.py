@@ -56,7 +56,7 @@ def scalars_of(store, study_id, folder):
 
 
 def test_episodes_are_the_same_in_csv_parquet_and_tensorboard(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "CHUNK_EPISODES", 25)
+    monkeypatch.setattr("mifi_backend.results.paging.CHUNK_EPISODES", 25)
     monkeypatch.setattr(to_parquet, "GROUP_ROWS", 50)
     study_id = generate_study(store, TWO_RUNS)
     episodes = table_of(store, study_id, "csv")

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from mifi.sector import task
-from mifi.spec.imported import ImportedSpec
+from mifi.studies.imported.spec import ImportedSpec
 from mifi_backend.jobs import control, fleet
 from mifi_backend.jobs.leases import claim
-from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.jobs.replays import request_replay
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.flight_tables import Piece

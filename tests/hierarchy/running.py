@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from mifi.hierarchy.interface import EvolutionJob
 from mifi.hierarchy.training import train
 from mifi.learning.interface import Directive
-from mifi.spec.hierarchy import HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchySpec
 
 SMALL = HierarchySpec(seeds=[0, 1], population=10, generations=8, lofi_generations=10)
 

@@ -9,13 +9,12 @@ import plotly.graph_objects as go
 import pytest
 from scipy.stats import ttest_rel
 
-from mifi.analysis.hierarchy.metrics import converged_generation, modelled_seconds
 from mifi.hierarchy.interface import GenerationReport, Score, TeamEvaluation
 from mifi.spec import parse_spec
+from mifi.studies.hierarchy.metrics import converged_generation, modelled_seconds
 from mifi_backend.api import running
 from mifi_backend.jobs import control
-from mifi_backend.store.episodes import rewind
-from mifi_backend.store.generations import write_generations
+from mifi_backend.kinds.hierarchy.generations import rewind_generations, write_generations
 from mifi_backend.store.studies import lock_study, runs_of
 from mifi_backend.store.tables import Evaluation, Generation
 from tests.support.jobs import rows
@@ -140,7 +139,7 @@ def test_a_rewind_and_a_deletion_remove_generations(store):
     fill(store)
     with store.write() as session:
         runs = {run.id: run for run in runs_of(session, 1)}
-        assert rewind(session, SPEC, runs, {1: 7})
+        assert rewind_generations(session, runs, {1: 7})
     assert [(row.run_id, row.generation) for row in rows(store, Generation)] == [
         (1, generation) for generation in range(1, 8)
     ]

@@ -7,7 +7,7 @@ from mifi.hierarchy.kernel import IN_LOFI, LANDED
 from mifi.hierarchy.rollouts import Team, fly
 from mifi.hierarchy.scenarios import Stream, fixed_starts, layout, varied_start
 from mifi.hierarchy.task import Arrivals
-from mifi.spec.hierarchy import HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchySpec
 from tests.hierarchy import reference
 from tests.hierarchy.flying import EAST, NORTH, WEST, homing, idle, level_flight
 

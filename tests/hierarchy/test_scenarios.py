@@ -3,7 +3,7 @@ import pytest
 
 from mifi.hierarchy.evaluation import evaluate, record
 from mifi.hierarchy.scenarios import Stream, draw_starts, fixed_starts, layout
-from mifi.spec.hierarchy import HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchySpec
 
 
 @pytest.mark.parametrize(("aircraft", "airport_count", "in_trail"), [(12, 2, 6), (60, 6, 10)])

@@ -14,7 +14,7 @@ from mifi.hierarchy.task import METRICS, ArrivalsTask
 from mifi.learning.memory import Recorder
 from mifi.learning.policy import load_policy
 from mifi.spec import parse_spec
-from mifi.spec.hierarchy import HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchySpec
 from tests.hierarchy.flying import homing
 from tests.learning.training import run
 

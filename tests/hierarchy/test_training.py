@@ -10,7 +10,7 @@ from mifi.hierarchy.rollouts import Team, fly
 from mifi.hierarchy.scenarios import layout, varied_start
 from mifi.hierarchy.teams import load_team
 from mifi.learning.interface import DamagedCheckpointError, Directive
-from mifi.spec.hierarchy import HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchySpec
 from tests.hierarchy.running import Files, run
 
 

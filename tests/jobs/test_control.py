@@ -8,7 +8,8 @@ from mifi_backend.jobs import control
 from mifi_backend.jobs.folders import checkpoint_folder
 from mifi_backend.jobs.leases import LeaseLostError, Locked, claim
 from mifi_backend.jobs.reconciler import Reconciler
-from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.jobs.replays import request_replay
 from mifi_backend.results.runs import read_failed_logs
 from mifi_backend.store import trash
 from mifi_backend.store.database import now

@@ -9,7 +9,8 @@ from mifi_backend.disks import DiskFullError
 from mifi_backend.jobs import control, fleet, leases, reconciler
 from mifi_backend.jobs.leases import MAX_CRASHES, MAX_LOST_WORKERS, LeaseLostError, Locked, claim
 from mifi_backend.jobs.reconciler import Reconciler
-from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.jobs.replays import request_replay
 from mifi_backend.store.database import now
 from mifi_backend.store.tables import Job, Kind, Queue, State, Worker
 from tests.support.jobs import join, launch, rows, run_states, study_row, training_jobs

@@ -11,7 +11,7 @@ from tests.support.generated import generate_study
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(export, "CHUNK_EPISODES", 500)
+    monkeypatch.setattr("mifi_backend.results.paging.CHUNK_EPISODES", 500)
 
 
 def test_ten_times_the_episodes_take_no_more_memory(store):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from mifi.analysis import Course, analyse
-from mifi.analysis.hierarchy.metrics import converged_generation
 from mifi.analysis.transfer import pair_with_straight_flight
 from mifi.hierarchy.interface import TeamEvaluation
+from mifi.studies.hierarchy.metrics import converged_generation
 from mifi_backend.results.loading import load_results
 from mifi_backend.results.runs import list_runs
 from mifi_backend.store import Store

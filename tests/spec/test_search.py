@@ -1,7 +1,7 @@
 import pytest
 
-from mifi.learning.suggestions import Tried, suggest
 from mifi.spec import SpecError, open_spec, parse_spec, read_text
+from mifi.studies.search.suggestions import Tried, suggest
 
 SEARCH = """
 kind: search

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from mifi.spec import parse_spec
 from mifi_backend.jobs import control
-from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.jobs.replays import request_replay
 from mifi_backend.results.export import episodes_csv
 from mifi_backend.results.runs import list_runs
 from mifi_backend.results.summary import read_summary

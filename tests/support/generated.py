@@ -152,7 +152,7 @@ class Feed:
             settle(session, study)
 
     def reports(self, run: Run, rounds: int) -> Iterator[RoundReport]:
-        spec, planned = self.spec.variant(run.variant), run.as_spec()
+        spec, planned = self.spec.variant(run.variant), RunSpec.of(run)
         reward, intrusions, drift = episodes_of(self.spec, planned)
         width, labels = spec.n_envs, [simulator.label for simulator in spec.simulators]
         start = run.episodes // width
@@ -200,7 +200,7 @@ class Feed:
             leased_until=now(session.connection()).replace(year=9000, day=1),
             algorithm=algorithm,
             runs=len(runs),
-            steps=sum(trained_steps(self.spec, [run.as_spec() for run in runs]).values()),
+            steps=sum(trained_steps(self.spec, [RunSpec.of(run) for run in runs]).values()),
             provenance=[PROVENANCE | {"precision": "float32", "threads": 1}],
             log="These results are generated, not trained.\n",
         )
@@ -226,7 +226,7 @@ class Feed:
         )
 
     def _evaluate(self, session: Session, run: Run) -> None:
-        trained = _trained_as(self.spec, run.as_spec())
+        trained = _trained_as(self.spec, RunSpec.of(run))
         random, level = _random(trained), _level(self.spec, trained)
         packed = self._scenarios(random, level)
         session.add(Evaluation(run_id=run.id, scenarios=packed))

@@ -6,7 +6,7 @@ import numpy as np
 from sqlmodel import select
 
 from mifi.learning.interface import RoundReport, SimulatorUse
-from mifi.spec import parse_spec
+from mifi.spec import RunSpec, parse_spec
 from mifi_backend.jobs import control, fleet
 from mifi_backend.jobs.machine import GIB
 from mifi_backend.store.tables import Episode, Job, Kind, Queue, Run, Study, Worker
@@ -52,7 +52,7 @@ def run_states(store, study_id):
 def episodes_of(store, study_id):
     """Every stored value of every episode, by algorithm, split and seed."""
     return {
-        run.as_spec(): [
+        RunSpec.of(run): [
             episode.model_dump(exclude={"run_id"})
             for episode in rows(store, Episode, run_id=run.id)
         ]

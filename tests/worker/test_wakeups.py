@@ -1,6 +1,7 @@
 """With heartbeats an hour apart, only Celery can tell a worker that there is a job."""
 
-from mifi_backend.jobs.replays import ReplayRequest, request_replay
+from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.jobs.replays import request_replay
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store.tables import Job, Queue, State, Worker
 from tests.support.jobs import launch, rows

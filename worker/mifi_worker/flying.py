@@ -10,7 +10,7 @@ from sqlmodel import SQLModel
 from mifi_backend.artifacts import DamagedFileError
 from mifi_backend.jobs.folders import replay_path
 from mifi_backend.jobs.leases import Locked
-from mifi_backend.jobs.replays import ReplayRequest
+from mifi_backend.jobs.replay_request import ReplayRequest
 from mifi_backend.store.tables import Evaluation, Run, State
 from mifi_worker.attempt import Attempt
 

@@ -5,7 +5,7 @@ from functools import partial
 from mifi.core.streams import Stream
 from mifi.spec import StudySpec
 from mifi.spec.checking import ready_to_run
-from mifi_backend.jobs.replays import ReplayRequest
+from mifi_backend.jobs.replay_request import ReplayRequest
 from mifi_worker.flight_calls import EVALUATION_SEED
 from mifi_worker.link import Link
 

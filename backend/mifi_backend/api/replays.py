@@ -10,7 +10,8 @@ from mifi_backend.api.dependencies import Reader, TheStore
 from mifi_backend.api.downloads import download, read_artifact
 from mifi_backend.api.openapi import gives
 from mifi_backend.artifacts import DamagedFileError
-from mifi_backend.jobs.replays import ReplayRequest, fly_again, request_replay
+from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.jobs.replays import fly_again, request_replay
 from mifi_backend.results import replays
 from mifi_backend.results.replays import ReplayJob
 from mifi_backend.store import Store

@@ -5,17 +5,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
-from mifi.analysis import Ablation, Statistics
+from mifi.analysis import Ablation
 from mifi.analysis.figures import Figure, FigureOptions
 from mifi.analysis.tables import effects_csv, effects_latex
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.api.downloads import CSV, as_word, download
 from mifi_backend.api.openapi import gives
+from mifi_backend.kinds.registry import AnyStatistics, AnySummary
 from mifi_backend.results.figures import build_figure
-from mifi_backend.results.hierarchy_models import HierarchyStatistics
 from mifi_backend.results.loading import load_results
 from mifi_backend.results.statistics import read_ablation, read_statistics
-from mifi_backend.results.summary import AnySummary, read_summary, result_table
+from mifi_backend.results.summary import read_summary, result_table
 
 router = APIRouter(prefix="/studies/{study_id}", tags=["results"])
 
@@ -38,7 +38,7 @@ def get_summary(connection: Reader, study_id: int) -> AnySummary:
 
 
 @router.get("/statistics")
-def get_statistics(connection: Reader, study_id: int) -> Statistics | HierarchyStatistics:
+def get_statistics(connection: Reader, study_id: int) -> AnyStatistics:
     """The headline answer, gains with intervals, ranks, and the verdicts on H1 to H4."""
     return read_statistics(connection, study_id)
 

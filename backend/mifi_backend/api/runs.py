@@ -10,21 +10,23 @@ from mifi_backend.api.downloads import CSV, download, read_artifact
 from mifi_backend.api.openapi import gives
 from mifi_backend.api.results import Options, PlotlyFigure, plotly_response
 from mifi_backend.jobs import control
+from mifi_backend.kinds.registry import AnyRunDetail, RunFigureName
 from mifi_backend.results import runs
-from mifi_backend.results.figures import RunFigureName, build_run_figure
-from mifi_backend.results.hierarchy_models import TeamRunDetail
-from mifi_backend.results.models import Diagnostic, RunDetail, Scenarios
+from mifi_backend.results.diagnostics import list_diagnostics
+from mifi_backend.results.figures import build_run_figure
+from mifi_backend.results.models import Diagnostic, Scenarios
+from mifi_backend.results.scenarios import list_scenarios
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["runs"])
 
 
 @router.get("")
-def get_run(connection: Reader, run_id: int) -> RunDetail | TeamRunDetail:
+def get_run(connection: Reader, run_id: int) -> AnyRunDetail:
     return runs.read_run(connection, run_id)
 
 
 @router.post("/cancel")
-def cancel_run(store: TheStore, connection: Reader, run_id: int) -> RunDetail | TeamRunDetail:
+def cancel_run(store: TheStore, connection: Reader, run_id: int) -> AnyRunDetail:
     """The study's other runs go on."""
     control.cancel_run(store, run_id)
     return get_run(connection, run_id)
@@ -46,7 +48,7 @@ def download_model(store: TheStore, connection: Reader, run_id: int) -> Response
 @router.get("/diagnostics")
 def get_diagnostics(connection: Reader, run_id: int) -> list[Diagnostic]:
     """The learner's losses, exploration and speed at evenly spaced steps."""
-    return runs.list_diagnostics(connection, run_id)
+    return list_diagnostics(connection, run_id)
 
 
 @router.get("/scenarios")
@@ -63,7 +65,7 @@ def get_scenarios(
     `sort` is `reward`, `scenario`, one of the task's metrics, or `gain`: the reward above that of
     the task's first baseline.
     """
-    return runs.list_scenarios(connection, run_id, sort, not reverse, offset, limit)
+    return list_scenarios(connection, run_id, sort, not reverse, offset, limit)
 
 
 @router.get("/figures/{name}.csv", response_class=Response, responses=gives(CSV, "Its data"))

@@ -9,8 +9,8 @@ from mifi_backend.api.downloads import CSV, download
 from mifi_backend.api.openapi import gives
 from mifi_backend.api.results import Options, PlotlyFigure, plotly_response
 from mifi_backend.api.studies import launch_study
+from mifi_backend.kinds.search.figures import SearchFigureName, build_figure, study_of_trial
 from mifi_backend.results.models import Study
-from mifi_backend.results.search import SearchFigureName, build_figure, study_of_trial
 
 router = APIRouter(prefix="/studies/{study_id}/trials", tags=["searches"])
 

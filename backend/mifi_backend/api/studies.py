@@ -12,9 +12,9 @@ from mifi_backend.api.dependencies import Reader, TheStore
 from mifi_backend.api.downloads import download
 from mifi_backend.api.openapi import SPEC_BODY, gives
 from mifi_backend.jobs import control
+from mifi_backend.kinds.registry import AnyListedRun
 from mifi_backend.results import runs, studies
-from mifi_backend.results.hierarchy_models import TeamRun
-from mifi_backend.results.models import Run, Study
+from mifi_backend.results.models import Study
 
 router = APIRouter(prefix="/studies", tags=["studies"])
 
@@ -67,7 +67,7 @@ def get_failed_logs(connection: Reader, study_id: int) -> str:
 
 
 @router.get("/{study_id}/runs")
-def get_runs(connection: Reader, study_id: int) -> list[Run | TeamRun]:
+def get_runs(connection: Reader, study_id: int) -> list[AnyListedRun]:
     return list(runs.list_runs(connection, study_id))
 
 

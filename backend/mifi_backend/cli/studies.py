@@ -10,7 +10,6 @@ from sqlmodel import col, select
 from mifi.core.errors import refuse
 from mifi.core.plugins import listed_plugins
 from mifi.spec import PRESETS, AnySpec, LaunchSpec, parse_spec, read_text
-from mifi.spec.kinds import job_memory_bytes, needs_check
 from mifi.spec.text import MAX_SPEC_BYTES
 from mifi_backend.cli import display
 from mifi_backend.cli.context import BAD_INPUT, fail, open_store, say
@@ -19,9 +18,9 @@ from mifi_backend.cli.supervisor import Supervisor, training_slots
 from mifi_backend.jobs import control
 from mifi_backend.jobs.fleet import online_workers
 from mifi_backend.jobs.machine import default_workers
+from mifi_backend.kinds.search.figures import study_of_trial
 from mifi_backend.results import models
 from mifi_backend.results.loading import load_results
-from mifi_backend.results.search import study_of_trial
 from mifi_backend.results.studies import list_studies, read_study
 from mifi_backend.results.summary import read_summary
 from mifi_backend.results.workers import list_workers
@@ -144,11 +143,11 @@ def _launch(store: Store, spec: LaunchSpec, following: Following) -> None:
 
 
 def _local_workers(store: Store, spec: AnySpec, asked: int | None) -> int:
-    if spec.kind == "imported":
+    if not isinstance(spec, LaunchSpec):
         return 0
     runs = spec.runs()
     if asked is None:
-        largest = max(job_memory_bytes(spec, [run]) for run in runs)
+        largest = max(spec.job_memory_bytes([run]) for run in runs)
         asked = default_workers(store.settings, largest)
     return min(asked, len(runs))
 
@@ -177,7 +176,7 @@ def _follow(store: Store, study_id: int, following: Following, workers: int | No
     if study.state not in ENDED:
         say(f"Study {study_id} is {study.state}. To go on with it: mifi resume {study_id}")
         raise typer.Exit(128 + supervisor.signalled if supervisor.signalled else 1)
-    is_refused = study.state == State.FAILED and needs_check(study.spec)
+    is_refused = study.state == State.FAILED and study.spec.needs_check
     if following.json or not is_refused:
         print_summary(store, study_id, following.json)
     if is_refused:

@@ -21,7 +21,7 @@ from mifi.formats.sources import FormatError, Source, SourceFile
 from mifi_backend.exchange import archive
 from mifi_backend.exchange.archive import Head, Model, Values, member_of, table_of
 from mifi_backend.exchange.version_1 import Version1
-from mifi_backend.results.export import NUMBERED_BY
+from mifi_backend.results.paging import NUMBERED_BY
 from mifi_backend.store.tables import ENDED, Kind
 
 MAX_LINE_BYTES = 2**26

@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 from sqlalchemy import Connection, select
 from sqlmodel import col
 
-from mifi.formats.logged import Episodes, LoggedRun
-from mifi.spec.imported import ImportedSpec
+from mifi.formats.logged import LOGGED_METRICS, Episodes, LoggedRun
 from mifi_backend.store import Store
 from mifi_backend.store.import_tables import ImportedRun, StudyOrigin
 from mifi_backend.store.records import unpack_metrics
 from mifi_backend.store.tables import Episode, Run, RunRecord
 
-_COMPARED = ("step", "reward", *(metric.name for metric in ImportedSpec.metrics))
+_COMPARED = ("step", "reward", *(metric.name for metric in LOGGED_METRICS))
 _ROUNDING = 1e-8
 """A spreadsheet may keep only nine digits."""
 

@@ -10,23 +10,22 @@ from sqlalchemy.exc import DataError, IntegrityError
 from sqlmodel import col
 
 from mifi.formats.sources import FormatError
-from mifi.hierarchy.interface import TeamEvaluation
 from mifi.spec import AnySpec
 from mifi.spec.study import MAX_RUNS
 from mifi_backend.exchange import archive
 from mifi_backend.exchange.archive import Head, Model, Values, table_of
 from mifi_backend.exchange.archive_rows import Archive, Columns, joined, rows_of
 from mifi_backend.exchange.staging import Staging, insert_one, staged
-from mifi_backend.results.export import NUMBERED_BY
+from mifi_backend.kinds.registry import STUDY_KINDS
 from mifi_backend.results.origin import read_origin
+from mifi_backend.results.paging import NUMBERED_BY
 from mifi_backend.results.runs import list_runs
 from mifi_backend.results.summary import read_summary
-from mifi_backend.store import Store, scenarios
+from mifi_backend.store import Store
 from mifi_backend.store.bulk import insert_columns
 from mifi_backend.store.errors import STORE_DOWN, ConflictError
 from mifi_backend.store.import_tables import StudyOrigin
 from mifi_backend.store.records import METRIC_BYTES
-from mifi_backend.store.refresh import refresh_study
 from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import Episode, Job, Run, RunRecord, Study
 
@@ -42,7 +41,7 @@ def import_archive(store: Store, packed: Archive, name: str | None) -> tuple[int
         head[Study][0]["spec"] |= {"name": name} if name else {}
         spec = stored_spec(Study(**head[Study][0]))
     # One that was read from logs keeps its origin, so that those logs are known here too.
-    if spec.kind != "imported" or not head[StudyOrigin]:
+    if STUDY_KINDS[spec.kind].launch or not head[StudyOrigin]:
         head[StudyOrigin] = [{"fingerprint": archive.fingerprint(head), "source": packed.name}]
     if (earlier := _find(store, head)) is not None:
         return earlier, False
@@ -91,7 +90,7 @@ def _write(staging: Staging, packed: Archive, head: Head, spec: AnySpec) -> int:
         for model in archive.OF_JOBS:
             rows = [row | {"job_id": job_ids[row["job_id"]]} for row in head[model]]
             _insert(connection, model, spec, rows)
-        refresh_study(connection, study_id, spec)
+        STUDY_KINDS[spec.kind].refresh(connection, study_id, spec)
         for read in (read_summary, list_runs, read_origin):  # or its pages would fail
             read(connection, study_id)
     return study_id
@@ -154,20 +153,9 @@ def _insert(connection: Connection, model: Model, spec: AnySpec, rows: list[Valu
         if "fingerprint" in row and model is not StudyOrigin:
             row["fingerprint"] = None  # or other studies would reuse numbers from outside
         if "scenarios" in row:
-            _check_evaluation(spec, row["scenarios"])
+            STUDY_KINDS[spec.kind].check_evaluation(row["scenarios"])
     if rows:
         connection.execute(insert(model), rows)
-
-
-def _check_evaluation(spec: AnySpec, data: bytes) -> None:
-    if spec.kind == "hierarchy":
-        TeamEvaluation.model_validate_json(data)
-        return
-    records = scenarios.unpack(data)
-    types = (records.dtype[name] for name in records.dtype.names or ())
-    if records.ndim != 1 or any(each.kind not in "if" for each in types):
-        raise ValueError("an evaluation is not an array of scenarios")
-    scenarios.summarise(data)
 
 
 @contextmanager

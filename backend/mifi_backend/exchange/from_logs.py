@@ -11,12 +11,19 @@ from sqlalchemy.exc import IntegrityError
 
 from mifi.analysis.course import UNKNOWN_SIMULATOR, Record, logged_course
 from mifi.analysis.marks import extend_marks, time_marks
-from mifi.formats.logged import Identity, Labels, LoggedRun, Reading
+from mifi.formats.logged import (
+    LOGGED_METRICS,
+    LOGGED_SIMULATORS,
+    Identity,
+    Labels,
+    LoggedRun,
+    Reading,
+)
 from mifi.formats.logs import TABLE_SUFFIXES, identify, read_logs
 from mifi.formats.sources import Source
 from mifi.learning.interface import SimulatorUse
 from mifi.spec import BASE_VARIANT
-from mifi.spec.imported import ImportedSpec
+from mifi.studies.imported.spec import ImportedSpec
 from mifi_backend.exchange.duplicates import find_study, identifiers, likeness_of
 from mifi_backend.exchange.scratch import scratch_file
 from mifi_backend.exchange.staging import Staging, staged
@@ -77,7 +84,7 @@ def import_logs(store: Store, source: Source, given: Labels, name: str | None) -
 
 def _write_run(staging: Staging, run_id: int, run: LoggedRun) -> None:
     steps, switch = run.episodes["step"], run.lofi_episodes
-    lengths, (low, high) = np.diff(steps, prepend=0), ImportedSpec.simulators
+    lengths, (low, high) = np.diff(steps, prepend=0), LOGGED_SIMULATORS
     phases = {
         low: lengths[:switch],
         high if run.in_bluesky else UNKNOWN_SIMULATOR: lengths[switch:],
@@ -85,7 +92,7 @@ def _write_run(staging: Staging, run_id: int, run: LoggedRun) -> None:
     record = Record(
         usage=tuple(SimulatorUse(name, int(n.sum()), len(n), None) for name, n in phases.items()),
         marks=extend_marks(b"", lengths, np.arange(len(steps)) < switch, switch),
-        metrics=tuple(metric for metric in ImportedSpec.metrics if metric.name in run.episodes),
+        metrics=tuple(metric for metric in LOGGED_METRICS if metric.name in run.episodes),
     )
     course = logged_course(record)
     for first in range(0, len(steps), CHUNK_EPISODES):

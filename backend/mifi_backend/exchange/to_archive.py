@@ -13,7 +13,7 @@ from sqlmodel import col
 from mifi_backend.exchange import archive
 from mifi_backend.exchange.archive import Head, Model, member_of, table_of
 from mifi_backend.exchange.streams import zipped
-from mifi_backend.results.export import NUMBERED_BY, pages_of
+from mifi_backend.results.paging import NUMBERED_BY, pages_of
 from mifi_backend.results.rows import row_of, run_rows
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError

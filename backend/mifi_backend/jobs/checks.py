@@ -5,9 +5,7 @@ from typing import Any
 from sqlalchemy import Exists, exists
 from sqlmodel import Session, col
 
-from mifi.spec import SearchSpec
-from mifi.spec.kinds import needs_check
-from mifi_backend.jobs.baselines import baseline_jobs
+from mifi_backend.kinds.registry import launch_of
 from mifi_backend.store.specs import launchable_spec
 from mifi_backend.store.tables import Job, Kind, Queue, State, Study
 
@@ -15,10 +13,10 @@ from mifi_backend.store.tables import Job, Kind, Queue, State, Study
 def add_first_job(session: Session, study: Study) -> None:
     """The study's check or, once it needs none, its baselines, which depend on its task."""
     spec = launchable_spec(study)
-    if needs_check(spec):
+    if spec.needs_check:
         session.add(Job(study_id=study.id, kind=Kind.CHECK, queue=Queue.SHORT))
-    elif not isinstance(spec, SearchSpec):
-        session.add_all(baseline_jobs(study, spec))
+    else:
+        session.add_all(launch_of(spec).baseline_jobs(study, spec))
 
 
 def is_unchecked(study_id: Any) -> Exists:

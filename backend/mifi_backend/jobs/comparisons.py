@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlmodel import col, select
 
 from mifi.sector.comparison import ComparisonRequest
-from mifi_backend.jobs.baselines import fingerprint
+from mifi_backend.jobs.keys import fingerprint
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store
 from mifi_backend.store.database import now

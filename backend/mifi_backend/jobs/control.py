@@ -8,14 +8,15 @@ from sqlalchemy import Connection, delete
 from sqlmodel import Session, col, select
 
 from mifi.core.errors import refuse
-from mifi.spec import AnyRun, LaunchSpec, parse_spec
-from mifi.spec.kinds import needs_check, plan_jobs
+from mifi.spec import LaunchSpec, parse_spec
+from mifi.spec.base import RunLabels
 from mifi_backend.disks import DiskFullError
 from mifi_backend.jobs.checks import add_first_job
 from mifi_backend.jobs.folders import run_folder, spec_path
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.jobs.planning import largest_worker
 from mifi_backend.jobs.wakeups import wake
+from mifi_backend.kinds.registry import kind_of
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
@@ -42,11 +43,11 @@ def launching(
     """As `launch_study`. Gives the new study's id, inside the transaction that makes it."""
     with store.engine.connect() as connection:
         largest = largest_worker(connection, store.settings, local_workers)
-    plan_jobs(spec, spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
+    spec.plan_jobs(spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
     study = Study(
         name=spec.name, spec=spec.model_dump(mode="json"), folder=f"studies/{uuid4().hex}"
     )
-    study.plugins = list(plugins) if needs_check(spec) else []
+    study.plugins = list(plugins) if spec.needs_check else []
     store.artifacts.write(spec_path(study), spec.model_dump_json(indent=2).encode())
     with store.write() as session:
         study.created_at = now(session.connection())
@@ -104,7 +105,7 @@ def cancel_run(store: Store, run_id: int) -> None:
         if run.state in (State.FINISHED, State.FAILED):
             raise ConflictError(f"Run {run_id} has {run.state}, so it cannot be cancelled.")
         runs = [run]
-        if study.spec["kind"] == "search":
+        if (launch := kind_of(study).launch) and launch.has_trials:
             runs = [other for other in runs_of(session, study_id) if other.variant == run.variant]
         discarded = _cancel(store, session, study, runs)
     for item in discarded:
@@ -135,10 +136,10 @@ def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
         raise refuse("seeds", "give at least one")
     with store.write() as session:
         study = _lock_unless(session, study_id, (State.CANCELLED,), "extended")
-        if study.spec["kind"] in ("search", "imported"):
-            what = "a search" if study.spec["kind"] == "search" else "imported"
+        if not ((launch := kind_of(study).launch) and launch.takes_seeds):
+            what = f"a {study.spec['kind']}" if launch else "imported"
             raise ConflictError(f"Study {study_id} is {what}, so it takes no further seeds.")
-        if study.state == State.FAILED and needs_check(stored_spec(study)):
+        if study.state == State.FAILED and stored_spec(study).needs_check:
             raise ConflictError(f"Study {study_id} has failed its check: retry it first.")
         old = study.spec["seeds"]
         if study.state in ENDED:
@@ -182,7 +183,7 @@ def _lock_unless(session: Session, study_id: int, states: Sequence[State], done:
     return study
 
 
-def _add_runs(session: Session, study: Study, runs: Iterable[AnyRun]) -> None:
+def _add_runs(session: Session, study: Study, runs: Iterable[RunLabels]) -> None:
     session.add_all(Run.of(study.id, run) for run in runs)
 
 

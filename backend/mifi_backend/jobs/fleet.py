@@ -7,7 +7,6 @@ from filelock import FileLock
 from sqlalchemy import Connection, delete, func
 from sqlmodel import Session, col, select
 
-from mifi.spec.kinds import job_memory_bytes
 from mifi_backend.jobs.machine import GIB
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
@@ -129,5 +128,5 @@ def _memory_needed(connection: Connection, study_id: int) -> int:
         needs = [session.exec(begun).one() or 0]
         if runs := session.exec(select(Run).where(col(Run.id).in_(one_of_each))).all():
             spec = launchable_spec(session.get_one(Study, study_id))
-            needs += [job_memory_bytes(spec, [run.as_spec()]) for run in runs]
+            needs += [spec.job_memory_bytes([spec.run_of(run)]) for run in runs]
     return max(needs)

@@ -11,8 +11,8 @@ from sqlalchemy import and_, case, delete, exists, func, or_, update
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
-from mifi_backend.jobs.baselines import SHARED_KEY
 from mifi_backend.jobs.folders import checkpoint_folder
+from mifi_backend.jobs.keys import SHARED_KEY
 from mifi_backend.jobs.machine import memory_pool
 from mifi_backend.jobs.planning import UNPLANNED, plan_for
 from mifi_backend.store import Store, trash

@@ -12,7 +12,6 @@ from sqlalchemy import Connection, delete
 from sqlmodel import Session, col, select
 
 from mifi.spec import LaunchSpec, SpecError
-from mifi.spec.kinds import job_memory_bytes, job_steps, plan_jobs
 from mifi_backend.jobs.checks import is_unchecked
 from mifi_backend.jobs.fleet import online_workers, takes
 from mifi_backend.jobs.machine import default_workers, worker_memory_bytes
@@ -67,27 +66,27 @@ def _plan(session: Session, study_id: int, worker: Worker) -> int:
     """Returns how many other workers now have a job to take."""
     spec = launchable_spec(lock_study(session, study_id))
     unplanned = select(Run).where(Run.study_id == study_id, *UNPLANNED).order_by(col(Run.id))
-    runs = {run.as_spec(): run for run in session.exec(unplanned)}
+    runs = {spec.run_of(run): run for run in session.exec(unplanned)}
     if not runs:
         return 0
     online = online_workers(session.connection(), Queue.TRAIN, study_id)
     workers = max(len(online), worker.siblings)
-    cohorts = plan_jobs(spec, list(runs), workers, worker.memory_bytes, worker.gpu)
+    cohorts = spec.plan_jobs(list(runs), workers, worker.memory_bytes, worker.gpu)
     for cohort in cohorts:
         _add_job(session, spec, [runs[run] for run in cohort])
     return min(len(cohorts), len(online)) - 1
 
 
 def _add_job(session: Session, spec: LaunchSpec, runs: Sequence[Run]) -> None:
-    cohort = [run.as_spec() for run in runs]
+    cohort = [spec.run_of(run) for run in runs]
     job = Job(
         study_id=runs[0].study_id,
         kind=Kind.TRAIN,
         queue=Queue.TRAIN,
         algorithm=runs[0].algorithm,
         runs=len(runs),
-        steps=job_steps(spec, cohort),
-        memory_bytes=job_memory_bytes(spec, cohort),
+        steps=spec.job_steps(cohort),
+        memory_bytes=spec.job_memory_bytes(cohort),
     )
     session.add(job)
     session.flush()

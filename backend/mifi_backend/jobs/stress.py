@@ -11,10 +11,12 @@ from mifi.core.errors import refuse
 from mifi.core.fields import ONE_OR_MANY, Count, Number, SpecModel
 from mifi.sector.conditions import Conditions
 from mifi.spec import StudySpec, Task
-from mifi_backend.jobs.replays import final_weights_path, flown_spec, run_in
+from mifi_backend.jobs.replay_request import final_weights_path
+from mifi_backend.jobs.replays import replay_resolver, run_in
 from mifi_backend.jobs.wakeups import wake
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError, NotFoundError
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.studies import MAX_ID, lock_study
 from mifi_backend.store.tables import Job, Kind, Queue, State
 
@@ -59,7 +61,8 @@ class StressPlan(SpecModel):
 def request_stress_test(store: Store, study_id: int, request: StressRequest) -> int:
     """The id of its job. Asking again gives the same test, which goes on if it had stopped."""
     with store.write() as session:
-        spec = flown_spec(lock_study(session, study_id))
+        replay_resolver(study := lock_study(session, study_id))
+        spec = stored_spec(study)
         if not isinstance(spec, StudySpec):
             raise ConflictError(
                 f"Study {study_id} is a hierarchy study, which has no stress tests."

@@ -9,25 +9,14 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from mifi.analysis import Cell, CellKey, Spread, wording
-from mifi.analysis.hierarchy.metrics import MODE_NAMES, TEAM_METRICS
 from mifi.analysis.inference import t_interval
 from mifi.core.metrics import Metric
-from mifi.spec import AnySpec, HierarchySpec, write_text
-from mifi.spec.imported import FORMAT_NAMES, ImportedSpec
-from mifi.spec.kinds import needs_check
-from mifi.spec.search import SearchSpec
+from mifi.spec import AnySpec, write_text
+from mifi_backend.kinds.registry import STUDY_KINDS
 from mifi_backend.pages.form import as_text
 from mifi_backend.results.models import Run, Study
+from mifi_backend.results.text import UNKNOWN, modelled, scaled
 from mifi_backend.store.tables import ENDED
-
-UNKNOWN = "–"
-_MEASURES = {
-    "violations": (1, 2, ""),
-    "unlanded": (1, 2, ""),
-    "clean_share": (100, 1, "%"),
-    "measured_seconds": (1000, 3, " ms"),
-    "modelled_seconds": (1, 2, " s"),
-}
 
 
 def spread(
@@ -40,27 +29,15 @@ def spread(
         "count": (1, 0, ""),
         "duration": (1 / length, 1, f" {unit}"),
     }[kind]
-    return _scaled(value, scale, decimals, suffix)
-
-
-def measure(value: Spread | float, name: str) -> str:
-    """A metric of a hierarchy study."""
-    text = _scaled(value, *_MEASURES.get(name, (1, 0, "")))
-    return modelled(text) if TEAM_METRICS[name].modelled else text
+    return scaled(value, scale, decimals, suffix)
 
 
 def reading(value: Spread | float, metric: Metric) -> str:
     """Of one of a task's metrics. A small one keeps two digits."""
     if metric.form == "share":
-        return _scaled(value, 100, 1, "%")
+        return scaled(value, 100, 1, "%")
     size = abs(value.mean if isinstance(value, Spread) else value)
-    return _scaled(value, 1, 1 - floor(log10(size)) if 1e-9 < size < 0.1 else 2, "")
-
-
-def _scaled(value: Spread | float, scale: float, decimals: int, suffix: str) -> str:
-    given = (value.mean, value.std) if isinstance(value, Spread) else (value,)
-    parts = (part for part in given if part is not None)
-    return " ± ".join(wording.number(part * scale, decimals) for part in parts) + suffix
+    return scaled(value, 1, 1 - floor(log10(size)) if 1e-9 < size < 0.1 else 2, "")
 
 
 def rough(seconds: float) -> str:
@@ -74,15 +51,6 @@ def recovery(run: Run, metric: str) -> str:
         return wording.count(episodes, "episode")
     pending = "cut short" if run.state in ENDED else "not yet"
     return {"not_recovered": "not recovered", "pending": pending}.get(getattr(run, metric), UNKNOWN)
-
-
-def modelled(text: str) -> str:
-    """The look of a figure that was not measured."""
-    return (
-        text
-        if text == UNKNOWN
-        else Markup('<i title="Modelled, not measured">≈&nbsp;%s</i>') % text
-    )
 
 
 def cell_name(of: Cell | Run) -> str:
@@ -103,36 +71,20 @@ def interval(value: Spread) -> str:
 
 
 def grid(study: Study) -> str:
-    spec = study.spec
-    if isinstance(spec, HierarchySpec):
-        modes = ", ".join(MODE_NAMES[mode] for mode in spec.modes)
-        return (
-            f"{modes} × {wording.count(len(spec.seeds), 'seed')}, {spec.aircraft} aircraft, "
-            f"{wording.count(spec.generations, 'generation')} each"
-        )
-    if isinstance(spec, ImportedSpec):
-        names = " and ".join(FORMAT_NAMES[name] for name in spec.formats)
-        return f"{names} logs" + (f" of {', '.join(spec.algorithms)}" if spec.algorithms else "")
-    seeds = wording.count(len(spec.seeds), "seed")
-    if isinstance(spec, SearchSpec):
-        trials, steps = wording.count(spec.trials, "trial"), spec.unsearched.budget_steps
-        return f"A search for {spec.algorithm}: {trials} × {seeds}, {steps:,} steps each"
-    budgets = sorted({spec.variant(name).budget_steps for name in spec.variant_names})
-    steps_each = f"{budgets[0]:,}" + (f" to {budgets[-1]:,}" if len(budgets) > 1 else "")
-    variants = f", with {wording.count(len(spec.variants), 'variant')}" if spec.variants else ""
-    return (
-        f"{', '.join(spec.algorithms)} × {wording.count(len(spec.lofi_percent), 'split')} × "
-        f"{seeds}{variants}, {steps_each} steps each"
-    )
+    return STUDY_KINDS[study.spec.kind].grid(study.spec)
+
+
+def is_imported(study: Study) -> bool:
+    return STUDY_KINDS[study.spec.kind].launch is None
 
 
 def progress(study: Study) -> str:
     done = study.progress
-    if study.spec.kind == "imported":
+    if is_imported(study):
         return f"{wording.count(done.runs, 'run')}, {wording.count(done.episodes, 'episode')}"
     finished = sum(runs for state, runs in done.runs_by_state.items() if state == "finished")
     parts = [f"{finished:,} of {wording.count(done.runs, 'run')} finished"]
-    if study.state in ("queued", "running") and needs_check(study.spec):
+    if study.state in ("queued", "running") and study.spec.needs_check:
         parts.append("a worker checks its simulators first")
     elif study.state in ("queued", "running", "paused"):
         parts.append(f"{int(100 * done.fraction)}% trained")
@@ -170,12 +122,13 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "counted": wording.count,
     "duration": wording.duration,
     "gain": lambda share: wording.percent(share, signed=True),
-    "measure": measure,
     "number": wording.number,
     "p_value": lambda p: wording.p_value(p).removeprefix("p ").removeprefix("= "),
     "percent": wording.percent,
     "text": as_text,
     **{f.__name__: f for f in (grid, moment, progress, recovery, rough, spread, ticks, yaml)},
 }
+for _kind in STUDY_KINDS.values():
+    _FILTERS |= _kind.template_filters
 FILTERS = {name: _or_unknown(show) for name, show in _FILTERS.items()}
 FILTERS |= {"series": wording.series_name, "split": wording.split_name}

@@ -29,8 +29,7 @@ def compare_page(
     connection: Reader,
     study: Annotated[tuple[int, ...], Query(max_length=MAX_STUDIES)] = (),
 ) -> HTMLResponse:
-    comparable = ("curriculum", "imported")
-    studies = [listed for listed in list_studies(connection) if listed.spec.kind in comparable]
+    studies = [listed for listed in list_studies(connection) if listed.spec.has_cells]
     compared = load_several(connection, study) if len(set(study)) > 1 else []
     return page(
         request,

@@ -20,10 +20,10 @@ from mifi.spec.parsing import without_task
 from mifi.spec.presets import preset_values
 from mifi.tasks import DEFAULT_TASK
 from mifi_backend.api.dependencies import Reader
+from mifi_backend.kinds.search.figures import study_of_trial
 from mifi_backend.pages.form import apply_form, as_text, read_fields
 from mifi_backend.pages.form_fields import PLUGIN, TASK_CHOICES, FormField, Layout, form_fields
 from mifi_backend.pages.rendering import page, templates
-from mifi_backend.results.search import study_of_trial
 from mifi_backend.results.specs import preview
 from mifi_backend.results.studies import launched_spec, read_study
 

@@ -11,12 +11,11 @@ from mifi.analysis import METRICS
 from mifi.analysis.figures import FIGURES
 from mifi.analysis.figures.catalogue import HEATMAPS
 from mifi.analysis.figures.style import THEMES
-from mifi.analysis.hierarchy.metrics import MODE_NAMES, TEAM_METRICS
 from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.remarks import WEAK_MARK
-from mifi.spec.hierarchy import Mode
+from mifi_backend.kinds.registry import STUDY_KINDS
 from mifi_backend.pages.assets import FRONTEND, asset_url
-from mifi_backend.pages.filters import FILTERS
+from mifi_backend.pages.filters import FILTERS, is_imported
 
 # Plotly styles its figures inline, and draws heatmaps and exports through data and blob URLs.
 CONTENT_POLICY = (
@@ -36,10 +35,6 @@ def _algorithm_colour(name: str) -> str:
     return f"light-dark({THEMES['light'].algorithm(name)}, {THEMES['dark'].algorithm(name)})"
 
 
-def _mode_colour(mode: Mode) -> str:
-    return f"light-dark({THEMES['light'].modes[mode]}, {THEMES['dark'].modes[mode]})"
-
-
 templates = Environment(
     loader=FileSystemLoader(FRONTEND / "templates"),
     autoescape=True,
@@ -48,16 +43,18 @@ templates = Environment(
     lstrip_blocks=True,
 )
 templates.filters |= FILTERS
+templates.tests["imported"] = is_imported
+for _kind in STUDY_KINDS.values():
+    templates.globals |= _kind.template_globals
 templates.globals |= {
     "FIGURES": FIGURES,
     "HEATMAPS": HEATMAPS,
-    "METRICS": METRICS | TEAM_METRICS,
-    "MODE_NAMES": MODE_NAMES,
+    "METRICS": METRICS
+    | {name: measure for kind in STUDY_KINDS.values() for name, measure in kind.measures.items()},
     "RECOVERIES": RECOVERIES,
     "WEAK_MARK": WEAK_MARK,
     "algorithm_colour": _algorithm_colour,
     "asset": asset_url,
-    "mode_colour": _mode_colour,
     "quote": quote,
     "with_query": _with_query,
     "zip": zip,

@@ -7,7 +7,7 @@ from mifi.analysis.stress import SWEEPS, Sweep
 from mifi.sector.task import Task
 from mifi_backend.api.dependencies import Reader
 from mifi_backend.jobs.stress import DEFAULT_SCENARIOS, MAX_VALUES, default_values
-from mifi_backend.pages.flights import chosen_run, run_name, run_options
+from mifi_backend.kinds.curriculum.flights import chosen_run, run_name, run_options
 from mifi_backend.pages.study import study_page
 from mifi_backend.results.models import Run
 from mifi_backend.results.rows import row_of, spec_of

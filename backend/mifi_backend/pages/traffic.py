@@ -13,7 +13,13 @@ from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.task import BaselineName
 from mifi.spec import BASE_VARIANT, SpecError, StudySpec
 from mifi_backend.api.dependencies import Reader
-from mifi_backend.pages.flights import BASELINE_NAMES, Pairing, chosen_run, pair_up, run_options
+from mifi_backend.kinds.curriculum.flights import (
+    BASELINE_NAMES,
+    Pairing,
+    chosen_run,
+    pair_up,
+    run_options,
+)
 from mifi_backend.pages.study import study_page
 from mifi_backend.results.models import Run
 from mifi_backend.results.rows import row_of, spec_of

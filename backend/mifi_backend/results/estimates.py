@@ -4,53 +4,34 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
 from sqlmodel import col
 
 from mifi.analysis.wording import count
-from mifi.spec import ALGORITHMS, AnyRun, HierarchySpec, LaunchSpec, SearchSpec
-from mifi.spec.cohorts import step_flops
-from mifi.spec.hierarchy import MODES
-from mifi.spec.kinds import job_memory_bytes, job_steps, needs_check, plan_jobs
-from mifi.spec.lineage import trained_steps
+from mifi.spec import LaunchSpec
+from mifi.spec.base import RunLabels
 from mifi_backend.jobs.planning import largest_worker
+from mifi_backend.kinds.interface import Work
+from mifi_backend.kinds.registry import launch_of
 from mifi_backend.results.models import Estimate
 from mifi_backend.results.rows import row_of
 from mifi_backend.settings import Settings
 from mifi_backend.store.specs import launchable_spec
-from mifi_backend.store.tables import ENDED, Job, Kind, Run, State, Study, Worker, run_spec
+from mifi_backend.store.tables import ENDED, Job, Kind, Run, State, Study, Worker
 
 RECENT_JOBS = 60
-# A nominal core. Only ratios between jobs are taken from it; the scale is always a measurement.
-_FLOPS_PER_SECOND = 60e9
-_BLUESKY_STEP_SECONDS = 30e-6
-_LOCKSTEP_SECONDS = 1e-3
-_ARRIVAL_SECONDS = 6e-6
+_UNMEASURED_EVALUATION_STEP_SECONDS = 30e-6
 _RUN_SPEC = col(Run.algorithm), col(Run.lofi_percent), col(Run.seed), col(Run.variant)
-
-
-@dataclass(frozen=True)
-class _Work:
-    """What a training job takes, as far as its spec tells."""
-
-    task: str
-    engine: str
-    algorithm: str
-    steps: int
-    nominal_step_seconds: float
-    evaluation_steps: int
-    """Of one run."""
 
 
 @dataclass(frozen=True)
 class _Cohort:
     """A training job, planned or under way."""
 
-    work: _Work
+    work: Work
     unevaluated_runs: int
     running: bool = False
     progress: float = 0.0
@@ -62,8 +43,8 @@ class _Speeds:
     """The newest measurement of each kind of work."""
 
     def __init__(self, newest_first: Sequence[_Cohort]) -> None:
-        self.measured: dict[_Work, float] = {}
-        self._evaluation_step_seconds = _BLUESKY_STEP_SECONDS
+        self.measured: dict[Work, float] = {}
+        self._evaluation_step_seconds = _UNMEASURED_EVALUATION_STEP_SECONDS
         for cohort in reversed(newest_first):
             if cohort.steps_per_second:
                 self.measured[cohort.work] = cohort.steps_per_second
@@ -77,7 +58,7 @@ class _Speeds:
         training = cohort.work.steps * (1 - cohort.progress) / speed
         return training + evaluation_steps * self._evaluation_step_seconds
 
-    def _carried_over(self, work: _Work) -> float:
+    def _carried_over(self, work: Work) -> float:
         """The speed of the most similar job, scaled by the cost of a step."""
         similar = min(
             self.measured,
@@ -91,47 +72,20 @@ class _Speeds:
         return self.measured[similar] * similar.nominal_step_seconds / work.nominal_step_seconds
 
 
-def _work(spec: LaunchSpec, runs: Sequence[Any]) -> _Work:
-    if isinstance(spec, HierarchySpec):
-        arrivals = spec.aircraft * (1 + spec.validation_starts / spec.population)
-        evaluated = spec.aircraft * spec.eval_starts * (1 + len(spec.noise_offsets))
-        rollouts = job_steps(spec, runs)
-        return _Work(
-            spec.kind, spec.kind, runs[0].mode, rollouts, arrivals * _ARRIVAL_SECONDS, evaluated
-        )
-    if isinstance(spec, SearchSpec):
-        trial = spec.unsearched
-        # Scoring is in low fidelity, and costs next to nothing.
-        return replace(_work(trial, trial.runs()), evaluation_steps=0)
-    by_simulator, algorithm = trained_steps(spec, runs), runs[0].algorithm
-    spec = spec.variant(runs[0].variant)
-    steps = sum(by_simulator.values())
-    seconds = (
-        steps * step_flops(spec, algorithm) / _FLOPS_PER_SECOND
-        + by_simulator.get("bluesky", 0) * _BLUESKY_STEP_SECONDS
-        + spec.budget_steps / spec.n_envs * _LOCKSTEP_SECONDS
-    )
-    evaluation_steps = spec.eval_episodes * spec.round_length
-    return _Work(
-        spec.task.name,
-        spec.engine_of(algorithm),
-        algorithm,
-        steps,
-        seconds / steps,
-        evaluation_steps,
-    )
+def _work(spec: LaunchSpec, runs: Sequence[RunLabels]) -> Work:
+    return launch_of(spec).work(spec, [spec.run_of(run) for run in runs])
 
 
 def estimate(connection: Connection, settings: Settings, spec: LaunchSpec) -> Estimate:
     """Raises `SpecError` if one run is too large for every worker."""
     capacity = largest_worker(connection, settings)
-    plan = plan_jobs(spec, spec.runs(), capacity.workers, capacity.memory_bytes, capacity.gpu)
+    plan = spec.plan_jobs(spec.runs(), capacity.workers, capacity.memory_bytes, capacity.gpu)
     recent = _recently_measured(connection, spec, capacity.gpu)
     measured = _cohorts(connection, col(Job.id).in_(recent))
     seconds, basis = None, "No speed has been measured yet. Run a small study of this kind first."
     cohorts = [_Cohort(_work(spec, runs), len(runs)) for runs in plan]
     measured = [cohort for cohort in measured if cohort.work.task == cohorts[0].work.task]
-    if needs_check(spec):
+    if spec.needs_check:
         basis = (
             "A worker checks its simulators first. Their memory is not counted here, and the time "
             "left shows once it trains."
@@ -142,7 +96,7 @@ def estimate(connection: Connection, settings: Settings, spec: LaunchSpec) -> Es
             f"A rough figure for {count(capacity.workers, 'worker')}, scaled from the measured "
             f"speed of {count(len(measured), 'earlier job')}."
         )
-    memory_bytes = max(job_memory_bytes(spec, runs) for runs in plan)
+    memory_bytes = max(spec.job_memory_bytes(runs) for runs in plan)
     return Estimate(
         seconds=seconds, memory_bytes=memory_bytes, workers=capacity.workers, basis=basis
     )
@@ -162,13 +116,13 @@ def seconds_left(connection: Connection, study_id: int) -> float | None:
 
 def _unplanned(connection: Connection, study_id: int) -> list[_Cohort]:
     """Added seeds and restarted runs get their jobs only once a worker is free."""
-    families: dict[tuple[str, int, str], list[AnyRun]] = defaultdict(list)
-    for algorithm, percent, seed, variant in connection.execute(
+    families: dict[tuple[str, int, str], list[RunLabels]] = defaultdict(list)
+    for run in connection.execute(
         select(*_RUN_SPEC)
         .filter_by(study_id=study_id, job_id=None)
         .where(col(Run.state).not_in(ENDED))
     ):
-        families[algorithm, seed, variant].append(run_spec(algorithm, percent, seed, variant))
+        families[run.algorithm, run.seed, run.variant].append(run)
     if not families:
         return []
     spec = launchable_spec(row_of(connection, Study, study_id))
@@ -189,7 +143,7 @@ def _recently_measured(connection: Connection, spec: LaunchSpec, gpu: bool) -> l
     jobs = connection.execute(
         select(col(Job.id), col(Job.provenance))
         .where(col(Job.steps_per_second) > 0)
-        .where(col(Job.algorithm).in_(MODES if isinstance(spec, HierarchySpec) else ALGORITHMS))
+        .where(col(Job.algorithm).in_(launch_of(spec).learners))
         .order_by(col(Job.id).desc())
         .limit(RECENT_JOBS)
     ).all()
@@ -199,13 +153,13 @@ def _recently_measured(connection: Connection, spec: LaunchSpec, gpu: bool) -> l
 
 def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort]:
     """Newest first."""
-    runs: dict[int | None, list[AnyRun]] = defaultdict(list)
+    runs: dict[int | None, list[RunLabels]] = defaultdict(list)
     unevaluated: Counter[int | None] = Counter()
-    for job_id, state, algorithm, percent, seed, variant in connection.execute(
+    for run in connection.execute(
         select(col(Run.job_id), col(Run.state), *_RUN_SPEC).join(Job).where(which)
     ).all():
-        runs[job_id].append(run_spec(algorithm, percent, seed, variant))
-        unevaluated[job_id] += state not in ENDED
+        runs[run.job_id].append(run)
+        unevaluated[run.job_id] += run.state not in ENDED
 
     measures = col(Job.progress), col(Job.steps_per_second), col(Job.evaluation_seconds)
     jobs = connection.execute(

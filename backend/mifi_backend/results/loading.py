@@ -10,43 +10,33 @@ from sqlalchemy import Connection, Row, Select, select
 from sqlmodel import col
 
 from mifi.analysis import Baseline, CellKey, RunResult, Spread, StudyResults
-from mifi.spec import BASE_VARIANT, SearchSpec, StudySpec
-from mifi.spec.imported import ImportedSpec
-from mifi_backend.results.rows import has_cells, row_of, run_rows, spec_of, wrong_kind
+from mifi.spec import BASE_VARIANT, AnySpec
+from mifi_backend.results.rows import row_of, run_rows, wrong_kind
 from mifi_backend.store import scenarios, tables
-from mifi_backend.store.records import EpisodicSpec, read_courses
-from mifi_backend.store.specs import stored_as
+from mifi_backend.store.records import read_courses
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.transfers import read_transfers
 
 
 def load_results(connection: Connection, study_id: int) -> StudyResults:
     """Of a curriculum or an imported study."""
     study = row_of(connection, tables.Study, study_id)
-    if not has_cells(study):
+    if not stored_spec(study).has_cells:
         raise wrong_kind(study, "curriculum")
     return results_of(connection, study, run_rows(connection, study_id))
 
 
 def results_of(connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]) -> StudyResults:
     """With only these of its runs. Those of a search are all of one course, whatever the trial."""
-    spec: StudySpec | None
-    match study.spec["kind"]:
-        case "imported":
-            spec, results = None, run_results(connection, stored_as(ImportedSpec, study), runs)
-        case "search":
-            spec = stored_as(SearchSpec, study).unsearched
-            trials = run_results(connection, spec, runs)
-            results = [replace(r, key=r.key._replace(variant=BASE_VARIANT)) for r in trials]
-        case _:
-            spec = spec_of(study)
-            results = run_results(connection, spec, runs)
+    stored = stored_spec(study)
+    spec, results = stored.curriculum, run_results(connection, stored, runs)
+    if not stored.has_cells:
+        results = [replace(run, key=run.key._replace(variant=BASE_VARIANT)) for run in results]
     found = StudyResults(study.id, study.name, spec, results, wall_seconds=study.wall_seconds)
     return replace(found, baselines=_baselines(connection, found))
 
 
-def run_results(
-    connection: Connection, spec: EpisodicSpec, runs: Sequence[Row[Any]]
-) -> list[RunResult]:
+def run_results(connection: Connection, spec: AnySpec, runs: Sequence[Row[Any]]) -> list[RunResult]:
     """In a search, a run's `variant` names its trial."""
     courses = read_courses(connection, spec, runs, _ids(runs))
     transfers = read_transfers(connection, _ids(runs))

@@ -9,7 +9,7 @@ from mifi.sector.conditions import Conditions
 from mifi.sector.replay import Replay
 from mifi.sector.task import Task
 from mifi_backend.jobs.fleet import replay_waiting_reason
-from mifi_backend.jobs.replays import ReplayRequest, ReplaySimulator
+from mifi_backend.jobs.replay_request import ReplayRequest, ReplaySimulator
 from mifi_backend.results.models import View
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store.errors import ConflictError, NotFoundError

@@ -23,15 +23,6 @@ def row_of(
     raise NotFoundError(f"There is no {noun or table.__tablename__} {id_}.")
 
 
-def is_hierarchy(study: Row[Any]) -> bool:
-    return bool(study.spec["kind"] == "hierarchy")
-
-
-def has_cells(study: Row[Any]) -> bool:
-    """Whether its runs are algorithms at splits."""
-    return study.spec["kind"] in ("curriculum", "imported")
-
-
 def spec_of(study: Row[Any]) -> StudySpec:
     """For what only a curriculum study has."""
     if study.spec["kind"] != "curriculum":
@@ -39,13 +30,13 @@ def spec_of(study: Row[Any]) -> StudySpec:
     return stored_as(StudySpec, study)
 
 
-def kind_of(study: Row[Any]) -> str:
+def kind_in_words(study: Study | Row[Any]) -> str:
     kind = study.spec["kind"]
-    return f"{'an' if kind == 'imported' else 'a'} {kind} study"
+    return f"{'an' if kind[0] in 'aeiou' else 'a'} {kind} study"
 
 
 def wrong_kind(study: Row[Any], wanted: str) -> ConflictError:
-    return ConflictError(f"Study {study.id} is {kind_of(study)}; this is for {wanted} ones.")
+    return ConflictError(f"Study {study.id} is {kind_in_words(study)}; this is for {wanted} ones.")
 
 
 def run_rows(connection: Connection, study_id: int) -> Sequence[Row[Any]]:

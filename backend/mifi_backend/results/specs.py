@@ -17,16 +17,14 @@ def list_presets() -> list[Preset]:
 
 
 def preview(connection: Connection, settings: Settings, spec: LaunchSpec) -> Preview:
-    trained = (
-        spec.unsearched if spec.kind == "search" else spec if spec.kind == "curriculum" else None
-    )
+    trained = spec.curriculum
     return Preview(
         spec=spec,
         yaml=write_text(spec.essentials()),
         runs=len(spec.runs()),
         budget_steps=None if trained is None else trained.budget_steps,
         episodes=spec.episodes,
-        splits=_splits(spec) if isinstance(spec, StudySpec) else [],
+        splits=_splits(trained) if trained and spec.has_cells else [],
         estimate=estimate(connection, settings, spec),
     )
 

@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from mifi import analysis
-from mifi_backend.results import hierarchy
-from mifi_backend.results.hierarchy_models import HierarchyStatistics
+from mifi_backend.kinds.registry import AnyStatistics, kind_of
 from mifi_backend.results.loading import load_results
-from mifi_backend.results.rows import is_hierarchy, row_of, spec_of
+from mifi_backend.results.rows import row_of, spec_of, wrong_kind
 from mifi_backend.store.tables import Study
 
 
-def read_statistics(
-    connection: Connection, study_id: int
-) -> analysis.Statistics | HierarchyStatistics:
-    if is_hierarchy(study := row_of(connection, Study, study_id)):
-        return hierarchy.read_statistics(connection, study)
-    return analysis.analyse(load_results(connection, study_id))
+def read_statistics(connection: Connection, study_id: int) -> AnyStatistics:
+    study = row_of(connection, Study, study_id)
+    if (read := kind_of(study).statistics) is None:
+        raise wrong_kind(study, "curriculum")
+    statistics: AnyStatistics = read(connection, study)
+    return statistics
 
 
 def read_ablation(connection: Connection, study_id: int) -> analysis.Ablation:

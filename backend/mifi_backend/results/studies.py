@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 from sqlmodel import col
 
-from mifi.spec import AnySpec, HierarchySpec, LaunchSpec, SearchSpec, StudySpec
-from mifi.spec.imported import ImportedSpec
+from mifi.spec import AnySpec, LaunchSpec
 from mifi_backend.jobs.fleet import saving_warning, waiting_reason
+from mifi_backend.kinds.interface import Share
+from mifi_backend.kinds.registry import STUDY_KINDS
 from mifi_backend.results.estimates import seconds_left
 from mifi_backend.results.models import Progress, Study
 from mifi_backend.results.rows import row_of
@@ -18,15 +19,6 @@ from mifi_backend.store.specs import launchable_spec, stored_spec
 from mifi_backend.store.tables import ENDED, Run, State
 
 _Tally = Row[int, State, str, int, int, int]
-
-
-class _Share(NamedTuple):
-    """How far some runs have come, in steps or generations."""
-
-    done: int
-    whole: int
-    episodes: int | None
-    """In the end, if that is known."""
 
 
 def list_studies(connection: Connection) -> list[Study]:
@@ -76,7 +68,7 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
         warning=warning,
         created_at=row.created_at,
         revision=row.revision,
-        budget_steps=spec.budget_steps if isinstance(spec, StudySpec) else None,
+        budget_steps=spec.curriculum.budget_steps if spec.has_cells and spec.curriculum else None,
         progress=Progress(
             fraction=sum(s.done for s in shares) / max(sum(s.whole for s in shares), 1),
             runs=runs,
@@ -90,17 +82,10 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
     )
 
 
-def _share(spec: AnySpec, state: State, tally: _Tally) -> _Share:
-    """Abandoned runs count for what they have while the study goes on, and always in a search."""
-    runs, episodes = int(tally.runs), int(tally.episodes)
-    done = episodes if isinstance(spec, HierarchySpec) else int(tally.steps)
-    counts_as_is = tally.state in ENDED and (state not in ENDED or spec.kind == "search")
-    if counts_as_is or isinstance(spec, ImportedSpec):
-        return _Share(done, done, episodes)
-    if isinstance(spec, HierarchySpec):
-        return _Share(done, runs * spec.episodes, runs * spec.episodes)
-    own = spec.unsearched if isinstance(spec, SearchSpec) else spec.variant(tally.variant)
-    whole = runs * own.budget_steps
-    if own.description.episode_steps:
-        return _Share(done, whole, runs * own.episodes)
-    return _Share(done, whole, episodes if done == whole else None)
+def _share(spec: AnySpec, state: State, tally: _Tally) -> Share:
+    """Abandoned runs count for what they have while the study goes on, and trials always."""
+    kind = STUDY_KINDS[spec.kind]
+    share = kind.share(spec, tally)
+    if tally.state in ENDED and (state not in ENDED or (kind.launch and kind.launch.has_trials)):
+        return Share(share.done, share.done, int(tally.episodes))
+    return share

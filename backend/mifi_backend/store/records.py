@@ -15,14 +15,13 @@ from sqlmodel import col
 from mifi.analysis.course import UNKNOWN_SIMULATOR, Course, Plan, Record, course_of, logged_course
 from mifi.analysis.marks import cut_marks, extend_marks, unpack_marks
 from mifi.core.metrics import Metric
+from mifi.formats.logged import LOGGED_METRICS, LOGGED_SIMULATORS
 from mifi.learning.interface import SimulatorUse
-from mifi.spec import BASE_VARIANT, SearchSpec, StudySpec
-from mifi.spec.imported import ImportedSpec
+from mifi.spec import BASE_VARIANT, AnySpec
 from mifi_backend.store.import_tables import ImportedRun
 from mifi_backend.store.tables import Episode, Run, RunRecord
 from mifi_backend.store.upsert import upsert
 
-EpisodicSpec = StudySpec | SearchSpec | ImportedSpec
 _STORED = np.dtype(">f8")  # as Postgres's float8send writes it
 METRIC_BYTES = _STORED.itemsize
 _PAGE_EPISODES = 100_000
@@ -52,7 +51,7 @@ def unpack_metrics(packed: Sequence[bytes]) -> NDArray[np.float64]:
 
 def read_courses(
     connection: Connection,
-    spec: EpisodicSpec,
+    spec: AnySpec,
     runs: Sequence[Run | Row[*tuple[Any, ...]]],
     ids: Iterable[int] | Select[int] | None = None,
 ) -> dict[int, Course]:
@@ -60,15 +59,14 @@ def read_courses(
     ids = [run.id for run in runs] if ids is None else ids
     rows = connection.execute(_RECORDS.where(col(RunRecord.run_id).in_(ids)))
     stored = {run_id: (usage, marks, metrics) for run_id, usage, marks, metrics in rows}
-    if isinstance(spec, ImportedSpec):
+    if (study := spec.curriculum) is None:
         logs = connection.execute(select(ImportedRun).where(col(ImportedRun.run_id).in_(ids)))
         return {
             log.run_id: logged_course(
-                _record(spec.metrics, *stored[log.run_id]), log.train_seconds, log.marks
+                _record(LOGGED_METRICS, *stored[log.run_id]), log.train_seconds, log.marks
             )
             for log in logs
         }
-    study = spec.unsearched if isinstance(spec, SearchSpec) else spec
 
     @cache
     def plan(lofi_percent: float, variant: str) -> Plan:
@@ -133,7 +131,7 @@ def _usage_of_episodes(
     flown = {name or UNKNOWN_SIMULATOR: (int(steps), count) for name, steps, count in rows}
     if not flown:
         return ()
-    low, high = course.plan.simulators if course.plan else ImportedSpec.simulators
+    low, high = course.plan.simulators if course.plan else LOGGED_SIMULATORS
     steps, count = flown.pop(low, (0, 0))
     if course.plan and low == high:  # then only the plan tells the levels apart
         lofi_steps = min(steps, course.plan.lofi_steps)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Row
 
 from mifi.spec import AnySpec, LaunchSpec, open_spec
-from mifi.spec.imported import ImportedSpec
+from mifi.spec.base import LaunchableSpec
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import Study
 
@@ -28,7 +28,7 @@ def stored_as(kind: type[Spec], study: Study | Row[Any]) -> Spec:
 
 def launchable_spec(study: Study | Row[Any]) -> LaunchSpec:
     """`stored_spec`, of a study that was not read from logs."""
-    if isinstance(spec := stored_spec(study), ImportedSpec):
+    if not isinstance(spec := stored_spec(study), LaunchableSpec):
         raise ConflictError(
             f"Study {study.id} was imported from logs, so it has no spec to launch."
         )

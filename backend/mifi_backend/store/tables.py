@@ -2,13 +2,13 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, cast
+from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Index, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
-from mifi.spec import BASE_VARIANT, Algorithm, AnyRun, HierarchyRun, RunSpec
-from mifi.spec.hierarchy import MODES
+from mifi.spec import BASE_VARIANT
+from mifi.spec.base import RunLabels
 from mifi_backend.store.columns import IDS_NEVER_REUSED, STORED_IN_KEY_ORDER, owner, text_of
 
 
@@ -166,21 +166,9 @@ class Run(SQLModel, table=True):
     """Cost of a step in each simulator, for this run alone. Empty until it is evaluated."""
 
     @classmethod
-    def of(cls, study_id: int, run: AnyRun) -> "Run":
-        if isinstance(run, RunSpec):
-            return cls(study_id=study_id, **vars(run))
-        unused: dict[str, Any] = {"lofi_percent": 0, "variant": BASE_VARIANT}
-        return cls(study_id=study_id, algorithm=run.mode, seed=run.seed, **unused)
-
-    def as_spec(self) -> AnyRun:
-        return run_spec(self.algorithm, self.lofi_percent, self.seed, self.variant)
-
-
-def run_spec(algorithm: str, lofi_percent: float, seed: int, variant: str = BASE_VARIANT) -> AnyRun:
-    """From a run's columns."""
-    if algorithm in MODES:
-        return HierarchyRun(algorithm, seed)
-    return RunSpec(cast(Algorithm, algorithm), lofi_percent, seed, variant)
+    def of(cls, study_id: int, run: RunLabels) -> "Run":
+        labels = ("algorithm", "lofi_percent", "seed", "variant")
+        return cls(study_id=study_id, **{name: getattr(run, name) for name in labels})
 
 
 class Episode(SQLModel, table=True):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from zlib import crc32
 
 from mifi.analysis.figures.options import ThemeName
-from mifi.spec.hierarchy import Mode
 
 FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 
@@ -37,7 +36,7 @@ class Theme:
     surface: str
     """The background that the colours are chosen for."""
     algorithms: Mapping[str, str]
-    modes: Mapping[Mode, str]
+    modes: Mapping[str, str]
     lofi_scale: Sequence[str]
     sequential: Sequence[str]
     modelled: Sequence[str]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mifi_backend.jobs.replays import ReplayRequest
+from mifi_backend.jobs.replay_request import ReplayRequest
 from mifi_worker.attempt import Attempt
 from mifi_worker.compute import Hardware
 

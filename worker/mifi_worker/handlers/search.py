@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from mifi.core.streams import Stream
-from mifi.learning.suggestions import Tried, suggest
 from mifi.spec import SearchSpec, SpecError
-from mifi.spec.search import Values, trial_number
+from mifi.studies.search.spec import Values, trial_number
+from mifi.studies.search.suggestions import Tried, suggest
 from mifi_backend.jobs.leases import Locked
 from mifi_backend.store import scenarios
 from mifi_backend.store.studies import runs_of, settle

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from sqlmodel import col, select
 
 from mifi.spec import StudySpec
-from mifi_backend.jobs.baselines import baseline_owners, fingerprint
 from mifi_backend.jobs.fleet import STARTING, online_workers
+from mifi_backend.jobs.keys import fingerprint
 from mifi_backend.jobs.leases import Locked
+from mifi_backend.kinds.curriculum.baselines import baseline_owners
 from mifi_backend.store import scenarios
 from mifi_backend.store.tables import Baseline, Job, Kind, Queue, Run, State
 from mifi_worker.attempt import Attempt

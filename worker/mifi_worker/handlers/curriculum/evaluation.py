@@ -6,7 +6,7 @@ from hashlib import sha256
 from sqlmodel import select
 
 from mifi.spec import StudySpec
-from mifi_backend.jobs.baselines import fingerprint
+from mifi_backend.jobs.keys import fingerprint
 from mifi_backend.store import scenarios
 from mifi_backend.store.tables import FidelityGap, Run
 from mifi_worker import flight_calls

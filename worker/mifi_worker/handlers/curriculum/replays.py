@@ -2,7 +2,7 @@
 
 from mifi.sector.task import Task
 from mifi.spec import StudySpec
-from mifi_backend.jobs.replays import ReplayRequest
+from mifi_backend.jobs.replay_request import ReplayRequest
 from mifi_backend.jobs.traffic import own_traffic
 from mifi_worker import flight_calls, recordings
 from mifi_worker.attempt import Attempt

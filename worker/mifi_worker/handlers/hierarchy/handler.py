@@ -4,8 +4,12 @@ from functools import partial
 
 from mifi.hierarchy.interface import EvolutionJob, TeamEvaluation
 from mifi.spec import HierarchySpec
-from mifi_backend.jobs.replays import ReplayRequest
-from mifi_backend.store.generations import read_convergence, rewind_generations, write_generations
+from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.kinds.hierarchy.generations import (
+    read_convergence,
+    rewind_generations,
+    write_generations,
+)
 from mifi_backend.store.tables import Baseline, Run
 from mifi_worker.attempt import Attempt
 from mifi_worker.compute import Hardware

@@ -1,0 +1,1 @@
+"""Each kind of study, as an object that the rest of the backend asks."""

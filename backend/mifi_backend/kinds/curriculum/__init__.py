@@ -1,0 +1,1 @@
+"""Curriculum studies. Searches and imported studies share much of this."""

@@ -1,0 +1,87 @@
+"""The rows that a study of policies exports."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, Engine, Row
+
+from mifi.analysis.course import LENGTH, Course
+from mifi.core.metrics import Metric
+from mifi.formats.logged import LOGGED_METRICS
+from mifi.spec import StudySpec
+from mifi_backend.kinds.interface import RunStream
+from mifi_backend.results.paging import Columns, Rows, pages_of
+from mifi_backend.results.rows import spec_of
+from mifi_backend.store import scenarios
+from mifi_backend.store.records import read_courses, unpack_metrics
+from mifi_backend.store.specs import stored_spec
+from mifi_backend.store.tables import Episode
+
+_OF_EPISODE: Columns = {"episode": int, "step": int, "simulator": str, "reward": float}
+
+
+def episodes(
+    connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]
+) -> tuple[Columns, RunStream[Rows]]:
+    courses = read_courses(connection, stored_spec(study), runs)
+    planned = [c.plan.metrics for c in courses.values() if c.plan] or [LOGGED_METRICS]
+    metrics = chain(*dict.fromkeys([*planned, *(c.record.metrics for c in courses.values())]))
+    types = _types(metrics)
+
+    def pages(engine: Engine, run: Row[Any]) -> Iterator[Rows]:
+        return episode_pages(engine, run, courses[run.id], list(_OF_EPISODE), types)
+
+    return _OF_EPISODE | types | {LENGTH.name: int}, pages
+
+
+def episode_pages(
+    engine: Engine, run: Row[Any], course: Course, names: Sequence[str], metrics: Columns
+) -> Iterator[Rows]:
+    """These columns of a run's episodes, then these metrics, then the length."""
+    held = [metric.name for metric in course.record.metrics]
+    for rows in pages_of(engine, run, Episode, [*names, "length", "metrics"]):
+        *columns, lengths, packed = zip(*rows, strict=True)
+        stored, absent = (
+            dict(zip(held, unpack_metrics(packed), strict=True)),
+            np.full(len(rows), np.nan),
+        )
+        cells = (_cells(stored.get(name, absent), kind) for name, kind in metrics.items())
+        yield list(zip(*columns, *cells, lengths, strict=True))
+
+
+def _cells(values: NDArray[np.float64], kind: type) -> list[Any]:
+    known = np.isfinite(values)
+    cells: list[Any] = np.where(known, values, 0).astype(kind).tolist()
+    return cells if known.all() else [c if k else None for c, k in zip(cells, known, strict=True)]
+
+
+def evaluations(connection: Connection, study: Row[Any]) -> tuple[Columns, Callable[[bytes], Rows]]:
+    fields = _evaluated_columns(spec_of(study))
+    return {"scenario": int} | fields, lambda data: _scenario_rows(data, fields)
+
+
+def _evaluated_columns(spec: StudySpec) -> Columns:
+    tasks = (spec.variant(name).description for name in spec.variant_names)
+    return {"reward": float} | _types(metric for task in tasks for metric in task.metrics)
+
+
+def _types(metrics: Iterable[Metric]) -> Columns:
+    return {metric.name: int if metric.form == "count" else float for metric in metrics}
+
+
+def _scenario_rows(data: bytes, fields: Columns) -> Rows:
+    stored = scenarios.columns_of(data)
+    absent = np.full(len(stored["reward"]), np.nan)
+    columns = (_cells(stored.get(name, absent), kind) for name, kind in fields.items())
+    return list(zip(range(len(absent)), *columns, strict=True))
+
+
+def check_evaluation(data: bytes) -> None:
+    records = scenarios.unpack(data)
+    types = (records.dtype[name] for name in records.dtype.names or ())
+    if records.ndim != 1 or any(each.kind not in "if" for each in types):
+        raise ValueError("an evaluation is not an array of scenarios")
+    scenarios.summarise(data)

@@ -1,0 +1,54 @@
+"""The curriculum: algorithms at splits between a LoFi and a HiFi simulator."""
+
+from mifi import analysis
+from mifi.analysis.summary import SPREADS
+from mifi.spec import ALGORITHMS
+from mifi_backend.kinds.curriculum import exports, pages, results, text
+from mifi_backend.kinds.curriculum.baselines import baseline_jobs
+from mifi_backend.kinds.curriculum.events import events
+from mifi_backend.kinds.curriculum.figures import figure_of, run_figure
+from mifi_backend.kinds.curriculum.refresh import refresh_records
+from mifi_backend.kinds.curriculum.replays import replay_view
+from mifi_backend.kinds.curriculum.requests import resolve_replay
+from mifi_backend.kinds.curriculum.results import read_results
+from mifi_backend.kinds.curriculum.work import cohort_work
+from mifi_backend.kinds.interface import Launch, StudyKind
+
+CURRICULUM = StudyKind(
+    launch=Launch(
+        learners=ALGORITHMS,
+        work=cohort_work,
+        baseline_jobs=baseline_jobs,
+        takes_seeds=True,
+        resolve_replay=resolve_replay,
+    ),
+    refresh=refresh_records,
+    check_evaluation=exports.check_evaluation,
+    share=results.share,
+    summary=lambda connection, study: results.summary_of(study, read_results(connection, study)),
+    statistics=lambda connection, study: analysis.analyse(read_results(connection, study)),
+    tables={
+        "tex": lambda connection, study: analysis.results_latex(read_results(connection, study)),
+        "csv": lambda connection, study: analysis.results_csv(read_results(connection, study)),
+    },
+    runs=results.read_policies,
+    run_detail=results.read_policy,
+    figures=lambda connection, study, name, options: figure_of(
+        connection, read_results(connection, study), name, options
+    ),
+    run_figures=run_figure,
+    labels={"run_id": "id"}
+    | {name: name for name in ("algorithm", "lofi_percent", "seed", "variant")},
+    episodes=exports.episodes,
+    evaluations=exports.evaluations,
+    events=events,
+    grid=text.grid,
+    summary_text=text.summary_text,
+    run_text=text.run_text,
+    folder="study",
+    views=pages.views,
+    run_view=pages.run_view,
+    replay_view=replay_view,
+    report=pages.report,
+    run_orders={"id", "state", "episodes", *SPREADS},
+)

@@ -1,0 +1,50 @@
+"""What the pages and the report of a study with cells are given."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
+from mifi.analysis import analyse, compare_variants
+from mifi.analysis.differences import variant_cautions
+from mifi.analysis.figures import FigureOptions
+from mifi_backend.kinds.curriculum.figures import figure_of
+from mifi_backend.kinds.curriculum.outline import outline_of
+from mifi_backend.kinds.curriculum.results import read_results, summary_of
+from mifi_backend.kinds.interface import TABS, Context, Views
+from mifi_backend.results.loading import results_of
+from mifi_backend.results.origin import read_origin
+
+
+def views(connection: Connection, study: Row[Any], tab: str) -> Views:
+    results = read_results(connection, study)
+    outline = outline_of(results)
+    context: Context = {"outline": outline}
+    if tab in ("", "transfer", "heatmaps"):
+        context["summary"] = summary_of(study, results)
+    if tab in ("", "statistics"):
+        context["statistics"] = analyse(results)
+    if tab == "":
+        context["origin"] = None if results.spec else read_origin(connection, study.id)
+    if tab == "variants":
+        context |= {"ablation": compare_variants(results), "cautions": variant_cautions(results)}
+    names = filter(outline.has_tab, TABS)
+    return Views({name: f"study/{name or 'overview'}.html" for name in names}, context)
+
+
+def run_view(connection: Connection, study: Row[Any], run: Row[Any]) -> Context:
+    return {"outline": outline_of(results_of(connection, study, [run]))}
+
+
+def report(connection: Connection, study: Row[Any], options: FigureOptions) -> Context:
+    results = read_results(connection, study)
+    outline = outline_of(results)
+    return {
+        "outline": outline,
+        "summary": summary_of(study, results),
+        "statistics": analyse(results),
+        "ablation": compare_variants(results),
+        "origin": read_origin(connection, study.id),
+        "figures": {
+            name: figure_of(connection, results, name, options) for name in outline.figures
+        },
+    }

@@ -1,0 +1,73 @@
+"""A curriculum study in words."""
+
+from collections.abc import Iterator
+
+from mifi.analysis.remarks import WEAK_MARK
+from mifi.analysis.tables import spread_in
+from mifi.analysis.wording import count, series_name, split_name
+from mifi.spec import BASE_VARIANT, StudySpec
+from mifi_backend.results.models import Run, Summary
+from mifi_backend.results.text import TextTable, plain_spread
+
+
+def grid(spec: StudySpec) -> str:
+    budgets = sorted({spec.variant(name).budget_steps for name in spec.variant_names})
+    steps_each = f"{budgets[0]:,}" + (f" to {budgets[-1]:,}" if len(budgets) > 1 else "")
+    variants = f", with {count(len(spec.variants), 'variant')}" if spec.variants else ""
+    return (
+        f"{', '.join(spec.algorithms)} × {count(len(spec.lofi_percent), 'split')} × "
+        f"{count(len(spec.seeds), 'seed')}{variants}, {steps_each} steps each"
+    )
+
+
+def run_text(run: Run) -> str:
+    return f"{series_name(run.algorithm, run.variant)}, {split_name(run.lofi_percent)}"
+
+
+def summary_text(summary: Summary, imported: bool = False) -> Iterator[str | TextTable]:
+    metrics = [metric for metric in summary.metrics if metric.shown == "with_reward"]
+    columns: list[tuple[str, str, float]] = [("Raw penalty", "transfer_penalty", 1)]
+    if not imported:
+        penalties = [("Paired penalty", "paired_penalty", 1), *columns]
+        columns = [
+            ("Eval. reward", "eval_reward", 1),
+            *((metric.heading, metric.name, metric.factor) for metric in metrics),
+            *(penalties if any(cell.lofi_percent for cell in summary.cells) else ()),
+        ]
+    columns.append(("Logged s" if imported else "Modelled s", "train_seconds", 1))
+    rows = [
+        (
+            series_name(cell.algorithm, cell.variant)
+            + f" {WEAK_MARK}" * (cell.beats_baseline is False),
+            "–" if cell.lofi_percent is None else f"{cell.lofi_percent:g}",
+            len(cell.run_ids) if imported else cell.eval_reward.n if cell.eval_reward else 0,
+            *(
+                "≈ " * (name == "train_seconds" and not imported)
+                + plain_spread(value, factor=factor)
+                if (value := spread_in(cell, name))
+                else "–"
+                for _, name, factor in columns
+            ),
+        )
+        for cell in summary.cells
+    ]
+    yield TextTable(["Algorithm", "LoFi %", "n", *(heading for heading, *_ in columns)], rows)
+    for variant, baselines in {
+        BASE_VARIANT: summary.baselines,
+        **summary.variant_baselines,
+    }.items():
+        for name, baseline in baselines.items():
+            means = [f"evaluation reward {baseline.eval_reward.mean:.2f}"] + [
+                f"{metric.heading} {metric.factor * value.mean:.2f}"
+                for metric in metrics
+                if (value := baseline.metrics[metric.name])
+            ]
+            yield (f"Baseline `{series_name(name, variant)}`: {'; '.join(means)}.")
+    if imported:
+        yield ("Mean ± standard deviation over n runs. Logs hold no evaluation.")
+    else:
+        yield (
+            "Mean ± standard deviation over n seeds. Training time is modelled, for a run alone."
+        )
+    if any(cell.beats_baseline is False for cell in summary.cells):
+        yield (f"{WEAK_MARK} No better than its task's simplest baseline.")

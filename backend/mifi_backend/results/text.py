@@ -1,0 +1,37 @@
+"""Results as text, for pages and the terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from mifi.analysis import Spread, wording
+
+UNKNOWN = "–"
+
+
+class TextTable(NamedTuple):
+    header: Sequence[str]
+    rows: Iterable[Sequence[object]]
+
+
+def scaled(value: Spread | float, scale: float, decimals: int, suffix: str) -> str:
+    given = (value.mean, value.std) if isinstance(value, Spread) else (value,)
+    parts = (part for part in given if part is not None)
+    return " ± ".join(wording.number(part * scale, decimals) for part in parts) + suffix
+
+
+def modelled(text: str) -> str:
+    """The look of a figure that was not measured."""
+    return (
+        text
+        if text == UNKNOWN
+        else Markup('<i title="Modelled, not measured">≈&nbsp;%s</i>') % text
+    )
+
+
+def plain_spread(spread: Spread | None, decimals: int = 2, factor: float = 1) -> str:
+    if spread is None:
+        return "–"
+    parts = (part for part in (spread.mean, spread.std) if part is not None)
+    return " ± ".join(f"{factor * part:.{decimals}f}" for part in parts)

@@ -1,0 +1,1 @@
+"""A hierarchy study's spec and analysis. `mifi.hierarchy` trains and flies its teams."""

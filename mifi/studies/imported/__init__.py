@@ -1,0 +1,1 @@
+"""A study that was read from logs. It shares the curriculum's analysis."""

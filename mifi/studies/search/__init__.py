@@ -1,0 +1,1 @@
+"""A search for hyperparameters: its spec, the values that it tries, and its results."""

@@ -1,0 +1,237 @@
+"""A hyperparameter search's spec, its trials, and the study that a trial becomes."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, reduce
+from itertools import groupby
+from operator import getitem
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from mifi.core.errors import Problem, SpecError, explain, refuse
+from mifi.core.fields import (
+    ANY_CASE,
+    ONE_OR_MANY,
+    Algorithm,
+    Count,
+    Number,
+    SpecModel,
+    check_distinct,
+    check_name,
+    upper,
+)
+from mifi.core.simulator import Simulator
+from mifi.spec.base import RunLabels
+from mifi.spec.hyperparameters import Hyperparameters
+from mifi.spec.merging import merge, nest
+from mifi.spec.study import (
+    MAX_EVAL_EPISODES,
+    MAX_SEED,
+    Budget,
+    Engine,
+    Environments,
+    Precision,
+    RunSpec,
+    Seeds,
+    StudySpec,
+)
+from mifi.spec.tasks import AnySimulator, AnyTask, TaskInUse, TaskSpec
+from mifi.spec.variants import BASE_VARIANT
+from mifi.studies.search.space import Dimension, Range, Space, extremes
+from mifi.tasks import DEFAULT_TASK
+
+MAX_TRIALS = 500
+MAX_TRIAL_SEEDS = 10
+Values = Mapping[str, Any]
+"""A trial's hyperparameters, by their paths in the space."""
+_SHARED = {"total_steps", "n_envs", "engine", "precision", "low_fidelity", "task"}
+
+
+def trial_variant(number: int) -> str:
+    return f"trial-{number}"
+
+
+def trial_number(variant: str) -> int:
+    return int(variant.removeprefix("trial-"))
+
+
+class Finish(SpecModel):
+    lofi_percent: Annotated[list[Number], ONE_OR_MANY] = Field([0, 60, 100])
+    """The splits of the study that a trial becomes."""
+    seeds: Seeds = Field([42, 43, 44, 45, 46])
+    """Its seeds. Others than the search's keep the luck of the best trial out of its results."""
+    eval_episodes: Count = 1000
+    """Its evaluation scenarios."""
+    high_fidelity: AnySimulator = Simulator(name="bluesky")
+    """Its simulator after the switch."""
+
+
+class SearchSpec(TaskSpec):
+    """Trials train in the low-fidelity simulator alone, and are scored there on validation."""
+
+    kind: Annotated[Literal["search"], ANY_CASE] = "search"
+    """The kind of study. A preset, or the YAML, chooses another."""
+    name: str = Field("Untitled search", min_length=1, max_length=200, coerce_numbers_to_str=True)
+    """Shown in lists and figures."""
+    algorithm: Annotated[Algorithm, BeforeValidator(upper)] = "SAC"
+    """The one whose hyperparameters are searched."""
+    trials: Count = Field(30, ge=1, le=MAX_TRIALS)
+    """Settings to try."""
+    seeds: Seeds = Field([0], min_length=1, max_length=MAX_TRIAL_SEEDS)
+    """Each trial trains a run with each, and scores their mean."""
+    total_steps: Budget = 3_000_000
+    """Budget of each run, here and in the study that a trial becomes."""
+    n_envs: Environments = 1
+    """Environments per run."""
+    validation_episodes: Count = Field(1000, ge=1, le=MAX_EVAL_EPISODES)
+    """Scenarios that score a trial. None of them is a training or an evaluation scenario."""
+    sampler: Annotated[Literal["tpe", "random"], ANY_CASE] = "tpe"
+    """Optuna's `tpe` learns from earlier trials, after ten random ones."""
+    sampler_seed: Count = Field(0, ge=0, le=MAX_SEED)
+    """Fixes the sampler's draws."""
+    engine: Engine = "auto"
+    """`cohort` trains a trial's seeds side by side; `auto` leaves the rest to stock `sb3`."""
+    precision: Precision = "float32"
+    """Of the updates' matrix products. `auto` is bfloat16 where the hardware has it."""
+    low_fidelity: AnySimulator = Simulator(name="lofi")
+    """The simulator in which trials train and are scored."""
+    space: Space
+    """By hyperparameter, a range such as `{low: 1e-4, high: 1e-2, log: true}`, or a list."""
+    hyperparameters: Hyperparameters = Hyperparameters()
+    """The values of those that are not searched."""
+    task: AnyTask = DEFAULT_TASK
+    """The task's `name`, and its settings."""
+    finish: Finish = Finish()
+
+    @property
+    def tasks_in_use(self) -> dict[str, TaskInUse]:
+        high, low = self.finish.high_fidelity, self.low_fidelity
+        simulators = {"low_fidelity": low, "finish.high_fidelity": high}
+        return {BASE_VARIANT: TaskInUse(self.task, simulators)}
+
+    @property
+    def curriculum(self) -> StudySpec:
+        return self.unsearched
+
+    @cached_property
+    def unsearched(self) -> StudySpec:
+        """A trial at the first value of each dimension. All trials share its rounds and task."""
+        return self._trained_alone(self._first_values())
+
+    @cached_property
+    def largest(self) -> StudySpec:
+        """The trial that needs the most memory."""
+
+        def memory_bytes(values: Values) -> int:
+            trial = self._trained_alone(values)
+            return trial.job_memory_bytes(trial.runs())
+
+        values = self._first_values()
+        for path, dimension in self.space.items():
+            values = max((values | {path: v} for v in extremes(dimension)), key=memory_bytes)
+        return self._trained_alone(values)
+
+    @property
+    def episodes(self) -> int:
+        """Training episodes of each run."""
+        return self.unsearched.episodes
+
+    def runs(self) -> list[RunSpec]:
+        variants = map(trial_variant, range(1, self.trials + 1))
+        return [RunSpec(self.algorithm, 100, s, name) for name in variants for s in self.seeds]
+
+    def run_of(self, row: RunLabels) -> RunSpec:
+        return RunSpec.of(row)
+
+    def plan_jobs(
+        self, runs: Sequence[Any], workers: int, memory_bytes: int, gpu: bool
+    ) -> list[list[RunSpec]]:
+        """One for each trial."""
+        if (needed_bytes := self.job_memory_bytes(runs)) > memory_bytes:
+            reason = f"its largest trial needs about {needed_bytes / 2**30:.1f} GiB and a worker"
+            raise refuse("space", f"{reason} has {memory_bytes / 2**30:.1f}")
+        return [list(trial) for _, trial in groupby(runs, lambda run: run.variant)]
+
+    def job_memory_bytes(self, runs: Sequence[Any]) -> int:
+        return self.largest.job_memory_bytes(self.largest.runs())
+
+    def job_steps(self, runs: Sequence[Any]) -> int:
+        return len(runs) * self.unsearched.budget_steps
+
+    def derived_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        return self.unsearched.derived_defaults(given)
+
+    def trial(self, number: int, values: Values) -> StudySpec:
+        """The spec that a trial's runs train by. Raises `SpecError` for values that clash."""
+        variants: dict[str, Values] = {trial_variant(number): {}}
+        return self._study(values, lofi_percent=[100], seeds=self.seeds, variants=variants)
+
+    def finishing_study(self, number: int, values: Values) -> StudySpec:
+        """A trial's hyperparameters, as a study that goes on in high fidelity."""
+        suffix = f": trial {number}"
+        name = self.name[: 200 - len(suffix)] + suffix
+        unnamed = {"high_fidelity"} - self.finish.model_fields_set
+        finish = self.finish.model_dump(exclude=unnamed)
+        return self._study(values, name=name, **finish)
+
+    def _first_values(self) -> dict[str, Any]:
+        return {path: extremes(dimension)[0] for path, dimension in self.space.items()}
+
+    def _trained_alone(self, values: Values) -> StudySpec:
+        return self._study(values, lofi_percent=[100], seeds=self.seeds)
+
+    def _study(self, values: Values, **fields: Any) -> StudySpec:
+        chosen = self.hyperparameters.of(self.algorithm).model_dump(mode="json")
+        for path, value in values.items():
+            chosen = merge(chosen, nest(path, value))
+        fields |= {"algorithms": [self.algorithm], "hyperparameters": {self.algorithm: chosen}}
+        shared = self.model_dump(include=_SHARED & self.model_fields_set)
+        variants = (BASE_VARIANT, *fields.get("variants", ()))
+        found = {name: each for name in variants for each in self.descriptions.values()}
+        try:
+            return StudySpec.model_validate(shared | fields, context=found)
+        except ValidationError as error:
+            raise explain(error, StudySpec) from None
+
+    _check_name = field_validator("name")(check_name)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if not self.task.default_simulators and "low_fidelity" not in self.model_fields_set:
+            raise refuse("low_fidelity", f"should name a simulator of the task {self.task.name}")
+        first = self._first_values()
+        try:
+            for path, dimension in self.space.items():
+                self.space[path] = self._as_checked(path, dimension, first)
+            finishing = self.finishing_study(1, first)
+            vars(self)["low_fidelity"] = finishing.low_fidelity
+            vars(self)["finish"] = self.finish.model_copy(
+                update={"high_fidelity": finishing.high_fidelity}
+            )
+        except SpecError as error:
+            raise SpecError(*map(self._as_own, error.problems)) from None
+        return self
+
+    def _as_checked(self, path: str, dimension: Dimension, others: Values) -> Dimension:
+        """With its values as a study holds them, which also tells whole numbers from others."""
+        trials = (self._trained_alone({**others, path: value}) for value in extremes(dimension))
+        dumps = (trial.hyperparameters.of(self.algorithm).model_dump() for trial in trials)
+        values: list[Any] = [reduce(getitem, path.split("."), dump) for dump in dumps]
+        if isinstance(dimension, Range):
+            if isinstance(values[0], bool | list):
+                raise refuse(f"space.{path}", "takes no range; list its choices")
+            return Range(low=values[0], high=values[1], log=dimension.log)
+        try:
+            check_distinct(list(map(str, values)))
+        except ValueError as error:
+            raise refuse(f"space.{path}", str(error)) from None
+        return values
+
+    def _as_own(self, problem: Problem) -> Problem:
+        """A problem of a study made from this spec, at the field that caused it."""
+        path = problem.field.removeprefix(f"hyperparameters.{self.algorithm}.")
+        if any(f"{searched}.".startswith(f"{path}.") for searched in self.space):
+            return Problem(f"space.{path}", problem.message)
+        is_own = path == "seeds" and len(set(self.seeds)) < len(self.seeds)
+        finishing = path in Finish.model_fields and not is_own
+        return Problem(f"finish.{path}", problem.message) if finishing else problem
