@@ -67,7 +67,6 @@ def resolve_replay(
     if request.simulator not in ("evaluation", "bluesky"):
         raise refuse("simulator", "is not a choice in a hierarchy study")
     check_scenario(request, spec.eval_starts)
-    stored = request.model_copy(
-        update={"simulator": "bluesky"}
-    )  # as the keys of stored ones have it
+    # As the keys of stored ones have it.
+    stored = request.model_copy(update={"simulator": "bluesky"})
     return stored, None if run is None else final_weights_path(run)
