@@ -12,7 +12,7 @@ from sqlmodel import Session
 
 from mifi.analysis.course import planned_course
 from mifi.spec import RunSpec
-from mifi_backend.jobs.control import add_seeds
+from mifi_backend.queue.control import add_seeds
 from mifi_backend.store import Store, rollups, tiles
 from mifi_backend.store.episodes import write_rounds
 from mifi_backend.store.studies import lock_study, runs_of

@@ -16,7 +16,7 @@ from time import perf_counter
 
 from benchmarks.processes import MIFI, scratch_environment
 from mifi.spec import StudySpec
-from mifi_backend.exchange.exporting import EXPORTS
+from mifi_backend.features.exchange.exporting import EXPORTS
 from tests.formats.log_files import write_experiments
 from tests.support.servers import Postgres
 

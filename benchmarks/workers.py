@@ -18,7 +18,7 @@ from mifi.learning.memory import Recorder
 from mifi.spec import AnySpec, StudySpec, parse_spec
 from mifi_backend.artifacts import Artifacts
 from mifi_backend.settings import Settings
-from mifi_worker.relay import AttemptFiles
+from mifi_worker.runtime.relay import AttemptFiles
 
 STUDY = {"algorithms": ["SAC"], "lofi_percent": [0, 60], "seeds": [1, 2, 3, 4], "n_envs": 16}
 COHORTS: dict[str, dict[str, Any]] = {

@@ -6,7 +6,15 @@ from mifi.analysis.comparison import compare_studies
 from mifi.analysis.course import Course, hifi_steps, planned_course
 from mifi.analysis.inputs import Buckets, CellKey, Diagnostics, RunResult, StudyResults
 from mifi.analysis.metrics import METRICS
-from mifi.analysis.models import Ablation, Baseline, Cell, Comparison, Spread, Statistics, Transfer
+from mifi.analysis.models import (
+    Ablation,
+    Baseline,
+    Cell,
+    Spread,
+    Statistics,
+    StudyComparison,
+    Transfer,
+)
 from mifi.analysis.summary import spread, summarise
 from mifi.analysis.tables import results_csv, results_latex
 from mifi.analysis.transfer import first_episode_needed, measure_transfer
@@ -18,12 +26,12 @@ __all__ = [
     "Buckets",
     "Cell",
     "CellKey",
-    "Comparison",
     "Course",
     "Diagnostics",
     "RunResult",
     "Spread",
     "Statistics",
+    "StudyComparison",
     "StudyResults",
     "Transfer",
     "analyse",

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from mifi.analysis.answer import analyse
 from mifi.analysis.differences import between_studies
 from mifi.analysis.inputs import StudyResults
-from mifi.analysis.models import ComparedStudy, Comparison
+from mifi.analysis.models import ComparedStudy, StudyComparison
 
 
-def compare_studies(studies: Sequence[StudyResults]) -> Comparison:
-    return Comparison(
+def compare_studies(studies: Sequence[StudyResults]) -> StudyComparison:
+    return StudyComparison(
         studies=[ComparedStudy(id=s.id, name=s.name, statistics=analyse(s)) for s in studies],
         differences=between_studies(studies),
     )

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mifi.analysis.marks import Floats, pack_marks, unpack_marks
+from mifi.analysis.milestones import Floats, pack_milestones, unpack_milestones
 from mifi.core.metrics import Metric
 from mifi.learning.interface import SimulatorUse
 from mifi.spec import BASE_VARIANT, StudySpec
 
 WINDOW_EPISODES = 100
 UNKNOWN_SIMULATOR = ""
-_HANDOVER_MARKS = 33
+_HANDOVER_MILESTONES = 33
 
 StepSeconds = Mapping[str, float]
 
@@ -46,8 +46,8 @@ class Record:
 
     usage: tuple[SimulatorUse, ...] = ()
     """From the lowest fidelity to the highest. Empty before its first round."""
-    marks: bytes = b""
-    """Of its episodes; see `extend_marks`."""
+    milestones: bytes = b""
+    """Of its episodes; see `extend_milestones`."""
     metrics: tuple[Metric, ...] = ()
     """What each of its episodes holds, in that order."""
 
@@ -94,10 +94,10 @@ class Plan(NamedTuple):
             even=description.episode_steps is not None,
         )
 
-    def marks(self) -> tuple[Floats, Floats]:
+    def milestones(self) -> tuple[Floats, Floats]:
         """Steps, and the LoFi steps among them."""
         start, stop = self.handover.start, self.handover.stop
-        steps = np.union1d([0, self.steps], np.linspace(start, stop, _HANDOVER_MARKS))
+        steps = np.union1d([0, self.steps], np.linspace(start, stop, _HANDOVER_MILESTONES))
         lofi = np.minimum(steps, stop)
         # The integral of a share that falls linearly.
         return steps, lofi - (lofi - start).clip(0) ** 2 / (2 * max(stop - start, 1))
@@ -118,7 +118,7 @@ class Course:
     seconds: float | None = None
     """The training time in a log."""
     clock: bytes = b""
-    """The `time_marks` of a log that times each episode."""
+    """The `time_milestones` of a log that times each episode."""
 
     @property
     def planned(self) -> bool:
@@ -164,10 +164,10 @@ class Course:
     @property
     def switch(self) -> int | None:
         """The first HiFi episode of a run that has a single switch."""
-        return self.seam if 0 < self.seam < self.episodes else None
+        return self.hifi_start if 0 < self.hifi_start < self.episodes else None
 
     @property
-    def seam(self) -> int:
+    def hifi_start(self) -> int:
         """The episode that no average may span. Without a switch, it is an end of the run."""
         return 0 if self.handover else self.lofi_episodes
 
@@ -179,7 +179,9 @@ class Course:
     @property
     def windows(self) -> tuple[int, int]:
         """Episodes in the windows before and after the switch."""
-        return min(self.full_window, self.seam), min(self.full_window, self.episodes - self.seam)
+        return min(self.full_window, self.hifi_start), min(
+            self.full_window, self.episodes - self.hifi_start
+        )
 
     def train_seconds(self, step_seconds: StepSeconds | None) -> float | None:
         """What its steps cost the run alone, or the time in its log."""
@@ -190,12 +192,12 @@ class Course:
         return sum(u.steps * step_seconds[u.simulator] for u in self.record.usage if u.steps)
 
     @cached_property
-    def marks(self) -> Floats:
+    def milestones(self) -> Floats:
         """Episodes, steps and LoFi steps over the whole run. Open episodes have no place here."""
-        flown = unpack_marks(self.record.marks)
+        flown = unpack_milestones(self.record.milestones)
         if self.plan is None or self.record.steps >= self.steps:
             return flown
-        (done, so_far, in_lofi), (steps, lofi) = flown[:, -1], self.plan.marks()
+        (done, so_far, in_lofi), (steps, lofi) = flown[:, -1], self.plan.milestones()
         steps, lofi = steps[steps > so_far], np.maximum(lofi[steps > so_far], in_lofi)
         known = [(so_far, done), (self.steps, self.episodes)]
         if not self.handover and so_far < self.plan.lofi_steps < self.steps:
@@ -203,18 +205,18 @@ class Course:
         ahead = np.interp(steps, *np.transpose(known)), steps, lofi
         return np.concatenate([flown, ahead], axis=1)
 
-    def step_marks(self) -> tuple[Floats, Floats]:
-        """Episodes, and the steps that they took. Between marks, steps grow evenly."""
-        return self.marks[0], self.marks[1]
+    def step_milestones(self) -> tuple[Floats, Floats]:
+        """Episodes, and the steps that they took. Between milestones, steps grow evenly."""
+        return self.milestones[0], self.milestones[1]
 
-    def time_marks(self, step_seconds: StepSeconds | None) -> tuple[Floats, Floats] | None:
+    def time_milestones(self, step_seconds: StepSeconds | None) -> tuple[Floats, Floats] | None:
         """Likewise with seconds. None until steps are timed, or if episodes were not."""
         if self.plan is None:
-            episodes, _, seconds = unpack_marks(self.clock)
+            episodes, _, seconds = unpack_milestones(self.clock)
             return (episodes, seconds) if seconds[-1] > 0 else None
         if not step_seconds:
             return None
-        episodes, steps, lofi = self.marks
+        episodes, steps, lofi = self.milestones
         low, high = (step_seconds.get(simulator, 0) for simulator in self.plan.simulators)
         return episodes, lofi * low + (steps - lofi) * high
 
@@ -222,7 +224,7 @@ class Course:
 def course_of(plan: Plan, record: Record) -> Course:
     """Episodes that are still to come are taken to be as long as those so far."""
     stored, is_over = record.episodes, record.steps >= plan.steps
-    done, so_far, _ = flown = unpack_marks(record.marks)
+    done, so_far, _ = flown = unpack_milestones(record.milestones)
     length = float(so_far[-1] / done[-1]) if stored else plan.round_length
 
     def episodes_by(steps: int) -> int:
@@ -257,9 +259,9 @@ def planned_course(study: StudySpec, lofi_percent: float, variant: str = BASE_VA
     plan = Plan.of(study.variant(variant), lofi_percent)
     shares = zip(plan.simulators, (plan.lofi_steps, plan.steps - plan.lofi_steps), strict=True)
     usage = tuple(SimulatorUse(name, n, n // plan.round_length, None) for name, n in shares)
-    steps, lofi = plan.marks()
-    marks = pack_marks([steps / plan.round_length, steps, lofi])
-    return course_of(plan, Record(usage, marks, plan.metrics))
+    steps, lofi = plan.milestones()
+    milestones = pack_milestones([steps / plan.round_length, steps, lofi])
+    return course_of(plan, Record(usage, milestones, plan.metrics))
 
 
 def hifi_steps(spec: StudySpec, lofi_percent: float) -> int:

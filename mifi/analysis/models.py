@@ -231,7 +231,7 @@ class Difference(Result):
     """Which results this difference makes incomparable, if any."""
 
 
-class Comparison(Result):
+class StudyComparison(Result):
     studies: list[ComparedStudy]
     differences: list[Difference]
 

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from mifi.analysis.course import Course
-from mifi.analysis.marks import Floats
+from mifi.analysis.milestones import Floats
 from mifi.analysis.models import Transfer
 
 MAX_STRETCH_EPISODES = 100_000
@@ -38,7 +38,9 @@ def measure_transfer(
         return earlier
     rounds = np.asarray(rewards, dtype=np.float64).reshape(-1, course.n_envs).mean(axis=1)
     before_episodes, after_episodes = course.windows
-    lofi_rounds, hifi_rounds = np.split(rounds, [max(course.seam - first, 0) // course.n_envs])
+    lofi_rounds, hifi_rounds = np.split(
+        rounds, [max(course.hifi_start - first, 0) // course.n_envs]
+    )
     if len(hifi_rounds) * course.n_envs < after_episodes:
         return earlier
 
@@ -50,8 +52,10 @@ def measure_transfer(
     # Rounding must not make a window that equals the earlier level fall short of it.
     back = np.flatnonzero(window_means >= before - 1e-12 * abs(before))
     last_window = int(back[0]) if len(back) else len(window_means) - 1
-    observed_episodes = max(first - course.seam, 0) + last_window * course.n_envs + after_episodes
-    ended = course.seam + observed_episodes >= course.episodes
+    observed_episodes = (
+        max(first - course.hifi_start, 0) + last_window * course.n_envs + after_episodes
+    )
+    ended = course.hifi_start + observed_episodes >= course.episodes
     return Transfer(
         penalty=after - before,
         before=before,
@@ -73,7 +77,7 @@ def pair_transfer(
     It goes on from `earlier`, in stretches that grow, and asks for none after the recovery.
     """
     transfer = earlier
-    if transfer and course.seam + transfer.observed_episodes >= course.episodes:
+    if transfer and course.hifi_start + transfer.observed_episodes >= course.episodes:
         # The last rounds may add no episode, and show only that no more will come.
         ended = "recovered" if transfer.recovery == "recovered" else "not_recovered"
         return transfer.model_copy(update={"recovery": ended})
@@ -82,8 +86,8 @@ def pair_transfer(
         more = max(
             min(done, MAX_STRETCH_EPISODES) // course.n_envs * course.n_envs, course.full_window
         )
-        episodes = range(first, min(course.seam + done + more, stored))
-        if episodes.stop <= course.seam + max(done, course.windows[1] - 1):
+        episodes = range(first, min(course.hifi_start + done + more, stored))
+        if episodes.stop <= course.hifi_start + max(done, course.windows[1] - 1):
             break
         transfer = measure_transfer(course, own(episodes) - reference(episodes), transfer)
         if transfer is None:
@@ -99,7 +103,10 @@ def pair_with_straight_flight(course: Course, own: Rewards, straight: Rewards) -
     of the run's rewards on straight flight's within the two windows.
     """
     before, after = course.windows
-    windows = range(course.seam - before, course.seam), range(course.seam, course.seam + after)
+    windows = (
+        range(course.hifi_start - before, course.hifi_start),
+        range(course.hifi_start, course.hifi_start + after),
+    )
     y, x = (
         np.concatenate([rewards - rewards.mean() for rewards in map(source, windows)])
         for source in (own, straight)

@@ -57,7 +57,7 @@ class Example(_Result):
     second: Track
 
 
-class Comparison(_Result):
+class SimulatorErrors(_Result):
     version: Literal[1] = 1
     request: ComparisonRequest
     seconds: list[int]

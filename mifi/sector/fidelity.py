@@ -8,7 +8,13 @@ import numpy as np
 from mifi.core.compiled import Floats
 from mifi.core.fields import SimulatorName
 from mifi.sector.batch import SectorBatch
-from mifi.sector.comparison import Comparison, ComparisonRequest, ErrorCurve, Example, Track
+from mifi.sector.comparison import (
+    ComparisonRequest,
+    ErrorCurve,
+    Example,
+    SimulatorErrors,
+    Track,
+)
 from mifi.sector.flights import Pilot, fly
 from mifi.sector.scenarios import Stream, generate
 from mifi.sector.simulators import SimulatorChoice
@@ -46,7 +52,7 @@ def paired_gap(
     )
 
 
-def compare(request: ComparisonRequest) -> Comparison:
+def compare(request: ComparisonRequest) -> SimulatorErrors:
     """Give both simulators the same starts and actions, and measure how their ownships part."""
     actions = _actions(request)
     first, second = (_ownships(request, name, actions) for name in (request.first, request.second))
@@ -58,7 +64,7 @@ def compare(request: ComparisonRequest) -> Comparison:
         x_nm, y_nm = state[[X_NM, Y_NM], :, median].round(3).tolist()
         return Track(x_nm=x_nm, y_nm=y_nm)
 
-    return Comparison(
+    return SimulatorErrors(
         request=request,
         seconds=[step * request.task.step_seconds for step in range(len(position_nm))],
         position_nm=_curve(position_nm),

@@ -137,7 +137,7 @@ def _trained_study(progress, seed, settings):
                     "intrusion_steps": -reward / 2,
                     "mean_drift_rad": -level / 100,
                 },
-                fidelity_gap=level / 4 if course.seam else None,
+                fidelity_gap=level / 4 if course.hifi_start else None,
             )
         runs.append(result)
     straight = straight_flight(-26.7, conflict_free_share=0.16)

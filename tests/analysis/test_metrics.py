@@ -111,7 +111,7 @@ def test_costs_follow_the_steps_in_each_simulator():
 
 def test_a_gradual_schedule_spends_time_as_its_share_falls():
     course = planned_course(StudySpec(schedule="interleave"), 60)
-    episodes, seconds = course.time_marks({"lofi": 0.01, "bluesky": 0.02})
+    episodes, seconds = course.time_milestones({"lofi": 0.01, "bluesky": 0.02})
     in_lofi = np.interp(np.arange(20_000) + 0.5, [4000, 20_000], [1, 0])
     expected = np.append(0, np.cumsum(150 * (0.02 - 0.01 * in_lofi)))
     assert course.handover == range(4000, 20_000)

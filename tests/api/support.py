@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from mifi_backend.api import running
-from mifi_backend.jobs import fleet
+from mifi_backend.queue import roster
+from mifi_backend.server import running
 from mifi_backend.store.tables import Queue, Worker
 from tests.support.servers import http_client
 
@@ -59,11 +59,11 @@ def _array(values):
 def worker_online(store, **changes):
     values = {"id": "lab-1", "host": "lab", "pid": 1, "queue": Queue.TRAIN, "device": "cpu"}
     worker = Worker(**values | {"memory_bytes": 8 * 2**30} | changes)
-    fleet.beat(store, worker)
+    roster.beat(store, worker)
     try:
         yield worker
     finally:
-        fleet.forget(store, worker.id)
+        roster.forget(store, worker.id)
 
 
 class Stream:

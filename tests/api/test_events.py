@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
 
-from mifi_backend.api import feed as feed_module
-from mifi_backend.api import running, sharing
+from mifi_backend.features.live import feed as feed_module
+from mifi_backend.features.live import sharing
+from mifi_backend.server import running
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.studies import lock_study, runs_of
 from tests.api.support import ONE_RUN, listening, ok, rows_of, serving, worker_online

@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from mifi_backend.api import bodies
-from mifi_backend.exchange.exporting import EXPORTS
+from mifi_backend.features.exchange.exporting import EXPORTS
+from mifi_backend.web import bodies
 from tests.api.support import ONE_RUN, fields_of, ok, rows_of
 from tests.exchange.labs import summary_of
 from tests.formats.log_files import GYM_NAME, gym_log, rewards, write_experiments

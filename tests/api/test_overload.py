@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from mifi_backend.api import connections
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
+from mifi_backend.web import connections
 from tests.api.support import listening, ok, serving
 from tests.support.lab import running_lab
 from tests.support.servers import TOKEN, http_client, local_settings, wait_for

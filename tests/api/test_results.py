@@ -8,7 +8,7 @@ from sqlmodel import select
 
 from mifi.analysis.figures import figure_names
 from mifi_backend.store.studies import lock_study
-from mifi_backend.store.tables import Job, Kind, Run, State
+from mifi_backend.store.tables import Job, JobKind, Run, State
 from tests.analysis.studies import results_of
 from tests.api.support import ONE_RUN, SMALL, fields_of, ok, points, rows_of
 from tests.support.generated import STEP_SECONDS, Feed, episodes_of, generate_study
@@ -174,7 +174,7 @@ def test_a_replay_is_asked_for_once_polled_and_fetched(api, shared_store, study,
         lock_study(session, replay["study_id"])
         job = session.get_one(Job, replay["id"])
         job.state, job.result_path = State.FINISHED, "replays/a.json"
-        training_id = session.exec(select(Job.id).where(Job.kind == Kind.TRAIN)).first()
+        training_id = session.exec(select(Job.id).where(Job.kind == JobKind.TRAIN)).first()
     assert ok(api.get(f"{path}/flight")) == {"version": 1}
     ok(api.get(f"/replays/{training_id}"), 404)
 

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from mifi_backend.api import studies
+from mifi_backend.features.studies import routes as studies
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.api.support import ONE_RUN, listening, ok, serving
@@ -188,11 +188,11 @@ def test_an_unforeseen_error_shows_no_password_in_the_response_or_the_log(
 
 def test_the_api_starts_without_the_libraries_that_are_slow_to_import(settings):
     script = (
-        "import sys; from mifi_backend.api import create_app; "
+        "import sys; from mifi_backend.app import create_app; "
         "from mifi_backend.settings import Settings; "
         "create_app(Settings(home=sys.argv[1])).openapi(); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script, settings.home], text=True)
     slow = {"torch", "numba", "bluesky", "stable_baselines3", "scipy.stats", "celery", "pandas"}
-    assert "mifi_backend.results.figures" in modules.split()
+    assert "mifi_backend.features.studies.figures" in modules.split()
     assert not slow & set(modules.split())

@@ -9,7 +9,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from mifi_backend.api import create_app
+from mifi_backend.app import create_app
 from tests.api.support import ONE_RUN, SMALL, ok
 from tests.support.generated import generate_study
 from tests.support.servers import AUTHORIZATION, local_settings

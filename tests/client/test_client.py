@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from mifi_backend.api import running
+from mifi_backend.server import running
 from mifi_client import ApiError, Client, StudyError, UnreachableError
 from tests.api.support import ONE_RUN, SMALL
 from tests.support.generated import Feed, episodes_of, generate_study

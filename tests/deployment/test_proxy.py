@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import httpx
 import pytest
 
-from mifi_backend.api import running
+from mifi_backend.server import running
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.api.support import ONE_RUN, listening, ok

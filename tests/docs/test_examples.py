@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 
 from mifi.spec import parse_spec, read_text
-from mifi_backend.api import running
+from mifi_backend.server import running
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store, migrate
 from mifi_backend.store.studies import runs_of

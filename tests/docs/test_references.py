@@ -6,7 +6,7 @@ import pytest
 import typer
 
 from mifi.analysis.figures import figure_names
-from mifi_backend.api import create_app
+from mifi_backend.app import create_app
 from mifi_backend.cli.app import app
 from mifi_backend.settings import Settings
 from tests.analysis.studies import results_of

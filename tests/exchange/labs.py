@@ -4,9 +4,9 @@ from sqlalchemy import func, select
 from sqlmodel import SQLModel
 
 from mifi.formats.sources import open_path
-from mifi_backend.exchange.exporting import EXPORTS
-from mifi_backend.exchange.importing import import_source, parse_options
-from mifi_backend.results.summary import read_summary
+from mifi_backend.features.exchange.exporting import EXPORTS
+from mifi_backend.features.exchange.importing import import_source, parse_options
+from mifi_backend.features.studies.summary import read_summary
 
 
 def import_path(store, path, **options):

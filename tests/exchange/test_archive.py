@@ -11,15 +11,15 @@ import pytest
 from sqlmodel import SQLModel
 
 from mifi.spec import SpecError, parse_spec
-from mifi_backend.exchange import archive, to_archive
-from mifi_backend.jobs import control
-from mifi_backend.jobs.replay_request import ReplayRequest
-from mifi_backend.jobs.replays import request_replay
+from mifi_backend.features.exchange import archive, to_archive
+from mifi_backend.features.replays.jobs import request_replay
+from mifi_backend.features.replays.request import ReplayRequest
+from mifi_backend.queue import control
 from mifi_backend.store import Store, scenarios, tables
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.flight_tables import Piece, StressPoint
 from mifi_backend.store.migrate import migrate
-from mifi_backend.store.tables import Job, Kind, Queue, Run, State, Study
+from mifi_backend.store.tables import Job, JobKind, Queue, Run, State, Study
 from mifi_backend.store.trials import Trial
 from tests.api.support import ONE_RUN
 from tests.exchange.labs import contents, export, import_path, save_archive, summary_of
@@ -48,7 +48,7 @@ def origin(tmp_path_factory):
             session.add(Trial(study_id=search_id, number=0, hyperparameters={"gamma": 0.9}))
             gap = {"lofi_reward": -1, "hifi_reward": -3, "gap": -2, "fingerprint": "reusable"}
             session.add(tables.FidelityGap(run_id=2, **gap))
-            stress = Job(study_id=1, kind=Kind.STRESS, queue=Queue.SHORT, request={"run_id": 2})
+            stress = Job(study_id=1, kind=JobKind.STRESS, queue=Queue.SHORT, request={"run_id": 2})
             stress.weights_path = session.get_one(Run, 2).weights_path
             stress.state = State.CANCELLED
             session.add(stress)

@@ -16,10 +16,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from typer.testing import CliRunner
 
 from mifi_backend.cli.app import Format, app
-from mifi_backend.exchange import to_parquet
-from mifi_backend.exchange.exporting import EXPORTS
-from mifi_backend.jobs.control import delete_study
-from mifi_backend.results import export as sheets
+from mifi_backend.features.exchange import sheets, to_parquet
+from mifi_backend.features.exchange.exporting import EXPORTS
+from mifi_backend.queue.control import delete_study
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import Diagnostic, Evaluation, Run
@@ -199,7 +198,7 @@ def test_the_export_command_neither_overwrites_nor_leaves_half_a_file(
 
 def test_the_heavy_libraries_load_only_when_they_are_used():
     check = (
-        "import sys, mifi_backend.api.exchange, mifi.formats.event_files as events\n"
+        "import sys, mifi_backend.features.exchange.routes, mifi.formats.event_files as events\n"
         "assert not {'pyarrow', 'pandas', 'tensorboard'} & sys.modules.keys()\n"
         "list(events.event_file(0, []))\n"
         "assert 'torch' not in sys.modules"

@@ -13,9 +13,9 @@ import pytest
 from sqlalchemy import update
 
 from mifi.spec import SpecError
-from mifi_backend.exchange import from_logs, staging
-from mifi_backend.jobs.control import delete_study
-from mifi_backend.results.studies import list_studies
+from mifi_backend.features.exchange import from_logs, staging
+from mifi_backend.features.studies.queries import list_studies
+from mifi_backend.queue.control import delete_study
 from mifi_backend.store import trash
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import Trash
@@ -155,7 +155,7 @@ def test_a_bad_line_in_the_last_file_stores_nothing(sqlite_store, logs):
 KILLED = """
 import os, sys
 from mifi_backend.cli import main
-from mifi_backend.exchange import from_logs
+from mifi_backend.features.exchange import from_logs
 write = from_logs._write_run
 def write_or_die(staging, run_id, run):
     write(staging, run_id, run)

@@ -7,18 +7,18 @@ import numpy as np
 from mifi.core.simulator import Simulator
 from mifi.learning.policy import save_perceptron
 from mifi.sector.task import Task
-from mifi_backend.jobs import fleet
-from mifi_backend.jobs.leases import claim
-from mifi_backend.jobs.slots import Slot
+from mifi_backend.queue import roster
+from mifi_backend.queue.leases import claim
+from mifi_backend.queue.slots import Slot
 from mifi_backend.store.studies import lock_study, runs_of, settle
-from mifi_backend.store.tables import Job, Kind, Queue, State
-from mifi_worker.attempt import Attempt
-from mifi_worker.compute import Hardware
-from mifi_worker.flying import evaluate_runs
+from mifi_backend.store.tables import Job, JobKind, Queue, State
 from mifi_worker.handlers.curriculum.evaluation import evaluate_run
-from mifi_worker.process import Child
-from mifi_worker.runner import run_job
-from mifi_worker.worker import JobTaker
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.compute import Hardware
+from mifi_worker.runtime.flying import evaluate_runs
+from mifi_worker.runtime.process import Child
+from mifi_worker.runtime.runner import run_job
+from mifi_worker.runtime.worker import JobTaker
 from tests.support.jobs import join, launch, rows
 
 CROWDED = {
@@ -63,7 +63,7 @@ class Bench:
         worker = join(self.store, queue=Queue.SHORT)
         if lease := claim(self.store, worker):
             run_job(Attempt(lease, self.child, stopping), Hardware())
-        fleet.forget(self.store, worker.id)
+        roster.forget(self.store, worker.id)
         return lease and rows(self.store, Job, id=lease.job.id)
 
     def work(self):
@@ -71,7 +71,7 @@ class Bench:
         taker = JobTaker(self.store, Slot(queue=Queue.SHORT))
         taker._child = self.child
         taker.take_jobs()
-        fleet.forget(self.store, taker.row.id)
+        roster.forget(self.store, taker.row.id)
 
     def finished_study(self, **changes):
         """Each run turns gently at the end, and more sharply at a switch."""
@@ -79,7 +79,7 @@ class Bench:
         study_id = launch(store, **CROWDED | changes)
         with store.write() as session:
             study = lock_study(session, study_id)
-            session.add(job := Job(study_id=study_id, kind=Kind.TRAIN, queue=Queue.TRAIN))
+            session.add(job := Job(study_id=study_id, kind=JobKind.TRAIN, queue=Queue.TRAIN))
             session.flush()
             for run in runs_of(session, study_id):
                 run.job_id, path = job.id, f"{study.folder}/{run.id}.safetensors"
@@ -93,6 +93,6 @@ class Bench:
         attempt = Attempt(claim(store, worker), self.child, lambda: False)
         evaluate_runs(attempt, partial(evaluate_run, attempt, attempt.spec))
         attempt.write(lambda locked: locked.end_attempt(State.FINISHED))
-        fleet.forget(store, worker.id)
+        roster.forget(store, worker.id)
         self.work()
         return study_id

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from mifi_backend.api import running
+from mifi_backend.server import running
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.flying.bench import Bench

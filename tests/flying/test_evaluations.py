@@ -8,17 +8,17 @@ import pytest
 
 from mifi.sector import task
 from mifi.studies.imported.spec import ImportedSpec
-from mifi_backend.jobs import control, fleet
-from mifi_backend.jobs.leases import claim
-from mifi_backend.jobs.replay_request import ReplayRequest
-from mifi_backend.jobs.replays import request_replay
+from mifi_backend.features.replays.jobs import request_replay
+from mifi_backend.features.replays.request import ReplayRequest
+from mifi_backend.queue import control, roster
+from mifi_backend.queue.leases import claim
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.flight_tables import Piece
 from mifi_backend.store.studies import lock_study
-from mifi_backend.store.tables import Baseline, Evaluation, FidelityGap, Kind, Queue, Run, State
-from mifi_worker import reuse
-from mifi_worker.attempt import Attempt
+from mifi_backend.store.tables import Baseline, Evaluation, FidelityGap, JobKind, Queue, Run, State
+from mifi_worker.handlers import reuse
+from mifi_worker.runtime.attempt import Attempt
 from tests.api.support import ok
 from tests.flying.bench import CROWDED, Bench
 from tests.support.jobs import join, launch, rows, study_row
@@ -128,16 +128,16 @@ def test_baselines_give_way_to_a_replay_and_go_on_where_they_were(bench, calls, 
         return False
 
     (job,) = bench.work_once(ask_after_the_first_piece)
-    assert (job.kind, job.state) == (Kind.BASELINE, State.QUEUED)
+    assert (job.kind, job.state) == (JobKind.BASELINE, State.QUEUED)
     assert len(rows(bench.store, Piece, job_id=job.id)) == 1
-    assert bench.work_once()[0].kind == Kind.REPLAY
+    assert bench.work_once()[0].kind == JobKind.REPLAY
     assert bench.work_once()[0].state == State.FINISHED
     assert [call[2] for call in calls if call[0] == "evaluate"] == [range(1), range(1, 2)] * 3
     assert rows(bench.store, Piece, job_id=job.id) == []
 
 
 def test_slow_baselines_wait_until_training_has_begun(bench):
-    trainer = join(bench.store, device=fleet.STARTING)
+    trainer = join(bench.store, device=roster.STARTING)
     study_id = launch(bench.store, **CROWDED | {"eval_episodes": 1, "task": {"episode_steps": 3}})
     looks = []
 
@@ -154,7 +154,7 @@ def test_slow_baselines_wait_until_training_has_begun(bench):
             with bench.store.write() as session:
                 session.get_one(Run, rows(bench.store, Run, study_id=study_id)[0].id).episodes = 1
         working.result()
-    fleet.forget(bench.store, trainer.id)
+    roster.forget(bench.store, trainer.id)
     assert len(baselines_of(bench, study_id)) == 3
     assert study_row(bench.store, study_id).failure is None
 

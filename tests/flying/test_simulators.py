@@ -7,10 +7,11 @@ import plotly.io
 import pytest
 
 from mifi.sector.comparison import ComparisonRequest
-from mifi_backend.jobs import comparisons, leases, reconciler
-from mifi_backend.jobs.comparisons import request_comparison
-from mifi_backend.jobs.leases import LeaseLostError, claim
-from mifi_backend.results.simulators import read_comparison
+from mifi_backend.features.simulators import jobs as comparisons
+from mifi_backend.features.simulators.jobs import request_comparison
+from mifi_backend.features.simulators.queries import read_comparison
+from mifi_backend.queue import leases, reconciler
+from mifi_backend.queue.leases import LeaseLostError, claim
 from mifi_backend.store.flight_tables import Comparison
 from mifi_backend.store.tables import Job, Queue, State
 from tests.api.support import ok

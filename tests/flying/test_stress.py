@@ -9,10 +9,10 @@ from scipy import stats
 
 from mifi.analysis.stress import mean_interval, share_interval
 from mifi.sector import task
-from mifi_backend.jobs.leases import claim
-from mifi_backend.jobs.reconciler import Reconciler
+from mifi_backend.queue.leases import claim
+from mifi_backend.queue.reconciler import Reconciler
 from mifi_backend.store.flight_tables import Piece, StressPoint
-from mifi_backend.store.tables import Job, Kind, Queue, Run, State
+from mifi_backend.store.tables import Job, JobKind, Queue, Run, State
 from tests.api.support import fields_of, ok
 from tests.support.jobs import join, launch, rows, study_row
 
@@ -126,8 +126,8 @@ def test_a_test_outlasts_a_replay_a_cancel_and_a_dead_worker(
 
     replay = {"baseline": "straight", "simulator": "lofi"}
     (job,) = bench.work_once(after_call(1, "POST", f"/studies/{study_id}/replays", json=replay))
-    assert (job.kind, job.state, 0 < job.progress < 1) == (Kind.STRESS, State.QUEUED, True)
-    assert bench.work_once()[0].kind == Kind.REPLAY
+    assert (job.kind, job.state, 0 < job.progress < 1) == (JobKind.STRESS, State.QUEUED, True)
+    assert bench.work_once()[0].kind == JobKind.REPLAY
 
     assert ok(api.post(f"{path}/cancel"))["state"] == "cancelled"
     assert bench.work_once() is None

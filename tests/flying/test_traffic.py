@@ -3,7 +3,7 @@
 import pytest
 
 from mifi.formats.scenario_reader import read_scenario
-from mifi_backend.jobs import traffic
+from mifi_backend.features.traffic import files as traffic
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.flight_tables import TrafficFile
 from mifi_backend.store.tables import Run

@@ -12,9 +12,9 @@ from scipy.stats import ttest_rel
 from mifi.hierarchy.interface import GenerationReport, Score, TeamEvaluation
 from mifi.spec import parse_spec
 from mifi.studies.hierarchy.metrics import converged_generation, modelled_seconds
-from mifi_backend.api import running
-from mifi_backend.jobs import control
 from mifi_backend.kinds.hierarchy.generations import rewind_generations, write_generations
+from mifi_backend.queue import control
+from mifi_backend.server import running
 from mifi_backend.store.studies import lock_study, runs_of
 from mifi_backend.store.tables import Evaluation, Generation
 from tests.support.jobs import rows

@@ -4,13 +4,13 @@ from functools import partial
 import pytest
 
 from mifi.spec import SpecError, open_spec, parse_spec
-from mifi_backend.jobs import control
-from mifi_backend.jobs.folders import checkpoint_folder
-from mifi_backend.jobs.leases import LeaseLostError, Locked, claim
-from mifi_backend.jobs.reconciler import Reconciler
-from mifi_backend.jobs.replay_request import ReplayRequest
-from mifi_backend.jobs.replays import request_replay
-from mifi_backend.results.runs import read_failed_logs
+from mifi_backend.features.replays.jobs import request_replay
+from mifi_backend.features.replays.request import ReplayRequest
+from mifi_backend.features.studies.runs import read_failed_logs
+from mifi_backend.queue import control
+from mifi_backend.queue.folders import checkpoint_folder
+from mifi_backend.queue.leases import LeaseLostError, Locked, claim
+from mifi_backend.queue.reconciler import Reconciler
 from mifi_backend.store import trash
 from mifi_backend.store.database import now
 from mifi_backend.store.episodes import write_rounds

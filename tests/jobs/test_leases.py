@@ -6,13 +6,13 @@ import pytest
 
 from mifi.spec import parse_spec
 from mifi_backend.disks import DiskFullError
-from mifi_backend.jobs import control, fleet, leases, reconciler
-from mifi_backend.jobs.leases import MAX_CRASHES, MAX_LOST_WORKERS, LeaseLostError, Locked, claim
-from mifi_backend.jobs.reconciler import Reconciler
-from mifi_backend.jobs.replay_request import ReplayRequest
-from mifi_backend.jobs.replays import request_replay
+from mifi_backend.features.replays.jobs import request_replay
+from mifi_backend.features.replays.request import ReplayRequest
+from mifi_backend.queue import control, leases, reconciler, roster
+from mifi_backend.queue.leases import MAX_CRASHES, MAX_LOST_WORKERS, LeaseLostError, Locked, claim
+from mifi_backend.queue.reconciler import Reconciler
 from mifi_backend.store.database import now
-from mifi_backend.store.tables import Job, Kind, Queue, State, Worker
+from mifi_backend.store.tables import Job, JobKind, Queue, State, Worker
 from tests.support.jobs import join, launch, rows, run_states, study_row, training_jobs
 
 
@@ -20,7 +20,7 @@ from tests.support.jobs import join, launch, rows, run_states, study_row, traini
 def pass_time(monkeypatch):
     """Move the store's clock on by so many seconds."""
     offset = [timedelta()]
-    for module in (leases, reconciler, fleet):
+    for module in (leases, reconciler, roster):
         monkeypatch.setattr(module, "now", lambda connection: now(connection) + offset[0])
 
     def move(seconds):
@@ -91,13 +91,13 @@ def test_only_workers_that_never_return_use_up_a_job(sqlite_store, pass_time, wa
         lease = claim(store, worker)
         watch(store, pass_time, 75)
         if wakes_up:
-            lease.forgive()
+            lease.restore_lost_try()
     assert set(run_states(store, study_id)) == {State.QUEUED if wakes_up else State.FAILED}
 
 
 def test_a_worker_that_died_on_this_machine_is_not_waited_for(store):
     study_id, worker = launch(store), join(store, host=socket.gethostname())
-    with fleet.life_lock(store.settings, worker.id):
+    with roster.life_lock(store.settings, worker.id):
         claim(store, worker)
         Reconciler(store).reconcile()
         assert study_row(store, study_id).state == State.RUNNING
@@ -128,20 +128,23 @@ def test_each_worker_takes_only_what_it_is_for(store):
 
     def taken_by(worker):
         jobs = [lease.job for lease in iter(lambda: claim(store, worker), None)]
-        fleet.forget(store, worker.id)
+        roster.forget(store, worker.id)
         return [(job.study_id, job.kind) for job in jobs]
 
-    assert taken_by(join(store, study_id=third)) == [(third, Kind.TRAIN), (third, Kind.BASELINE)]
+    assert taken_by(join(store, study_id=third)) == [
+        (third, JobKind.TRAIN),
+        (third, JobKind.BASELINE),
+    ]
     short = join(store, queue=Queue.SHORT)
-    assert taken_by(short) == [(second, Kind.REPLAY), (first, Kind.BASELINE)]
-    assert taken_by(join(store)) == [(first, Kind.TRAIN)]
+    assert taken_by(short) == [(second, JobKind.REPLAY), (first, JobKind.BASELINE)]
+    assert taken_by(join(store)) == [(first, JobKind.TRAIN)]
 
 
 def test_a_long_direct_flight_holds_up_no_replay(sqlite_store):
     spec = parse_spec({"kind": "hierarchy", "seeds": [0], "eval_starts": 10_000})
     control.launch_study(sqlite_store, spec)
     assert claim(sqlite_store, join(sqlite_store, queue=Queue.SHORT)) is None
-    assert claim(sqlite_store, join(sqlite_store)).job.kind == Kind.BASELINE
+    assert claim(sqlite_store, join(sqlite_store)).job.kind == JobKind.BASELINE
 
 
 def test_equal_baselines_are_not_flown_at_once(store):

@@ -3,8 +3,8 @@ import os
 import psutil
 import pytest
 
-from mifi_backend.jobs import cgroups
-from mifi_backend.jobs.machine import GIB, default_workers, worker_memory_bytes
+from mifi_backend.queue import cgroups
+from mifi_backend.queue.machine import GIB, default_workers, worker_memory_bytes
 from tests.support.servers import local_settings
 
 UNLIMITED_V1 = 9223372036854771712

@@ -1,10 +1,10 @@
 import pytest
 
 from mifi.spec import SpecError
-from mifi_backend.jobs import fleet, leases
-from mifi_backend.jobs.leases import claim
-from mifi_backend.jobs.machine import GIB, MemoryPool
-from mifi_backend.store.tables import Kind, Run, State, Study
+from mifi_backend.queue import leases, roster
+from mifi_backend.queue.leases import claim
+from mifi_backend.queue.machine import GIB, MemoryPool
+from mifi_backend.store.tables import JobKind, Run, State, Study
 from tests.support.jobs import join, launch, rows, training_jobs
 
 HUNGRY = {
@@ -16,7 +16,7 @@ HUNGRY = {
 
 def reason(store, study_id):
     with store.engine.connect() as connection:
-        return fleet.waiting_reason(connection, study_id)
+        return roster.waiting_reason(connection, study_id)
 
 
 def test_the_first_worker_plans_for_its_siblings_too(store):
@@ -55,7 +55,7 @@ def test_when_the_large_worker_leaves_only_unbegun_jobs_are_planned_anew(store):
     large = join(store, siblings=2)
     begun = claim(store, large)
     begun.write(lambda locked: locked.end_attempt(State.QUEUED))
-    fleet.forget(store, large.id)
+    roster.forget(store, large.id)
 
     assert claim(store, join(store, memory_bytes=int(1.5 * GIB))).job.runs == 1
     assert [job.runs for job in training_jobs(store, study_id)] == [2, 1, 1]
@@ -70,7 +70,7 @@ def test_workers_of_several_commands_share_one_machines_memory(store, monkeypatc
         for name in ("here", "here", "there")
     )
     running = claim(store, first)
-    assert (claim(store, second).job.kind, claim(store, second)) == (Kind.BASELINE, None)
+    assert (claim(store, second).job.kind, claim(store, second)) == (JobKind.BASELINE, None)
     assert claim(store, elsewhere).job.runs == 4
     running.write(lambda locked: locked.end_attempt(State.FINISHED))
     assert claim(store, second).job.runs == 4

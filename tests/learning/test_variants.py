@@ -6,7 +6,7 @@ import torch
 from stable_baselines3.common.buffers import ReplayBuffer as Sb3Buffer
 
 from mifi.analysis.figures.shares import buffer_lofi_share
-from mifi.analysis.marks import extend_marks
+from mifi.analysis.milestones import extend_milestones
 from mifi.learning.cohort.replay_buffer import FixedEpisodeBuffer
 from mifi.learning.interface import Directive
 from mifi.learning.memory import MemoryFiles
@@ -103,7 +103,7 @@ def test_the_plotted_buffer_share_is_what_updates_draw(setting, flown, sampled):
     (rounds,) = run(spec).rounds.values()
     at_round_ends = [(batch > 0).float().mean().item() for batch in sampled[4::10]]
     simulators = np.concatenate([np.broadcast_to(each.simulator, 2) for each in rounds])
-    marks = extend_marks(b"", np.full(len(simulators), 10), simulators == "lofi", 0)
+    marks = extend_milestones(b"", np.full(len(simulators), 10), simulators == "lofi", 0)
     ends, flush = np.array([each.step for each in rounds]), 0 if spec.keep_buffer else 60
     plotted = buffer_lofi_share(marks, ends, 70, flush, spec.round_steps)
     assert np.allclose(at_round_ends, plotted, atol=0.02)

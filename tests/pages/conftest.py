@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from mifi_backend.api import running
+from mifi_backend.server import running
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from mifi_backend.store.studies import runs_of

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mifi.spec import PRESETS, StudySpec, parse_spec, read_text
-from mifi_backend.jobs.control import launch_study
+from mifi_backend.queue.control import launch_study
 from tests.support.browser import visit
 from tests.support.servers import TOKEN, require
 

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from mifi_backend.api import running
-from mifi_backend.results.studies import read_study
+from mifi_backend.features.studies.queries import read_study
+from mifi_backend.server import running
 from tests.support.browser import curve_extent, drag_across, drawn, settled, sign_in, visit
 from tests.support.generated import Feed
 from tests.support.servers import free_port, wait_for

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from mifi_backend.api import running
+from mifi_backend.server import running
 from tests.support.browser import settled, sign_in, visit
 from tests.support.servers import TOKEN, free_port
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mifi.formats.sources import open_path
-from mifi_backend.exchange.importing import ImportOptions, import_source
+from mifi_backend.features.exchange.importing import ImportOptions, import_source
 from tests.formats.log_files import ATC_HEADER, phase_path, write
 
 SEEDS = (1, 2, 3)

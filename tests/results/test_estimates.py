@@ -2,8 +2,8 @@ import pytest
 from sqlalchemy import update
 
 from mifi.spec import parse_spec
-from mifi_backend.jobs import control
-from mifi_backend.results.estimates import estimate, seconds_left
+from mifi_backend.features.studies.estimates import estimate, seconds_left
+from mifi_backend.queue import control
 from mifi_backend.store.tables import Job, State
 from tests.api.support import ONE_RUN, worker_online
 from tests.support.generated import PROVENANCE, STEPS_PER_SECOND, Feed, generate_study

@@ -2,8 +2,8 @@ import tracemalloc
 
 import pytest
 
-from mifi_backend.jobs.control import delete_study
-from mifi_backend.results import export
+from mifi_backend.features.exchange import sheets as export
+from mifi_backend.queue.control import delete_study
 from mifi_backend.store.errors import NotFoundError
 from tests.api.support import ONE_RUN
 from tests.support.generated import generate_study

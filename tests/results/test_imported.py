@@ -10,12 +10,12 @@ from scipy import stats
 
 from mifi.analysis import analyse, compare_studies, results_latex
 from mifi.analysis.figures import FigureOptions, figures_of
-from mifi.analysis.marks import extend_marks, unpack_marks
-from mifi_backend.exchange import from_logs
-from mifi_backend.results.figures import build_figure
+from mifi.analysis.milestones import extend_milestones, unpack_milestones
+from mifi_backend.features.exchange import from_logs
+from mifi_backend.features.studies.figures import build_figure
+from mifi_backend.features.studies.runs import list_runs
+from mifi_backend.features.studies.summary import read_summary
 from mifi_backend.results.loading import load_results
-from mifi_backend.results.runs import list_runs
-from mifi_backend.results.summary import read_summary
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.formats.log_files import GYM_NAME, gym_log, monitor_log, write
@@ -139,11 +139,11 @@ def test_a_long_log_keeps_few_marks_and_an_exact_switch():
     steps = np.random.default_rng(0).integers(1, 300, 1_000_000).cumsum()
     marks = b""
     for part in np.array_split(np.diff(steps, prepend=0), 7):
-        marks = extend_marks(marks, part, False, 123_457)
-    episodes, at, _ = unpack_marks(marks)
+        marks = extend_milestones(marks, part, False, 123_457)
+    episodes, at, _ = unpack_milestones(marks)
     assert len(marks) < 13_000
     assert np.interp([123_457, len(steps)], episodes, at).tolist() == steps[[123_456, -1]].tolist()
     assert (
         abs(np.interp(np.arange(len(steps)) + 1, episodes, at) - steps).max() < steps[-1] / 10_000
     )
-    assert len(extend_marks(b"", np.full(20_000, 150), False, 0)) == 2 * 3 * 8
+    assert len(extend_milestones(b"", np.full(20_000, 150), False, 0)) == 2 * 3 * 8

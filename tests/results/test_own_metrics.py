@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from mifi.analysis.figures.style import THEMES
 from mifi.spec import write_text
-from mifi_backend.api import running
+from mifi_backend.server import running
 from tests.api.support import fields_of, ok, rows_of
 from tests.support.browser import drawn, page, tab, visit, watch
 from tests.support.lab import mifi

@@ -11,8 +11,8 @@ from mifi.analysis import Course, analyse
 from mifi.analysis.transfer import pair_with_straight_flight
 from mifi.hierarchy.interface import TeamEvaluation
 from mifi.studies.hierarchy.metrics import converged_generation
+from mifi_backend.features.studies.runs import list_runs
 from mifi_backend.results.loading import load_results
-from mifi_backend.results.runs import list_runs
 from mifi_backend.store import Store
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.migrate import migrate

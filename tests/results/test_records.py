@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from mifi.analysis.figures import FigureOptions
-from mifi_backend.jobs import control
+from mifi_backend.features.studies.figures import build_figure
+from mifi_backend.features.studies.queries import read_study
+from mifi_backend.features.studies.runs import list_runs
+from mifi_backend.queue import control
 from mifi_backend.results.curves import load_curves
 from mifi_backend.results.diagnostics import list_diagnostics
-from mifi_backend.results.figures import build_figure
 from mifi_backend.results.loading import load_results
-from mifi_backend.results.runs import list_runs
-from mifi_backend.results.studies import read_study
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.studies import lock_study, runs_of
 from tests.api.support import ONE_RUN, fields_of, ok, rows_of, serving

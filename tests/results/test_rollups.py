@@ -7,8 +7,8 @@ import pytest
 
 from mifi.analysis import planned_course
 from mifi.analysis.figures import FigureOptions
+from mifi_backend.features.studies.figures import build_figure
 from mifi_backend.results import curves
-from mifi_backend.results.figures import build_figure
 from mifi_backend.results.loading import load_results
 from mifi_backend.store import tiles
 from mifi_backend.store.episodes import rewind, write_rounds

@@ -5,11 +5,11 @@ import pytest
 from sqlalchemy import func, select
 
 from mifi_backend.cli.display import print_summary
+from mifi_backend.features.studies.queries import read_study
+from mifi_backend.features.studies.runs import list_runs, read_run
+from mifi_backend.features.studies.summary import read_summary
 from mifi_backend.results.diagnostics import list_diagnostics
-from mifi_backend.results.runs import list_runs, read_run
 from mifi_backend.results.scenarios import list_scenarios
-from mifi_backend.results.studies import read_study
-from mifi_backend.results.summary import read_summary
 from mifi_backend.store.tables import Episode
 from tests.api.support import ONE_RUN
 from tests.results.test_rollups import transfer_by_definition

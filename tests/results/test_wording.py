@@ -7,7 +7,7 @@ import pytest
 
 from mifi.spec import parse_spec
 from mifi_backend.cli.studies import print_summary
-from mifi_backend.jobs.control import add_seeds, cancel_run, launch_study
+from mifi_backend.queue.control import add_seeds, cancel_run, launch_study
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from mifi_backend.store.studies import lock_study, runs_of, settle

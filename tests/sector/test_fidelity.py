@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from mifi.sector.comparison import MANOEUVRES, Comparison, ComparisonRequest
+from mifi.sector.comparison import MANOEUVRES, ComparisonRequest, SimulatorErrors
 from mifi.sector.fidelity import compare, paired_gap
 from mifi.sector.flights import fly
 from mifi.sector.scenarios import Stream
@@ -50,7 +50,7 @@ def test_errors_follow_from_the_turn_rate_and_the_acceleration():
 
 def test_the_example_is_a_typical_pair_of_tracks():
     stored = compare(ComparisonRequest(second="twin", task=TASK)).model_dump_json()
-    comparison = Comparison.model_validate_json(stored)
+    comparison = SimulatorErrors.model_validate_json(stored)
     first, second = comparison.example.first, comparison.example.second
     apart_nm = np.hypot(np.subtract(first.x_nm, second.x_nm), np.subtract(first.y_nm, second.y_nm))
     assert len(apart_nm) == len(comparison.seconds)

@@ -5,8 +5,8 @@ import pytest
 from mifi.spec import parse_spec
 from mifi.spec.kinds import KINDS, KindName
 from mifi_backend.kinds.registry import STUDY_KINDS
-from mifi_backend.pages.rendering import templates
 from mifi_backend.store.tables import Run, Study
+from mifi_backend.web.rendering import templates
 from mifi_worker.handlers.registry import HANDLERS
 
 PRESETS = {"curriculum": "ablation", "hierarchy": "hierarchy-12", "search": "search"}

@@ -8,8 +8,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine, text
 from sqlmodel import SQLModel
 
-from mifi_backend.jobs.leases import claim
-from mifi_backend.results.simulators import read_comparison
+from mifi_backend.features.simulators.queries import read_comparison
+from mifi_backend.queue.leases import claim
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.migrate import alembic_config, migrate

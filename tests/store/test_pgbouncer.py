@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import psycopg
 import pytest
 
-from mifi_backend.jobs.control import delete_study
+from mifi_backend.queue.control import delete_study
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.api.support import SMALL

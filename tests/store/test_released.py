@@ -16,13 +16,13 @@ from mifi.hierarchy.teams import load_team
 from mifi.learning.policy import load_policy
 from mifi.sector.replay import Replay
 from mifi.spec import open_spec
-from mifi_backend.api import running
-from mifi_backend.jobs import control
-from mifi_backend.results.runs import list_runs
-from mifi_backend.results.summary import read_summary
+from mifi_backend.features.studies.runs import list_runs
+from mifi_backend.features.studies.summary import read_summary
+from mifi_backend.queue import control
+from mifi_backend.server import running
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.migrate import alembic_config, migrate
-from mifi_backend.store.tables import Evaluation, Job, Kind, Run, State, Study
+from mifi_backend.store.tables import Evaluation, Job, JobKind, Run, State, Study
 from mifi_backend.store.trials import Trial
 from tests.store.write_released import RELEASED, as_recorded, facts
 from tests.support.jobs import rows
@@ -80,7 +80,7 @@ def test_everything_in_it_can_be_read(release, blank_settings):
             )
         teams = [store.artifacts.read(run.weights_path) for run in rows(store, Run, study_id=2)]
         assert len([load_team(team) for team in teams]) == 2
-        (replay,) = rows(store, Job, kind=Kind.REPLAY)
+        (replay,) = rows(store, Job, kind=JobKind.REPLAY)
         assert (
             len(Replay.model_validate_json(store.artifacts.read(replay.result_path)).frames) == 21
         )

@@ -12,12 +12,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 from mifi.spec import parse_spec
-from mifi_backend.jobs import control
-from mifi_backend.jobs.replay_request import ReplayRequest
-from mifi_backend.jobs.replays import request_replay
-from mifi_backend.results.export import episodes_csv
-from mifi_backend.results.runs import list_runs
-from mifi_backend.results.summary import read_summary
+from mifi_backend.features.exchange.sheets import episodes_csv
+from mifi_backend.features.replays.jobs import request_replay
+from mifi_backend.features.replays.request import ReplayRequest
+from mifi_backend.features.studies.runs import list_runs
+from mifi_backend.features.studies.summary import read_summary
+from mifi_backend.queue import control
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from mifi_backend.store.tables import Generation, Job, Run, State, Study

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from mifi_backend.api.access import Access
+from mifi_backend.web.access import Access
 from tests.support.servers import TOKEN, require
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")

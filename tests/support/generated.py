@@ -14,7 +14,7 @@ from mifi.learning.interface import RoundReport, SimulatorUse
 from mifi.spec import ALGORITHMS, BASE_VARIANT, ON_POLICY, RunSpec, StudySpec, parse_spec
 from mifi.spec.lineage import lineage, trained_steps
 from mifi.spec.schedules import in_lofi
-from mifi_backend.jobs.control import launch_study
+from mifi_backend.queue.control import launch_study
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.database import now
 from mifi_backend.store.episodes import write_rounds
@@ -25,7 +25,7 @@ from mifi_backend.store.tables import (
     Evaluation,
     FidelityGap,
     Job,
-    Kind,
+    JobKind,
     Queue,
     Run,
     State,
@@ -193,7 +193,7 @@ class Feed:
         runs = self.open_runs(session, algorithm)
         job = Job(
             study_id=self.study_id,
-            kind=Kind.TRAIN,
+            kind=JobKind.TRAIN,
             queue=Queue.TRAIN,
             state=State.RUNNING,
             attempt=1,
@@ -232,7 +232,7 @@ class Feed:
         session.add(Evaluation(run_id=run.id, scenarios=packed))
         run.sqlmodel_update(scenarios.summarise(packed))
         run.state, run.step_seconds = State.FINISHED, dict(STEP_SECONDS)
-        if planned_course(self.spec, run.lofi_percent, run.variant).seam:
+        if planned_course(self.spec, run.lofi_percent, run.variant).hifi_start:
             gap = random.normal(-0.8 * _depth(trained), 0.2)
             rewards = {"lofi_reward": level - gap, "hifi_reward": level}
             session.add(FidelityGap(run_id=run.id, gap=gap, standard_error=0.3, **rewards))

@@ -7,9 +7,9 @@ from sqlmodel import select
 
 from mifi.learning.interface import RoundReport, SimulatorUse
 from mifi.spec import RunSpec, parse_spec
-from mifi_backend.jobs import control, fleet
-from mifi_backend.jobs.machine import GIB
-from mifi_backend.store.tables import Episode, Job, Kind, Queue, Run, Study, Worker
+from mifi_backend.queue import control, roster
+from mifi_backend.queue.machine import GIB
+from mifi_backend.store.tables import Episode, Job, JobKind, Queue, Run, Study, Worker
 from tests.support.lab import TINY
 
 
@@ -27,7 +27,7 @@ def join(store, **changes):
         "memory_bytes": 8 * GIB,
     }
     worker = Worker(id=uuid4().hex, **values | changes)
-    fleet.beat(store, worker)
+    roster.beat(store, worker)
     return worker
 
 
@@ -42,7 +42,7 @@ def study_row(store, study_id):
 
 
 def training_jobs(store, study_id):
-    return rows(store, Job, study_id=study_id, kind=Kind.TRAIN)
+    return rows(store, Job, study_id=study_id, kind=JobKind.TRAIN)
 
 
 def run_states(store, study_id):

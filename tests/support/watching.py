@@ -4,7 +4,7 @@ import json
 
 import psutil
 
-from mifi_backend.jobs.folders import checkpoint_folder
+from mifi_backend.queue.folders import checkpoint_folder
 from mifi_backend.store.tables import ENDED, JobCheckpoints, Run, State, Worker
 from tests.support.jobs import rows, study_row, training_jobs
 from tests.support.lab import TINY, wait_for

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 import redis
 
-from mifi_backend.jobs.wakeups import wake
+from mifi_backend.queue.wakeups import wake
 from mifi_backend.store.tables import Queue
 from tests.support.servers import PASSWORD, free_port, local_settings, require, wait_for
 

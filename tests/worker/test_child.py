@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mifi_worker.process import Child, CrashError
+from mifi_worker.runtime.process import Child, CrashError
 from tests.support.servers import local_settings, wait_for
 
 BUSY = "import time\nend = time.monotonic() + 3\nwhile time.monotonic() < end: pass"

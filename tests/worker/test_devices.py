@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from mifi.learning import devices
-from mifi_worker.compute import prepare_training
+from mifi_worker.runtime.compute import prepare_training
 from tests.support.lab import started, wait_for
 
 

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from mifi.spec import parse_spec
-from mifi_backend.jobs import control
-from mifi_backend.jobs.wakeups import wake
+from mifi_backend.queue import control
+from mifi_backend.queue.wakeups import wake
 from mifi_backend.store import Store
 from mifi_backend.store.tables import Diagnostic, Queue, State, Worker
 from tests.support.jobs import episodes_of, launch, rows

@@ -8,10 +8,10 @@ from zipfile import ZipFile
 import pytest
 
 from mifi_backend.artifacts import DamagedFileError
-from mifi_backend.jobs import control
-from mifi_backend.jobs.leases import MAX_CRASHES
-from mifi_backend.jobs.replay_request import ReplayRequest
-from mifi_backend.jobs.replays import request_replay
+from mifi_backend.features.replays.jobs import request_replay
+from mifi_backend.features.replays.request import ReplayRequest
+from mifi_backend.queue import control
+from mifi_backend.queue.leases import MAX_CRASHES
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.tables import Baseline, Episode, Evaluation, Job, Queue, State, Worker
 from tests.exchange.labs import summary_of

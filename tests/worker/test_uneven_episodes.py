@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mifi_backend.jobs import control
+from mifi_backend.queue import control
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from mifi_backend.store.tables import State

@@ -1,8 +1,8 @@
 """With heartbeats an hour apart, only Celery can tell a worker that there is a job."""
 
-from mifi_backend.jobs.replay_request import ReplayRequest
-from mifi_backend.jobs.replays import request_replay
-from mifi_backend.jobs.wakeups import wake
+from mifi_backend.features.replays.jobs import request_replay
+from mifi_backend.features.replays.request import ReplayRequest
+from mifi_backend.queue.wakeups import wake
 from mifi_backend.store.tables import Job, Queue, State, Worker
 from tests.support.jobs import launch, rows
 from tests.support.lab import started, wait_for

@@ -12,9 +12,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C during these imports is no error
     collect_garbage_less_often()
     from mifi_backend import logs
-    from mifi_backend.jobs.slots import Slot
+    from mifi_backend.queue.slots import Slot
     from mifi_backend.settings import Settings
-    from mifi_worker.worker import run_worker
+    from mifi_worker.runtime.worker import run_worker
 
     settings, slot = Settings(), Slot.model_validate_json(sys.argv[1])
     logs.configure(settings, logging.WARNING if slot.quiet else logging.INFO)

@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from mifi.spec import SpecError
 from mifi_backend import logs
 from mifi_backend.artifacts import DamagedFileError
-from mifi_backend.jobs.reconciler import Reconciler
+from mifi_backend.queue.reconciler import Reconciler
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError, NotFoundError

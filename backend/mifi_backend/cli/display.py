@@ -13,10 +13,10 @@ from sqlmodel import col
 from mifi.analysis import StudyResults, compare_variants
 from mifi.analysis.differences import variant_cautions
 from mifi.analysis.wording import count, series_name
+from mifi_backend.features.studies.runs import list_runs
 from mifi_backend.kinds.registry import STUDY_KINDS, AnySummary, kind_of
 from mifi_backend.results.models import Study, Worker
 from mifi_backend.results.rows import row_of
-from mifi_backend.results.runs import list_runs
 from mifi_backend.results.text import TextTable
 from mifi_backend.store import tables
 from mifi_backend.store.tables import ON_REQUEST, Job, Run, State

@@ -10,8 +10,8 @@ from uuid import uuid4
 from mifi.formats.sources import open_path
 from mifi_backend.cli.context import BAD_INPUT, fail, open_store, say
 from mifi_backend.cli.studies import print_summary
-from mifi_backend.exchange.exporting import EXPORTS
-from mifi_backend.exchange.importing import import_source, parse_options
+from mifi_backend.features.exchange.exporting import EXPORTS
+from mifi_backend.features.exchange.importing import import_source, parse_options
 from mifi_backend.results.origin import Origin
 
 _NAMED_FILES = 3

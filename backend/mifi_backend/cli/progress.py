@@ -10,8 +10,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 from mifi_backend.cli.context import fail, say
 from mifi_backend.cli.display import describe
 from mifi_backend.cli.supervisor import Supervisor
-from mifi_backend.jobs.standstill import standstill_reason
-from mifi_backend.results.studies import read_study
+from mifi_backend.features.studies.queries import read_study
+from mifi_backend.queue.standstill import standstill_reason
 from mifi_backend.store import Store
 from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.reserve import full_disk_reason

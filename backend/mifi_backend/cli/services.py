@@ -11,11 +11,11 @@ from sqlmodel import col, select
 from mifi.spec import parse_spec
 from mifi_backend.cli.context import fail, open_store, read_settings, say
 from mifi_backend.cli.supervisor import Supervisor, training_slots
-from mifi_backend.jobs.control import launch_study
-from mifi_backend.jobs.machine import default_workers
-from mifi_backend.jobs.reconciler import reconciling
-from mifi_backend.jobs.slots import Slot
-from mifi_backend.jobs.standstill import standstill_reason
+from mifi_backend.queue.control import launch_study
+from mifi_backend.queue.machine import default_workers
+from mifi_backend.queue.reconciler import reconciling
+from mifi_backend.queue.slots import Slot
+from mifi_backend.queue.standstill import standstill_reason
 from mifi_backend.store import Store
 from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.tables import Queue, State, Study
@@ -71,13 +71,13 @@ def migrate() -> None:
 
 
 def _serve(store: Store, host: str, port: int, supervisor: Supervisor) -> None:
-    from mifi_backend import api  # slow to import, so the workers start first
+    from mifi_backend import server  # slow to import, so the workers start first
 
     if supervisor.signalled:
         return
     try:
         with reconciling(store):
-            api.serve(store.settings, host, port)
+            server.serve(store.settings, host, port)
     except OSError as error:
         if error.filename:
             raise

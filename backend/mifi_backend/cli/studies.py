@@ -15,15 +15,15 @@ from mifi_backend.cli import display
 from mifi_backend.cli.context import BAD_INPUT, fail, open_store, say
 from mifi_backend.cli.progress import watch
 from mifi_backend.cli.supervisor import Supervisor, training_slots
-from mifi_backend.jobs import control
-from mifi_backend.jobs.fleet import online_workers
-from mifi_backend.jobs.machine import default_workers
+from mifi_backend.features.studies.queries import list_studies, read_study
+from mifi_backend.features.studies.summary import read_summary
+from mifi_backend.features.workers.queries import list_workers
 from mifi_backend.kinds.search.figures import study_of_trial
+from mifi_backend.queue import control
+from mifi_backend.queue.machine import default_workers
+from mifi_backend.queue.roster import online_workers
 from mifi_backend.results import models
 from mifi_backend.results.loading import load_results
-from mifi_backend.results.studies import list_studies, read_study
-from mifi_backend.results.summary import read_summary
-from mifi_backend.results.workers import list_workers
 from mifi_backend.store import Store
 from mifi_backend.store.reserve import full_disk_reason
 from mifi_backend.store.tables import ENDED, Queue, State, Study

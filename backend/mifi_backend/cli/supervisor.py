@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from mifi_backend.jobs.slots import Slot, stop_signals
+from mifi_backend.queue.slots import Slot, stop_signals
 from mifi_backend.settings import Settings
 from mifi_backend.store.tables import Queue
 

@@ -13,7 +13,7 @@ from sqlmodel import Session
 from mifi.analysis.figures import Figure, FigureOptions
 from mifi.analysis.metrics import Measure
 from mifi.formats.event_files import Point
-from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.features.replays.request import ReplayRequest
 from mifi_backend.results.listings import ReplayListing
 from mifi_backend.results.models import Provenance
 from mifi_backend.results.paging import Columns, Rows

@@ -9,7 +9,7 @@ from mifi.analysis.models import Measured, RecoveryOutcome
 from mifi.core.metrics import Metric
 from mifi.learning.interface import SimulatorUse
 from mifi.spec import AnySpec
-from mifi_backend.store.tables import Kind, Queue, State
+from mifi_backend.store.tables import JobKind, Queue, State
 
 
 class View(BaseModel):
@@ -173,7 +173,7 @@ class Summary(SummaryHeading):
 
 class WorkerJob(View):
     id: int
-    kind: Kind
+    kind: JobKind
     study_id: int
     study_name: str
     algorithm: str | None

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, delete
 from sqlmodel import Session, col
 
 from mifi.analysis.course import LENGTH, Course
-from mifi.analysis.marks import extend_marks
+from mifi.analysis.milestones import extend_milestones
 from mifi.learning.interface import RoundReport, SimulatorUse
 from mifi.spec import StudySpec
 from mifi_backend.store import pairs, records, rollups, tiles
@@ -57,8 +57,10 @@ def write_rounds(
             record = replace(record, metrics=named)
         added[run_id] = episodes = _joined(rounds, [metric.name for metric in record.metrics])
         lofi = records.in_lofi(record, episodes.simulators)
-        marks = extend_marks(record.marks, episodes.lengths, lofi, record.lofi_episodes)
-        after[run_id] = records.with_record(course, replace(record, marks=marks))
+        milestones = extend_milestones(
+            record.milestones, episodes.lengths, lofi, record.lofi_episodes
+        )
+        after[run_id] = records.with_record(course, replace(record, milestones=milestones))
         run.episodes, run.steps = last.first_episode + len(last.reward), last.step
         every = _diagnostic_steps(spec.variant(run.variant))
         samples += [_diagnostic_row(report) for report in rounds if report.step % every == 0]

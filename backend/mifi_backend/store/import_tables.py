@@ -31,4 +31,4 @@ class ImportedRun(SQLModel, table=True):
     """As the other tool measured it, over all phases."""
     files: list[str] = Field(default_factory=list, sa_type=JSON)
     marks: bytes = b""
-    """Its `time_marks`, if each episode was timed."""
+    """Its `time_milestones`, if each episode was timed."""

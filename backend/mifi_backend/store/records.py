@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row, Select, Text, cast, func, select
 from sqlmodel import col
 
 from mifi.analysis.course import UNKNOWN_SIMULATOR, Course, Plan, Record, course_of, logged_course
-from mifi.analysis.marks import cut_marks, extend_marks, unpack_marks
+from mifi.analysis.milestones import cut_milestones, extend_milestones, unpack_milestones
 from mifi.core.metrics import Metric
 from mifi.formats.logged import LOGGED_METRICS, LOGGED_SIMULATORS
 from mifi.learning.interface import SimulatorUse
@@ -58,7 +58,7 @@ def read_courses(
     """`ids` may find these runs more quickly than a list of them."""
     ids = [run.id for run in runs] if ids is None else ids
     rows = connection.execute(_RECORDS.where(col(RunRecord.run_id).in_(ids)))
-    stored = {run_id: (usage, marks, metrics) for run_id, usage, marks, metrics in rows}
+    stored = {run_id: (usage, milestones, metrics) for run_id, usage, milestones, metrics in rows}
     if (study := spec.curriculum) is None:
         logs = connection.execute(select(ImportedRun).where(col(ImportedRun.run_id).in_(ids)))
         return {
@@ -91,7 +91,7 @@ def write_records(connection: Connection, courses: Mapping[int, Course]) -> None
         {
             "run_id": run_id,
             "usage": _USAGE.dump_json(course.record.usage).decode(),
-            "marks": course.record.marks,
+            "marks": course.record.milestones,
             "metrics": json.dumps([metric.name for metric in course.record.metrics]),
         }
         for run_id, course in courses.items()
@@ -114,13 +114,15 @@ def recounted(
     """With the record that its stored episodes give. They tell `usage` too, but not its seconds."""
     usage = usage or _usage_of_episodes(connection, run_id, course)
     record = replace(course.record, usage=usage)
-    marks = cut_marks(record.marks, record.episodes)
+    milestones = cut_milestones(record.milestones, record.episodes)
     own = select(col(Episode.length), col(Episode.simulator)).filter_by(run_id=run_id)
-    for first in range(int(unpack_marks(marks)[0, -1]), record.episodes, _PAGE_EPISODES):
+    for first in range(int(unpack_milestones(milestones)[0, -1]), record.episodes, _PAGE_EPISODES):
         page = own.where(col(Episode.episode).between(first, first + _PAGE_EPISODES - 1))
         lengths, simulators = zip(*connection.execute(page.order_by("episode")).all(), strict=True)
-        marks = extend_marks(marks, lengths, in_lofi(record, simulators), record.lofi_episodes)
-    return with_record(course, replace(record, marks=marks))
+        milestones = extend_milestones(
+            milestones, lengths, in_lofi(record, simulators), record.lofi_episodes
+        )
+    return with_record(course, replace(record, milestones=milestones))
 
 
 def _usage_of_episodes(
@@ -142,14 +144,14 @@ def _usage_of_episodes(
 
 
 @lru_cache(maxsize=2048)
-def _course(plan: Plan, usage: str, marks: bytes, metrics: str) -> Course:
+def _course(plan: Plan, usage: str, milestones: bytes, metrics: str) -> Course:
     """Every page reads all of a study's courses, and few of them change."""
-    return course_of(plan, _record(plan.metrics, usage, marks, metrics))
+    return course_of(plan, _record(plan.metrics, usage, milestones, metrics))
 
 
-def _record(described: Sequence[Metric], usage: str, marks: bytes, metrics: str) -> Record:
+def _record(described: Sequence[Metric], usage: str, milestones: bytes, metrics: str) -> Record:
     uses = _USAGE.validate_json(usage, strict=True)
-    return Record(uses, marks, metrics_named(json.loads(metrics), described))
+    return Record(uses, milestones, metrics_named(json.loads(metrics), described))
 
 
 def metrics_named(names: Iterable[str], described: Sequence[Metric]) -> tuple[Metric, ...]:

@@ -26,7 +26,7 @@ class State(StrEnum):
 ENDED = (State.FINISHED, State.FAILED, State.CANCELLED)
 
 
-class Kind(StrEnum):
+class JobKind(StrEnum):
     CHECK = "check"
     TRAIN = "train"
     BASELINE = "baseline"
@@ -35,7 +35,7 @@ class Kind(StrEnum):
     COMPARISON = "comparison"
 
 
-ON_REQUEST = (Kind.REPLAY, Kind.STRESS, Kind.COMPARISON)
+ON_REQUEST = (JobKind.REPLAY, JobKind.STRESS, JobKind.COMPARISON)
 """Jobs that no study needs. They leave its state and its wall time alone."""
 
 
@@ -83,7 +83,7 @@ class Job(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     study_id: int = owner("study", nullable=True, default=None)
     """Null for a comparison of simulators."""
-    kind: Kind = text_of(Kind)
+    kind: JobKind = text_of(JobKind)
     queue: Queue = text_of(Queue)
     state: State = text_of(State, default=State.QUEUED)
     key: str | None = None

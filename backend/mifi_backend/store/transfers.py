@@ -9,7 +9,7 @@ from sqlmodel import col
 
 from mifi import analysis
 from mifi.analysis.course import Course
-from mifi.analysis.marks import Floats
+from mifi.analysis.milestones import Floats
 from mifi_backend.store.tables import Episode, PairedTransfer, Transfer
 from mifi_backend.store.upsert import upsert
 

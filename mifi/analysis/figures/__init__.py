@@ -65,7 +65,7 @@ def figures_of(study: StudyResults) -> list[str]:
     """Those that have something to show, or will have once the study has trained."""
     planned, switches = study.spec is not None, any(run.course.switch for run in study.runs)
     gaps = planned and any(
-        run.course.seam and study.switches(run.key.variant) for run in study.runs
+        run.course.hifi_start and study.switches(run.key.variant) for run in study.runs
     )
     varied = [name for name in study.variants if planned and name != BASE_VARIANT]
     effects = {measure for name in varied for measure in shown_measures(study, name)}

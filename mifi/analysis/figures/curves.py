@@ -114,13 +114,13 @@ def diagnostics(study: StudyResults, options: FigureOptions, recorded: Diagnosti
     x = x_axis(canvas, x_title(study, "steps"), FigureOptions(), [0, run.course.steps])
     y_axes = [canvas.axis(unit, exponentformat="power") for _, unit in titles]
     panels = canvas.panels([title for title, _ in titles], x, y_axes)
-    scale = Scale(*run.course.step_marks())
+    scale = Scale(*run.course.step_milestones())
     for panel, (name, (steps, values)) in zip(panels, quantities.items(), strict=True):
         index = np.arange(len(steps))
         records = Buckets(index, np.ones_like(index), values)
-        seam = int(np.searchsorted(steps, scale.at(run.course.seam), "right"))
+        hifi_start = int(np.searchsorted(steps, scale.at(run.course.hifi_start), "right"))
         for part, window, opacity in ("recorded", 0, 0.25), ("average", len(steps) // 40, 1):
-            line = series.mean_line(series.smooth([records], seam, window), 400)
+            line = series.mean_line(series.smooth([records], hifi_start, window), 400)
             canvas.scatter(
                 uid(name, part),
                 panel,

@@ -14,9 +14,9 @@ from mifi.analysis.figures.canvas import (
     filtered,
 )
 from mifi.analysis.figures.catalogue import FigureInfo
-from mifi.analysis.figures.looks import Looks
+from mifi.analysis.figures.cell_styles import CellStyles
+from mifi.analysis.figures.heatmap_grid import HeatmapCell, draw_cells
 from mifi.analysis.figures.options import FigureOptions
-from mifi.analysis.figures.tiles import Tile, draw_tiles
 from mifi.analysis.inputs import RunResult, StudyResults
 from mifi.analysis.metrics import METRICS, PAIRED, RAW, RECOVERIES
 from mifi.analysis.remarks import (
@@ -82,13 +82,13 @@ _RELATIVE = {
 
 def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
     name = study.time_metric if metric == "train_seconds" else metric
-    canvas, looks = Canvas(name, options, study), Looks(study)
+    canvas, styles = Canvas(name, options, study), CellStyles(study)
     quantity = _QUANTITIES.get(name) or _Quantity.of(study.metrics[name])
     shown, relative = filtered(study, options), options.relative
     if metric in AT_SWITCH:
         shown = shown.where(lambda run: run.course.switch)
     elif metric == "fidelity_gap":
-        shown = shown.where(lambda run: run.course.seam and study.switches(run.key.variant))
+        shown = shown.where(lambda run: run.course.hifi_start and study.switches(run.key.variant))
     _caption(canvas, study, shown, quantity, relative)
     title, factor = quantity.relative_title if relative else quantity.title, quantity.factor
     if relative and quantity.relative != "difference":
@@ -96,13 +96,13 @@ def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
     elif metric == "train_seconds":
         unit, length = time_unit(max(known(run.train_seconds for run in shown.runs), default=0))
         title, factor = title.format(unit=unit), 1 / length
-    tiles = {}
+    grid = {}
     for key, runs in shown.by_cell.items():
         values = known(run.value(metric) for run in runs)
         if relative:
             pure = study.by_cell.get(key._replace(lofi_percent=0), [])
             values = _relative(quantity, metric, runs, pure)
-        tiles[key] = Tile(
+        grid[key] = HeatmapCell(
             spread((factor * value for value in values), study.measures[name].modelled),
             len(runs),
             recovery_of(runs, metric) if metric in RECOVERIES else None,
@@ -110,26 +110,26 @@ def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
         )
 
     outcomes = RECOVERY_OUTCOMES if metric in RECOVERIES else ()
-    columns = [*looks.columns, "quantity", "mean", "std", "n", "runs", *outcomes]
-    if not any(tile.value for tile in tiles.values()):
+    columns = [*styles.columns, "quantity", "mean", "std", "n", "runs", *outcomes]
+    if not any(entry.value for entry in grid.values()):
         return canvas.empty(_why_empty(metric, study, shown, relative), columns)
-    draw_tiles(canvas, looks, shown, tiles, title, relative, quantity.better)
+    draw_cells(canvas, styles, shown, grid, title, relative, quantity.better)
     if not relative:
         canvas.notes += _baseline_note(shown, metric, factor)
     if study.measures[name].modelled:
         canvas.notes.append(measured_time_remark(study))
-    if any(tile.value and tile.weak for tile in tiles.values()):
+    if any(entry.value and entry.weak for entry in grid.values()):
         canvas.notes.append(weak_note(study))
-    if any(tile.partial for tile in tiles.values()):
+    if any(entry.partial for entry in grid.values()):
         canvas.notes.append("* Partial: not every seed has a result.")
-    if any(tile.recovery and tile.recovery.lower_bound for tile in tiles.values()):
+    if any(entry.recovery and entry.recovery.lower_bound for entry in grid.values()):
         canvas.notes.append("≥ Some runs have not recovered, and count with all they have trained.")
     if metric in AT_SWITCH and any(map(has_short_window, shown.runs)):
         canvas.notes.append(SHORT_WINDOW_NOTE)
     rows = [
-        [*looks.values(key), title, *spread_values(tile.value), tile.runs]
-        + [getattr(tile.recovery, outcome, None) for outcome in outcomes]
-        for key, tile in tiles.items()
+        [*styles.values(key), title, *spread_values(entry.value), entry.runs]
+        + [getattr(entry.recovery, outcome, None) for outcome in outcomes]
+        for key, entry in grid.items()
     ]
     return canvas.figure(Table(columns, lambda: rows))
 
@@ -149,7 +149,7 @@ def _caption(
 
 
 def why_no_gap(study: StudyResults) -> str:
-    runs = [run for run in study.runs if run.course.seam and study.switches(run.key.variant)]
+    runs = [run for run in study.runs if run.course.hifi_start and study.switches(run.key.variant)]
     if not runs:
         return NO_SWITCH
     return _why_unevaluated(study, runs)

@@ -4,8 +4,8 @@ from itertools import groupby
 
 from mifi.analysis.ablation import compare_variants
 from mifi.analysis.figures.canvas import Canvas, Figure, Table, filtered, plain
+from mifi.analysis.figures.cell_styles import CellStyles, identity, series_label
 from mifi.analysis.figures.heatmaps import why_no_gap
-from mifi.analysis.figures.looks import Looks, identity, series_label
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.points import (
     PARTIAL_NOTE,
@@ -30,8 +30,8 @@ ROW_PX = 24
 
 
 def gain_intervals(study: StudyResults, options: FigureOptions) -> Figure:
-    canvas, shown, looks = Canvas("gains", options), filtered(study, options), Looks(study)
-    columns = [*looks.columns, "gain_percent", "low", "high", "n", "significant"]
+    canvas, shown, styles = Canvas("gains", options), filtered(study, options), CellStyles(study)
+    columns = [*styles.columns, "gain_percent", "low", "high", "n", "significant"]
     points = points_of(study, options, "gain", 100)
     if not points:
         lacking = "A gain needs the 0% LoFi split and one other.<br>Launch a study that has both."
@@ -43,17 +43,17 @@ def gain_intervals(study: StudyResults, options: FigureOptions) -> Figure:
     for index, series in enumerate(shown.series):
         own = [point for point in points if point.key.series == series]
         series_marks(
-            canvas, looks, series, own, side_by_side(own, splits, index, len(shown.series))
+            canvas, styles, series, own, side_by_side(own, splits, index, len(shown.series))
         )
     _note_gaps(canvas, study, points, "gain")
-    rows = [[*looks.values(point.key), *point.numbers(), int(point.filled)] for point in points]
+    rows = [[*styles.values(point.key), *point.numbers(), int(point.filled)] for point in points]
     return canvas.figure(Table(columns, lambda: rows))
 
 
 def gap_and_penalty(study: StudyResults, options: FigureOptions) -> Figure:
     """Two measures of the same drop, side by side."""
-    canvas, shown, looks = Canvas("fidelity", options), filtered(study, options), Looks(study)
-    columns = [*looks.columns, "quantity", "mean", "low", "high", "n"]
+    canvas, shown, styles = Canvas("fidelity", options), filtered(study, options), CellStyles(study)
+    columns = [*styles.columns, "quantity", "mean", "low", "high", "n"]
     cells = shown.where(lambda run: study.switches(run.key.variant)).by_cell
     points = {
         metric: [
@@ -80,20 +80,20 @@ def gap_and_penalty(study: StudyResults, options: FigureOptions) -> Figure:
                 side_by_side(own, splits, index, 2),
                 canvas.theme.algorithm(series.algorithm),
             )
-            settings = marks(canvas, looks, own, x, colour, symbol)
+            settings = marks(canvas, styles, own, x, colour, symbol)
             settings["hovertemplate"] = f"{METRICS[metric].label}<br>%{{hovertext}}<extra></extra>"
             canvas.scatter(identity(metric, series), panel, legendgroup=metric, **settings)
     _note_gaps(canvas, shown, everything, "mean")
     rows = [
-        [*looks.values(p.key), metric, *p.numbers()] for metric in points for p in points[metric]
+        [*styles.values(p.key), metric, *p.numbers()] for metric in points for p in points[metric]
     ]
     return canvas.figure(Table(columns, lambda: rows))
 
 
 def effect_intervals(measure: str, study: StudyResults, options: FigureOptions) -> Figure:
     """A row for each variant, algorithm and split, but for those that train as base does."""
-    canvas, looks = Canvas(EFFECT_PREFIX + measure, options, study), Looks(study)
-    columns = [*looks.columns, "difference", "low", "high", "n", "significant"]
+    canvas, styles = Canvas(EFFECT_PREFIX + measure, options, study), CellStyles(study)
+    columns = [*styles.columns, "difference", "low", "high", "n", "significant"]
     shown, answers = filtered(study, options).by_cell, compare_variants(study).answers
     points = [
         Point(key_of(e), e.difference, e.low, e.high, e.n, e.outcome in ("higher", "lower"))
@@ -115,7 +115,7 @@ def effect_intervals(measure: str, study: StudyResults, options: FigureOptions) 
             f"<b>{series_label(series)}</b>", font=canvas.font(12, canvas.theme.text), **place
         )
         colour = canvas.theme.algorithm(series.algorithm)
-        upright = marks(canvas, looks, own, rows, colour, looks.symbol(series))
+        upright = marks(canvas, styles, own, rows, colour, styles.symbol(series))
         turned = {"x": upright.pop("y"), "y": rows, "error_x": upright.pop("error_y")}
         canvas.scatter(identity("", series), **upright | turned)
         ticks |= {at: f"{point.key.lofi_percent:g}" for at, point in zip(rows, own, strict=True)}
@@ -133,7 +133,7 @@ def effect_intervals(measure: str, study: StudyResults, options: FigureOptions) 
     )
     canvas.layout |= {"height": 70 + max(round(ROW_PX * row), 130), "showlegend": False}
     _note_gaps(canvas, study, points, "difference")
-    table = [[*looks.values(point.key), *point.numbers(), int(point.filled)] for point in points]
+    table = [[*styles.values(point.key), *point.numbers(), int(point.filled)] for point in points]
     return canvas.figure(Table(columns, lambda: table))
 
 

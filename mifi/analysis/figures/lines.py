@@ -6,7 +6,7 @@ import numpy as np
 
 from mifi.analysis.figures import series
 from mifi.analysis.figures.canvas import Canvas, Json, typed, uid
-from mifi.analysis.figures.looks import Looks, cell_label, identity, series_label
+from mifi.analysis.figures.cell_styles import CellStyles, cell_label, identity, series_label
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.series import Line
 from mifi.analysis.figures.style import translucent
@@ -24,7 +24,11 @@ class Panels:
     """A place and a look for each cell. Variants have panels of their own, or else dashes."""
 
     def __init__(self, canvas: Canvas, study: StudyResults, options: FigureOptions) -> None:
-        self.canvas, self.looks, self._by_split = canvas, Looks(study), options.panels == "split"
+        self.canvas, self.styles, self._by_split = (
+            canvas,
+            CellStyles(study),
+            options.panels == "split",
+        )
         self._panels: dict[Series | float, str] = {}
 
     def lay_out(self, keys: Collection[CellKey], x: Json, y: Json) -> None:
@@ -43,7 +47,7 @@ class Panels:
 
     @property
     def dashed(self) -> bool:
-        return self._by_split and "variant" in self.looks.columns
+        return self._by_split and "variant" in self.styles.columns
 
     @property
     def panel_px(self) -> int:
@@ -57,7 +61,7 @@ class Panels:
         return theme.algorithm(key.algorithm) if self._by_split else theme.lofi(key.lofi_percent)
 
     def stroke(self, key: CellKey, width: float) -> Json:
-        dash = {"dash": self.looks.dash(key.variant)} if self.dashed else {}
+        dash = {"dash": self.styles.dash(key.variant)} if self.dashed else {}
         return {"color": self.colour(key), "width": width, **dash}
 
     def group(self, key: CellKey) -> str:
@@ -92,7 +96,7 @@ class CurvePlot(Panels):
         self.curve = chosen_curve(study, options)
         # Without seeds, only its id tells one run from another.
         self._seeded = all(run.seed is not None for run in study.runs)
-        self.columns = [*self.looks.columns, "seed", x_unit, options.metric, "std", "n"]
+        self.columns = [*self.styles.columns, "seed", x_unit, options.metric, "std", "n"]
         self.columns += [] if self._seeded else ["run_id"]
         self._lines: dict[CellKey, Sequence[tuple[RunResult, Line]] | Line] = {}
 
@@ -159,7 +163,7 @@ class CurvePlot(Panels):
     ) -> list[Value]:
         """`numbers` are x, value, std and n."""
         seed, run_id = (run.seed, run.run_id) if run else (None, None)
-        return [*self.looks.values(key), seed, *numbers, *([] if self._seeded else [run_id])]
+        return [*self.styles.values(key), seed, *numbers, *([] if self._seeded else [run_id])]
 
     def rows(self) -> Iterator[Sequence[Value]]:
         for key, drawn in self._lines.items():

@@ -6,7 +6,7 @@ from itertools import cycle
 from mifi.analysis.differences import between_studies, variant_cautions
 from mifi.analysis.figures.canvas import NO_EVALUATION, Canvas, Figure, Table, filtered, plain, uid
 from mifi.analysis.figures.catalogue import FIGURES
-from mifi.analysis.figures.looks import Looks
+from mifi.analysis.figures.cell_styles import CellStyles
 from mifi.analysis.figures.options import COMPARED, FigureOptions
 from mifi.analysis.figures.points import (
     PARTIAL_NOTE,
@@ -45,12 +45,12 @@ def pareto_front(costs: Sequence[float], rewards: Sequence[float]) -> list[int]:
 
 
 def pareto(study: StudyResults, options: FigureOptions) -> Figure:
-    canvas, by_time, looks = (
+    canvas, by_time, styles = (
         Canvas("pareto", options),
         options.cost == "train_seconds",
-        Looks(study),
+        CellStyles(study),
     )
-    columns = [*looks.columns, options.cost, "eval_reward", "std", "n", "on_front"]
+    columns = [*styles.columns, options.cost, "eval_reward", "std", "n", "on_front"]
     chosen = filtered(study, options)
     rivals = chosen.of_first_task()
     shown = [
@@ -89,7 +89,7 @@ def pareto(study: StudyResults, options: FigureOptions) -> Figure:
     for series in rivals.series:
         own = [index for index, point in enumerate(points) if point.key.series == series]
         labels = [f"{points[index].key.lofi_percent:g}%" if index in front else "" for index in own]
-        series_marks(canvas, looks, series, [points[i] for i in own], [x[i] for i in own])
+        series_marks(canvas, styles, series, [points[i] for i in own], [x[i] for i in own])
         canvas.data[-1] |= {
             "mode": "lines+markers+text",
             "text": labels,
@@ -105,7 +105,7 @@ def pareto(study: StudyResults, options: FigureOptions) -> Figure:
     if any(cell.partial for cell, *_ in shown):
         canvas.notes.append(PARTIAL_NOTE)
     rows = [
-        [*looks.values(key_of(cell)), cost, r.mean, r.std, r.n, int(index in front)]
+        [*styles.values(key_of(cell)), cost, r.mean, r.std, r.n, int(index in front)]
         for index, (cell, r, cost) in enumerate(shown)
     ]
     return canvas.figure(Table(columns, lambda: rows))
@@ -127,11 +127,11 @@ def _comparison_caption(studies: Sequence[StudyResults], measure: str) -> list[s
     bars = "Bars are standard deviations across seeds."
     if measure != "train_seconds":
         return [compared_measures(studies)[measure].explanation, bars]
-    looks = {
+    styles = {
         "train_seconds": "Hollow marks are modelled times, which have no spread.",
         "logged_seconds": f"Filled marks are times as logged. {bars}",
     }
-    return list(dict.fromkeys(looks[study.time_metric] for study in studies))
+    return list(dict.fromkeys(styles[study.time_metric] for study in studies))
 
 
 def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figure:
@@ -161,14 +161,14 @@ def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figur
     splits = sorted({key.lofi_percent for key in keys})
     y_axis = value_axis(canvas, plain(title, 44), from_zero=measure != "eval_reward")
     panels = canvas.panels(list(map(plain, algorithms)), split_axis(canvas, splits), y_axis)
-    of_studies, colours = list(map(Looks, studies)), cycle(canvas.theme.studies)
+    of_studies, colours = list(map(CellStyles, studies)), cycle(canvas.theme.studies)
     lines = [
-        (study, variant, looks, colour, [point for point in own if point.key.variant == variant])
-        for study, looks, colour, own in zip(studies, of_studies, colours, points, strict=False)
+        (study, variant, styles, colour, [point for point in own if point.key.variant == variant])
+        for study, styles, colour, own in zip(studies, of_studies, colours, points, strict=False)
         for variant in study.variants
         if any(point.key.variant == variant for point in own)
     ]
-    for index, (study, variant, looks, colour, drawn) in enumerate(lines):
+    for index, (study, variant, styles, colour, drawn) in enumerate(lines):
         group, name = uid("study", study.id), f"{plain(study.name)} (#{study.id})"
         if variant != BASE_VARIANT:
             group, name = uid(group, variant), f"{name}, {plain(variant)}"
@@ -177,7 +177,7 @@ def comparison(studies: Sequence[StudyResults], options: FigureOptions) -> Figur
         for algorithm, panel in zip(algorithms, panels, strict=True):
             own = [point for point in drawn if point.key.algorithm == algorithm]
             x = side_by_side(own, splits, index, len(lines))
-            settings = marks(canvas, looks, own, x, colour, symbol)
+            settings = marks(canvas, styles, own, x, colour, symbol)
             settings["mode"] = "lines+markers+text"
             settings["hovertemplate"] = f"{name}<br>%{{hovertext}}<extra></extra>"
             canvas.scatter(uid(group, algorithm), panel, legendgroup=group, **settings)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from mifi.analysis.figures.canvas import Canvas, Json, filtered
-from mifi.analysis.figures.looks import Looks, cell_label, identity, series_label
+from mifi.analysis.figures.cell_styles import CellStyles, cell_label, identity, series_label
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import translucent
 from mifi.analysis.gains import gains
@@ -118,26 +118,26 @@ def marker(canvas: Canvas, colour: str, symbol: str) -> Json:
 
 
 def series_marks(
-    canvas: Canvas, looks: Looks, series: Series, points: Sequence[Point], x: Sequence[float]
+    canvas: Canvas, styles: CellStyles, series: Series, points: Sequence[Point], x: Sequence[float]
 ) -> None:
     look, group = (
-        (canvas.theme.algorithm(series.algorithm), looks.symbol(series)),
+        (canvas.theme.algorithm(series.algorithm), styles.symbol(series)),
         identity("", series),
     )
     canvas.legend_entry(group, series_label(series), mode="markers", marker=marker(canvas, *look))
-    canvas.scatter(group, legendgroup=group, **marks(canvas, looks, points, x, *look))
+    canvas.scatter(group, legendgroup=group, **marks(canvas, styles, points, x, *look))
 
 
 def marks(
     canvas: Canvas,
-    looks: Looks,
+    styles: CellStyles,
     points: Sequence[Point],
     x: Sequence[float],
     colour: str,
     symbol: str,
 ) -> Json:
     fills = [colour if p.filled and not p.modelled else canvas.theme.surface for p in points]
-    dash = looks.dash(points[0].key.variant) if points else "solid"
+    dash = styles.dash(points[0].key.variant) if points else "solid"
     return {
         "x": list(x),
         "y": [point.value for point in points],
@@ -154,7 +154,7 @@ def marks(
             "thickness": 1.3,
             "width": 0,
         },
-        "customdata": [looks.link(point.key) for point in points],
+        "customdata": [styles.link(point.key) for point in points],
         "hovertext": list(map(_describe, points)),
         "hovertemplate": "%{hovertext}<extra></extra>",
     }

@@ -31,11 +31,11 @@ class Line:
         return (point for point in zip(*columns, strict=True) if point[3])
 
 
-def smooth(runs: Sequence[Buckets], seam: int, window: float) -> list[Side]:
-    """Centred moving averages, before and after the episode `seam`. Either side may be empty.
+def smooth(runs: Sequence[Buckets], hifi_start: int, window: float) -> list[Side]:
+    """Centred moving averages, before and after the episode `hifi_start`. Either side may be empty.
 
-    Positions are the episodes of the run that has come furthest. A window narrows at the seam and
-    at the ends of a run, and covers at least its own bucket.
+    Positions are the episodes of the run that has come furthest. A window narrows at the switch
+    and at the ends of a run, and covers at least its own bucket.
     """
     if not runs:
         return []
@@ -46,8 +46,11 @@ def smooth(runs: Sequence[Buckets], seam: int, window: float) -> list[Side]:
         np.minimum(grid[:-1], middle - window / 2),
         np.maximum(grid[1:], middle + window / 2),
     )
-    split = int(np.searchsorted(middle, seam))
-    stop[:split], start[split:] = stop[:split].clip(max=seam), start[split:].clip(min=seam)
+    split = int(np.searchsorted(middle, hifi_start))
+    stop[:split], start[split:] = (
+        stop[:split].clip(max=hifi_start),
+        start[split:].clip(min=hifi_start),
+    )
 
     values = np.full((len(runs), len(middle)), np.nan)
     for row, run, run_edges in zip(values, runs, edges, strict=True):
@@ -124,11 +127,13 @@ def mean_line(sides: Sequence[Side], points: int) -> Line:
     return _join(parts)
 
 
-def worst(runs: Sequence[Buckets], seam: int, lowest: bool) -> list[Side]:
+def worst(runs: Sequence[Buckets], hifi_start: int, lowest: bool) -> list[Side]:
     """The worst single episode of any run in each bucket, which no bucket's mean would show."""
     extreme = [run if run.worst is None else replace(run, mean=run.worst) for run in runs]
     pick = np.fmin if lowest else np.fmax
-    return [(at, pick.reduce(values, keepdims=True)) for at, values in smooth(extreme, seam, 0)]
+    return [
+        (at, pick.reduce(values, keepdims=True)) for at, values in smooth(extreme, hifi_start, 0)
+    ]
 
 
 def single_lines(sides: Sequence[Side], points: int) -> list[Line]:

@@ -11,7 +11,7 @@ from mifi.analysis.figures.lines import Panels
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.views import x_axis, x_title
 from mifi.analysis.inputs import CellKey, Floats, Integers, RunResult, StudyResults
-from mifi.analysis.marks import unpack_marks
+from mifi.analysis.milestones import unpack_milestones
 from mifi.analysis.tables import Value
 from mifi.spec import Algorithm, RunSpec, StudySpec
 from mifi.spec.hyperparameters import OffPolicy
@@ -34,7 +34,7 @@ def lofi_shares(study: StudyResults, options: FigureOptions) -> Figure:
     options = options.model_copy(update={"panels": "algorithm"})
     canvas, shown = Canvas("lofi_share", options), filtered(study, options).where(mixes)
     panels = Panels(canvas, study, options)
-    columns = [*panels.looks.columns, "share_of", "steps", "lofi_share_percent"]
+    columns = [*panels.styles.columns, "share_of", "steps", "lofi_share_percent"]
     if study.spec is None or not shown.runs:
         return canvas.empty(NO_MIX if study.spec else "Logs do not record this.", columns)
     if not (lines := _lines(study.spec, shown.where(_flown_steps))):
@@ -60,7 +60,7 @@ def lofi_shares(study: StudyResults, options: FigureOptions) -> Figure:
     def rows() -> Iterator[Sequence[Value]]:
         for (key, part), (steps, percent) in lines.items():
             for point in zip(steps.tolist(), percent.tolist(), strict=True):
-                yield *panels.looks.values(key), part, *point
+                yield *panels.styles.values(key), part, *point
 
     return canvas.figure(Table(columns, rows))
 
@@ -70,7 +70,7 @@ def _lines(study: StudySpec, shown: StudyResults) -> dict[tuple[CellKey, str], _
     for key, runs in shown.by_cell.items():
         spec, furthest = study.variant(key.variant), max(runs, key=_flown_steps)
         run = RunSpec(cast(Algorithm, key.algorithm), key.lofi_percent, 0, key.variant)
-        _, steps, lofi_steps = unpack_marks(marks := furthest.course.record.marks)
+        _, steps, lofi_steps = unpack_milestones(milestones := furthest.course.record.milestones)
         edges = _edges(furthest, EPISODE_POINTS if furthest.course.handover else 1)
         means = np.diff(np.interp(edges, steps, lofi_steps)) / np.diff(edges)
         # A staircase of means, whose area is the run's whole LoFi share.
@@ -80,7 +80,7 @@ def _lines(study: StudySpec, shown: StudyResults) -> dict[tuple[CellKey, str], _
             flush = (spec.flush_round(run) or 0) * spec.round_steps
             ends = _edges(furthest, BUFFER_POINTS)[1:]
             together = spec.round_steps if furthest.course.even else 1
-            percent = 100 * buffer_lofi_share(marks, ends, capacity, flush, together)
+            percent = 100 * buffer_lofi_share(milestones, ends, capacity, flush, together)
             if 0 < flush < ends[-1]:  # a drop on the spot, not a slope to the next point
                 after = np.searchsorted(ends, flush, "right")
                 ends, percent = np.insert(ends, after, flush), np.insert(percent, after, 0)
@@ -89,13 +89,13 @@ def _lines(study: StudySpec, shown: StudyResults) -> dict[tuple[CellKey, str], _
 
 
 def buffer_lofi_share(
-    marks: bytes, ends: Integers, capacity: int, flush: int, together: int
+    milestones: bytes, ends: Integers, capacity: int, flush: int, together: int
 ) -> Floats:
     """Of the transitions held at the steps `ends`, by a buffer that is emptied at step `flush`.
 
     Episodes of `together` steps in all are flown side by side, and so leave it side by side.
     """
-    _, steps, lofi_steps = unpack_marks(marks)
+    _, steps, lofi_steps = unpack_milestones(milestones)
     starts = np.maximum(ends - capacity, np.where(ends > flush, flush, 0))
     edges = np.union1d(starts // together, starts // together + 1) * together
     gone = np.interp(starts, edges, np.interp(edges, steps, lofi_steps))
@@ -109,9 +109,9 @@ def _edges(run: RunResult, stretches: int) -> Integers:
     assert course.plan
     unit = course.plan.n_envs * course.plan.round_length
     spaced = np.linspace(0, course.steps // unit, stretches + 1).round() * unit
-    switch = np.interp(course.seam, *course.step_marks())
+    switch = np.interp(course.hifi_start, *course.step_milestones())
     return np.unique(np.append(spaced, switch).clip(max=_flown_steps(run))).astype(np.int64)
 
 
 def _flown_steps(run: RunResult) -> float:
-    return float(unpack_marks(run.course.record.marks)[1, -1])
+    return float(unpack_milestones(run.course.record.milestones)[1, -1])

@@ -2,7 +2,7 @@
 
 from mifi.analysis.figures.canvas import Canvas, Figure, Table, typed
 from mifi.analysis.figures.options import FigureOptions
-from mifi.sector.comparison import Comparison
+from mifi.sector.comparison import SimulatorErrors
 
 _ERRORS = {
     "position_nm": ("Position", "NM"),
@@ -12,7 +12,7 @@ _ERRORS = {
 _LINES = {"mean": ("Mean", "solid"), "p95": ("95th percentile", "dash")}
 
 
-def error_curves(comparison: Comparison, options: FigureOptions) -> Figure:
+def error_curves(comparison: SimulatorErrors, options: FigureOptions) -> Figure:
     canvas = Canvas("simulators", options)
     y_axes = [
         canvas.axis(f"Error ({unit})", rangemode="tozero", exponentformat="power")
@@ -46,7 +46,7 @@ def error_curves(comparison: Comparison, options: FigureOptions) -> Figure:
     return canvas.figure(Table(["seconds", *series], lambda: zip(*columns, strict=True)))
 
 
-def _draw_tracks(canvas: Canvas, comparison: Comparison, panel: str) -> None:
+def _draw_tracks(canvas: Canvas, comparison: SimulatorErrors, panel: str) -> None:
     """A map, in a panel that is laid out with the others but does not share their clock."""
     x_axis, y_axis = canvas.layout[f"xaxis{panel}"], canvas.layout[f"yaxis{panel}"]
     del x_axis["matches"]

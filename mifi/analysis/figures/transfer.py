@@ -38,7 +38,7 @@ def aligned_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, 
 
     def track(runs: Sequence[RunResult]) -> Track:
         ends = np.array([0.0, runs[0].course.episodes])
-        scale = Scale(ends, ends - runs[0].course.seam)
+        scale = Scale(ends, ends - runs[0].course.hifi_start)
         return Track(runs, scale, *scale.visible(low, high))
 
     return {
@@ -59,8 +59,8 @@ def _span(shown: StudyResults) -> tuple[float, float]:
     longest = max((r.episodes.mean for r in recoveries if r and r.recovered), default=0)
     after = window * min(max(4, longest // window + 2), 10)
     return (
-        -min(2 * window, max(course.seam for course in courses)),
-        min(after, max(course.episodes - course.seam for course in courses)),
+        -min(2 * window, max(course.hifi_start for course in courses)),
+        min(after, max(course.episodes - course.hifi_start for course in courses)),
     )
 
 

@@ -23,7 +23,7 @@ Curves = Mapping[int, Buckets]
 
 @dataclass(frozen=True)
 class Scale:
-    """Where episodes lie on the x axis: at these marks, and evenly between them."""
+    """Where episodes lie on the x axis: at these milestones, and evenly between them."""
 
     episodes: Floats
     x: Floats
@@ -65,12 +65,12 @@ class Track:
 
     def sides(self, curves: Curves, smoothing: int) -> list[Side]:
         buckets = [curves[run.run_id] for run in self.loaded(curves)]
-        return self._placed(series.smooth(buckets, self.course.seam, smoothing))
+        return self._placed(series.smooth(buckets, self.course.hifi_start, smoothing))
 
     def worst_line(self, curves: Curves, lowest: bool, points: int) -> Line:
         buckets = [curves[run.run_id] for run in self.loaded(curves)]
         return series.mean_line(
-            self._placed(series.worst(buckets, self.course.seam, lowest)), points
+            self._placed(series.worst(buckets, self.course.hifi_start, lowest)), points
         )
 
     def _placed(self, sides: Sequence[Side]) -> list[Side]:
@@ -98,7 +98,7 @@ class CellView:
     def switch(self) -> float | None:
         """Where it lies on the axis, on average over the runs that have one."""
         tracks = [track for track in self.tracks if track.course.switch for _ in track.runs]
-        places = [track.scale.at(track.course.seam) for track in tracks]
+        places = [track.scale.at(track.course.hifi_start) for track in tracks]
         return math.fsum(places) / len(places) if places else None
 
     @property
@@ -134,7 +134,7 @@ class CellView:
 def by_course(runs: Iterable[RunResult]) -> list[list[RunResult]]:
     alike = defaultdict(list)
     for run in runs:
-        alike[run.course, run.course.even or run.course.record.marks].append(run)
+        alike[run.course, run.course.even or run.course.record.milestones].append(run)
     return list(alike.values())
 
 
@@ -186,11 +186,11 @@ def _scale(runs: Sequence[RunResult], x: str) -> Scale | None:
         ends = np.array([0.0, course.episodes])
         return Scale(ends, ends)
     if x == "steps":
-        return Scale(*course.step_marks())
+        return Scale(*course.step_milestones())
     timed = [run.step_seconds for run in runs if run.step_seconds]
     costs = {name: sum(own[name] for own in timed) / len(timed) for t in timed[:1] for name in t}
-    marks = course.time_marks(costs)
-    return Scale(marks[0], marks[1] / 60) if marks else None
+    known = course.time_milestones(costs)
+    return Scale(known[0], known[1] / 60) if known else None
 
 
 def x_title(study: StudyResults, x: str) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mifi_backend.jobs.replay_request import ReplayRequest
-from mifi_worker.attempt import Attempt
-from mifi_worker.compute import Hardware
+from mifi_backend.features.replays.request import ReplayRequest
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.compute import Hardware
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,19 +7,19 @@ from mifi.core.streams import Stream
 from mifi.spec import SearchSpec, SpecError
 from mifi.studies.search.spec import Values, trial_number
 from mifi.studies.search.suggestions import Tried, suggest
-from mifi_backend.jobs.leases import Locked
+from mifi_backend.queue.leases import Locked
 from mifi_backend.store import scenarios
 from mifi_backend.store.studies import runs_of, settle
 from mifi_backend.store.tables import State
 from mifi_backend.store.trials import Trial, trials_of
-from mifi_worker.attempt import Attempt
-from mifi_worker.compute import Hardware
-from mifi_worker.flight_calls import Play
 from mifi_worker.handlers.curriculum.training import TRAINER
+from mifi_worker.handlers.flight_calls import Play
 from mifi_worker.handlers.interface import Handler
-from mifi_worker.link import Link
-from mifi_worker.relay import Diverged
-from mifi_worker.training import Training
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.compute import Hardware
+from mifi_worker.runtime.link import Link
+from mifi_worker.runtime.relay import Diverged
+from mifi_worker.runtime.training import Training
 
 
 def run_trial(attempt: Attempt, hardware: Hardware, search: SearchSpec) -> None:

@@ -1,8 +1,8 @@
 """The job that flies a study's baselines."""
 
 from mifi.spec import StudySpec
-from mifi_backend.jobs.keys import SHARED_KEY, fingerprint
-from mifi_backend.store.tables import Job, Kind, Queue, Study
+from mifi_backend.queue.keys import SHARED_KEY, fingerprint
+from mifi_backend.store.tables import Job, JobKind, Queue, Study
 
 
 def baseline_jobs(study: Study, spec: StudySpec) -> list[Job]:
@@ -11,7 +11,7 @@ def baseline_jobs(study: Study, spec: StudySpec) -> list[Job]:
         return []
     judged = [(own.task, own.evaluated_in) for own in owners.values()]
     key = SHARED_KEY + fingerprint(judged, spec.eval_episodes)
-    return [Job(study_id=study.id, kind=Kind.BASELINE, queue=Queue.SHORT, key=key)]
+    return [Job(study_id=study.id, kind=JobKind.BASELINE, queue=Queue.SHORT, key=key)]
 
 
 def baseline_owners(spec: StudySpec) -> dict[str, StudySpec]:

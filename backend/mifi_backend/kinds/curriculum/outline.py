@@ -86,7 +86,7 @@ def outline_of(results: StudyResults) -> Outline:
         captions=captions_of(results),
         curve_metrics={curve.option: curve.label for curve in curves_of(results)},
         default_x=x_of(results, FigureOptions()),
-        has_time_axis=planned or any(course.time_marks(None) for course in courses),
+        has_time_axis=planned or any(course.time_milestones(None) for course in courses),
         time_metric=results.time_metric,
         penalty=results.penalty_metric,
         recovery=results.recovery_metric,

@@ -5,13 +5,13 @@ from sqlmodel import Session
 from mifi.core.errors import refuse
 from mifi.sector.task import Task
 from mifi.spec import SIMULATORS, StudySpec
-from mifi_backend.jobs.replay_request import (
+from mifi_backend.features.replays.request import (
     ReplayRequest,
     check_scenario,
     final_weights_path,
     refuse_all_but,
 )
-from mifi_backend.jobs.traffic import own_traffic
+from mifi_backend.features.traffic.files import own_traffic
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import Run
 

@@ -15,7 +15,7 @@ from mifi_backend.kinds.hierarchy import exports, replays, results, text
 from mifi_backend.kinds.hierarchy.generations import refresh_convergence
 from mifi_backend.kinds.hierarchy.results import build_figure, load_results
 from mifi_backend.kinds.interface import Context, Launch, Share, StudyKind, Views, Words, Work
-from mifi_backend.store.tables import Job, Kind, Queue, Study
+from mifi_backend.store.tables import Job, JobKind, Queue, Study
 
 MAX_SHORT_DIRECT_STEPS = 300_000
 """Direct flight is flown in one go, so a longer one goes where it holds up no replay."""
@@ -37,7 +37,7 @@ def _work(spec: HierarchySpec, runs: Sequence[HierarchyRun]) -> Work:
 def _baseline_jobs(study: Study, spec: HierarchySpec) -> list[Job]:
     is_short = spec.eval_starts * spec.task.max_steps <= MAX_SHORT_DIRECT_STEPS
     queue = Queue.SHORT if is_short else Queue.TRAIN
-    return [Job(study_id=study.id, kind=Kind.BASELINE, queue=queue, key="direct")]
+    return [Job(study_id=study.id, kind=JobKind.BASELINE, queue=queue, key="direct")]
 
 
 def _share(spec: HierarchySpec, tally: Row[Any]) -> Share:

@@ -11,7 +11,7 @@ from mifi.analysis.wording import number
 from mifi.core.errors import refuse
 from mifi.spec import HierarchySpec
 from mifi.studies.hierarchy.metrics import MODE_NAMES
-from mifi_backend.jobs.replay_request import (
+from mifi_backend.features.replays.request import (
     ReplayRequest,
     check_scenario,
     final_weights_path,

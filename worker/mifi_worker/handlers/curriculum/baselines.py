@@ -7,16 +7,16 @@ from typing import NamedTuple
 from sqlmodel import col, select
 
 from mifi.spec import StudySpec
-from mifi_backend.jobs.fleet import STARTING, online_workers
-from mifi_backend.jobs.keys import fingerprint
-from mifi_backend.jobs.leases import Locked
 from mifi_backend.kinds.curriculum.baselines import baseline_owners
+from mifi_backend.queue.keys import fingerprint
+from mifi_backend.queue.leases import Locked
+from mifi_backend.queue.roster import STARTING, online_workers
 from mifi_backend.store import scenarios
-from mifi_backend.store.tables import Baseline, Job, Kind, Queue, Run, State
-from mifi_worker.attempt import Attempt
-from mifi_worker.flight_calls import Play
-from mifi_worker.pieces import drop_pieces, fly_in_pieces, give_way
-from mifi_worker.reuse import code_versions
+from mifi_backend.store.tables import Baseline, Job, JobKind, Queue, Run, State
+from mifi_worker.handlers.flight_calls import Play
+from mifi_worker.handlers.reuse import code_versions
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.pieces import drop_pieces, fly_in_pieces, give_way
 
 _LOOK_SECONDS = 0.25
 
@@ -95,7 +95,7 @@ def _training_is_starting(locked: Locked) -> bool:
     begun = select(Run.id).where(Run.study_id == study_id, col(Run.episodes) > 0)
     if session.exec(begun.limit(1)).first():
         return False
-    running = select(Job.id).filter_by(study_id=study_id, kind=Kind.TRAIN, state=State.RUNNING)
+    running = select(Job.id).filter_by(study_id=study_id, kind=JobKind.TRAIN, state=State.RUNNING)
     return session.exec(running.limit(1)).first() is not None or any(
         worker.device == STARTING
         for worker in online_workers(session.connection(), Queue.TRAIN, study_id)

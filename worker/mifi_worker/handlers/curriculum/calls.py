@@ -10,9 +10,9 @@ from mifi.spec import StudySpec
 from mifi.spec.checking import ready_to_run
 from mifi.spec.cohorts import learner_of
 from mifi_backend.settings import Settings
-from mifi_worker.compute import Hardware, Provenance, provenance
-from mifi_worker.link import Link
-from mifi_worker.relay import Relay
+from mifi_worker.runtime.compute import Hardware, Provenance, provenance
+from mifi_worker.runtime.link import Link
+from mifi_worker.runtime.relay import Relay
 
 StepCosts = dict[tuple[str, str], dict[str, float]]
 """Seconds per step, by algorithm and variant, and then by simulator."""

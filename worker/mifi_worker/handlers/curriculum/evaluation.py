@@ -6,15 +6,15 @@ from hashlib import sha256
 from sqlmodel import select
 
 from mifi.spec import StudySpec
-from mifi_backend.jobs.keys import fingerprint
+from mifi_backend.queue.keys import fingerprint
 from mifi_backend.store import scenarios
 from mifi_backend.store.tables import FidelityGap, Run
-from mifi_worker import flight_calls
-from mifi_worker.attempt import Attempt
-from mifi_worker.flight_calls import Play
-from mifi_worker.flying import Columns, Evaluated
+from mifi_worker.handlers import flight_calls
 from mifi_worker.handlers.curriculum.pairing import pair_if_unpaired
-from mifi_worker.reuse import code_versions
+from mifi_worker.handlers.flight_calls import Play
+from mifi_worker.handlers.reuse import code_versions
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.flying import Columns, Evaluated
 
 
 def evaluate_run(attempt: Attempt, study: StudySpec, run: Run, weights: bytes) -> Evaluated:

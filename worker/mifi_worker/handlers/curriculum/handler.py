@@ -3,16 +3,16 @@
 from functools import partial
 
 from mifi.spec import StudySpec
-from mifi_worker.attempt import Attempt
-from mifi_worker.compute import Hardware
-from mifi_worker.flying import evaluate_runs
 from mifi_worker.handlers.curriculum.baselines import evaluate_baselines
 from mifi_worker.handlers.curriculum.evaluation import evaluate_run
 from mifi_worker.handlers.curriculum.replays import fly_replay
 from mifi_worker.handlers.curriculum.step_costs import note_step_costs
 from mifi_worker.handlers.curriculum.training import TRAINER
 from mifi_worker.handlers.interface import Handler
-from mifi_worker.training import Training
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.compute import Hardware
+from mifi_worker.runtime.flying import evaluate_runs
+from mifi_worker.runtime.training import Training
 
 
 def _train(attempt: Attempt, hardware: Hardware, spec: StudySpec) -> None:

@@ -1,13 +1,13 @@
 """The paired transfer of a run whose study has no pure HiFi to pair it with."""
 
-from mifi.analysis.marks import Floats
+from mifi.analysis.milestones import Floats
 from mifi.analysis.transfer import pair_with_straight_flight
 from mifi.spec import StudySpec, Task
 from mifi_backend.store.records import read_courses
 from mifi_backend.store.tables import PairedTransfer, Run
 from mifi_backend.store.transfers import read_rewards, write_transfers
-from mifi_worker import flight_calls
-from mifi_worker.attempt import Attempt
+from mifi_worker.handlers import flight_calls
+from mifi_worker.runtime.attempt import Attempt
 
 
 def pair_if_unpaired(attempt: Attempt, spec: StudySpec, run: Run) -> None:

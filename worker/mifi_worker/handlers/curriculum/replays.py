@@ -2,11 +2,11 @@
 
 from mifi.sector.task import Task
 from mifi.spec import StudySpec
-from mifi_backend.jobs.replay_request import ReplayRequest
-from mifi_backend.jobs.traffic import own_traffic
-from mifi_worker import flight_calls, recordings
-from mifi_worker.attempt import Attempt
-from mifi_worker.flight_calls import Flight
+from mifi_backend.features.replays.request import ReplayRequest
+from mifi_backend.features.traffic.files import own_traffic
+from mifi_worker.handlers import flight_calls, recordings
+from mifi_worker.handlers.flight_calls import Flight
+from mifi_worker.runtime.attempt import Attempt
 
 
 def fly_replay(

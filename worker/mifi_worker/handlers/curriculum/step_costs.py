@@ -6,11 +6,11 @@ from sqlmodel import select
 
 from mifi.spec import StudySpec
 from mifi.spec.cohorts import learner_of
-from mifi_backend.jobs.leases import Locked
+from mifi_backend.queue.leases import Locked
 from mifi_backend.store.tables import StepCost
-from mifi_worker.attempt import Attempt
-from mifi_worker.compute import Hardware
 from mifi_worker.handlers.curriculum import calls
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.compute import Hardware
 
 
 def note_step_costs(attempt: Attempt, hardware: Hardware, spec: StudySpec) -> None:

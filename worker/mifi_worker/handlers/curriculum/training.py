@@ -11,7 +11,7 @@ from mifi.spec.lineage import rounds_trained
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.tables import Run
 from mifi_worker.handlers.curriculum import calls
-from mifi_worker.training import Trainer
+from mifi_worker.runtime.training import Trainer
 
 
 def _rewind(

@@ -2,9 +2,9 @@
 
 from mifi.hierarchy.interface import EvolutionJob, TeamEvaluation
 from mifi.spec import HierarchySpec
-from mifi_worker.compute import Hardware, Provenance, provenance
-from mifi_worker.link import Link
-from mifi_worker.relay import Relay
+from mifi_worker.runtime.compute import Hardware, Provenance, provenance
+from mifi_worker.runtime.link import Link
+from mifi_worker.runtime.relay import Relay
 
 
 def describe(link: Link, job: EvolutionJob, hardware: Hardware) -> Provenance:

@@ -4,19 +4,19 @@ from functools import partial
 
 from mifi.hierarchy.interface import EvolutionJob, TeamEvaluation
 from mifi.spec import HierarchySpec
-from mifi_backend.jobs.replay_request import ReplayRequest
+from mifi_backend.features.replays.request import ReplayRequest
 from mifi_backend.kinds.hierarchy.generations import (
     read_convergence,
     rewind_generations,
     write_generations,
 )
 from mifi_backend.store.tables import Baseline, Run
-from mifi_worker.attempt import Attempt
-from mifi_worker.compute import Hardware
-from mifi_worker.flying import Evaluated, evaluate_runs
 from mifi_worker.handlers.hierarchy import calls
 from mifi_worker.handlers.interface import Handler
-from mifi_worker.training import Trainer, Training
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.compute import Hardware
+from mifi_worker.runtime.flying import Evaluated, evaluate_runs
+from mifi_worker.runtime.training import Trainer, Training
 
 _TRAINER = Trainer(
     job=lambda spec, runs, files, resume, device: EvolutionJob(spec, runs, files, resume),

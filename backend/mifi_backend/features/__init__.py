@@ -1,0 +1,1 @@
+"""What users do, one folder each, with its routes, pages, queries and jobs together."""

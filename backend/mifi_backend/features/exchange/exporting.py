@@ -1,0 +1,65 @@
+"""Every file that a study is exported as, for the command and for the routes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from mifi_backend.features.exchange.sheets import (
+    as_csv,
+    episode_sheet,
+    episodes_csv,
+    evaluation_sheet,
+)
+from mifi_backend.features.exchange.to_archive import study_archive
+from mifi_backend.features.exchange.to_parquet import as_parquet
+from mifi_backend.features.exchange.to_tensorboard import event_files
+from mifi_backend.store import Store
+
+_CSV, _PARQUET, _ZIP = "text/csv", "application/vnd.apache.parquet", "application/zip"
+
+
+@dataclass(frozen=True)
+class Export:
+    file_name: str
+    media_type: str
+    description: str
+    write: Callable[[Store, int], Iterator[bytes]]
+    """Raises before its first chunk if the study has no such export."""
+
+    def file_name_for(self, study_id: int) -> str:
+        return f"study-{study_id}-{self.file_name}"
+
+
+_EPISODES = "Every training episode, by run and episode. A hierarchy study has generations instead."
+_EVALUATIONS = "Every evaluation scenario of each run and baseline."
+EXPORTS = {
+    "archive": Export(
+        "archive.zip", _ZIP, "The whole study, for another installation to import.", study_archive
+    ),
+    "csv": Export(
+        "episodes.csv",
+        _CSV,
+        _EPISODES,
+        lambda store, id_: map(str.encode, episodes_csv(store.engine, id_)),
+    ),
+    "parquet": Export(
+        "episodes.parquet",
+        _PARQUET,
+        _EPISODES,
+        lambda store, id_: as_parquet(episode_sheet(store.engine, id_)),
+    ),
+    "evaluations-csv": Export(
+        "evaluations.csv",
+        _CSV,
+        _EVALUATIONS,
+        lambda store, id_: map(str.encode, as_csv(evaluation_sheet(store.engine, id_))),
+    ),
+    "evaluations-parquet": Export(
+        "evaluations.parquet",
+        _PARQUET,
+        _EVALUATIONS,
+        lambda store, id_: as_parquet(evaluation_sheet(store.engine, id_)),
+    ),
+    "tensorboard": Export(
+        "tensorboard.zip", _ZIP, "TensorBoard event files, in a folder for each run.", event_files
+    ),
+}

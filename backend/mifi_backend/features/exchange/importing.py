@@ -1,0 +1,67 @@
+"""The one way in, for the command and for uploads."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from mifi.core.errors import explain, refuse
+from mifi.core.fields import check_name
+from mifi.formats.logged import Labels
+from mifi.formats.sources import FormatError, Source
+from mifi_backend.features.exchange.archive import MANIFEST
+from mifi_backend.features.exchange.archive_rows import Archive
+from mifi_backend.features.exchange.from_archive import import_archive
+from mifi_backend.features.exchange.from_logs import import_logs
+from mifi_backend.results.origin import Origin, read_origin
+from mifi_backend.results.rows import row_of
+from mifi_backend.store import Store
+from mifi_backend.store.tables import Study
+
+
+class ImportOptions(Labels):
+    """The labels are for runs whose paths do not state them."""
+
+    name: str | None = Field(None, max_length=200)
+    """Of the study. By default that of the file or folder, or the one in an archive."""
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str | None) -> str | None:
+        return None if name is None else check_name(name)
+
+
+class Imported(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    id: int
+    """Of the study."""
+    name: str
+    duplicate: bool
+    """The lab had this study already, and nothing has changed."""
+    origin: Origin | None
+    """Null if the study was launched here."""
+
+
+def parse_options(values: Mapping[str, Any]) -> ImportOptions:
+    try:
+        return ImportOptions.model_validate(values)
+    except ValidationError as error:
+        raise explain(error, ImportOptions) from None
+
+
+def import_source(store: Store, source: Source, options: ImportOptions) -> Imported:
+    """All or nothing. Raises `SpecError` for bad input."""
+    manifests = [file for file in source.files if file.name.rpartition("/")[2] == MANIFEST]
+    if len(manifests) > 1:
+        raise FormatError(source.name, "holds several archives; import them one by one")
+    labels = options.model_dump(exclude={"name"}, exclude_none=True)
+    if manifests:
+        for label in labels:
+            raise refuse(label, "is for logs; the runs of an archive have their own")
+        study_id, is_new = import_archive(store, Archive(source, manifests[0]), options.name)
+    else:
+        study_id, is_new = import_logs(store, source, Labels(**labels), options.name)
+    with store.engine.connect() as connection:
+        name, origin = row_of(connection, Study, study_id).name, read_origin(connection, study_id)
+    return Imported(id=study_id, name=name, duplicate=not is_new, origin=origin)

@@ -1,0 +1,1 @@
+"""Specs before they are launched: the form, the presets and the preview."""

@@ -1,0 +1,1 @@
+"""Server-sent events, and the answers that the pages they wake can share."""

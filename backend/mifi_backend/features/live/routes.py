@@ -1,0 +1,70 @@
+"""Server-sent events. Each carries the whole of what it is about, so none needs replaying."""
+
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic_core import to_json
+
+from mifi_backend.features.live.changes import Snapshot
+from mifi_backend.features.live.feed import Feed
+from mifi_backend.features.studies.routes import get_study
+from mifi_backend.web.errors import DATABASE_DOWN
+
+PING_SECONDS = 5
+_PING = ServerSentEvent(event="ping", data={}, retry=1000)
+router = APIRouter(tags=["events"])
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def stream_all_events(request: Request) -> AsyncIterator[ServerSentEvent]:
+    """`study`, `deleted`, `workers`, `unavailable` and `ping` events, for all studies."""
+    async with aclosing(_events(request.app.state.feed, None)) as events:
+        async for event in events:
+            yield event
+
+
+@router.get(
+    "/studies/{study_id}/events",
+    response_class=EventSourceResponse,
+    dependencies=[Depends(get_study)],
+)
+async def stream_study_events(request: Request, study_id: int) -> AsyncIterator[ServerSentEvent]:
+    """A `study` event at once, and another for each change. It ends after `deleted`."""
+    async with aclosing(_events(request.app.state.feed, study_id)) as events:
+        async for event in events:
+            yield event
+            if event.event == "deleted":
+                return
+
+
+async def _events(feed: Feed, study_id: int | None) -> AsyncGenerator[ServerSentEvent]:
+    yield _PING
+    sent, was_down, next_ping = Snapshot(), False, time.monotonic() + PING_SECONDS
+    async with aclosing(feed.snapshots()) as snapshots:
+        async for snapshot in snapshots:
+            is_down = snapshot is None
+            if is_down != was_down or time.monotonic() >= next_ping:
+                yield _event("unavailable", {"detail": DATABASE_DOWN}) if is_down else _PING
+                was_down, next_ping = is_down, time.monotonic() + PING_SECONDS
+            if snapshot is not None:
+                for event in _differences(sent, snapshot, study_id):
+                    yield event
+                sent = snapshot
+
+
+def _differences(old: Snapshot, new: Snapshot, only: int | None) -> Iterator[ServerSentEvent]:
+    for study_id in sorted({*old.studies, *new.studies}) if only is None else [only]:
+        before, after = old.studies.get(study_id), new.studies.get(study_id)
+        if before and not after:
+            yield _event("deleted", {"id": study_id})
+        elif after and after is not before:
+            yield _event("study", {"study": after.study, "changed": after.changes_since(before)})
+    if only is None and new.workers is not old.workers:
+        yield _event("workers", new.workers)
+
+
+def _event(name: str, data: object) -> ServerSentEvent:
+    return ServerSentEvent(event=name, raw_data=to_json(data).decode())

@@ -1,0 +1,1 @@
+"""How far two of the sector's simulators drift apart."""

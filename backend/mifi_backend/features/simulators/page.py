@@ -1,0 +1,61 @@
+"""The page that compares two simulators. Its address is the request."""
+
+from collections.abc import Sequence
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+from pydantic import ValidationError
+
+from mifi.analysis.wording import decimals_for, number
+from mifi.core.errors import explain
+from mifi.core.fields import SIMULATORS
+from mifi.sector.comparison import MANOEUVRES, ComparisonRequest
+from mifi.spec import Problem, Task
+from mifi_backend.features.simulators.queries import find_comparison
+from mifi_backend.web.dependencies import Reader
+from mifi_backend.web.rendering import page
+
+TASK_FIELDS = {
+    "flight_level": "Flight level",
+    "min_speed_mps": "Lowest speed (m/s)",
+    "max_speed_mps": "Highest speed (m/s)",
+    "max_heading_change_deg": "Heading change (°)",
+    "max_speed_change_kt": "Speed change (kt)",
+    "step_seconds": "Step (s)",
+    "episode_steps": "Steps",
+    "goal_distance_nm": "Goal distance (NM)",
+}
+"""Those of a task that bear on how one aircraft moves."""
+
+router = APIRouter()
+
+
+def _digits(value: float) -> str:
+    """The twin's errors are too small for decimals."""
+    return f"{value:.1e}" if 0 < value < 0.001 else number(value, decimals_for(value))
+
+
+@router.get("/simulators")
+def simulators_page(request: Request, connection: Reader) -> HTMLResponse:
+    given = {name: text for name, text in request.query_params.items() if text.strip()}
+    task = {name: given[name] for name in Task.model_fields if name in given}
+    values = {name: given[name] for name in ComparisonRequest.model_fields if name in given}
+    problems: Sequence[Problem] = ()
+    try:
+        wanted = ComparisonRequest.model_validate(values | {"task": task})
+    except ValidationError as error:
+        wanted, problems = None, explain(error, ComparisonRequest).problems
+    return page(
+        request,
+        "simulators.html",
+        422 if problems else 200,
+        given=given,
+        wanted=wanted,
+        problems=problems,
+        comparison=wanted and find_comparison(connection, wanted),
+        digits=_digits,
+        default=ComparisonRequest(),
+        simulators=dict(zip(SIMULATORS, SIMULATORS, strict=True)),
+        MANOEUVRES=MANOEUVRES,
+        TASK_FIELDS=TASK_FIELDS,
+    )

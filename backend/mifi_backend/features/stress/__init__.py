@@ -1,0 +1,1 @@
+"""Stress tests: a finished sector policy under other conditions."""

@@ -1,0 +1,1 @@
+"""Studies and their runs: steering them, and their results."""

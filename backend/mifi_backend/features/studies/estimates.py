@@ -1,0 +1,182 @@
+"""How long a study will take: measured speeds, carried over to jobs that have not run yet."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from sqlalchemy import ColumnElement, Connection, select
+from sqlmodel import col
+
+from mifi.analysis.wording import count
+from mifi.spec import LaunchSpec
+from mifi.spec.base import RunLabels
+from mifi_backend.kinds.interface import Work
+from mifi_backend.kinds.registry import launch_of
+from mifi_backend.queue.planning import largest_worker
+from mifi_backend.results.models import Estimate
+from mifi_backend.results.rows import row_of
+from mifi_backend.settings import Settings
+from mifi_backend.store.specs import launchable_spec
+from mifi_backend.store.tables import ENDED, Job, JobKind, Run, State, Study, Worker
+
+RECENT_JOBS = 60
+_UNMEASURED_EVALUATION_STEP_SECONDS = 30e-6
+_RUN_SPEC = col(Run.algorithm), col(Run.lofi_percent), col(Run.seed), col(Run.variant)
+
+
+@dataclass(frozen=True)
+class _Cohort:
+    """A training job, planned or under way."""
+
+    work: Work
+    unevaluated_runs: int
+    running: bool = False
+    progress: float = 0.0
+    steps_per_second: float | None = None
+    evaluation_seconds: float | None = None
+
+
+class _Speeds:
+    """The newest measurement of each kind of work."""
+
+    def __init__(self, newest_first: Sequence[_Cohort]) -> None:
+        self.measured: dict[Work, float] = {}
+        self._evaluation_step_seconds = _UNMEASURED_EVALUATION_STEP_SECONDS
+        for cohort in reversed(newest_first):
+            if cohort.steps_per_second:
+                self.measured[cohort.work] = cohort.steps_per_second
+            if seconds := cohort.evaluation_seconds:
+                self._evaluation_step_seconds = seconds / cohort.work.evaluation_steps
+        self._speed_of = cache(self._carried_over)
+
+    def seconds_left(self, cohort: _Cohort) -> float:
+        speed = cohort.steps_per_second or self._speed_of(cohort.work)
+        evaluation_steps = cohort.unevaluated_runs * cohort.work.evaluation_steps
+        training = cohort.work.steps * (1 - cohort.progress) / speed
+        return training + evaluation_steps * self._evaluation_step_seconds
+
+    def _carried_over(self, work: Work) -> float:
+        """The speed of the most similar job, scaled by the cost of a step."""
+        similar = min(
+            self.measured,
+            key=lambda known: (
+                known.task != work.task,
+                known.engine != work.engine,
+                known.algorithm != work.algorithm,
+                abs(math.log(known.nominal_step_seconds / work.nominal_step_seconds)),
+            ),
+        )
+        return self.measured[similar] * similar.nominal_step_seconds / work.nominal_step_seconds
+
+
+def _work(spec: LaunchSpec, runs: Sequence[RunLabels]) -> Work:
+    return launch_of(spec).work(spec, [spec.run_of(run) for run in runs])
+
+
+def estimate(connection: Connection, settings: Settings, spec: LaunchSpec) -> Estimate:
+    """Raises `SpecError` if one run is too large for every worker."""
+    capacity = largest_worker(connection, settings)
+    plan = spec.plan_jobs(spec.runs(), capacity.workers, capacity.memory_bytes, capacity.gpu)
+    recent = _recently_measured(connection, spec, capacity.gpu)
+    measured = _cohorts(connection, col(Job.id).in_(recent))
+    seconds, basis = None, "No speed has been measured yet. Run a small study of this kind first."
+    cohorts = [_Cohort(_work(spec, runs), len(runs)) for runs in plan]
+    measured = [cohort for cohort in measured if cohort.work.task == cohorts[0].work.task]
+    if spec.needs_check:
+        basis = (
+            "A worker checks its simulators first. Their memory is not counted here, and the time "
+            "left shows once it trains."
+        )
+    elif measured:
+        seconds = _makespan(map(_Speeds(measured).seconds_left, cohorts), capacity.workers)
+        basis = (
+            f"A rough figure for {count(capacity.workers, 'worker')}, scaled from the measured "
+            f"speed of {count(len(measured), 'earlier job')}."
+        )
+    memory_bytes = max(spec.job_memory_bytes(runs) for runs in plan)
+    return Estimate(
+        seconds=seconds, memory_bytes=memory_bytes, workers=capacity.workers, basis=basis
+    )
+
+
+def seconds_left(connection: Connection, study_id: int) -> float | None:
+    """If the study keeps the workers that it has now."""
+    cohorts = _cohorts(connection, col(Job.study_id) == study_id)
+    speeds = _Speeds(cohorts)
+    if not speeds.measured:
+        return None
+    left = [cohort for cohort in reversed(cohorts) if cohort.unevaluated_runs]
+    left.sort(key=lambda cohort: not cohort.running)
+    left += _unplanned(connection, study_id)
+    return _makespan(map(speeds.seconds_left, left), sum(cohort.running for cohort in left))
+
+
+def _unplanned(connection: Connection, study_id: int) -> list[_Cohort]:
+    """Added seeds and restarted runs get their jobs only once a worker is free."""
+    families: dict[tuple[str, int, str], list[RunLabels]] = defaultdict(list)
+    for run in connection.execute(
+        select(*_RUN_SPEC)
+        .filter_by(study_id=study_id, job_id=None)
+        .where(col(Run.state).not_in(ENDED))
+    ):
+        families[run.algorithm, run.seed, run.variant].append(run)
+    if not families:
+        return []
+    spec = launchable_spec(row_of(connection, Study, study_id))
+    return [_Cohort(_work(spec, runs), len(runs)) for runs in families.values()]
+
+
+def _makespan(seconds: Iterable[float], workers: int) -> float:
+    """When the last job ends, if each goes in turn to the worker that is free first."""
+    busy_until = [0.0] * max(workers, 1)
+    for length in seconds:
+        heapq.heapreplace(busy_until, busy_until[0] + length)
+    return max(busy_until)
+
+
+def _recently_measured(connection: Connection, spec: LaunchSpec, gpu: bool) -> list[int]:
+    """Ids of jobs of the spec's kind: those that ran on a device like the workers', if any did."""
+    devices = set(connection.scalars(select(col(Worker.device)).filter_by(gpu=gpu)))
+    jobs = connection.execute(
+        select(col(Job.id), col(Job.provenance))
+        .where(col(Job.steps_per_second) > 0)
+        .where(col(Job.algorithm).in_(launch_of(spec).learners))
+        .order_by(col(Job.id).desc())
+        .limit(RECENT_JOBS)
+    ).all()
+    alike = [id_ for id_, attempts in jobs if attempts and attempts[-1]["device"] in devices]
+    return alike or [id_ for id_, _ in jobs]
+
+
+def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort]:
+    """Newest first."""
+    runs: dict[int | None, list[RunLabels]] = defaultdict(list)
+    unevaluated: Counter[int | None] = Counter()
+    for run in connection.execute(
+        select(col(Run.job_id), col(Run.state), *_RUN_SPEC).join(Job).where(which)
+    ).all():
+        runs[run.job_id].append(run)
+        unevaluated[run.job_id] += run.state not in ENDED
+
+    measures = col(Job.progress), col(Job.steps_per_second), col(Job.evaluation_seconds)
+    jobs = connection.execute(
+        select(col(Job.id), col(Job.study_id), col(Job.state), *measures)
+        .where(which, col(Job.kind) == JobKind.TRAIN)
+        .order_by(col(Job.id).desc())
+    ).all()
+    spec = cache(lambda study_id: launchable_spec(row_of(connection, Study, study_id)))
+    return [
+        _Cohort(
+            _work(spec(study_id), runs[id_]),
+            unevaluated[id_],
+            state == State.RUNNING,
+            progress,
+            speed,
+            evaluation,
+        )
+        for id_, study_id, state, progress, speed, evaluation in jobs
+        if id_ in runs
+    ]

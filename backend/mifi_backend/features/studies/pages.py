@@ -1,0 +1,105 @@
+"""The views of one study, and the page of one run."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse
+from sqlalchemy import Connection
+
+from mifi_backend.features.studies.queries import read_study
+from mifi_backend.features.studies.runs import list_runs, read_log, read_run
+from mifi_backend.kinds.interface import TABS
+from mifi_backend.kinds.registry import STUDY_KINDS, AnyListedRun, kind_of
+from mifi_backend.results.listings import RunListing
+from mifi_backend.results.models import Run
+from mifi_backend.results.origin import read_origin
+from mifi_backend.results.rows import row_of
+from mifi_backend.store import tables
+from mifi_backend.store.errors import NotFoundError
+from mifi_backend.store.tables import State
+from mifi_backend.web.dependencies import Reader
+from mifi_backend.web.rendering import page
+
+RUNS_PER_PAGE = 250
+LOG_TAIL_CHARACTERS = 20_000
+
+router = APIRouter()
+
+
+def study_page(
+    request: Request,
+    connection: Connection,
+    study_id: int,
+    tab: str,
+    /,
+    template: str | None = None,
+    **context: Any,
+) -> HTMLResponse:
+    """`template` replaces the tab's own."""
+    row = row_of(connection, tables.Study, study_id)
+    kind = kind_of(row)
+    views = kind.views(connection, row, tab)
+    if tab not in views.templates:
+        raise NotFoundError(f"Study {study_id} has no such view, as it has nothing to show there.")
+    tabs = {name: TABS[name] for name in views.templates}
+    shared = {"study": read_study(connection, study_id), "kind": kind, "outline": None}
+    context = shared | views.context | context
+    return page(request, template or views.templates[tab], tab=tab, TABS=tabs, **context)
+
+
+@router.get("/studies/{study_id}")
+def overview_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
+    return study_page(request, connection, study_id, "")
+
+
+@router.get("/studies/{study_id}/export")
+def export_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
+    origin = read_origin(connection, study_id)
+    return study_page(request, connection, study_id, "export", origin=origin)
+
+
+@router.get("/studies/{study_id}/curves")
+@router.get("/studies/{study_id}/transfer")
+@router.get("/studies/{study_id}/heatmaps")
+@router.get("/studies/{study_id}/statistics")
+@router.get("/studies/{study_id}/variants")
+def results_page(request: Request, connection: Reader, study_id: int) -> HTMLResponse:
+    return study_page(request, connection, study_id, request.url.path.rpartition("/")[2])
+
+
+@router.get("/studies/{study_id}/runs")
+def runs_page(
+    request: Request, connection: Reader, study_id: int, listing: Annotated[RunListing, Query()]
+) -> HTMLResponse:
+    runs = [run for run in list_runs(connection, study_id) if listing.shows(run)]
+    orders = kind_of(row_of(connection, tables.Study, study_id)).run_orders
+
+    def key(run: AnyListedRun) -> Any:
+        if isinstance(run, Run) and listing.sort in run.metrics:
+            return run.metrics[listing.sort]
+        return getattr(run, listing.sort, None) if listing.sort in orders else None
+
+    known = sorted((r for r in runs if key(r) is not None), key=key, reverse=listing.descending)
+    runs = known + [run for run in runs if key(run) is None]
+    return study_page(
+        request,
+        connection,
+        study_id,
+        "runs",
+        runs=runs[(listing.page - 1) * RUNS_PER_PAGE :][:RUNS_PER_PAGE],
+        total=len(runs),
+        page_size=RUNS_PER_PAGE,
+        listing=listing,
+        states={"": "Any"} | {state.value: state.capitalize() for state in State},
+    )
+
+
+@router.get("/runs/{run_id}")
+def run_page(request: Request, connection: Reader, run_id: int) -> HTMLResponse:
+    run = read_run(connection, run_id)
+    study = read_study(connection, run.study_id)
+    log = read_log(connection, run_id)[-LOG_TAIL_CHARACTERS:]
+    rows = row_of(connection, tables.Study, study.id), row_of(connection, tables.Run, run_id)
+    kind = STUDY_KINDS[study.spec.kind]
+    own = kind.run_view(connection, *rows)
+    return page(request, f"{kind.folder}/run.html", run=run, study=study, kind=kind, log=log, **own)

@@ -1,0 +1,91 @@
+"""Studies with their progress."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlmodel import col
+
+from mifi.spec import AnySpec, LaunchSpec
+from mifi_backend.features.studies.estimates import seconds_left
+from mifi_backend.kinds.interface import Share
+from mifi_backend.kinds.registry import STUDY_KINDS
+from mifi_backend.queue.roster import saving_warning, waiting_reason
+from mifi_backend.results.models import Progress, Study
+from mifi_backend.results.rows import row_of
+from mifi_backend.store import tables
+from mifi_backend.store.specs import launchable_spec, stored_spec
+from mifi_backend.store.tables import ENDED, Run, State
+
+_Tally = Row[int, State, str, int, int, int]
+
+
+def list_studies(connection: Connection) -> list[Study]:
+    """Newest first."""
+    rows = connection.execute(select(tables.Study).order_by(col(tables.Study.id).desc())).all()
+    tallies = _tallies(connection)
+    return [_study(connection, row, tallies[row.id]) for row in rows]
+
+
+def read_study(connection: Connection, study_id: int) -> Study:
+    row = row_of(connection, tables.Study, study_id)
+    return _study(connection, row, _tallies(connection, col(Run.study_id) == study_id)[study_id])
+
+
+def launched_spec(connection: Connection, study_id: int) -> LaunchSpec:
+    return launchable_spec(row_of(connection, tables.Study, study_id))
+
+
+def _tallies(connection: Connection, *where: ColumnElement[bool]) -> dict[int, list[_Tally]]:
+    """By study, the runs, episodes and steps in each state and variant."""
+    keys = col(Run.study_id), col(Run.state), col(Run.variant)
+    sums = func.sum(Run.episodes).label("episodes"), func.sum(Run.steps).label("steps")
+    grouped = select(*keys, func.count().label("runs"), *sums).where(*where).group_by(*keys)
+    tallies: dict[int, list[_Tally]] = defaultdict(list)
+    for row in connection.execute(grouped):
+        tallies[row.study_id].append(row)
+    return tallies
+
+
+def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> Study:
+    spec = stored_spec(row)
+    runs, episodes = sum(t.runs for t in tally), sum(t.episodes for t in tally)
+    shares = [_share(spec, row.state, t) for t in tally]
+    totals = [share.episodes for share in shares if share.episodes is not None]
+    active = row.state in (State.QUEUED, State.RUNNING)
+    reason = waiting_reason(connection, row.id) if active else None
+    timed = row.state == State.RUNNING and reason is None
+    warning = saving_warning(connection, row.id) if timed else None
+    return Study(
+        id=row.id,
+        name=row.name,
+        state=row.state,
+        pausing=row.pause_requested and active,
+        failure=row.failure,
+        waiting_for_worker=reason is not None,
+        waiting_reason=reason,
+        warning=warning,
+        created_at=row.created_at,
+        revision=row.revision,
+        budget_steps=spec.curriculum.budget_steps if spec.has_cells and spec.curriculum else None,
+        progress=Progress(
+            fraction=sum(s.done for s in shares) / max(sum(s.whole for s in shares), 1),
+            runs=runs,
+            runs_by_state=sum((Counter({t.state: t.runs}) for t in tally), Counter()),
+            episodes=episodes,
+            total_episodes=sum(totals) if len(totals) == len(shares) else None,
+            wall_seconds=row.wall_seconds,
+            seconds_left=seconds_left(connection, row.id) if timed else None,
+        ),
+        spec=spec,
+    )
+
+
+def _share(spec: AnySpec, state: State, tally: _Tally) -> Share:
+    """Abandoned runs count for what they have while the study goes on, and trials always."""
+    kind = STUDY_KINDS[spec.kind]
+    share = kind.share(spec, tally)
+    if tally.state in ENDED and (state not in ENDED or (kind.launch and kind.launch.has_trials)):
+        return Share(share.done, share.done, int(tally.episodes))
+    return share

@@ -1,0 +1,1 @@
+"""Users' own traffic, as BlueSky scenario files."""

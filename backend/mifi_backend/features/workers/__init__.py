@@ -1,0 +1,1 @@
+"""The workers, and what each is doing."""

@@ -1,0 +1,132 @@
+"""Which workers there are, and why a study waits if none of them can take it."""
+
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import Connection, delete, func
+from sqlmodel import Session, col, select
+
+from mifi_backend.queue.machine import GIB
+from mifi_backend.settings import Settings
+from mifi_backend.store import Store
+from mifi_backend.store.database import now
+from mifi_backend.store.reserve import full_disk_reason
+from mifi_backend.store.specs import launchable_spec
+from mifi_backend.store.tables import ON_REQUEST, Job, Queue, Run, State, Study, Worker
+
+OFFLINE_WORKERS_SHOWN_FOR = timedelta(days=1)
+STARTING = "starting"
+"""In place of the device of a worker that has not found its own yet."""
+
+
+def life_lock(settings: Settings, worker_id: str) -> FileLock:
+    """A worker holds this while it lives, so its own machine need not wait out its lease."""
+    return FileLock(settings.home / "workers" / f"{worker_id}.lock", timeout=0)
+
+
+def beat(store: Store, worker: Worker) -> None:
+    with store.write() as session:
+        worker.heartbeat_at = now(session.connection())
+        worker.online_until = worker.heartbeat_at + timedelta(seconds=store.settings.lease_seconds)
+        session.merge(Worker(**worker.model_dump()))
+
+
+def forget(store: Store, worker_id: str) -> None:
+    with store.write() as session:
+        session.exec(delete(Worker).where(col(Worker.id) == worker_id))
+    Path(life_lock(store.settings, worker_id).lock_file).unlink(missing_ok=True)
+
+
+def is_online(worker: Worker, time: datetime) -> bool:
+    return worker.online_until > time
+
+
+def list_workers(connection: Connection) -> list[Worker]:
+    order = (col(Worker.host), col(Worker.queue).desc(), col(Worker.id))
+    with Session(connection) as session:
+        return list(session.exec(select(Worker).order_by(*order)))
+
+
+def takes(worker: Worker, study_id: int | None) -> bool:
+    return worker.study_id in (None, study_id) and str(study_id) not in worker.declined
+
+
+def online_workers(
+    connection: Connection, queue: Queue, study_id: int | None = None
+) -> list[Worker]:
+    """Those that take any study, and those that were started for this one."""
+    time = now(connection)
+    return [
+        worker
+        for worker in list_workers(connection)
+        if is_online(worker, time) and worker.queue == queue and takes(worker, study_id)
+    ]
+
+
+def waiting_reason(connection: Connection, study_id: int) -> str | None:
+    """Why no worker will take what is left of a queued or running study; None if one will."""
+    if full := full_disk_reason(connection):
+        return full
+    workers = online_workers(connection, Queue.TRAIN, study_id)
+    if not workers:
+        lacking = _lacking_plugins(connection, Queue.TRAIN, study_id)
+        return lacking or "No worker is online. Start one with `mifi worker`."
+    largest = max(worker.memory_bytes for worker in workers)
+    needed = _memory_needed(connection, study_id)
+    if needed <= largest:
+        return None
+    return (
+        f"A job needs {needed / GIB:.1f} GiB and the largest worker has {largest / GIB:.1f} GiB. "
+        "Start a larger one, or fewer on one machine: `mifi worker --workers 1`."
+    )
+
+
+def saving_warning(connection: Connection, study_id: int) -> str | None:
+    """Why one of the study's running jobs cannot save its work."""
+    return connection.scalar(
+        select(Worker.warning)
+        .join(Job, col(Job.worker_id) == Worker.id)
+        .where(Job.study_id == study_id, col(Job.kind).not_in(ON_REQUEST))
+        .where(col(Worker.warning).is_not(None), Worker.online_until > now(connection))
+        .order_by(col(Job.id))
+    )
+
+
+def replay_waiting_reason(connection: Connection, study_id: int | None = None) -> str | None:
+    if full := full_disk_reason(connection):
+        return full
+    if online_workers(connection, Queue.SHORT, study_id):
+        return None
+    lacking = _lacking_plugins(connection, Queue.SHORT, study_id)
+    return lacking or "No worker for replays is online. Start one with `mifi worker --queue short`."
+
+
+def _lacking_plugins(connection: Connection, queue: Queue, study_id: int | None) -> str | None:
+    time = now(connection)
+    for worker in list_workers(connection):
+        names = worker.declined.get(str(study_id))
+        if names and is_online(worker, time) and worker.queue == queue:
+            return (
+                f"The worker on {worker.host} lacks this study's plug-ins: {names}. "
+                "Start one that has them, with `--plugin` or `MIFI_PLUGINS`."
+            )
+    return None
+
+
+def _memory_needed(connection: Connection, study_id: int) -> int:
+    """By the largest waiting job. One that has not begun can be planned anew, run by run."""
+    with Session(connection) as session:
+        begun = select(func.max(Job.memory_bytes)).where(
+            Job.study_id == study_id, Job.state == State.QUEUED, Job.attempt > 0
+        )
+        one_of_each = (
+            select(func.min(Run.id))
+            .where(Run.study_id == study_id, col(Run.job_id).is_(None), Run.state == State.QUEUED)
+            .group_by(Run.algorithm, Run.variant)
+        )
+        needs = [session.exec(begun).one() or 0]
+        if runs := session.exec(select(Run).where(col(Run.id).in_(one_of_each))).all():
+            spec = launchable_spec(session.get_one(Study, study_id))
+            needs += [spec.job_memory_bytes([spec.run_of(run)]) for run in runs]
+    return max(needs)

@@ -1,0 +1,55 @@
+"""Every route and page, in the order in which an address is matched."""
+
+from mifi_backend.features.exchange.page import router as exchange_page
+from mifi_backend.features.exchange.routes import router as exchange_api
+from mifi_backend.features.launch.page import router as launch_page
+from mifi_backend.features.launch.routes import router as launch_api
+from mifi_backend.features.live.routes import router as live_api
+from mifi_backend.features.replays.page import router as replays_page
+from mifi_backend.features.replays.routes import router as replays_api
+from mifi_backend.features.simulators.page import router as simulators_page
+from mifi_backend.features.simulators.routes import router as simulators_api
+from mifi_backend.features.stress.page import router as stress_page
+from mifi_backend.features.stress.routes import router as stress_api
+from mifi_backend.features.studies.comparison_routes import router as comparison_api
+from mifi_backend.features.studies.lab_pages import router as lab_pages
+from mifi_backend.features.studies.pages import router as study_pages
+from mifi_backend.features.studies.report import router as report
+from mifi_backend.features.studies.result_routes import router as result_api
+from mifi_backend.features.studies.routes import router as studies_api
+from mifi_backend.features.studies.run_routes import router as run_api
+from mifi_backend.features.studies.search_routes import router as search_api
+from mifi_backend.features.traffic.page import router as traffic_page
+from mifi_backend.features.traffic.routes import router as traffic_api
+from mifi_backend.features.workers.routes import router as workers_api
+from mifi_backend.web.assets import router as assets
+from mifi_backend.web.session import router as session_api
+
+API_ROUTERS = (
+    session_api,
+    launch_api,
+    studies_api,
+    result_api,
+    run_api,
+    search_api,
+    exchange_api,
+    comparison_api,
+    replays_api,
+    stress_api,
+    traffic_api,
+    simulators_api,
+    workers_api,
+    live_api,
+)
+PAGE_ROUTERS = (
+    assets,
+    lab_pages,
+    launch_page,
+    exchange_page,
+    simulators_page,
+    study_pages,
+    replays_page,
+    stress_page,
+    traffic_page,
+    report,
+)

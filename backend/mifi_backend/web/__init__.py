@@ -1,0 +1,1 @@
+"""What every route and page stands on: access, errors, limits and templates."""

@@ -1,0 +1,68 @@
+"""Plug-ins in the child: loading them for a job, and checking a study's spec against them."""
+
+from functools import cache, partial
+
+from mifi.core.plugins import listed_plugins, load_plugins, plugin_versions
+from mifi.spec.checking import CheckedSpec, check_spec
+from mifi.spec.tasks import TaskSpec
+from mifi_backend.queue.checks import add_first_job
+from mifi_backend.queue.leases import Locked
+from mifi_backend.store.tables import JobKind
+from mifi_worker.runtime.attempt import Attempt, StopError
+from mifi_worker.runtime.link import Link
+from mifi_worker.runtime.process import CrashError, MistakeError
+
+
+class DeclinedError(Exception):
+    """This worker lacks plug-ins that the study needs, so it leaves the study to others."""
+
+
+def load_and_check(attempt: Attempt) -> None:
+    """Before any job of a study. The check is made if it is the job, or if a plug-in is missing.
+
+    Nothing says which of a study's plug-ins its spec uses, so only trying shows if one is missed.
+    """
+    spec = attempt.spec
+    if not (isinstance(spec, TaskSpec) and spec.needs_plugins):
+        return
+    listed = {plugin.name for plugin in listed_plugins()}
+    missing = [name for name in attempt.lease.study.plugins if name not in listed]
+    limit = attempt.settings.stall_seconds
+    try:
+        if attempt.call(_has_outdated_plugins, seconds=limit):
+            attempt.child.kill()
+            raise StopError
+        if missing or attempt.lease.job.kind == JobKind.CHECK:
+            attempt.write(partial(_store, attempt.call(_check, spec, seconds=limit)))
+    except CrashError as error:
+        if missing:
+            raise DeclinedError(", ".join(missing)) from error
+        if attempt.lease.job.kind != JobKind.CHECK or isinstance(error, MistakeError):
+            raise
+        tried = {s.label: s for use in spec.tasks_in_use.values() for s in use.simulators.values()}
+        raise MistakeError(f"The check of {' and '.join(tried)} failed: {error}") from error
+
+
+def _store(checked: CheckedSpec, locked: Locked) -> None:
+    study = locked.study
+    study.plugins = list(checked.plugins)
+    if not study.descriptions:
+        study.spec = checked.spec | {"seeds": study.spec["seeds"]}  # some may have been added
+        study.descriptions = checked.descriptions
+        add_first_job(locked.session, study)
+
+
+def _check(link: Link, spec: TaskSpec) -> CheckedSpec:
+    """Called in the child."""
+    return check_spec(spec)
+
+
+def _has_outdated_plugins(link: Link) -> bool:
+    """Called in the child, which may have loaded them before someone mended one."""
+    return _versions_once_loaded() != plugin_versions()
+
+
+@cache
+def _versions_once_loaded() -> dict[str, str]:
+    load_plugins()
+    return plugin_versions()

@@ -1,0 +1,116 @@
+"""What a worker calls in its child to fly. Imports are inside: only the child loads them."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from numpy.typing import NDArray
+
+from mifi.core.simulator import Simulator
+from mifi.core.streams import Stream
+from mifi.sector.comparison import ComparisonRequest
+from mifi.sector.conditions import NOMINAL, Conditions
+from mifi.sector.own_traffic import OwnTraffic
+from mifi.sector.task import BaselineName
+from mifi.spec import StudySpec, Task
+from mifi.spec.checking import ready_to_run
+from mifi_worker.runtime.link import Link
+
+EVALUATION_SEED = 0
+BLUESKY = Simulator(name="bluesky")
+Scores = dict[str, NDArray[Any]]
+"""The reward and each metric, by episode."""
+
+
+@dataclass(frozen=True)
+class Play:
+    """Episodes of any task, under a policy's weights or a baseline's name."""
+
+    pilot: bytes | str
+    spec: StudySpec
+    """Of one variant."""
+    simulator: Simulator | None = None
+    """By default, the one that evaluates."""
+    stream: Stream = Stream.EVALUATION
+
+    @property
+    def piece_episodes(self) -> int:
+        return self.spec.task.evaluation_rows(self.spec.high_fidelity)
+
+    def scores(self, episodes: range) -> Scores:
+        from mifi.learning.policy import load_policy
+
+        task = ready_to_run(self.spec).task
+        simulator = self.simulator or task.evaluation_simulator(self.spec.high_fidelity)
+        spaces = partial(task.spaces, simulator)
+        pilot = load_policy(self.pilot, spaces) if isinstance(self.pilot, bytes) else self.pilot
+        return task.evaluate(pilot, simulator, self.stream, EVALUATION_SEED, episodes)
+
+
+@dataclass(frozen=True)
+class Flight:
+    """Of the sector, which can also be flown in other conditions and with a shield."""
+
+    pilot: bytes | BaselineName
+    """A policy's weights, or a baseline."""
+    task: Task
+    simulator: Simulator = BLUESKY
+    conditions: Conditions = NOMINAL
+    shield: bool = False
+
+    def start(self) -> tuple[Any, Task, Simulator]:
+        from mifi.learning.policy import load_policy
+
+        pilot = load_policy(self.pilot) if isinstance(self.pilot, bytes) else self.pilot
+        return pilot, self.task, self.simulator
+
+    @property
+    def piece_episodes(self) -> int:
+        return self.conditions.apply(self.task).evaluation_rows(self.simulator)
+
+    def scores(self, episodes: range) -> Scores:
+        from mifi.sector.flights import fly
+        from mifi.sector.training import evaluation_of
+
+        which = (Stream.EVALUATION, EVALUATION_SEED, episodes)
+        flown = fly(*self.start(), *which, conditions=self.conditions, shield=self.shield)
+        return evaluation_of(flown, self.task) | {"shield_steps": flown.shield_steps}
+
+
+def evaluate(link: Link, play: Play | Flight, episodes: range) -> Scores:
+    return play.scores(episodes)
+
+
+def rewards_in_both(link: Link, play: Play, episodes: range) -> list[NDArray[Any]]:
+    """By episode, in the study's LoFi and in its HiFi."""
+    plays = (replace(play, simulator=simulator) for simulator in play.spec.simulators)
+    return [each.scores(episodes)["reward"] for each in plays]
+
+
+def straight_in_training(link: Link, spec: StudySpec, seed: int, episodes: range) -> NDArray[Any]:
+    """Straight flight's rewards on the scenarios of a seed's training episodes."""
+    from mifi.sector.flights import fly
+
+    # Where nothing turns or changes speed, the twin flies as BlueSky does on any task.
+    quickest = (
+        Simulator(name="twin") if spec.high_fidelity.name == "bluesky" else spec.high_fidelity
+    )
+    task = Task.of(ready_to_run(spec).task)
+    return fly("straight", task, quickest, Stream.TRAINING, seed, episodes).reward
+
+
+def replay(link: Link, flight: Flight, scenario: int | OwnTraffic) -> bytes:
+    from mifi.sector.flights import record, record_traffic
+
+    if isinstance(scenario, OwnTraffic):
+        flown = record_traffic(*flight.start(), scenario, shield=flight.shield)
+    else:
+        which = (Stream.EVALUATION, EVALUATION_SEED, scenario)
+        flown = record(*flight.start(), *which, conditions=flight.conditions, shield=flight.shield)
+    return flown.model_dump_json().encode()
+
+
+def compare_simulators(link: Link, request: ComparisonRequest) -> bytes:
+    from mifi.sector.fidelity import compare
+
+    return compare(request).model_dump_json().encode()
