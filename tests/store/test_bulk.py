@@ -12,8 +12,8 @@ COLUMNS = {
     "step": np.array([0, -1, 2**31 - 1]),
     "simulator": ["None", '{"a,b"}\\ é', ""],
     "reward": np.array([0.1, -5e-324, 1e308]),
-    "intrusion_steps": [None, 7, 7],
-    "mean_drift_rad": [1 / 3, None, 2],
+    "length": [1, 7, 7],
+    "metrics": [b"", b'\0"\\{', bytes(range(256))],
 }
 
 
@@ -27,6 +27,14 @@ def test_values_come_back_exactly(store):
         insert_columns(session.connection(), "episode", {name: [] for name in COLUMNS})
         insert_rows(session.connection(), "episode", list(COLUMNS), [])
     assert stored(store) == {name: list(values) for name, values in COLUMNS.items()}
+
+
+def test_a_missing_value_stays_null(store):
+    with store.write() as session:
+        insert_columns(
+            session.connection(), "episode", COLUMNS | {"simulator": [None, "NULL", None]}
+        )
+    assert stored(store)["simulator"] == [None, "NULL", None]
 
 
 def test_values_that_do_not_fit_are_refused(store):
