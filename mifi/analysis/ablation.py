@@ -59,10 +59,12 @@ class _Pair:
 
 
 def effect_measures(study: StudyResults) -> list[str]:
+    """Name the measures on which each variant is compared with `base`."""
     return [*_OF_REWARD, *study.metrics]
 
 
 def compare_variants(study: StudyResults) -> Ablation:
+    """Work out what each variant changes against `base`, paired by seed."""
     grids = {m: by_seed(study, m) for m in effect_measures(study) if m != "lofi_benefit"}
     grids["lofi_benefit"] = grids["eval_reward"] - grids["eval_reward"][:, :1]
     return Ablation(

@@ -29,6 +29,7 @@ from mifi.analysis.wording import (
 
 
 def analyse(study: StudyResults) -> Statistics:
+    """Work out a study's headline, gains, ranks and verdicts, and those of each variant."""
     variants = {}
     if len(study.variants) > 1:
         variants = {name: analyse(study.of_variant(name)) for name in study.variants}

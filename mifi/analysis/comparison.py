@@ -9,6 +9,7 @@ from mifi.analysis.models import ComparedStudy, StudyComparison
 
 
 def compare_studies(studies: Sequence[StudyResults]) -> StudyComparison:
+    """Give each study's statistics, and the settings in which the studies differ."""
     return StudyComparison(
         studies=[ComparedStudy(id=s.id, name=s.name, statistics=analyse(s)) for s in studies],
         differences=between_studies(studies),

@@ -47,7 +47,7 @@ class Record:
     usage: tuple[SimulatorUse, ...] = ()
     """From the lowest fidelity to the highest. Empty before its first round."""
     milestones: bytes = b""
-    """Of its episodes; see `extend_milestones`."""
+    """The milestones of its episodes; see `extend_milestones`."""
     metrics: tuple[Metric, ...] = ()
     """What each of its episodes holds, in that order."""
 
@@ -57,7 +57,7 @@ class Record:
 
     @property
     def steps(self) -> int:
-        """Those of open episodes included."""
+        """The steps so far, including those of episodes that are still open."""
         return sum(use.steps for use in self.usage)
 
     @property
@@ -210,7 +210,7 @@ class Course:
         return self.milestones[0], self.milestones[1]
 
     def time_milestones(self, step_seconds: StepSeconds | None) -> tuple[Floats, Floats] | None:
-        """Likewise with seconds. None until steps are timed, or if episodes were not."""
+        """Episodes, and the seconds that they took. None if they or steps are not timed."""
         if self.plan is None:
             episodes, _, seconds = unpack_milestones(self.clock)
             return (episodes, seconds) if seconds[-1] > 0 else None
@@ -248,6 +248,7 @@ def course_of(plan: Plan, record: Record) -> Course:
 
 
 def logged_course(record: Record, seconds: float | None = None, clock: bytes = b"") -> Course:
+    """Make the course of a run that was read from a log, and so has no plan."""
     curves = (REWARD, *map(Curve.of, record.metrics))
     return Course(
         record.episodes, record.lofi_episodes, curves, None, range(0), record, seconds, clock

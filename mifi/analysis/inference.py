@@ -99,12 +99,13 @@ def family_critical(residuals: Sequence[Floats]) -> float | None:
 
 
 def mean_interval(mean: float, std: float, n: int, critical: float) -> tuple[float, float] | None:
+    """Give the mean ± `critical` standard errors, or None if that is not finite."""
     half_width = float(critical * std / math.sqrt(n))
     return (mean - half_width, mean + half_width) if math.isfinite(half_width) else None
 
 
 def t_interval(spread: Spread) -> tuple[float, float] | None:
-    """Of one mean by itself."""
+    """Give the interval of one mean, with no correction for other comparisons."""
     if spread.std is None:
         return None
     return mean_interval(spread.mean, spread.std, spread.n, t_critical(spread.n, 1))

@@ -31,6 +31,8 @@ class Series(NamedTuple):
 
 
 class CellKey(NamedTuple):
+    """Names a cell: the runs that share an algorithm, a split and a variant."""
+
     algorithm: str
     lofi_percent: float
     variant: str = BASE_VARIANT
@@ -47,12 +49,12 @@ class CellKey(NamedTuple):
     def among(
         self, algorithms: Collection[str], splits: Collection[float], variants: Collection[str]
     ) -> bool:
-        """An empty choice stands for all."""
+        """Say whether the cell is among those chosen. An empty choice stands for all."""
         choices = zip(self, (algorithms, splits, variants), strict=True)
         return all(not chosen or value in chosen for value, chosen in choices)
 
     def stated(self) -> tuple[str | None, float | None, str]:
-        """The arguments of `of`."""
+        """Give the algorithm, split and variant, with None for what is unknown."""
         algorithm = None if self.algorithm == UNKNOWN_ALGORITHM else self.algorithm
         split = None if self.lofi_percent == UNKNOWN_SPLIT else self.lofi_percent
         return algorithm, split, self.variant
@@ -60,6 +62,8 @@ class CellKey(NamedTuple):
 
 @dataclass(frozen=True)
 class RunResult:
+    """What the analysis knows of one run."""
+
     run_id: int
     key: CellKey
     seed: int | None
@@ -69,10 +73,10 @@ class RunResult:
     """More results may come: the run has not finished, failed or been cancelled."""
     cancelled: bool = False
     episodes: int = 0
-    """Stored so far."""
+    """How many are stored so far."""
     eval_reward: float | None = None
     metrics: Mapping[str, float] = field(default_factory=dict)
-    """The means of those of the task's that its evaluation measured."""
+    """The mean of each of the task's metrics that its evaluation measured."""
     fidelity_gap: float | None = None
     fidelity_gap_error: float | None = None
     """The gap's standard error across episodes."""
@@ -80,10 +84,10 @@ class RunResult:
     """Cost of a step in each simulator, for the run alone."""
     transfer: Transfer | None = None
     paired: Transfer | None = None
-    """Of its reward minus a reference's on the same episodes."""
+    """The transfer figures of its reward minus a reference's on the same episodes."""
 
     def value(self, name: str) -> float | None:
-        """Of one of `METRICS` that a single run has, or of one of the task's metrics."""
+        """Give the run's value of one of `METRICS`, or of one of the task's metrics."""
         value: float | None = getattr(self, name) if name in METRICS else self.metrics.get(name)
         return value
 
@@ -120,6 +124,8 @@ class RunResult:
 
 @dataclass(frozen=True)
 class StudyResults:
+    """What the analysis knows of one study: its spec, its runs and its baselines."""
+
     id: int | str
     name: str
     spec: StudySpec | None
@@ -170,7 +176,7 @@ class StudyResults:
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
-        """Those of its variants' tasks. Logs are taken to be of the sector."""
+        """The metrics of its variants' tasks. Logs are taken to be of the sector."""
         if self.spec is None:
             return averaged(Task().episode_metrics())
         specs = map(self.spec.variant, self.spec.variant_names)
@@ -233,7 +239,7 @@ class StudyResults:
 
     @property
     def weak_cells(self) -> list[CellKey]:
-        """Those that do no better than their task's first baseline."""
+        """The cells that do no better than their task's first baseline."""
         return [key for key, beats in self.beats_baseline.items() if not beats]
 
     def where(self, keep: Callable[[RunResult], object]) -> "StudyResults":
@@ -264,6 +270,7 @@ class StudyResults:
 
 
 def key_of(result: Cell | Gain | Effect) -> CellKey:
+    """Give the key of the cell that a result is about."""
     return CellKey.of(result.algorithm, result.lofi_percent, result.variant)
 
 
@@ -286,6 +293,8 @@ class Buckets:
 
 @dataclass(frozen=True)
 class Diagnostics:
+    """Samples of a run's losses and speed, with the step at which each was taken."""
+
     step: Integers
     values: Mapping[str, Floats]
     """By name, such as `critic_loss` or `steps_per_second`; NaN where there is none."""

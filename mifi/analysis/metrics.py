@@ -13,6 +13,8 @@ RECOVERIES = (PAIRED[1], RAW[1])
 
 @dataclass(frozen=True)
 class Measure:
+    """The label and the explanation under which a result is shown."""
+
     label: str
     explanation: str
     modelled: bool = False
@@ -28,6 +30,7 @@ class Measure:
 
 
 def eval_reward_in(simulator: str) -> Measure:
+    """Describe the evaluation reward, naming the simulator that measures it."""
     return Measure(
         "Evaluation reward",
         f"Mean episode reward of the final policy in {simulator}, on episodes that it never "

@@ -15,11 +15,12 @@ _START = bytes(3 * _STORED.itemsize)
 
 
 def unpack_milestones(milestones: bytes) -> Floats:
-    """As three columns. A run without any is at its start."""
+    """Give the milestones as three columns. A run without any is at its start."""
     return np.frombuffer(milestones or _START, _STORED).reshape(-1, 3).T
 
 
 def pack_milestones(columns: ArrayLike) -> bytes:
+    """Turn columns of milestones into the bytes that are stored."""
     return np.asarray(columns, _STORED).T.tobytes()
 
 
@@ -45,7 +46,7 @@ def extend_milestones(
 
 
 def cut_milestones(milestones: bytes, episodes: int) -> bytes:
-    """Those rows that lie within the first `episodes`."""
+    """Keep the milestones that lie within the first `episodes`."""
     columns = unpack_milestones(milestones)
     return pack_milestones(columns[:, columns[0] <= episodes])
 

@@ -10,10 +10,14 @@ EffectOutcome = Literal["higher", "lower", "undetected", "same", "untested"]
 
 
 class Result(BaseModel):
+    """The base of the analysis's results, which are frozen and hold only finite numbers."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 class Spread(Result):
+    """The mean, the standard deviation and the number of some values."""
+
     mean: float
     std: float | None
     """Sample standard deviation; null for one value, and for a figure that is modelled."""
@@ -158,6 +162,8 @@ class Headline(Result):
 
 
 class RankRow(Result):
+    """One algorithm's rank after pure LoFi training and after pure HiFi training."""
+
     algorithm: str
     lofi_rank: float
     """Mean over seeds at 100% LoFi; 1 is best."""
@@ -165,6 +171,8 @@ class RankRow(Result):
 
 
 class Ranks(Result):
+    """How the algorithms rank in pure LoFi and pure HiFi, with Spearman's ρ between the two."""
+
     rows: list[RankRow]
     n: int
     rho: float | None
@@ -175,6 +183,8 @@ class Ranks(Result):
 
 
 class Finding(Result):
+    """The outcome of one test of a hypothesis, for one algorithm or for all together."""
+
     algorithm: str | None
     outcome: Outcome
     effect: float | None
@@ -185,6 +195,8 @@ class Finding(Result):
 
 
 class Verdict(Result):
+    """What a study says about one hypothesis, with the findings behind it."""
+
     hypothesis: Literal["H1", "H2", "H3", "H4"]
     title: str
     claim: str
@@ -199,6 +211,8 @@ class Verdict(Result):
 
 
 class Statistics(Result):
+    """A study's headline, gains, ranks and verdicts, with what to bear in mind about them."""
+
     partial: bool
     runs: int
     evaluated_runs: int
@@ -218,12 +232,16 @@ class Statistics(Result):
 
 
 class ComparedStudy(Result):
+    """One study in a comparison, with its statistics."""
+
     id: int | str
     name: str
     statistics: Statistics
 
 
 class Difference(Result):
+    """A setting that differs between studies, or between a variant and `base`."""
+
     field: str
     values: list[str]
     """One for each study, in order."""
@@ -232,6 +250,8 @@ class Difference(Result):
 
 
 class StudyComparison(Result):
+    """Several studies side by side, and the settings in which they differ."""
+
     studies: list[ComparedStudy]
     differences: list[Difference]
 
@@ -260,14 +280,16 @@ class Effect(Result):
 
 
 class VariantAnswer(Result):
+    """What one variant changes against `base`, for one algorithm."""
+
     algorithm: str
     variant: str
     changes: list[Difference]
-    """Each with base's value, then the variant's."""
+    """The settings that differ, each with base's value and then the variant's."""
     sentences: dict[str, str]
     """The answer over all splits."""
     measures: list[str]
-    """Those that pages show: all the task's metrics are among them if the task differs."""
+    """The measures that pages show: all the task's metrics are among them if the task differs."""
     findings: list[str]
     """The sentences that pages lead with."""
     effects: list[Effect]
@@ -275,6 +297,8 @@ class VariantAnswer(Result):
 
 
 class Ablation(Result):
+    """What each of a study's variants changes against `base`."""
+
     partial: bool
     confidence: float
     notes: list[str]

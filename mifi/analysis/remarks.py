@@ -48,6 +48,7 @@ def first_baseline_name(study: StudyResults) -> str:
 
 
 def weak_note(study: StudyResults) -> str:
+    """Give the footnote that explains the mark on cells that do not beat the first baseline."""
     return f"{WEAK_MARK} No better than {first_baseline_name(study)}."
 
 
@@ -62,6 +63,7 @@ def other_tasks_remark(study: StudyResults) -> str:
 
 
 def weak_cautions(study: StudyResults) -> list[str]:
+    """Give a caution that names the cells which do not beat the first baseline, if any."""
     if not study.weak_cells:
         return []
     return [

@@ -60,6 +60,8 @@ class Interval(_Figures):
 
 
 class PointResult(_Figures):
+    """How a policy did under one condition of a stress test, with or without the shield."""
+
     sweep: Sweep | None
     """Null, like `value`, in a test that has only the trained condition."""
     value: float | None
@@ -74,7 +76,7 @@ class PointResult(_Figures):
     closest_nm: Interval
     extra_distance_nm: Interval
     shield_share: Interval | None
-    """Of the steps, those in which the shield acted."""
+    """The share of the steps in which the shield acted."""
     shield_gain: Interval | None
     """Reward with the shield minus reward without it, paired by scenario."""
     scenario: int
@@ -82,6 +84,7 @@ class PointResult(_Figures):
 
 
 def trained_value(task: Task, sweep: Sweep) -> float:
+    """Give the value that the swept condition had during training."""
     return float(getattr(NOMINAL, sweep) or (task.separation_nm if sweep == "separation_nm" else 0))
 
 

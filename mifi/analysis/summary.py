@@ -15,6 +15,7 @@ SPREADS = ("eval_reward", "paired_penalty", "transfer_penalty", "fidelity_gap", 
 
 
 def known(values: Iterable[float | None]) -> list[float]:
+    """Keep the values that are neither None, NaN nor infinite."""
     return [value for value in values if value is not None and math.isfinite(value)]
 
 
@@ -33,6 +34,7 @@ def spread(values: Iterable[float | None], modelled: bool = False) -> Spread | N
 
 
 def spread_of(runs: Sequence[RunResult], metric: str) -> Spread | None:
+    """Give a metric's mean and spread across the runs, or None if no run has it."""
     modelled = any(run.is_modelled(metric) for run in runs[:1])
     return spread([run.value(metric) for run in runs], modelled)
 
@@ -77,6 +79,7 @@ def hifi_steps_of(runs: Sequence[RunResult]) -> int | None:
 
 
 def summarise(study: StudyResults) -> list[Cell]:
+    """Sum up the runs of each cell across their seeds."""
     return [_cell(study, key, runs) for key, runs in study.by_cell.items()]
 
 
@@ -100,6 +103,7 @@ def _cell(study: StudyResults, key: CellKey, runs: Sequence[RunResult]) -> Cell:
 
 
 def recovery_of(runs: Sequence[RunResult], metric: str) -> Recovery | None:
+    """Sum up how long the runs took to recover from the switch, and how many did."""
     episodes = spread_of(runs, metric)
     if episodes is None:
         return None

@@ -64,6 +64,7 @@ def spreadsheet_safe(text: str) -> str:
 
 
 def to_csv(columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> str:
+    """Write a table as CSV in which a spreadsheet runs no text as a formula."""
     output = io.StringIO()
     writer = csv.writer(output)
     writer.writerow(map(spreadsheet_safe, columns))
@@ -78,17 +79,19 @@ def _csv_cell(value: Value) -> Value:
 
 
 def spread_values(spread: Spread | None) -> tuple[float | None, float | None, int]:
+    """Give a spread's mean, standard deviation and count as the cells of a table."""
     return (spread.mean, spread.std, spread.n) if spread else (None, None, 0)
 
 
 def spread_in(result: Cell | Baseline | None, name: str) -> Spread | None:
-    """Of one of `METRICS`, or of one of the task's metrics."""
+    """Give the spread of one of `METRICS`, or of one of the task's metrics."""
     if result is None:
         return None
     return getattr(result, name, None) if name in METRICS else result.metrics.get(name)
 
 
 def baseline_value(baseline: Baseline | None, name: str) -> float | None:
+    """Give a baseline's mean of a measure, or None if it has none."""
     return spread_values(spread_in(baseline, name))[0]
 
 
@@ -193,6 +196,7 @@ def results_latex(study: StudyResults) -> str:
 
 
 def effects_csv(ablation: Ablation) -> str:
+    """Write the effects of all variants as CSV, with a row for each effect."""
     effects = (effect for answer in ablation.answers for effect in answer.effects)
     return to_csv(list(Effect.model_fields), (list(dict(e).values()) for e in effects))
 
@@ -295,6 +299,7 @@ def _seeds(cell: Cell) -> str:
 def latex_column(
     spreads: Sequence[Spread | None], unit: float = 1, modelled: bool = False
 ) -> list[str]:
+    """Write a column of mean ± standard deviation in LaTeX, all to the same decimals."""
     decimals = decimals_for(max((abs(s.mean) for s in spreads if s), default=0) / unit)
 
     def text(spread: Spread) -> str:

@@ -13,6 +13,7 @@ def number(value: float, decimals: int = 1, signed: bool = False) -> str:
 
 
 def percent(share: float, decimals: int = 1, signed: bool = False) -> str:
+    """Write a share as a percentage, so that 0.25 becomes `25.0%`."""
     return number(100 * share, decimals, signed) + "%"
 
 
@@ -29,39 +30,47 @@ def time_unit(seconds: float) -> tuple[str, float]:
 
 
 def duration(seconds: float) -> str:
+    """Write a length of time in a unit that suits it."""
     unit, length = time_unit(seconds)
     return f"{number(seconds / length)} {unit}"
 
 
 def listed(names: Sequence[str], conjunction: str = "and") -> str:
+    """Join one or more names as a sentence does: `A, B and C`."""
     *others, last = names
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def count(amount: int, noun: str) -> str:
+    """Write an amount with its noun, which gets an s unless the amount is one."""
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def p_value(p: float) -> str:
+    """Write a p-value to three decimals, or as `p < 0.001`."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def bounds(low: float, high: float, decimals: int) -> str:
+    """Write the two ends of an interval, each with its sign."""
     return f"{number(low, decimals, signed=True)} to {number(high, decimals, signed=True)}"
 
 
 def split_name(lofi_percent: float | None) -> str:
+    """Name a split, as in `60% LoFi`."""
     if lofi_percent is None or lofi_percent == UNKNOWN_SPLIT:
         return "unknown split"
     return f"{lofi_percent:g}% LoFi"
 
 
 def series_name(algorithm: str | None, variant: str) -> str:
+    """Name an algorithm, with its variant in brackets unless that is `base`."""
     name = "Unknown algorithm" if algorithm in (None, UNKNOWN_ALGORITHM) else str(algorithm)
     return name if variant == BASE_VARIANT else f"{name} ({variant})"
 
 
 def cell_name(algorithm: str | None, lofi_percent: float | None, variant: str) -> str:
+    """Name a cell, as in `SAC (flushed) at 60% LoFi`."""
     place = "" if lofi_percent is None else f" at {split_name(lofi_percent)}"
     return series_name(algorithm, variant) + place
 

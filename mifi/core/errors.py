@@ -10,6 +10,8 @@ from pydantic_core import ErrorDetails
 
 @dataclass(frozen=True)
 class Problem:
+    """One thing that is wrong with a spec, and the field that it is about."""
+
     field: str
     """Dotted path, such as `hyperparameters.SAC.batch_size`; empty for the spec as a whole."""
     message: str
@@ -19,6 +21,8 @@ class Problem:
 
 
 class SpecError(ValueError):
+    """A spec is refused. It holds each problem that was found."""
+
     def __init__(self, *problems: Problem) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = problems
@@ -38,6 +42,7 @@ def refuse(field: str, message: str) -> SpecError:
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> SpecError:
+    """Turn pydantic's error about `model` into problems that a user can read."""
     return SpecError(*(problem for item in error.errors() for problem in _problems(item, model)))
 
 

@@ -26,10 +26,12 @@ def _read_count(value: object) -> object:
 
 
 def lower(value: object) -> object:
+    """Strip text and put it in lower case. Any other value is left as it is."""
     return value.strip().lower() if isinstance(value, str) else value
 
 
 def upper(value: object) -> object:
+    """Strip text and put it in upper case. Any other value is left as it is."""
     return value.strip().upper() if isinstance(value, str) else value
 
 
@@ -49,12 +51,14 @@ def fold_keys(mapping: Mapping[Any, Any]) -> dict[Any, Any]:
 
 
 def check_name(name: str) -> str:
+    """Return the name stripped, or raise `ValueError` unless it is one line of visible text."""
     if not name.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
         raise ValueError("should be one line of visible text")
     return name.strip()
 
 
 def check_distinct(values: list[Any]) -> None:
+    """Raise `ValueError` if a value is listed more than once."""
     for value, count in Counter(values).most_common(1):
         if count > 1:
             raise ValueError(f"{value} is listed more than once")

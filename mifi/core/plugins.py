@@ -24,6 +24,8 @@ class PluginError(Exception):
 
 @dataclass(frozen=True)
 class Plugin:
+    """A module or file that the operator lists, and any function to call in it."""
+
     module: str
     function: str = ""
     file: Path | None = None

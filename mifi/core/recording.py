@@ -22,6 +22,8 @@ MAX_FRAME_BYTES = 4 * 2**20
 
 
 class PictureFrame(BaseModel):
+    """The picture that a simulator drew at one step of an episode."""
+
     step: int
     """How many steps have been taken: 0 is the start."""
     image: str
@@ -29,6 +31,8 @@ class PictureFrame(BaseModel):
 
 
 class Recording(BaseModel):
+    """One episode of any task, as pictures and rewards that can be replayed."""
+
     simulator: str
     stream: str
     seed: int

@@ -12,6 +12,8 @@ GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Stream(IntEnum):
+    """The separate sets of episodes that are used to train, to tune and to report."""
+
     TRAINING = 0
     VALIDATION = 1
     """For tuning and selection."""

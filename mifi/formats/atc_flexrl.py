@@ -55,6 +55,7 @@ class _Place:
 
 
 def read_runs(reading: Reading, headers: Sequence[Header]) -> Iterator[LoggedRun]:
+    """Read ATC_FlexRL's logs, joining each run's LoFi and HiFi phases and its durations."""
     logs: dict[_Place, dict[str, Header]] = defaultdict(dict)
     timed = {}
     for header in headers:

@@ -28,6 +28,7 @@ NAME = re.compile(r"(?:^|/)([^/]+-v\d+)_([a-z][a-z0-9]{1,19})\.csv$", re.IGNOREC
 
 
 def read_runs(reading: Reading, headers: Sequence[Header]) -> Iterator[LoggedRun]:
+    """Read a run from each of BlueSky-Gym's logs that has episodes."""
     for header in headers:
         file, table = header.file, read_table(header, reading.notices)
         if not len(table.lines):

@@ -29,13 +29,15 @@ _Row = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Header:
+    """The header of a log: where it is, which layout it matches, and how it is delimited."""
+
     file: SourceFile
     layout: Layout
     line: int
     delimiter: str
     names: list[str]
     text: str
-    """The file up to its end."""
+    """The file's text up to the end of the header."""
 
     @property
     def is_as_written(self) -> bool:
@@ -46,12 +48,14 @@ class Header:
 
 @dataclass(frozen=True)
 class Table:
+    """The numbers of a log by column, with the line on which each row stands."""
+
     header: Header
     columns: dict[str, Floats]
     lines: NDArray[np.int32]
-    """Of each row."""
+    """The line of the file on which each row stands."""
     cut_off: bool
-    """Its last line was, and is left out."""
+    """Whether the file's last line was cut off, and so is left out."""
 
     def error(self, row: int, cause: str) -> FormatError:
         return FormatError(self.header.file.name, cause, int(self.lines[row]))
@@ -77,6 +81,7 @@ def find_header(file: SourceFile, layouts: Sequence[Layout]) -> Header | None:
 
 
 def read_table(header: Header, notices: list[str]) -> Table:
+    """Read the rows below a header. A last line that was cut off is named in `notices`."""
     name, places = header.file.name, _places(header)
     numerals = Numerals(name, header.delimiter)
     parts: dict[Column, list[Floats]] = {column: [np.empty(0)] for column in places}
@@ -181,7 +186,7 @@ def _why_cut_off(header: Header, cells: list[str], earlier: list[list[str]]) -> 
 
 
 def _length(number: str) -> tuple[int, int]:
-    """Its decimals; or, without any, its digits."""
+    """Count a number's decimals, or its digits if it has no decimals."""
     whole, *decimals = re.split(r"[.,]", number.lstrip("+-"))
     return (1, len(decimals[0])) if decimals else (0, len(whole))
 

@@ -19,9 +19,9 @@ from mifi.spec.study import MAX_SEED
 from mifi.studies.imported.spec import LogFormat
 
 LOGGED_SIMULATORS = ("lofi", "bluesky")
-"""Those that a log may be known to be from."""
+"""The simulators that a log may be known to be from."""
 LOGGED_METRICS = tuple(each for each in METRICS if each.in_training)
-"""Those that a log may have. BlueSky-Gym defines them as the sector does."""
+"""The metrics that a log may have. BlueSky-Gym defines them as the sector does."""
 Episodes = dict[str, NDArray[Any]]
 """`step` and `reward`; and where logged `seconds`, `intrusion_steps` and `mean_drift_rad`.
 
@@ -62,23 +62,27 @@ class Labels(SpecModel):
 
 @dataclass(frozen=True)
 class LoggedRun:
+    """One run as another tool's logs give it: its episodes, and what is known about it."""
+
     format: LogFormat
     files: list[str]
     episodes: Episodes
     stated: Labels = field(default_factory=Labels)
-    """By the layout of its format."""
+    """The labels that the layout of its format states."""
     hinted: Labels = field(default_factory=Labels)
-    """By freely chosen names, such as `ppo_seed3/`. What the user gives comes first."""
+    """The labels that free names such as `ppo_seed3/` suggest. The user's own come first."""
     setting: tuple[str, ...] = ()
     """Words for what else may set it apart from other runs, such as its environment."""
     lofi_episodes: int = 0
     in_bluesky: bool = False
-    """All its other episodes are known to be."""
+    """Whether all its episodes after the LoFi ones are known to be from BlueSky."""
     train_seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Identity:
+    """The algorithm, split, seed and variant of an imported run. None is unknown."""
+
     algorithm: str | None
     lofi_percent: float | None
     seed: int | None
@@ -115,6 +119,7 @@ def setting_of(*names: str) -> tuple[str, ...]:
 
 
 def folders_of(header: Header) -> tuple[str, ...]:
+    """Give the names of the folders that lead to a log within its source."""
     return PurePosixPath(header.file.name).parent.parts
 
 
@@ -147,6 +152,7 @@ def steps_of(table: Table, episode_column: str, notices: list[str]) -> Floats:
 
 
 def safety_of(table: Table, notices: list[str]) -> Episodes:
+    """Take a log's intrusions and drift. A column with a gap is left out, with a notice."""
     found: Episodes = {}
     for column, name in zip(SAFETY_COLUMNS, ("intrusion_steps", "mean_drift_rad"), strict=True):
         if (values := table.columns.get(column.name)) is None:

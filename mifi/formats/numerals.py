@@ -27,6 +27,8 @@ _UNGROUP = "save the file with plain numbers"
 
 @dataclass(frozen=True)
 class Column:
+    """A column of numbers in a log, and the values that it allows."""
+
     name: str
     count: bool = False
     """Whole, and not negative."""
@@ -39,6 +41,7 @@ class Column:
 
 
 def is_number(text: str) -> bool:
+    """Say whether the whole text is a number as a log may write it."""
     return _NUMBER.fullmatch(text) is not None
 
 

@@ -17,12 +17,12 @@ from mifi.spec import Problem, SpecError
 
 MAX_FILES = 100_000
 MAX_DEPTH = 100
-"""Of folders within folders."""
+"""How deep folders may lie within folders."""
 MAX_LISTING_BYTES = 32 * 2**20
-"""Of a zip's table of contents, or of the names in an upload."""
+"""The largest size of a zip's table of contents, or of the names in an upload."""
 MAX_UNPACKED_BYTES = 32 * 2**30
 MAX_INFLATION = 200
-"""Of a zip's files against the zip. Logs shrink about threefold."""
+"""How many times larger than a zip its files may be. Logs shrink about threefold."""
 _HARMLESS_BYTES = 2**24
 _ZIP_ENTRY_MARK = b"PK\x01\x02"
 WORKBOOKS = (".xlsx", ".xls", ".ods")
@@ -37,11 +37,14 @@ class FormatError(SpecError):
 
 
 def remark(file: str, text: str, line: int | None = None) -> str:
+    """Put the file, and the line if there is one, in front of a message."""
     return f"{file}: {text}" if line is None else f"{file}, line {line}: {text}"
 
 
 @dataclass(frozen=True)
 class SourceFile:
+    """One file of the folder, zip or upload that is being imported."""
+
     name: str
     """Its path within the source, in printable characters."""
     size: int
@@ -60,16 +63,18 @@ class SourceFile:
 
 @dataclass(frozen=True)
 class Source:
+    """The files of one folder, zip or upload that is being imported."""
+
     name: str
     files: list[SourceFile]
-    """By name."""
+    """They are sorted by name."""
     folder: PurePosixPath
     """Where the files' names start from. It may tell a run's algorithm or seed."""
     packed_bytes: int | None = None
-    """Of a zip."""
+    """The size of the zip, if the source is one."""
 
     def check_size(self, files: Iterable[SourceFile]) -> None:
-        """Of those that will be read: the models in a folder of logs do not count."""
+        """Refuse too much to read. Files that are not read, such as models, do not count."""
         size = sum(file.size for file in files)
         if size > MAX_UNPACKED_BYTES:
             limit = f"{MAX_UNPACKED_BYTES / 2**30:g} GiB"
@@ -81,6 +86,7 @@ class Source:
 
 @contextmanager
 def open_path(path: Path) -> Iterator[Source]:
+    """Open a file, a folder or a zip as a source to import."""
     path = Path(os.path.normpath(path.expanduser().absolute()))
     if path.is_dir():
         found = list(islice(_walk(path, path), MAX_FILES + 1))

@@ -31,10 +31,12 @@ class Populations:
 
 
 def newborn(weights: Singles) -> Populations:
+    """Make populations of these weights, whose members have no record yet."""
     return Populations(weights, *np.zeros((3, *weights.shape[:2])))
 
 
 def first_populations(shape: tuple[int, int, int], rng: np.random.Generator) -> Populations:
+    """Make populations with small random weights."""
     return newborn(FIRST_WEIGHTS_SIGMA * rng.standard_normal(shape, np.float32))
 
 

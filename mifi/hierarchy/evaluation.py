@@ -18,6 +18,7 @@ _TIMED_STARTS = 100
 
 
 def score(batches: Sequence[Flights]) -> Score:
+    """Average each figure over all the rollouts of the batches."""
     return Score(
         **{
             name: np.concatenate([getattr(flights, name) for flights in batches]).mean()

@@ -43,6 +43,7 @@ def evolve_lofi(spec: HierarchySpec, seed: int) -> Singles:
 
 
 def begin(spec: HierarchySpec, run: HierarchyRun) -> Evolution:
+    """Start a run: evolve its LoFi agents, if it has any, and draw its first HiFi agents."""
     shape = spec.population, spec.aircraft, HIFI_WEIGHTS
     return Evolution(
         lofi=evolve_lofi(spec, run.seed) if run.mode == "hierarchy" else None,

@@ -11,6 +11,8 @@ from mifi.studies.hierarchy.spec import HierarchyRun, HierarchySpec
 
 
 class Record(BaseModel):
+    """The base of a hierarchy run's results, which are frozen and hold only finite numbers."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
@@ -24,7 +26,7 @@ class Score(Record):
     hifi_calls: float
     lofi_calls: float
     clean_share: float
-    """Of the starts, those from which every aircraft lands with no violation."""
+    """The share of the starts from which every aircraft lands with no violation."""
 
 
 class TeamEvaluation(Record):
@@ -64,11 +66,13 @@ class ArrivalReplay(Record):
 
 @dataclass(frozen=True)
 class GenerationReport:
+    """What a run reports after each generation."""
+
     run_id: int
     generation: int
     """Counted from 0."""
     score: Score
-    """Of the generation's best team, on the validation starts."""
+    """The score of the generation's best team on the validation starts."""
 
 
 class EvolutionListener(Protocol):
@@ -77,7 +81,7 @@ class EvolutionListener(Protocol):
     def on_round(self, reports: Sequence[GenerationReport]) -> Directive: ...
 
     def on_checkpoint(self, checkpoint: Checkpoint) -> None:
-        """Its `episodes` are generations."""
+        """The checkpoint's `episodes` count generations."""
 
     def on_checkpoint_failed(self, error: OSError) -> None: ...
 
@@ -87,6 +91,8 @@ class EvolutionListener(Protocol):
 
 @dataclass(frozen=True)
 class EvolutionJob:
+    """The hierarchy runs to evolve together, and where their checkpoints are kept."""
+
     spec: HierarchySpec
     runs: Mapping[int, HierarchyRun]
     """By run id. On a resume, leave out those that have ended."""

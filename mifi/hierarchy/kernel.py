@@ -28,6 +28,8 @@ IN_LOFI, LANDED = -1, -2
 
 
 class Rules(NamedTuple):
+    """The settings of a rollout, in a form that compiled code can take."""
+
     control: int
     max_steps: int
     separation: float
@@ -36,10 +38,12 @@ class Rules(NamedTuple):
 
 
 class Workspace(NamedTuple):
+    """The arrays that a compiled rollout works in."""
+
     state: Singles
     lofi: Singles
     hifi: Singles
-    """Like `lofi`, (weights, lanes)."""
+    """This and `lofi` have the shape (weights, lanes)."""
     pairs: Ints
     group: Ints
 

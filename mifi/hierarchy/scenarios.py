@@ -33,6 +33,7 @@ class Stream(IntEnum):
 
 
 def generator(stream: Stream, seed: int, index: int) -> np.random.Generator:
+    """Make a random generator that depends only on the stream, the seed and the index."""
     return np.random.default_rng([stream, seed, index])
 
 

@@ -12,6 +12,7 @@ from mifi.studies.hierarchy.spec import HierarchySpec
 
 
 def export_team(spec: HierarchySpec, team: Team) -> TrainedRun:
+    """Pack a team as a safetensors file, and as a zip that also holds its spec."""
     arrays = {name: weights for name, weights in vars(team).items() if weights is not None}
     weights = safetensors.numpy.save(arrays, {"format": "mifi-team-1"})
     buffer = io.BytesIO()
@@ -22,4 +23,5 @@ def export_team(spec: HierarchySpec, team: Team) -> TrainedRun:
 
 
 def load_team(weights: bytes) -> Team:
+    """Open the safetensors file that `export_team` made."""
     return Team(**safetensors.numpy.load(weights))

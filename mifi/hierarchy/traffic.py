@@ -72,6 +72,7 @@ def _square_distance(state: Singles, one: int, other: int) -> float:
 
 @inlined
 def find_neighbours(state: Singles, pairs: Ints) -> None:
+    """Store in `state` each aircraft's offset to its nearest neighbour among `pairs`."""
     for first in range(0, state.shape[1], WIDTH):
         store(state, NEIGHBOUR, first, OUT_OF_SIGHT)
         store(state, NEIGHBOUR_SQUARE, first, OUT_OF_SIGHT)
@@ -113,6 +114,7 @@ def find_groups(pairs: Ints, group: Ints) -> None:
 
 @inlined
 def is_violation(state: Singles, one: int, other: int, separation: float) -> bool:
+    """Say whether two aircraft are both airborne and closer than `separation`."""
     both_fly = state[AIRBORNE, one] > 0 and state[AIRBORNE, other] > 0
     return bool(both_fly and _square_distance(state, one, other) < separation * separation)
 

@@ -31,15 +31,19 @@ class Experience(Protocol):
 
 
 class Chunk(BaseModel):
+    """A file of a checkpoint that holds a stretch of some runs' replay buffer."""
+
     file: str
     run_ids: Member
     end_round: int
 
 
 class Index(BaseModel):
+    """The table of contents of a checkpoint: how far training has come, and its files."""
+
     version: Literal[1, 2] = 2
     rounds_done: int = 0
-    """With the seeds, this also places every random stream."""
+    """Random numbers follow from the seeds and this round, so their state needs no saving."""
     members: list[Member] = []
     state_file: str = ""
     environments_file: str = ""

@@ -7,6 +7,8 @@ from mifi.learning.interface import Checkpoint, CheckpointFiles, DamagedCheckpoi
 
 
 class CheckedFiles:
+    """A job's checkpoint files, whose CRC-32 is noted on writing and checked on reading."""
+
     def __init__(self, files: CheckpointFiles, resume: Checkpoint | None) -> None:
         self._files = files
         self._checksums = dict(resume.files) if resume else {}

@@ -18,6 +18,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's malloc.h
 
 @dataclass(frozen=True)
 class Device:
+    """The CPU or GPU on which a worker trains."""
+
     name: str
     """As torch takes it: `cpu` or `cuda:0`."""
     description: str
@@ -43,6 +45,7 @@ def find_device() -> Device:
 def resolve_precision(
     spec: StudySpec, algorithm: Algorithm, device: str
 ) -> Literal["float32", "bfloat16"]:
+    """Give the precision to train in, deciding `auto` by the engine and the device."""
     if spec.precision != "auto":
         return spec.precision
     return (

@@ -14,6 +14,8 @@ _LOG_SQRT_TAU = math.log(math.tau) / 2
 
 
 class Gaussian(NamedTuple):
+    """A distribution of continuous actions whose numbers are independent and normal."""
+
     mean: Tensor
     log_std: Tensor
     """(members, 1, action size)"""
@@ -29,6 +31,8 @@ class Gaussian(NamedTuple):
 
 
 class Categorical(NamedTuple):
+    """A distribution of discrete actions, each of which is one or more independent choices."""
+
     logits: Tensor
     choices: Sequence[int]
     """How many of the logits belong to each number of the action."""

@@ -53,10 +53,12 @@ class RoundReport:
 
 @dataclass(frozen=True)
 class TrainedRun:
+    """The two files that a run leaves when its training ends."""
+
     weights: bytes
     """A safetensors file, which `mifi.learning.policy.load_policy` opens."""
     model_zip: bytes
-    """Opens with `SAC.load` and its kin."""
+    """A file that Stable-Baselines3 opens, as with `SAC.load`."""
 
 
 class Checkpoint(BaseModel):
@@ -77,6 +79,8 @@ class DamagedCheckpointError(Exception):
 
 
 class CheckpointFiles(Protocol):
+    """Where a job writes the files of its checkpoints, and reads them back."""
+
     def write(self, name: str, data: bytes) -> str:
         """Store `data` durably, and return a name that no other attempt uses."""
 
@@ -118,6 +122,8 @@ class Listener(Protocol):
 
 @dataclass(frozen=True)
 class TrainingJob:
+    """The runs to train together, their device, and where their checkpoints are kept."""
+
     spec: StudySpec
     runs: Mapping[int, RunSpec]
     """By run id. On a resume, leave out those that have ended."""
@@ -132,7 +138,7 @@ class TrainingJob:
 
     @property
     def algorithm(self) -> Algorithm:
-        """The first run's."""
+        """The algorithm of the first run, which all the others share."""
         return next(iter(self.runs.values())).algorithm
 
     @property

@@ -7,6 +7,8 @@ from mifi.learning.interface import Checkpoint, Directive, RoundReport, TrainedR
 
 
 class MemoryFiles:
+    """Keeps checkpoint files in memory, for training without a store."""
+
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
 

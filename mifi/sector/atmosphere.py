@@ -19,14 +19,17 @@ _SEA_LEVEL: Air = _SEA_LEVEL_PA, _SEA_LEVEL_KG_M3
 
 
 def sound_speed_mps(flight_level: float) -> float:
+    """Give the speed of sound at a flight level of the standard atmosphere."""
     return sqrt(1.4 * _GAS_CONSTANT * _temperature_k(flight_level))
 
 
 def true_airspeed_mps(calibrated_mps: float, flight_level: float) -> float:
+    """Convert a calibrated airspeed to the true airspeed at a flight level."""
     return _equal_impact_mps(calibrated_mps, _SEA_LEVEL, _air(flight_level))
 
 
 def calibrated_airspeed_mps(true_mps: float, flight_level: float) -> float:
+    """Convert a true airspeed at a flight level to the calibrated airspeed."""
     return _equal_impact_mps(true_mps, _air(flight_level), _SEA_LEVEL)
 
 

@@ -45,6 +45,8 @@ class ErrorCurve(_Result):
 
 
 class Track(_Result):
+    """The ownship's positions through one flight."""
+
     x_nm: list[float]
     y_nm: list[float]
 
@@ -58,6 +60,8 @@ class Example(_Result):
 
 
 class SimulatorErrors(_Result):
+    """How far two simulators drift apart over time when they get the same actions."""
+
     version: Literal[1] = 1
     request: ComparisonRequest
     seconds: list[int]

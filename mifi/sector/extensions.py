@@ -40,6 +40,8 @@ Reward = Callable[[FlownStep], ArrayLike]
 
 @dataclass(frozen=True)
 class AddedSimulator:
+    """A simulator of the sector that a plug-in has registered."""
+
     start: Callable[..., Callable[[], None]]
     on_sphere: bool
 

@@ -33,6 +33,8 @@ _AIRCRAFT_AT_ONCE = 20_000
 
 @dataclass(frozen=True)
 class FlightResults(EpisodeTotals):
+    """The reward and the safety figures of each scenario that was flown."""
+
     losses_of_separation: Ints
     """How often an aircraft entered the separation minimum, during a step or at its end."""
     closest_approach_nm: Floats

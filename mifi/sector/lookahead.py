@@ -73,6 +73,8 @@ class _Model(NamedTuple):
 
 
 class LookAhead:
+    """Predicts the traffic under many candidate plans, and picks the best for each scenario."""
+
     def __init__(
         self, search: Search, traffic: Traffic, task: Task, simulator: SimulatorChoice
     ) -> None:

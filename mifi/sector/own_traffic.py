@@ -14,6 +14,8 @@ MAX_LATITUDE_DEG = 85
 
 
 class ScenarioError(ValueError):
+    """A scenario file cannot be read or flown. The message names the line, if it can."""
+
     def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(cause if line is None else f"line {line}: {cause}")
         self.line = line
@@ -24,6 +26,8 @@ class _Part(BaseModel):
 
 
 class Remark(_Part):
+    """Says why a command of a scenario file is not used, or is not flown as written."""
+
     line: int
     text: str
     """The command that the remark is about."""

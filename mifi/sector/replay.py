@@ -12,6 +12,8 @@ from mifi.sector.conditions import Wind
 
 
 class Frame(BaseModel):
+    """Where every aircraft is at one step of a replay, and what the ownship saw and did."""
+
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     x_nm: list[float]
@@ -21,7 +23,7 @@ class Frame(BaseModel):
     speed_mps: list[float]
     """True airspeed."""
     ground_speed_mps: list[float] | None = None
-    """Only in wind."""
+    """It is given only when there is wind."""
     observed: list[int]
     """The aircraft that the policy sees, nearest first."""
     intruders: list[int]
@@ -38,6 +40,8 @@ class Frame(BaseModel):
 
 
 class Replay(BaseModel):
+    """One flight through the sector, frame by frame, with its reward and safety figures."""
+
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     version: Literal[1, 2] = 2
@@ -63,8 +67,8 @@ class Replay(BaseModel):
     origin_deg: tuple[float, float] = (0, 0)
     """Latitude and longitude of x = y = 0. A degree of longitude is as wide as it is there."""
     callsigns: list[str] | None = None
-    """Of a user's own traffic."""
+    """The aircraft's names, which only a user's own traffic has."""
     first_frames: list[int] | None = None
-    """Of a user's own traffic: the frame in which each aircraft appears."""
+    """For a user's own traffic, the frame in which each aircraft appears."""
     frames: list[Frame]
     """The start, then one for each step."""

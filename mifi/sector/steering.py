@@ -36,6 +36,7 @@ def targets_of(actions: Singles, traffic: Traffic, task: Task) -> tuple[Floats, 
 
 
 def goal_bearings_rad(traffic: Traffic) -> Floats:
+    """Give the bearing from each ownship to its goal, clockwise from north."""
     east_nm, north_nm = traffic.to_goals_nm()
     bearings_rad: Floats = np.arctan2(east_nm, north_nm)
     return bearings_rad

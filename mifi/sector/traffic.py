@@ -22,6 +22,8 @@ COMMANDED_TRACK_RAD, COMMANDED_SPEED_MPS = range(2)
 
 @dataclass(frozen=True)
 class Traffic:
+    """The aircraft of a batch of scenarios, in arrays that a simulator updates in place."""
+
     state: Floats
     """(rows, aircraft)"""
     first: Ints

@@ -19,6 +19,7 @@ class Lineage(NamedTuple):
 
 
 def lineage(study: StudySpec, run: RunSpec) -> Lineage:
+    """Work out which part of its training a run can share with others, and until which round."""
     spec = study.variant(run.variant)
     lofi_rounds, handover = spec.lofi_rounds(run.lofi_percent), spec.handover(run.lofi_percent)
     trunk = (
@@ -38,7 +39,7 @@ def lineage(study: StudySpec, run: RunSpec) -> Lineage:
 
 
 def trained_steps(study: StudySpec, runs: Sequence[RunSpec]) -> dict[str, int]:
-    """By simulator, the steps planned when `runs` train together: a shared history counts once."""
+    """Count each simulator's steps when `runs` train together. A shared history counts once."""
     steps: Counter[str] = Counter()
     trunks: dict[object, int] = defaultdict(int)
     branches = set()

@@ -65,6 +65,7 @@ def read_text(text: str | bytes) -> Any:
 
 
 def write_text(values: dict[str, Any]) -> str:
+    """Write a spec's values as YAML, with the keys in their given order."""
     return yaml.dump(
         values, Dumper=_SpecDumper, sort_keys=False, default_flow_style=None, allow_unicode=True
     )

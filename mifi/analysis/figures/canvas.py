@@ -30,13 +30,17 @@ NO_EVALUATION = "No run is evaluated yet.<br>This fills in as runs finish traini
 
 @dataclass(frozen=True)
 class Table:
+    """The data behind a figure, as its CSV export has it."""
+
     columns: Sequence[str]
     rows: Callable[[], Iterable[Sequence[Value]]] = tuple
-    """Called only for an export."""
+    """It is called only when the data is exported."""
 
 
 @dataclass(frozen=True)
 class Figure:
+    """A Plotly figure, with a table of the data that it draws."""
+
     data: list[Json]
     layout: Json
     table: Table
@@ -75,6 +79,7 @@ def uid(*parts: object) -> str:
 
 
 def filtered(study: StudyResults, options: FigureOptions) -> StudyResults:
+    """Keep only the runs of the algorithms, splits and variants that the options choose."""
     wanted = (options.algorithm, options.lofi_percent, options.variant)
     if not any(wanted):
         return study
@@ -183,7 +188,7 @@ class Canvas:
             self.label(f"{plain(name)} baseline", font=self.font(11), **place)
 
     def columns(self, panels: int) -> int:
-        """As few as fill the rows that the width calls for."""
+        """Give the fewest columns of panels that fill the rows which the width calls for."""
         rows = math.ceil(panels / max(1, self.width // MIN_PANEL_PX))
         return math.ceil(panels / rows)
 

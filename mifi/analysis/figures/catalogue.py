@@ -9,6 +9,8 @@ from mifi.core.metrics import EFFECT_PREFIX
 
 @dataclass(frozen=True)
 class FigureInfo:
+    """The title of a figure, and the text that explains it."""
+
     title: str
     explanation: str
 

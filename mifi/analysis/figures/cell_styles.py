@@ -41,10 +41,12 @@ class CellStyles:
 
 
 def series_label(series: Series) -> str:
+    """Name an algorithm and its variant in a form that fits a figure."""
     return plain(series_name(*series), 48)
 
 
 def cell_label(key: CellKey) -> str:
+    """Name a cell in a figure by its algorithm, variant and split."""
     return f"{series_label(key.series)}, {split_name(key.lofi_percent)}"
 
 

@@ -39,6 +39,7 @@ DIAGNOSTICS = {
 
 
 def learning_curves(study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
+    """Draw each cell's training curve, and mark where it changes simulator."""
     canvas, views, x = Canvas("curves", options), curve_views(study, options), x_of(study, options)
     plot, chosen = (
         CurvePlot(canvas, study, options, views, X_UNITS[x]),

@@ -26,6 +26,8 @@ CLASSES: Mapping[str, str] = dict.fromkeys(ON_POLICY, "On-policy") | dict.fromke
 
 @dataclass(frozen=True)
 class HeatmapCell:
+    """What one square of a heatmap shows."""
+
     value: Spread | None
     runs: int
     recovery: Recovery | None

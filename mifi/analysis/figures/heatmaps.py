@@ -81,6 +81,7 @@ _RELATIVE = {
 
 
 def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
+    """Draw a metric by algorithm and split, as it is or relative to pure HiFi."""
     name = study.time_metric if metric == "train_seconds" else metric
     canvas, styles = Canvas(name, options, study), CellStyles(study)
     quantity = _QUANTITIES.get(name) or _Quantity.of(study.metrics[name])
@@ -149,6 +150,7 @@ def _caption(
 
 
 def why_no_gap(study: StudyResults) -> str:
+    """Say why a study has no fidelity gap to show."""
     runs = [run for run in study.runs if run.course.hifi_start and study.switches(run.key.variant)]
     if not runs:
         return NO_SWITCH

@@ -30,6 +30,7 @@ ROW_PX = 24
 
 
 def gain_intervals(study: StudyResults, options: FigureOptions) -> Figure:
+    """Draw each split's gain over pure HiFi, with its confidence interval."""
     canvas, shown, styles = Canvas("gains", options), filtered(study, options), CellStyles(study)
     columns = [*styles.columns, "gain_percent", "low", "high", "n", "significant"]
     points = points_of(study, options, "gain", 100)

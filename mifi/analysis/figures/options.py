@@ -18,6 +18,8 @@ Position = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 
 class FigureOptions(BaseModel):
+    """What a reader can choose about a figure: its filters, axes, range and look."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     theme: ThemeName = "light"
@@ -52,4 +54,4 @@ class FigureOptions(BaseModel):
     score: TeamScore = "performance"
     """What a hierarchy study's figures show."""
     scale: Literal["linear", "log"] = "linear"
-    """Of their y axis."""
+    """The scale of the y axis in a hierarchy study's figures."""

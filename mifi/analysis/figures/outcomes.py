@@ -45,6 +45,7 @@ def pareto_front(costs: Sequence[float], rewards: Sequence[float]) -> list[int]:
 
 
 def pareto(study: StudyResults, options: FigureOptions) -> Figure:
+    """Draw each cell's evaluation reward against its cost, with the Pareto front."""
     canvas, by_time, styles = (
         Canvas("pareto", options),
         options.cost == "train_seconds",

@@ -29,6 +29,8 @@ Y_TITLES = {
 
 @dataclass(frozen=True)
 class Point:
+    """One cell's value in a figure, with the ends of its error bar."""
+
     key: CellKey
     value: float
     low: float | None
@@ -46,6 +48,7 @@ class Point:
 def points_of(
     study: StudyResults, options: FigureOptions, measure: str, factor: float
 ) -> list[Point]:
+    """Make a point of the measure for each chosen cell that has it, scaled by `factor`."""
     cells = filtered(study, options).by_cell
     if measure != "gain":
         spreads = {key: spread_of(runs, measure) for key, runs in cells.items()}
@@ -75,10 +78,12 @@ def points_of(
 
 
 def weak_notes(study: StudyResults, points: Sequence[Point]) -> list[str]:
+    """Give the footnote on cells that do not beat the first baseline, if a point needs it."""
     return [weak_note(study)] if any(point.weak for point in points) else []
 
 
 def around(key: CellKey, spread: Spread, factor: float, filled: bool = True) -> Point:
+    """Make a point at the mean, with a bar of one standard deviation to either side."""
     low = high = None
     if spread.std is not None:
         low, high = factor * (spread.mean - spread.std), factor * (spread.mean + spread.std)
@@ -86,6 +91,7 @@ def around(key: CellKey, spread: Spread, factor: float, filled: bool = True) -> 
 
 
 def split_axis(canvas: Canvas, splits: Sequence[float]) -> Json:
+    """Make an axis for the LoFi share, with ticks at the study's splits."""
     room = _spacing(splits) / 2
     return canvas.axis(
         "LoFi share of training (%)",
@@ -96,6 +102,7 @@ def split_axis(canvas: Canvas, splits: Sequence[float]) -> Json:
 
 
 def value_axis(canvas: Canvas, title: str, from_zero: bool = True) -> Json:
+    """Make an axis for the points' values, which by default includes zero."""
     zero = {"zeroline": True, "zerolinecolor": canvas.theme.muted, "rangemode": "tozero"}
     return canvas.axis(title, uirevision=title, **(zero if from_zero else {}))
 
@@ -103,11 +110,13 @@ def value_axis(canvas: Canvas, title: str, from_zero: bool = True) -> Json:
 def side_by_side(
     points: Sequence[Point], splits: Sequence[float], index: int, among: int
 ) -> list[float]:
+    """Give the points' x positions, shifted so that the series at one split do not overlap."""
     shift = (index - (among - 1) / 2) * min(0.14, 0.7 / among) * _spacing(splits)
     return [point.key.lofi_percent + shift for point in points]
 
 
 def marker(canvas: Canvas, colour: str, symbol: str) -> Json:
+    """Give the Plotly style of a point's marker."""
     size = 7 if canvas.narrow else 9
     return {
         "symbol": symbol,
@@ -120,6 +129,7 @@ def marker(canvas: Canvas, colour: str, symbol: str) -> Json:
 def series_marks(
     canvas: Canvas, styles: CellStyles, series: Series, points: Sequence[Point], x: Sequence[float]
 ) -> None:
+    """Add the points of one algorithm and variant to the canvas, with a legend entry."""
     look, group = (
         (canvas.theme.algorithm(series.algorithm), styles.symbol(series)),
         identity("", series),
@@ -136,6 +146,7 @@ def marks(
     colour: str,
     symbol: str,
 ) -> Json:
+    """Give the fields of a Plotly trace that draws the points with error bars and hover text."""
     fills = [colour if p.filled and not p.modelled else canvas.theme.surface for p in points]
     dash = styles.dash(points[0].key.variant) if points else "solid"
     return {

@@ -26,11 +26,13 @@ _Shares = tuple[Integers, Floats]
 
 
 def mixes(run: RunResult) -> bool:
+    """Say whether a run is planned to train in both simulators."""
     plan = run.course.plan
     return plan is not None and 0 < plan.lofi_steps < plan.steps
 
 
 def lofi_shares(study: StudyResults, options: FigureOptions) -> Figure:
+    """Draw LoFi's share of the episodes and of the replay buffer over training."""
     options = options.model_copy(update={"panels": "algorithm"})
     canvas, shown = Canvas("lofi_share", options), filtered(study, options).where(mixes)
     panels = Panels(canvas, study, options)

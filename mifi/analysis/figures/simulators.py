@@ -13,6 +13,7 @@ _LINES = {"mean": ("Mean", "solid"), "p95": ("95th percentile", "dash")}
 
 
 def error_curves(comparison: SimulatorErrors, options: FigureOptions) -> Figure:
+    """Draw how far two simulators drift apart over time, beside a typical flight."""
     canvas = Canvas("simulators", options)
     y_axes = [
         canvas.axis(f"Error ({unit})", rangemode="tozero", exponentformat="power")

@@ -29,6 +29,8 @@ DASHES = ("solid", "7px,4px", "2px,3px", "9px,3px,2px,3px", "14px,6px", "9px,3px
 
 @dataclass(frozen=True)
 class Theme:
+    """The colours of the figures on a light or a dark page."""
+
     text: str
     muted: str
     axis: str
@@ -46,11 +48,11 @@ class Theme:
     studies: Sequence[str]
 
     def lofi(self, lofi_percent: float) -> str:
-        """An unknown split is off the scale."""
+        """Give a split's colour on the LoFi scale, or the muted one if the split is unknown."""
         return on_scale(self.lofi_scale, lofi_percent / 100) if lofi_percent >= 0 else self.muted
 
     def algorithm(self, name: str) -> str:
-        """One that only a log names has a colour that follows from that name."""
+        """An algorithm that is known only from a log gets a colour by its name."""
         return self.algorithms.get(name) or self.studies[crc32(name.encode()) % len(self.studies)]
 
 
@@ -99,6 +101,7 @@ def on_scale(scale: Sequence[str], position: float) -> str:
 
 
 def translucent(colour: str, opacity: float) -> str:
+    """Give a colour an opacity, as a CSS `rgba` value."""
     return "rgba({},{},{},{})".format(*_channels(colour), opacity)
 
 

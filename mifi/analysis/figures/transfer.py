@@ -26,6 +26,7 @@ NOT_YET = "No run is near its switch yet.<br>This fills in as runs reach it."
 
 
 def aligned_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, CellView]:
+    """Give the view of each cell that switches, with episodes counted from the switch."""
     # A run has no place here until its switch episode is known.
     shown = _switching(study, options).where(lambda run: run.course.is_settled)
     if not shown.runs:
@@ -65,6 +66,7 @@ def _span(shown: StudyResults) -> tuple[float, float]:
 
 
 def transfer_view(study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
+    """Draw the reward curves aligned on the switch, with their penalties and recoveries."""
     options = options.model_copy(update={"metric": "reward"})
     canvas, views = Canvas("transfer", options), aligned_views(study, options)
     plot = CurvePlot(canvas, study, options, views, "episodes")

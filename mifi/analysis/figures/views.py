@@ -55,7 +55,7 @@ class Track:
         return self.runs[0].course
 
     def episodes(self, smoothing: int) -> range:
-        """Those to load: the visible ones, and as far beyond as their averages reach."""
+        """The episodes to load: the visible ones, and as far beyond as their averages reach."""
         margin = smoothing / 2 + 1
         last = min(self.stop + margin, self.course.episodes)
         return range(max(0, math.floor(self.start - margin)), math.ceil(last))
@@ -132,6 +132,7 @@ class CellView:
 
 
 def by_course(runs: Iterable[RunResult]) -> list[list[RunResult]]:
+    """Group the runs whose episodes lie at the same steps, so that they can share an axis."""
     alike = defaultdict(list)
     for run in runs:
         alike[run.course, run.course.even or run.course.record.milestones].append(run)
@@ -139,7 +140,7 @@ def by_course(runs: Iterable[RunResult]) -> list[list[RunResult]]:
 
 
 def curves_of(study: StudyResults) -> list[Curve]:
-    """Those that any of its runs has, the reward first."""
+    """List the curves that any of the study's runs has, with the reward first."""
     kinds = dict.fromkeys(run.course.curves for run in study.runs)
     return list({curve.name: curve for curves in kinds for curve in curves}.values())
 
@@ -162,6 +163,7 @@ def x_of(study: StudyResults, options: FigureOptions) -> str:
 
 
 def curve_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, CellView]:
+    """Work out which runs and episodes each cell's curve shows, and how it is smoothed."""
     views, name, x = {}, chosen_curve(study, options).name, x_of(study, options)
     for key, runs in filtered(study, options).by_cell.items():
         tracks = [
@@ -194,12 +196,14 @@ def _scale(runs: Sequence[RunResult], x: str) -> Scale | None:
 
 
 def x_title(study: StudyResults, x: str) -> str:
+    """Give the title of an axis of training episodes, steps or time."""
     if x == "time":
         return f"{METRICS[study.time_metric].label} (min)"
     return f"Training ({x})"
 
 
 def y_title(curve: Curve) -> str:
+    """Give the title of the axis on which a curve's values are drawn."""
     label = plain(curve.label)
     return f"{label} ({plain(curve.unit)})" if curve.unit else f"{label} per episode"
 

@@ -19,22 +19,27 @@ Sampler = Callable[[np.random.Generator, Shape], NDArray[Any]]
 
 
 def normal(generator: np.random.Generator, shape: Shape) -> NDArray[np.float32]:
+    """Draw from the standard normal distribution."""
     return generator.standard_normal(shape, np.float32)
 
 
 def gumbel(generator: np.random.Generator, shape: Shape) -> NDArray[np.float32]:
+    """Draw the Gumbel noise with which discrete actions are sampled."""
     return generator.gumbel(size=shape).astype(np.float32)
 
 
 def uniform_action(generator: np.random.Generator, shape: Shape) -> NDArray[np.float32]:
+    """Draw actions uniformly between −1 and 1."""
     return generator.uniform(-1, 1, shape).astype(np.float32)
 
 
 def fraction(generator: np.random.Generator, shape: Shape) -> NDArray[np.float64]:
+    """Draw uniformly from 0 up to, but not including, 1."""
     return generator.random(shape)
 
 
 def permutation(generator: np.random.Generator, shape: Shape) -> NDArray[np.int64]:
+    """Draw random orders of the indices along the last axis."""
     return generator.permuted(np.broadcast_to(np.arange(shape[-1]), shape), axis=-1)
 
 

@@ -20,6 +20,8 @@ Settings = TypeVar("Settings", bound=Common)
 
 @dataclass(frozen=True)
 class Setup:
+    """What a cohort's learner needs to know besides its hyperparameters and weights."""
+
     seeds: Sequence[int]
     """One per member."""
     n_envs: int

@@ -151,6 +151,8 @@ class Td3Learner(OffPolicyLearner[OffPolicy]):
 
 
 class SacLearner(OffPolicyLearner[SAC]):
+    """Soft actor-critic for all the members of a cohort at once."""
+
     noise_per_sample = 2  # for the batch's observations, then for those that follow
 
     def __init__(self, settings: SAC, setup: Setup, weights: Mapping[str, Tensor]) -> None:

@@ -35,6 +35,8 @@ class Rollout(NamedTuple):
 
 
 class OnPolicyLearner(Learner[Settings]):
+    """What A2C and PPO share: they gather a rollout, and learn from it once it is full."""
+
     def __init__(self, settings: Settings, setup: Setup, weights: Mapping[str, Tensor]) -> None:
         super().__init__(settings, setup, weights)
         self._optimizer = self.optimizers["policy"] = self._new_optimizer()
@@ -144,6 +146,8 @@ class OnPolicyLearner(Learner[Settings]):
 
 
 class A2cLearner(OnPolicyLearner[A2C]):
+    """A2C, which makes one update from each whole rollout."""
+
     def _new_optimizer(self) -> Optimizer:
         if not self.settings.use_rms_prop:
             return super()._new_optimizer()
@@ -164,6 +168,8 @@ class A2cLearner(OnPolicyLearner[A2C]):
 
 
 class PpoLearner(OnPolicyLearner[PPO]):
+    """PPO, which learns from each rollout in several epochs of shuffled minibatches."""
+
     def __init__(self, settings: PPO, setup: Setup, weights: Mapping[str, Tensor]) -> None:
         super().__init__(settings, setup, weights)
         size = settings.n_steps * setup.lanes

@@ -105,6 +105,8 @@ class Optimizer(ABC):
 
 
 class Adam(Optimizer):
+    """The Adam optimiser over a cohort's flat weights, through torch's fused kernel."""
+
     def __init__(self, weights: Weights, learning_rates: Tensor, eps: float = 1e-8) -> None:
         super().__init__(weights, learning_rates, eps)
         self.moments["means"] = weights.zeros()
@@ -136,9 +138,11 @@ class Adam(Optimizer):
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
+    """Put `prefix/` in front of each tensor's name."""
     return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
+    """Take the tensors whose names begin with `prefix/`, and remove that from their names."""
     start = f"{prefix}/"
     return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}

@@ -11,6 +11,8 @@ _DECAY, _REST, _ROOT = np.array([0.99, 0.01, 0.5], np.float32)
 
 
 class RMSprop(Optimizer):
+    """The RMSprop optimiser over a cohort's flat weights, which A2C uses by default."""
+
     def _step(self) -> None:
         flats = (self.weights.master, self.gradients, self.moments["squares"])
         weights, gradients, squares = (flat.all for flat in flats)

@@ -50,6 +50,8 @@ class SpacesEnv(VecEnv):
 
 
 class CurriculumEnv(SpacesEnv):
+    """Presents a run's environments, which follow its schedule, as an SB3 `VecEnv`."""
+
     def __init__(self, environments: TrainingEnvironments, n_envs: int, round_length: int) -> None:
         super().__init__(environments.spaces, n_envs)
         self._environments, self._round_length = environments, round_length

@@ -33,6 +33,7 @@ _DEG_PER_NM = degrees(1 / EARTH_RADIUS_NM)
 
 
 def start(traffic: Traffic, task: Task) -> Callable[[], None]:
+    """Create the traffic in BlueSky, and return a function that flies it for one step."""
     track_deg = np.degrees(traffic.state[TRACK_RAD]) % 360
     fleet = create_fleet(
         latitude_deg=traffic.state[Y_NM] * _DEG_PER_NM,

@@ -23,6 +23,7 @@ ON_SPHERE = False
 
 
 def start(traffic: Traffic, task: Task) -> Callable[[], None]:
+    """Return a function that flies the traffic for one step, with instant turns on a plane."""
     return partial(_fly, traffic.state, traffic.first, traffic.commands, task.step_seconds)
 
 

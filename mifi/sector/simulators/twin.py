@@ -26,6 +26,7 @@ TURN_ACCELERATION_MPS2 = 9.80665 * tan(radians(BANK_DEG))
 
 
 def start(traffic: Traffic, task: Task) -> Callable[[], None]:
+    """Return a function that flies the traffic for one step, as BlueSky would."""
     task.check_twin_matches()
     return partial(
         _fly, traffic.state, traffic.first, traffic.commands, task.step_seconds, task.speed_cap_mps

@@ -20,6 +20,7 @@ PRESETS = {
 
 
 def preset_values(name: object) -> dict[str, Any]:
+    """Read the values of a preset. An unknown name is refused with a list of the presets."""
     key = lower(name)
     if not isinstance(key, str) or key not in PRESETS:
         raise refuse("preset", f"should be one of {', '.join(PRESETS)} (got {name!r:.60})")

@@ -55,6 +55,7 @@ def by_generation(
 
 
 def against_noise(study: HierarchyResults, options: FigureOptions) -> Figure:
+    """Draw each mode's score against the offset of the noise."""
     plot = _Plot("noise", "noise_offset", study, options)
     if not study.spec.noise_offsets:
         return plot.empty("This study has no noise experiment.<br>Clone it and set noise_offsets.")

@@ -10,7 +10,7 @@ from mifi.studies.hierarchy.spec import Mode
 SECONDS_PER_HIFI_CALL = 0.02
 """The paper's charge for one ADS-B message."""
 CONVERGED_WITHIN = 1000.0
-"""Of performance: one violation."""
+"""The tolerance on performance, which is the cost of one violation."""
 
 MODE_NAMES: dict[Mode, str] = {"hierarchy": "Hierarchy", "hifi_only": "HiFi only"}
 TEAM_METRICS = {
@@ -52,6 +52,7 @@ TEAM_METRICS = {
 
 
 def modelled_seconds(evaluation: TeamEvaluation) -> float:
+    """Add the paper's cost of each HiFi call to a rollout's measured time."""
     return evaluation.measured_seconds + SECONDS_PER_HIFI_CALL * evaluation.score.hifi_calls
 
 

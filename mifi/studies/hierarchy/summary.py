@@ -16,6 +16,8 @@ from mifi.studies.hierarchy.spec import MODES, HierarchySpec, Mode
 
 @dataclass(frozen=True)
 class TeamResult:
+    """One run of a hierarchy study, with its evaluation once it has one."""
+
     run_id: int
     mode: Mode
     seed: int
@@ -24,6 +26,8 @@ class TeamResult:
 
 @dataclass(frozen=True)
 class HierarchyResults:
+    """What the analysis knows of a hierarchy study: its runs, and direct flight."""
+
     spec: HierarchySpec
     runs: Sequence[TeamResult]
     """All of them, evaluated or not."""
@@ -46,7 +50,7 @@ class HierarchyCell(Result):
     lofi_calls: Spread | None
     clean_share: Spread | None
     measured_seconds: Spread | None = None
-    """Like the next two, only without noise."""
+    """This and the next two fields are given only for the cell without noise."""
     modelled_seconds: Spread | None = None
     converged_generation: Spread | None = None
     """Over the runs that converged, which its `n` counts."""
@@ -59,9 +63,9 @@ class HierarchyAnswer(Result):
     performance_gain: float
     """The hierarchy's performance minus that of HiFi only."""
     p: float | None
-    """Of a t-test paired by seed. Null with fewer than three seeds."""
+    """The p-value of a t-test paired by seed. Null with fewer than three seeds."""
     hifi_call_ratio: float | None
-    """Like the next two, HiFi only ÷ hierarchy."""
+    """This and the next two fields divide HiFi only's figure by the hierarchy's."""
     measured_ratio: float | None
     modelled_ratio: float | None
     title: str

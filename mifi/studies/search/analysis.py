@@ -20,17 +20,19 @@ _Y_TITLE = "Validation reward in LoFi"
 
 
 class TrialResult(Measured):
+    """One trial of a search: its state, its values and how it scored."""
+
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     number: int
     state: str
     run_ids: list[int]
     hyperparameters: dict[str, Any] | None
-    """Those that are searched. Null until a worker takes the trial."""
+    """The values of the searched hyperparameters. Null until a worker takes the trial."""
     validation_reward: float | None
     """Mean over its seeds, in the low-fidelity simulator."""
     metrics: dict[str, float | None]
-    """The task's, likewise. Null where not measured."""
+    """The task's metrics, averaged in the same way. Null where not measured."""
     failure: str | None
 
     @property
@@ -56,6 +58,7 @@ def left_out(trials: Sequence[TrialResult]) -> str:
 
 
 def scores_in_order(spec: SearchSpec, trials: Sequence[TrialResult], view: FigureOptions) -> Figure:
+    """Draw each trial's score by its number, with a line for the best so far."""
     canvas, table = Canvas("scores", view), trial_table(spec, trials)
     if not (scored := _scored(trials)):
         return canvas.empty(NO_SCORE, table.columns)
@@ -83,6 +86,7 @@ def scores_in_order(spec: SearchSpec, trials: Sequence[TrialResult], view: Figur
 
 
 def scores_by_value(spec: SearchSpec, trials: Sequence[TrialResult], view: FigureOptions) -> Figure:
+    """Draw the trials' scores against each searched hyperparameter."""
     canvas, table = Canvas("hyperparameters", view), trial_table(spec, trials)
     if not (scored := _scored(trials)):
         return canvas.empty(NO_SCORE, table.columns)
@@ -99,6 +103,8 @@ def scores_by_value(spec: SearchSpec, trials: Sequence[TrialResult], view: Figur
 
 
 def trial_table(spec: SearchSpec, trials: Sequence[TrialResult]) -> Table:
+    """Make a table with each trial's state, values, score and metrics."""
+
     def cell(value: Any) -> Any:
         return str(value) if isinstance(value, list | bool) else value
 

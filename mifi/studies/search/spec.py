@@ -48,10 +48,12 @@ _SHARED = {"total_steps", "n_envs", "engine", "precision", "low_fidelity", "task
 
 
 def trial_variant(number: int) -> str:
+    """Give the name of the variant under which a trial's runs are stored."""
     return f"trial-{number}"
 
 
 def trial_number(variant: str) -> int:
+    """Give the number of the trial that a variant's name stands for."""
     return int(variant.removeprefix("trial-"))
 
 

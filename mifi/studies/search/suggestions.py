@@ -21,13 +21,16 @@ _SIGNIFICANT_DIGITS = 4
 
 @dataclass(frozen=True)
 class Tried:
+    """An earlier trial, as the sampler is told of it."""
+
     values: Values
     ended: bool
     score: float | None
-    """None for one that ended is a failure, which the sampler then steers away from."""
+    """A trial that ended without a score has failed, and the sampler steers away from it."""
 
 
 def suggest(spec: SearchSpec, number: int, earlier: Sequence[Tried]) -> dict[str, Any]:
+    """Ask Optuna for the values of trial `number`, given the earlier trials."""
     import optuna
     from optuna.trial import TrialState, create_trial
 

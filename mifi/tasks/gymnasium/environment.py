@@ -17,6 +17,8 @@ from mifi.tasks.hosted.task import Wrap
 
 
 class GymnasiumEnvironment(Adapter):
+    """Adapts one Gymnasium environment, with its wrappers, to what a batch needs."""
+
     def __init__(
         self, spec: EnvSpec, wraps: Sequence[Wrap], metrics: Sequence[InfoMetric], drawn: bool
     ) -> None:

@@ -12,6 +12,8 @@ from mifi.tasks.hosted.environment import Host
 
 
 class HostedBatch(Batch):
+    """A batch whose rows are separate environments, which a host runs."""
+
     def __init__(self, host: Host, metric_names: Sequence[str]) -> None:
         self.host, self._metric_names = host, metric_names
         self._present: Sequence[Any] = ()

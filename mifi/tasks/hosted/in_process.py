@@ -13,6 +13,8 @@ ENVIRONMENT_BYTES = 128 * 2**10
 
 
 class InProcess:
+    """A host that runs its environments one after another in the caller's own process."""
+
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._environments: dict[int, Environment] = {}

@@ -23,6 +23,7 @@ def without_module(name: str) -> str:
 
 
 def not_registered(name: str, known: Iterable[str], kind: str) -> ValueError:
+    """Make the error for an unknown name. It suggests a close one, and how to add one."""
     close = get_close_matches(name, known, n=1, cutoff=0.7)
     hint = f"did you mean {close[0]}? To add one, " if close else "to add one, "
     return ValueError(f"{name} is not a registered {kind}; {hint}{HOW_TO_LIST}")

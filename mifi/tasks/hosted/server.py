@@ -41,6 +41,8 @@ class End:
 
 @dataclass(frozen=True)
 class Failure:
+    """An error in another process, as text that can be sent through a pipe."""
+
     cause: str
 
     @classmethod
@@ -50,6 +52,7 @@ class Failure:
 
 
 def serve(parent: Connection) -> None:
+    """Fork and end environments' processes as the parent asks, until its pipe closes."""
     faulthandler.enable()
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     children: set[int] = set()
@@ -97,7 +100,7 @@ def _fork(request: Fork, parent: Connection) -> int | Failure:
 
 
 def _end(pid: int) -> int:
-    """Its group holds whatever the environment has started."""
+    """End an environment's process group, which holds whatever the environment has started."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

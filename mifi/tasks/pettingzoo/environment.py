@@ -13,6 +13,8 @@ from mifi.tasks.hosted.task import Wrap
 
 
 class PettingZooEnvironment(Adapter):
+    """Adapts one parallel PettingZoo environment, giving each agent a place."""
+
     def __init__(
         self,
         make: Callable[..., Any],
