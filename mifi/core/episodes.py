@@ -69,7 +69,7 @@ class Environments:
         self._rewards[rows], self.agents_seen[rows] = 0, self.alive[rows].sum(1)
         if not self.agents_seen[rows].all():
             raise SimulatorError(f"{self.label} began an episode with no agent")
-        return self._numbers("an observation", observations, rows, self.spaces.observation_size)
+        return self._observations(observations, rows)
 
     def step(self, rows: Ints, actions: Singles) -> Outcome:
         """`actions` are (rows, agents, action size), and are clipped to their space."""
@@ -78,18 +78,18 @@ class Environments:
         if spaces.agents > 1:
             given = given.reshape(len(rows), spaces.agents, *given.shape[1:])
         seen, earned, *flags = self._call("step", self.batch.step, rows, given)
-        observations = self._numbers("an observation", seen, rows, spaces.observation_size)
         rewards = self._numbers("a reward", earned, rows)
         if spaces.agents > 1:
             rewards *= self.alive[rows]
         self._rewards[rows] += rewards[:, 0] if spaces.agents == 1 else rewards.sum(1, np.float64)
         if not any(flag is not False and np.count_nonzero(flag) for flag in flags):
-            return Outcome(observations, rewards)
+            return Outcome(self._observations(seen, rows), rewards)
 
         alive = self.alive[rows]
         terminated, truncated, joined = (self._flags(flag, rows) for flag in flags)
         if (joined & alive).any():
             raise SimulatorError(f"{self.label} let an agent join in a place that was not empty")
+        observations = self._observations(seen, rows, joined)
         terminated, truncated = terminated & alive, truncated & alive & ~terminated
         self.alive[rows] = alive = alive & ~(terminated | truncated) | joined
         self.agents_seen[rows] += joined.sum(1)
@@ -103,10 +103,13 @@ class Environments:
         given |= self._call("reporting its metrics", self.batch.metrics, rows)
         if lacking := [name for name in self._metrics if name not in given]:
             raise SimulatorError(f"{self.label} ended an episode without {', '.join(lacking)}")
-        return {
+        scores = {
             name: self._call(f"reporting {name}", _shaped, given[name], np.float64, (len(rows),))
             for name in ("reward", *self._metrics)
         }
+        if not np.isfinite(scores["reward"]).all():
+            raise SimulatorError(f"{self.label} reported a reward that is NaN or infinite")
+        return scores
 
     def play(
         self, policy: Policy, stream: Stream, seed: int, episodes: range
@@ -173,6 +176,13 @@ class Environments:
             raise SimulatorError.of(self.label, doing, error) from error
         finally:
             self._watchdog.call = None
+
+    def _observations(self, given: ArrayLike, rows: Ints, joined: Flags | bool = False) -> Singles:
+        """An empty place shows zeros, since the batch may leave an earlier episode's in it."""
+        observations = self._numbers("an observation", given, rows, self.spaces.observation_size)
+        if self.spaces.agents > 1:
+            observations[~(self.alive[rows] | joined)] = 0
+        return observations
 
     def _numbers(self, what: str, given: ArrayLike, rows: Ints, *shape: int) -> Singles:
         shape = (len(rows), self.spaces.agents, *shape)

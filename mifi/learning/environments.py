@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mifi.core.episodes import Environments, Flags, Outcome
+from mifi.core.episodes import Environments, Flags, Outcome, SimulatorError
 from mifi.core.simulator import Simulator
 from mifi.core.spaces import Singles
 from mifi.core.streams import Ints, Starts, Stream
@@ -93,6 +93,7 @@ class TrainingEnvironments:
             own = actions if len(self._groups) == 1 else actions[group.places]
             outcomes.append(outcome := group.simulator.step(group.rows, own))
             if outcome.ended is not None and outcome.ended.any():
+                self._check_ending(group.simulator, outcome)
                 self._end(group.simulator, group.places[outcome.ended])
             group.seconds += perf_counter() - began
         outcome = outcomes[0] if len(outcomes) == 1 else self._merged(outcomes)
@@ -115,7 +116,10 @@ class TrainingEnvironments:
 
         lengths = self._open_lengths()
         del self._actions[: len(self._actions) - lengths.max()]
-        self._simulator_at(longest := int(lengths.argmax())).check_length(lengths[longest])
+        simulator = self._simulator_at(longest := int(lengths.argmax()))
+        simulator.check_length(lengths[longest])
+        if self._spec.description.episode_steps and lengths[longest]:
+            raise self._uneven(simulator)
         numbers = np.where(
             self._episodes == _NONE, self._begun.repeat(self._n_envs), self._episodes
         )
@@ -193,6 +197,19 @@ class TrainingEnvironments:
             starts = Starts(Stream.TRAINING, self._seeds[at], self._episodes[at])
             self._observations[at] = group.simulator.reset(group.rows, starts)
             self._round_usage[at, 1, self._levels[at]] += (perf_counter() - began) / len(at)
+
+    def _check_ending(self, simulator: Environments, outcome: Outcome) -> None:
+        """A replay buffer that trusts `episode_steps` would bootstrap across any other end."""
+        if steps := self._spec.description.episode_steps:
+            terminates = self.spaces.agents == 1 and np.count_nonzero(outcome.terminated)
+            if terminates or self.steps_done % steps:
+                raise self._uneven(simulator)
+
+    def _uneven(self, simulator: Environments) -> SimulatorError:
+        return SimulatorError(
+            f"{simulator.label} did not truncate an episode after {self._spec.round_length} steps, "
+            "as its task's episode_steps says; leave that None if episodes can end otherwise"
+        )
 
     def _end(self, simulator: Environments, places: Ints) -> None:
         self._log.add(

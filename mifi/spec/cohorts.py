@@ -111,7 +111,7 @@ def _network_weights(spec: StudySpec, algorithm: Algorithm) -> int:
 def _learner_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
     chosen = spec.hyperparameters.of(algorithm)
     task = spec.description
-    stored_once = task.episode_steps and spec.engine_of(algorithm) == "cohort"
+    stored_once = task.episode_steps and task.agents == 1 and spec.engine_of(algorithm) == "cohort"
     row = task.agents * (task.observation_size * (1 if stored_once else 2) + task.action_size + 4)
     if isinstance(chosen, OffPolicy):
         networks, batch = 1 + chosen.policy_kwargs.n_critics, 2 * chosen.batch_size
@@ -119,7 +119,7 @@ def _learner_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
     else:
         rollout = chosen.n_steps * spec.n_envs
         networks = 2
-        batch = min(chosen.batch_size, rollout) if isinstance(chosen, PPO) else rollout
+        batch = min(chosen.batch_size, rollout) if isinstance(chosen, PPO) else rollout * task.agents
         rows = 3 * rollout  # copied at a branch and at a checkpoint
     # Weights, gradients, two moments and a target, likewise copied.
     weights = 15 * networks * _network_weights(spec, algorithm)

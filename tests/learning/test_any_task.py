@@ -1,10 +1,12 @@
 """Both engines on a task whose episodes end when they will, with any spaces and agents."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import stable_baselines3
+from stable_baselines3.common.buffers import ReplayBuffer
 
 from mifi.core.episodes import SimulatorError
 from mifi.core.simulator import Simulator
@@ -13,6 +15,7 @@ from mifi.learning.cohort.replay_buffer import AnyEpisodeBuffer
 from mifi.learning.interface import Directive
 from mifi.learning.memory import MemoryFiles
 from mifi.learning.policy import load_policy
+from mifi.learning.sb3.state import BufferRounds
 from mifi.learning.timing import step_seconds
 from mifi.spec import SpecError
 from tests.learning.training import run, walking
@@ -120,6 +123,45 @@ def test_what_an_empty_place_shows_changes_no_on_policy_update(monkeypatch):
 
     monkeypatch.setattr(Walkers, "_observe", with_junk)
     assert run(spec, [0]).trained[0].weights == plain.trained[0].weights
+
+
+def test_leftovers_in_empty_places_do_not_restart_a_branch(monkeypatch):
+    spec, observe = walking("A2C", "task.agents=8", "lofi_percent=[50, 100]"), Walkers._observe
+
+    def with_leftovers(batch, rows):
+        empty = (batch.age[rows] < 0) | (batch.age[rows] > batch.task.limit)
+        return observe(batch, rows) + (rows[:, None] * empty).reshape(-1, 1)
+
+    monkeypatch.setattr(Walkers, "_observe", with_leftovers)
+    assert run(spec).trained[3].weights == run(spec, [3]).trained[3].weights
+
+
+def test_a_restart_on_sb3_leaves_a_termination_as_it_is():
+    spaces = Walk().spaces(CALM)
+    buffer = ReplayBuffer(4, spaces.observation, spaces.action, "cpu", n_envs=2)
+    seen = np.zeros((2, 2))
+    buffer.add(seen, seen, np.zeros((2, 3)), np.zeros(2), np.array([True, False]), [{}, {}])
+    BufferRounds(buffer, 1).truncate_newest(np.array([True, True]))
+    assert (buffer.dones[0].tolist(), buffer.timeouts[0].tolist()) == ([1, 1], [0, 1])
+
+
+@pytest.mark.parametrize("episode_steps", [1, 20])
+def test_a_task_that_misstates_its_episodes_length_fails(episode_steps, monkeypatch):
+    describe = Walk.describe
+    monkeypatch.setattr(
+        Walk, "describe", lambda *given: replace(describe(*given), episode_steps=episode_steps)
+    )
+    with pytest.raises(SimulatorError, match=f"truncate an episode after {episode_steps} steps"):
+        run(walking("SAC"), [0])
+
+
+def test_an_episodes_reward_must_be_finite(monkeypatch):
+    metrics = Walkers.metrics
+    monkeypatch.setattr(
+        Walkers, "metrics", lambda batch, rows: metrics(batch, rows) | {"reward": rows * np.nan}
+    )
+    with pytest.raises(SimulatorError, match="windy reported a reward that is NaN"):
+        run(walking("A2C"), [0])
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,8 @@ class BufferRounds:
     def truncate_newest(self, environments: Flags) -> None:
         """No return shall reach past the newest step of these."""
         newest = self._buffer.pos - 1
-        self._buffer.dones[newest, environments] = self._buffer.timeouts[newest, environments] = 1
+        still_open = environments & (self._buffer.dones[newest] == 0)
+        self._buffer.dones[newest, still_open] = self._buffer.timeouts[newest, still_open] = 1
 
     def oldest_round(self, rounds_done: int) -> int:
         overwritten = max(self._steps_added(rounds_done) - self._buffer.buffer_size, 0)
