@@ -126,7 +126,7 @@ def test_what_an_empty_place_shows_changes_no_on_policy_update(monkeypatch):
 
 
 def test_leftovers_in_empty_places_do_not_restart_a_branch(monkeypatch):
-    spec, observe = walking("A2C", "task.agents=8", "lofi_percent=[50, 100]"), Walkers._observe
+    spec, observe = walking("A2C", "task.agents=9", "lofi_percent=[50, 100]"), Walkers._observe
 
     def with_leftovers(batch, rows):
         empty = (batch.age[rows] < 0) | (batch.age[rows] > batch.task.limit)

@@ -87,6 +87,8 @@ def test_a_broken_plugin_is_named_and_spares_the_sector(entry, source, reason, f
         ("unlisted.inner:Pendulum-v1", {}, "high_fidelity"),
         ({"name": "Faulty-v0", "parameters": {"fault": ["unlisted:Env-v0"]}}, {}, "high_fidelity"),
         ({"name": "Pendulum-v1", "parameters": {"id": "unlisted:Env-v0"}}, {}, "high_fidelity"),
+        ({"name": "Faulty-v0", "parameters": {"fault": "unlisted:"}}, {}, "high_fidelity"),
+        ({"name": "Faulty-v0", "parameters": {"fault": "unlisted:3 D-v0"}}, {}, "high_fidelity"),
         ("Pendulum-v1", {"wrappers": "unlisted:setup"}, "task.wrappers"),
         ("Pendulum-v1", {"wrappers": "unlisted.Wrapper"}, "task.wrappers"),
         ("Pendulum-v1", {"name": "unlisted"}, "task.name"),

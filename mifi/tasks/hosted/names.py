@@ -11,7 +11,8 @@ from pydantic import JsonValue
 
 from mifi.core.plugins import HOW_TO_LIST, plugin_modules
 
-_IMPORT_PATH = re.compile(r"\s*(([A-Za-z_]\w*)[\w.]*):[A-Za-z_][\w./-]*\s*")
+_IMPORT_PATH = re.compile(r"(?!http://)\s*+([^.:]++)[^:]*:[^:]*")
+"""Gymnasium imports what stands before a single colon, and only then reads the rest."""
 
 
 def without_module(name: str) -> str:
@@ -44,7 +45,7 @@ def plugin_class(name: str, base: type) -> type | None:
 def refuse_import_paths(parameters: JsonValue) -> None:
     """An environment may pass a parameter on to `gymnasium.make`, as those of Shimmy do."""
     for text in _texts(parameters):
-        if (match := _IMPORT_PATH.fullmatch(text)) and _is_importable(match[2]):
+        if (match := _IMPORT_PATH.fullmatch(text)) and _is_importable(match[1]):
             try:
                 without_module(text.strip())
             except ValueError as error:
