@@ -201,8 +201,8 @@ class TrainingEnvironments:
     def _check_ending(self, simulator: Environments, outcome: Outcome) -> None:
         """A replay buffer that trusts `episode_steps` would bootstrap across any other end."""
         if steps := self._spec.description.episode_steps:
-            terminates = self.spaces.agents == 1 and np.count_nonzero(outcome.terminated)
-            if terminates or self.steps_done % steps:
+            terminated = outcome.terminated is not None and outcome.terminated.any()
+            if self.steps_done % steps or (terminated and self.spaces.agents == 1):
                 raise self._uneven(simulator)
 
     def _uneven(self, simulator: Environments) -> SimulatorError:

@@ -119,7 +119,8 @@ def _learner_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
     else:
         rollout = chosen.n_steps * spec.n_envs
         networks = 2
-        batch = min(chosen.batch_size, rollout) if isinstance(chosen, PPO) else rollout * task.agents
+        samples = rollout * task.agents
+        batch = min(chosen.batch_size, samples) if isinstance(chosen, PPO) else samples
         rows = 3 * rollout  # copied at a branch and at a checkpoint
     # Weights, gradients, two moments and a target, likewise copied.
     weights = 15 * networks * _network_weights(spec, algorithm)
