@@ -51,11 +51,11 @@ class Record:
     metrics: tuple[Metric, ...] = ()
     """What each of its episodes holds, in that order."""
 
-    @property
+    @cached_property
     def episodes(self) -> int:
         return sum(use.episodes for use in self.usage)
 
-    @property
+    @cached_property
     def steps(self) -> int:
         """The steps so far, including those of episodes that are still open."""
         return sum(use.steps for use in self.usage)
@@ -63,6 +63,12 @@ class Record:
     @property
     def lofi_episodes(self) -> int:
         return sum(use.episodes for use in self.usage[:-1])
+
+    @property
+    def seconds(self) -> float | None:
+        """By the clock. None if some of its steps were not timed, as by an earlier release."""
+        timed = [use.seconds for use in self.usage if use.steps]
+        return None if None in timed or not timed else math.fsum(filter(None, timed))
 
 
 class Plan(NamedTuple):
@@ -153,7 +159,7 @@ class Course:
     def has_left_lofi(self) -> bool:
         return self.record.episodes > self.record.lofi_episodes
 
-    @property
+    @cached_property
     def hifi_steps(self) -> int | None:
         """Flown so far in the HiFi simulator, at any level. None if a log does not name it."""
         usage = self.record.usage
@@ -161,7 +167,7 @@ class Course:
             return None
         return sum(use.steps for use in usage if use.simulator == usage[-1].simulator)
 
-    @property
+    @cached_property
     def switch(self) -> int | None:
         """The first HiFi episode of a run that has a single switch."""
         return self.hifi_start if 0 < self.hifi_start < self.episodes else None
@@ -176,7 +182,7 @@ class Course:
         """Episodes in a window of the transfer penalty: whole rounds, if they are even."""
         return math.ceil(WINDOW_EPISODES / self.n_envs) * self.n_envs
 
-    @property
+    @cached_property
     def windows(self) -> tuple[int, int]:
         """Episodes in the windows before and after the switch."""
         return min(self.full_window, self.hifi_start), min(

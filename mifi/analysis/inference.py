@@ -25,7 +25,9 @@ def t_test(values: Floats, scale: float) -> float | None:
     """Two-sided p of a zero mean, or None if the values are too few or do not vary."""
     if len(values) < MIN_SEEDS or not varies(values, scale):
         return None
-    return float(scipy.stats.ttest_1samp(values, 0).pvalue)
+    # Not `ttest_1samp`, whose checks of its arguments took longer than all the rest of a verdict.
+    t = values.mean() / values.std(ddof=1) * math.sqrt(len(values))
+    return float(2 * scipy.special.stdtr(len(values) - 1, -abs(t)))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -52,9 +54,15 @@ def spearman(first: Floats, second: Floats) -> tuple[float, float] | None:
     """Spearman's ρ and its exact two-sided permutation p, or None if one side is all ties."""
     if not (np.ptp(first) and np.ptp(second)):
         return None
+    return _spearman(tuple(first), tuple(second))
+
+
+@lru_cache(maxsize=256)
+def _spearman(first: tuple[float, ...], second: tuple[float, ...]) -> tuple[float, float]:
+    """Pages ask again at every event, and ranks seldom change."""
     # Centred ranks are multiples of a half, so equal products compare as equal. SciPy's own
     # two-sided p doubles the smaller tail, which differs from this where there are ties.
-    a, b = (ranks(values) - (len(values) + 1) / 2 for values in (first, second))
+    a, b = (ranks(np.array(values)) - (len(values) + 1) / 2 for values in (first, second))
     exact = scipy.stats.permutation_test(
         (b,),
         lambda orders, axis: np.abs((a * orders).sum(axis)),
@@ -65,6 +73,7 @@ def spearman(first: Floats, second: Floats) -> tuple[float, float] | None:
     return float(scipy.stats.spearmanr(first, second).statistic), float(exact.pvalue)
 
 
+@lru_cache(maxsize=256)
 def t_critical(n: int, comparisons: int) -> float:
     """The two-sided quantile of Student's t for n seeds, with Bonferroni's correction."""
     return float(scipy.stats.t.ppf(1 - ALPHA / (2 * comparisons), n - 1))

@@ -13,7 +13,7 @@ from mifi.analysis.course import Course, StepSeconds
 from mifi.analysis.metrics import METRICS, PAIRED, RAW, Measure, averaged, eval_reward_in
 from mifi.analysis.models import Baseline, Cell, Effect, Gain, Transfer
 from mifi.core.metrics import Metric
-from mifi.spec import ALGORITHMS, BASE_VARIANT, StudySpec, Task
+from mifi.spec import ALGORITHMS, BASE_VARIANT, StudySpec
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -60,7 +60,7 @@ class CellKey(NamedTuple):
         return algorithm, split, self.variant
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RunResult:
     """What the analysis knows of one run."""
 
@@ -117,9 +117,16 @@ class RunResult:
         return self.transfer.observed_episodes if self.transfer else None
 
     @property
+    def is_trained(self) -> bool:
+        return self.episodes == self.course.episodes
+
+    @cached_property
     def train_seconds(self) -> float | None:
-        trained = self.episodes == self.course.episodes
-        return self.course.train_seconds(self.step_seconds) if trained else None
+        return self.course.train_seconds(self.step_seconds) if self.is_trained else None
+
+    @cached_property
+    def clock_seconds(self) -> float | None:
+        return self.course.record.seconds if self.is_trained else None
 
 
 @dataclass(frozen=True)
@@ -136,6 +143,8 @@ class StudyResults:
     """By the variant that owns their task, then by name."""
     wall_seconds: float = 0
     """Measured: the time during which some job of the study ran."""
+    logged_metrics: Sequence[Metric] = ()
+    """Without a spec, those of the task that its logs are taken to be of."""
 
     @cached_property
     def algorithms(self) -> list[str]:
@@ -175,10 +184,25 @@ class StudyResults:
         return cells
 
     @cached_property
+    def seed_grid(self) -> Integers:
+        """Each run's index in `runs`, as (series, split, seed); -1 where there is none."""
+        seeded = {at: run for at, run in enumerate(self.runs) if run.seed is not None}
+        seeds = sorted({run.seed or 0 for run in seeded.values()})
+        series, splits, columns = (
+            {value: index for index, value in enumerate(axis)}
+            for axis in (self.series, self.splits, seeds)
+        )
+        rows = {key: (series[key.series], splits[key.lofi_percent]) for key in self.by_cell}
+        grid = np.full((len(series), len(splits), len(seeds)), -1)
+        for at, run in seeded.items():
+            grid[*rows[run.key], columns[run.seed]] = at
+        return grid
+
+    @cached_property
     def metrics(self) -> dict[str, Metric]:
-        """The metrics of its variants' tasks. Logs are taken to be of the sector."""
+        """The metrics of its variants' tasks."""
         if self.spec is None:
-            return averaged(Task().episode_metrics())
+            return averaged(self.logged_metrics)
         specs = map(self.spec.variant, self.spec.variant_names)
         return averaged(metric for spec in specs for metric in spec.description.metrics)
 
@@ -197,8 +221,9 @@ class StudyResults:
         return " or ".join(dict.fromkeys(spec.evaluated_in for spec in specs))
 
     @property
-    def is_sector(self) -> bool:
-        return self.spec is not None and isinstance(self.spec.task, Task)
+    def has_reference(self) -> bool:
+        """Whether its task can pair runs where the study has no pure HiFi."""
+        return self.spec is not None and self.spec.task.has_reference
 
     @property
     def is_hifi_alone(self) -> bool:
@@ -206,11 +231,11 @@ class StudyResults:
 
     @cached_property
     def is_paired(self) -> bool:
-        """Without pure HiFi, only the sector has a reference, which earlier releases lacked."""
+        """Without pure HiFi, it needs the task's own reference, which earlier releases lacked."""
         if self.spec is None or 0 in self.spec.lofi_percent:
             return self.spec is not None
         evaluated = (run for run in self.runs if run.eval_reward is not None)
-        return self.is_sector and all(run.paired for run in evaluated if run.transfer)
+        return self.has_reference and all(run.paired for run in evaluated if run.transfer)
 
     @property
     def penalty_metric(self) -> str:
@@ -243,7 +268,8 @@ class StudyResults:
         return [key for key, beats in self.beats_baseline.items() if not beats]
 
     def where(self, keep: Callable[[RunResult], object]) -> "StudyResults":
-        return replace(self, runs=[run for run in self.runs if keep(run)])
+        runs = [run for run in self.runs if keep(run)]
+        return self if len(runs) == len(self.runs) else replace(self, runs=runs)
 
     def of_variant(self, name: str) -> "StudyResults":
         return self.where(lambda run: run.key.variant == name)

@@ -56,6 +56,11 @@ METRICS = {
         "which is timed once for all seeds.",
         modelled=True,
     ),
+    "clock_seconds": Measure(
+        "Measured training time",
+        "A run's share of its cohort's time on the clock, so it depends on how jobs were packed. "
+        "Seeds that train together share one timing, so the mean has no spread.",
+    ),
     "logged_seconds": Measure(
         "Training time, as logged", "Measured by the tool that wrote the log, on its own hardware."
     ),

@@ -113,6 +113,8 @@ class Cell(Result, Measured):
     recovery: Recovery | None
     train_seconds: Spread | None
     """Modelled, for a run alone; in an imported study, as logged."""
+    clock_seconds: float | None
+    """The mean of its trained runs. Seeds in one cohort share a clock, so it has no spread."""
     hifi_steps: int | None
     """In an imported study, the mean over the runs whose logs say."""
 

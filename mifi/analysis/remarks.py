@@ -86,7 +86,7 @@ def pairing_remark(study: StudyResults) -> str:
     """What the penalties are paired with, or why they are not."""
     if study.spec is None:
         return "Logs cannot be paired, as they do not say which scenarios were flown."
-    if not study.is_paired and study.is_sector:
+    if not study.is_paired and study.has_reference:
         return "This study has no pure HiFi, and was evaluated before penalties were paired."
     if not study.is_paired:
         return "This study has no pure HiFi to pair its runs with."

@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 import numpy as np
 
 from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults
-from mifi.analysis.metrics import RECOVERIES
+from mifi.analysis.metrics import METRICS, RECOVERIES
 from mifi.analysis.models import Cell, Recovery, Spread
 
 SPREADS = ("eval_reward", "paired_penalty", "transfer_penalty", "fidelity_gap", "train_seconds")
@@ -35,8 +36,14 @@ def spread(values: Iterable[float | None], modelled: bool = False) -> Spread | N
 
 def spread_of(runs: Sequence[RunResult], metric: str) -> Spread | None:
     """Give a metric's mean and spread across the runs, or None if no run has it."""
-    modelled = any(run.is_modelled(metric) for run in runs[:1])
-    return spread([run.value(metric) for run in runs], modelled)
+    return spread(values_of(runs, metric), bool(runs) and runs[0].is_modelled(metric))
+
+
+def values_of(runs: Sequence[RunResult], metric: str) -> list[float | None]:
+    """Of one of `METRICS` that a single run has, or of one of the task's metrics."""
+    if metric in METRICS:
+        return [getattr(run, metric) for run in runs]
+    return [run.metrics.get(metric) for run in runs]
 
 
 def interquartile_mean(values: Sequence[float]) -> float:
@@ -48,27 +55,18 @@ def interquartile_mean(values: Sequence[float]) -> float:
 
 def by_seed(study: StudyResults, metric: str) -> Floats:
     """A metric as (series, split, seed) in the study's order, NaN where it is not known."""
-    series, splits, seeds = (
-        {value: index for index, value in enumerate(axis)}
-        for axis in (study.series, study.splits, sorted(set(known(r.seed for r in study.runs))))
-    )
-    grid = np.full((len(series), len(splits), len(seeds)), np.nan)
-    for key, runs in study.by_cell.items():
-        row = grid[series[key.series], splits[key.lofi_percent]]
-        for run in runs:
-            if run.seed is not None:
-                row[seeds[run.seed]] = next(iter(known([run.value(metric)])), np.nan)
-    return grid
+    values = np.array([*values_of(study.runs, metric), None], np.float64)
+    return np.where(np.isfinite(values), values, np.nan)[study.seed_grid]
 
 
 def awaits_evaluation(run: RunResult) -> bool:
     """It is unfinished, failed or cancelled. A run from a log was never to be evaluated."""
-    return run.course.planned and not known([run.eval_reward])
+    return run.course.planned and (run.eval_reward is None or not math.isfinite(run.eval_reward))
 
 
 def has_short_window(run: RunResult) -> bool:
     """The paired one alone is short where pure HiFi ends with fewer episodes."""
-    return any(transfer.short for transfer in (run.transfer, run.paired) if transfer)
+    return bool((run.transfer and run.transfer.short) or (run.paired and run.paired.short))
 
 
 def hifi_steps_of(runs: Sequence[RunResult]) -> int | None:
@@ -86,6 +84,7 @@ def summarise(study: StudyResults) -> list[Cell]:
 def _cell(study: StudyResults, key: CellKey, runs: Sequence[RunResult]) -> Cell:
     algorithm, lofi_percent, variant = key.stated()
     rewards = known(run.eval_reward for run in runs)
+    measured = known(run.clock_seconds for run in runs)
     return Cell(
         algorithm=algorithm,
         lofi_percent=lofi_percent,
@@ -96,6 +95,7 @@ def _cell(study: StudyResults, key: CellKey, runs: Sequence[RunResult]) -> Cell:
         short_window=any(map(has_short_window, runs)),
         beats_baseline=study.beats_baseline.get(key),
         metrics={name: spread_of(runs, name) for name in study.metrics},
+        clock_seconds=fmean(measured) if measured else None,
         hifi_steps=hifi_steps_of(runs),
         **{metric: spread_of(runs, metric) for metric in SPREADS},
         **{metric: recovery_of(runs, metric) for metric in RECOVERIES},

@@ -29,7 +29,7 @@ from mifi.analysis.remarks import (
     window_remark,
 )
 from mifi.analysis.summary import spread, summarise
-from mifi.analysis.wording import decimals_for, series_name, time_unit
+from mifi.analysis.wording import decimals_for, fine_decimals, series_name, time_unit
 
 Value = str | int | float | None
 
@@ -42,6 +42,9 @@ _PENALTY_NOTE = (
     "side of the switch."
 )
 _PAIRED_NOTE = r" $\Delta\bar{R}_\mathrm{P}$ takes out a reference's step on the same episodes."
+_MEASURED_NOTE = (
+    "The measured one is a run's mean share of the time of those that trained with it. "
+)
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {
@@ -129,6 +132,7 @@ def results_csv(study: StudyResults) -> str:
             "study_wall_seconds": study.wall_seconds if study.spec else None,
             **spreads(*last),
             **of_baselines(*last),
+            "clock_seconds": cell.clock_seconds,
         }
 
     rows = [row(cell, gain) for cell, gain in _with_gains(study)]
@@ -163,6 +167,11 @@ def results_latex(study: StudyResults) -> str:
         columns[r"$\Delta\bar{R}_\mathrm{S}$"] = latex_column([c.transfer_penalty for c in cells])
     if has_gaps := any(cell.fidelity_gap for cell in cells):
         columns["Gap"] = latex_column([cell.fidelity_gap for cell in cells])
+    if has_measured := any(cell.clock_seconds for cell in cells):
+        measured_times = [spread([cell.clock_seconds]) for cell in cells]
+        columns[rf"Measured $T_\mathrm{{train}}$ ({unit})"] = latex_column(
+            measured_times, unit_seconds
+        )
     times = latex_column([cell.train_seconds for cell in cells], unit_seconds, bool(study.spec))
     columns[rf"{'Modelled' if study.spec else 'Logged'} $T_\mathrm{{train}}$ ({unit})"] = times
 
@@ -178,7 +187,8 @@ def results_latex(study: StudyResults) -> str:
         caption = (
             f"Evaluation reward{', fidelity gap' * has_gaps}{' and transfer penalty' * mixes}, "
             f"{over} {of_gains * mixes}Training time, in italics, is modelled for a run alone "
-            f"from one timing of a step. {measured_time_remark(study)}{marks}"
+            f"from one timing of a step. {_MEASURED_NOTE * has_measured}"
+            f"{measured_time_remark(study)}{marks}"
         )
     if windows := window_remark(study):
         paired = _PAIRED_NOTE * study.is_paired
@@ -319,7 +329,8 @@ def _effect(effect: Effect | None) -> str:
         return "--"
     if effect.outcome == "same":
         return "same training"
-    return f"{_interval(effect.difference, effect.low, effect.high, 1, 2)} ({effect.n})"
+    decimals = fine_decimals(effect.difference, effect.low, effect.high)
+    return f"{_interval(effect.difference, effect.low, effect.high, 1, decimals)} ({effect.n})"
 
 
 def _interval(

@@ -22,6 +22,18 @@ def decimals_for(magnitude: float) -> int:
     return min(4, max(0, 2 - math.floor(math.log10(abs(magnitude))))) if magnitude else 1
 
 
+def fine_decimals(*values: float | None) -> int:
+    """For rewards and metrics that stand together: two, unless they are very small or large."""
+    size = max((abs(value) for value in values if value), default=0)
+    if 1e-9 < size < 0.1:
+        return 1 - math.floor(math.log10(size))
+    return 2 if size < 10_000 else 0
+
+
+def reward(value: float, signed: bool = False) -> str:
+    return number(value, fine_decimals(value), signed)
+
+
 def time_unit(seconds: float) -> tuple[str, float]:
     """The unit that suits a duration, and its length in seconds."""
     if abs(seconds) >= 7200:

@@ -10,7 +10,7 @@ TAKEN_NAMES = frozenset(
     | {"episode", "episodes", "scenario", "step", "hifi_steps", "simulator", "reward", "failure"}
     | {"eval_reward", "eval_reward_iqm", "validation_reward", "gain", "probability_of_improvement"}
     | {"paired_penalty", "transfer_penalty", "paired_recovery", "recovery", "lofi_benefit"}
-    | {"fidelity_gap", "train_seconds", "logged_seconds", "episode_length"}
+    | {"fidelity_gap", "train_seconds", "clock_seconds", "logged_seconds", "episode_length"}
     | {"curves", "transfer", "lofi_share", "fidelity", "pareto", "gains", "generations", "noise"}
 )
 """The lab's own columns, measures and figures, beside which a task's metrics stand."""

@@ -68,6 +68,8 @@ class BaseTask(SpecModel):
     """Low and high fidelity, for a spec that names none. A server knows only a built-in task's."""
     hung_after_seconds: ClassVar[float] = 600
     """A call to a batch that takes longer fails its study."""
+    has_reference: ClassVar[bool] = False
+    """In a study without pure HiFi, workers pair its runs with a baseline, as the sector's."""
     describes_itself: ClassVar[bool] = False
     """Whether the API server may call `describe`, which must then load and run no simulator."""
 
@@ -94,6 +96,10 @@ class BaseTask(SpecModel):
     def needs_plugins(self, simulator: Simulator) -> bool:
         """Whether only a process that has loaded the plug-ins can check and run it."""
         return not self.describes_itself
+
+    def nominal_step_seconds(self, simulator: Simulator) -> float:
+        """Roughly what a step costs, if that matters beside learning. It only weighs estimates."""
+        return 0
 
     def evaluation_simulator(self, high_fidelity: Simulator) -> Simulator:
         """The one in which a study's policies are judged."""

@@ -123,6 +123,7 @@ class Task(BaseTask):
 
     model_config = ConfigDict(json_schema_extra={})  # as the default task, it needs no name
     default_simulators = ("lofi", "bluesky")
+    has_reference = True
     describes_itself = True
 
     name: Annotated[Literal["sector"], ANY_CASE] = "sector"
@@ -212,6 +213,10 @@ class Task(BaseTask):
         if NAMESPACE_MARK in simulator.name:
             added_simulator(simulator.name)
         return super().inspect(simulator, judges)
+
+    def nominal_step_seconds(self, simulator: Simulator) -> float:
+        """Only BlueSky is slow enough to count."""
+        return 30e-6 if simulator.name == "bluesky" else 0
 
     def evaluation_simulator(self, high_fidelity: Simulator) -> Simulator:
         return Simulator(name="bluesky")

@@ -170,8 +170,7 @@ def test_no_page_speaks_of_the_sector(url):
                 "<i>Sun",
             ):
                 assert word not in shown.replace("light-dark", ""), (path, word)
-        assert "needs the sector task" in client.get("/studies/1/stress").text
-        for view in ("2/transfer", "2/statistics"):
+        for view in ("1/stress", "2/transfer", "2/statistics"):
             assert client.get(f"/studies/{view}").status_code == 404
 
 

@@ -95,6 +95,34 @@ def test_a_modelled_time_is_named_has_no_spread_and_has_the_measured_one_beside_
         )
 
 
+def test_cells_and_tables_have_the_time_that_runs_took_on_the_clock(store, site):
+    study_id = generate_study(store, SAC)
+    study = ok(site.get(f"/api/studies/{study_id}"))
+    seconds = pytest.approx(study["budget_steps"] / generated.STEPS_PER_SECOND)
+
+    cells = ok(site.get(f"/api/studies/{study_id}/summary"))["cells"]
+    for each in cells + ok(site.get(f"/api/studies/{study_id}/runs")):
+        assert each["clock_seconds"] == seconds
+    for row in rows_of(site.get(f"/api/studies/{study_id}/table.csv")):
+        assert float(row["clock_seconds"]) == seconds
+    assert r"& $4.50$ & $\approx" in site.get(f"/api/studies/{study_id}/table.tex").text
+    assert '<td class="number">4.5 s</td>' in site.get(f"/studies/{study_id}").text
+
+    unfinished = ok(site.get(f"/api/studies/{generate_study(store, SAC, 0.5)}/summary"))
+    assert {cell["clock_seconds"] for cell in unfinished["cells"]} == {None}
+
+
+@pytest.mark.parametrize(("reward", "shown"), [(0.00312, "0.0031"), (-54321.4, "−54,321")])
+def test_a_reward_is_shown_with_the_digits_that_its_size_needs(store, site, reward, shown):
+    study_id = generate_study(store, SAC)
+    with store.write() as session:
+        for run in runs_of(session, study_id):
+            run.eval_reward = reward
+
+    for page in f"/studies/{study_id}", f"/studies/{study_id}/runs", f"/runs/{run.id}":
+        assert re.search(f">{shown}[ <]", site.get(page).text), page
+
+
 def test_cells_no_better_than_straight_flight_are_marked_and_verdicts_told_without(
     store, site, monkeypatch
 ):

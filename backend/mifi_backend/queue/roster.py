@@ -56,21 +56,21 @@ def online_workers(
     connection: Connection, queue: Queue, study_id: int | None = None
 ) -> list[Worker]:
     """Those that take any study, and those that were started for this one."""
+    return [worker for worker in _online(connection, queue) if takes(worker, study_id)]
+
+
+def _online(connection: Connection, queue: Queue) -> list[Worker]:
     time = now(connection)
-    return [
-        worker
-        for worker in list_workers(connection)
-        if is_online(worker, time) and worker.queue == queue and takes(worker, study_id)
-    ]
+    return [w for w in list_workers(connection) if is_online(w, time) and w.queue == queue]
 
 
 def waiting_reason(connection: Connection, study_id: int) -> str | None:
     """Why no worker will take what is left of a queued or running study; None if one will."""
     if full := full_disk_reason(connection):
         return full
-    workers = online_workers(connection, Queue.TRAIN, study_id)
-    if not workers:
-        lacking = _lacking_plugins(connection, Queue.TRAIN, study_id)
+    online = _online(connection, Queue.TRAIN)
+    if not (workers := [worker for worker in online if takes(worker, study_id)]):
+        lacking = _lacking_plugins(online, study_id)
         return lacking or "No worker is online. Start one with `mifi worker`."
     largest = max(worker.memory_bytes for worker in workers)
     needed = _memory_needed(connection, study_id)
@@ -96,17 +96,16 @@ def saving_warning(connection: Connection, study_id: int) -> str | None:
 def replay_waiting_reason(connection: Connection, study_id: int | None = None) -> str | None:
     if full := full_disk_reason(connection):
         return full
-    if online_workers(connection, Queue.SHORT, study_id):
+    online = _online(connection, Queue.SHORT)
+    if any(takes(worker, study_id) for worker in online):
         return None
-    lacking = _lacking_plugins(connection, Queue.SHORT, study_id)
+    lacking = _lacking_plugins(online, study_id)
     return lacking or "No worker for replays is online. Start one with `mifi worker --queue short`."
 
 
-def _lacking_plugins(connection: Connection, queue: Queue, study_id: int | None) -> str | None:
-    time = now(connection)
-    for worker in list_workers(connection):
-        names = worker.declined.get(str(study_id))
-        if names and is_online(worker, time) and worker.queue == queue:
+def _lacking_plugins(online: list[Worker], study_id: int | None) -> str | None:
+    for worker in online:
+        if names := worker.declined.get(str(study_id)):
             return (
                 f"The worker on {worker.host} lacks this study's plug-ins: {names}. "
                 "Start one that has them, with `--plugin` or `MIFI_PLUGINS`."

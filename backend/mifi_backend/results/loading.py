@@ -1,21 +1,41 @@
 """A study's rows, as the analysis takes them."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Row, Select, select
+from sqlalchemy import ColumnElement, Connection, Row, Text, cast, select
 from sqlmodel import col
 
 from mifi.analysis import Baseline, CellKey, RunResult, Spread, StudyResults
-from mifi.spec import BASE_VARIANT, AnySpec
-from mifi_backend.results.rows import row_of, run_rows, wrong_kind
+from mifi.analysis.course import Plan
+from mifi.sector.task import Task
+from mifi.spec import BASE_VARIANT, AnySpec, StudySpec
+from mifi_backend.results.rows import row_of, wrong_kind
 from mifi_backend.store import scenarios, tables
-from mifi_backend.store.records import read_courses
+from mifi_backend.store.import_tables import ImportedRun
+from mifi_backend.store.records import LOG_COLUMNS, RECORD_COLUMNS, planner, stored_course
 from mifi_backend.store.specs import stored_spec
-from mifi_backend.store.transfers import read_transfers
+from mifi_backend.store.tables import FidelityGap, PairedTransfer, Run, RunRecord, Transfer
+from mifi_backend.store.transfers import stored_transfer, transfer_columns
+
+_PARTS: list[Sequence[Any]] = [
+    (Run.lofi_percent, Run.variant, Run.algorithm, Run.seed, Run.id),
+    (Run.state, Run.episodes, Run.eval_reward),
+    (cast(Run.metrics, Text), cast(Run.step_seconds, Text)),
+    (FidelityGap.gap, FidelityGap.standard_error),
+    (*RECORD_COLUMNS, *LOG_COLUMNS),
+    transfer_columns(Transfer),
+    transfer_columns(PairedTransfer),
+]
+_RUNS = select(*(column.label(None) for part in _PARTS for column in part)).select_from(Run)
+for _table in (FidelityGap, RunRecord, ImportedRun, Transfer, PairedTransfer):
+    _RUNS = _RUNS.outerjoin(_table, col(_table.run_id) == Run.id)
 
 
 def load_results(connection: Connection, study_id: int) -> StudyResults:
@@ -23,72 +43,78 @@ def load_results(connection: Connection, study_id: int) -> StudyResults:
     study = row_of(connection, tables.Study, study_id)
     if not stored_spec(study).has_cells:
         raise wrong_kind(study, "curriculum")
-    return results_of(connection, study, run_rows(connection, study_id))
+    return results_of(connection, study)
 
 
-def results_of(connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]) -> StudyResults:
-    """With only these of its runs. Those of a search are all of one course, whatever the trial."""
+def results_of(connection: Connection, study: Row[Any], run_id: int | None = None) -> StudyResults:
+    """With all its runs, or one. Those of a search are all of one course, whatever the trial."""
     stored = stored_spec(study)
-    spec, results = stored.curriculum, run_results(connection, stored, runs)
+    which = col(Run.study_id) == study.id if run_id is None else col(Run.id) == run_id
+    spec, results = stored.curriculum, run_results(connection, stored, which)
     if not stored.has_cells:
         results = [replace(run, key=run.key._replace(variant=BASE_VARIANT)) for run in results]
     found = StudyResults(study.id, study.name, spec, results, wall_seconds=study.wall_seconds)
-    return replace(found, baselines=_baselines(connection, found))
+    if spec is None:
+        return replace(found, logged_metrics=Task().episode_metrics())
+    return replace(found, baselines=_baselines(connection, found, spec))
 
 
-def run_results(connection: Connection, spec: AnySpec, runs: Sequence[Row[Any]]) -> list[RunResult]:
-    """In a search, a run's `variant` names its trial."""
-    courses = read_courses(connection, spec, runs, _ids(runs))
-    transfers = read_transfers(connection, _ids(runs))
-    paired = read_transfers(connection, _ids(runs), tables.PairedTransfer)
-    gap = tables.FidelityGap
-    measured = select(col(gap.run_id), col(gap.gap), col(gap.standard_error))
-    rows = connection.execute(measured.where(col(gap.run_id).in_(_ids(runs))))
-    gaps = {run_id: (value, error) for run_id, value, error in rows}
-    return [
-        RunResult(
-            run_id=run.id,
-            key=CellKey.of(run.algorithm, run.lofi_percent, run.variant),
-            seed=run.seed,
-            course=courses[run.id],
-            active=run.state not in tables.ENDED,
-            cancelled=run.state == tables.State.CANCELLED,
-            episodes=run.episodes,
-            eval_reward=run.eval_reward,
-            metrics=run.metrics,
-            fidelity_gap=value,
-            fidelity_gap_error=error,
-            step_seconds=run.step_seconds or None,
-            transfer=transfers.get(run.id),
-            paired=paired.get(run.id),
-        )
-        for run in runs
-        for value, error in [gaps.get(run.id, (None, None))]
-    ]
+def run_results(
+    connection: Connection, spec: AnySpec, which: ColumnElement[bool]
+) -> list[RunResult]:
+    """In order of id. In a search, a run's `variant` names its trial."""
+    plan_of = planner(spec)
+    rows = connection.execute(_RUNS.where(which).order_by(col(Run.id))).all()
+    return [_result(plan_of(row[0], row[1]), *row) for row in rows]
 
 
-def _ids(runs: Sequence[Row[Any]]) -> list[int] | Select[int]:
-    """For an `IN`. Several are given as their whole study, which is quicker than a long list."""
-    if len(runs) > 1:
-        return select(col(tables.Run.id)).filter_by(study_id=runs[0].study_id)
-    return [run.id for run in runs]
+@lru_cache(maxsize=2048)
+def _result(plan: Plan | None, *columns: Any) -> RunResult:
+    """Every page reads all of a study's runs, and few of them have changed since the last."""
+    values = iter(columns)
+    labels, progress, means, gap, course, *transfers = [[*islice(values, len(p))] for p in _PARTS]
+    lofi_percent, variant, algorithm, seed, run_id = labels
+    state, episodes, eval_reward = progress
+    metrics, step_seconds = map(json.loads, means)
+    raw, paired = (None if own[0] is None else stored_transfer(*own) for own in transfers)
+    return RunResult(
+        run_id=run_id,
+        key=CellKey.of(algorithm, lofi_percent, variant),
+        seed=seed,
+        course=stored_course(plan, *course),
+        active=state not in tables.ENDED,
+        cancelled=state == tables.State.CANCELLED,
+        episodes=episodes,
+        eval_reward=eval_reward,
+        metrics=metrics,
+        fidelity_gap=gap[0],
+        fidelity_gap_error=gap[1],
+        step_seconds=step_seconds or None,
+        transfer=raw,
+        paired=paired,
+    )
 
 
-def _baselines(connection: Connection, study: StudyResults) -> dict[str, dict[str, Baseline]]:
+def _baselines(
+    connection: Connection, study: StudyResults, spec: StudySpec
+) -> dict[str, dict[str, Baseline]]:
     """Each task's, from the worst reward to the best."""
-    if study.spec is None:
-        return {}
     stored = select(tables.Baseline).filter_by(study_id=study.id)
     order = col(tables.Baseline.variant) != BASE_VARIANT, "variant", "eval_reward"
     found: dict[str, dict[str, Baseline]] = {}
     for row in connection.execute(stored.order_by(*order)):
-        spreads = {name: _spread(own) for name, own in scenarios.columns_of(row.scenarios).items()}
+        spreads = _spreads(row.scenarios)
         found.setdefault(row.variant, {})[row.name] = Baseline(
-            label=study.spec.variant(row.variant).description.baseline_label(row.name),
+            label=spec.variant(row.variant).description.baseline_label(row.name),
             eval_reward=spreads["reward"],
             metrics={name: spreads.get(name) for name in study.metrics},
         )
     return found
+
+
+@lru_cache(maxsize=16)
+def _spreads(packed: bytes) -> Mapping[str, Spread | None]:
+    return {name: _spread(own) for name, own in scenarios.columns_of(packed).items()}
 
 
 def _spread(values: NDArray[Any]) -> Spread | None:

@@ -91,6 +91,8 @@ class Run(RunHeading, Measured):
     recovery_episodes: int | None
     train_seconds: float | None
     """Modelled, for the run alone; in an imported study, as logged."""
+    clock_seconds: float | None
+    """Its share of its cohort's time on the clock, once it has trained."""
     hifi_steps: int | None
     """Flown so far in the high-fidelity simulator."""
     has_switch_policy: bool

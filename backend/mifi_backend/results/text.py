@@ -30,8 +30,9 @@ def modelled(text: str) -> str:
     )
 
 
-def plain_spread(spread: Spread | None, decimals: int = 2, factor: float = 1) -> str:
+def plain_spread(spread: Spread | None, decimals: int | None = None, factor: float = 1) -> str:
     if spread is None:
         return "–"
-    parts = (part for part in (spread.mean, spread.std) if part is not None)
-    return " ± ".join(f"{factor * part:.{decimals}f}" for part in parts)
+    parts = [factor * part for part in (spread.mean, spread.std) if part is not None]
+    decimals = wording.fine_decimals(*parts) if decimals is None else decimals
+    return " ± ".join(f"{part:.{decimals}f}" for part in parts)

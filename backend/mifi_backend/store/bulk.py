@@ -10,6 +10,7 @@ from sqlmodel import SQLModel
 
 Column = Sequence[Any] | NDArray[Any]
 
+_SQLITE_ROWS = 32
 _POSTGRES_TYPES = {
     Integer: "int8",
     Float: "float8",
@@ -36,9 +37,7 @@ def insert_columns(
         return
     into = f"INSERT INTO {table} ({', '.join(columns)})"
     if connection.dialect.name == "sqlite":
-        rows = list(zip(*map(_plain, columns.values()), strict=True))
-        places = ", ".join("?" * len(columns))
-        connection.exec_driver_sql(f"{into} VALUES ({places}) {on_conflict}", rows)
+        _insert_in_sqlite(connection, into, list(columns.values()), on_conflict)
         return
     # Not COPY: the server cannot time out a client that freezes in the middle of one.
     types = [_postgres_type(table, name) for name in columns]
@@ -46,6 +45,22 @@ def insert_columns(
         f"{into} SELECT {', '.join(f'unnest(%b::{name}[])' for name in types)} {on_conflict}",
         tuple(map(_of_one_type, columns.values(), types)),
     )
+
+
+def _insert_in_sqlite(
+    connection: Connection, into: str, columns: Sequence[Column], on_conflict: str
+) -> None:
+    """A statement of many rows costs SQLite far less than as many statements of one."""
+    width = len(columns)
+    values: list[Any] = [None] * (width * len(columns[0]))
+    for index, column in enumerate(columns):
+        values[index::width] = _plain(column)
+    for rows in (_SQLITE_ROWS, 1):
+        size, places = rows * width, ", ".join([f"({', '.join('?' * width)})"] * rows)
+        whole = len(values) // size * size
+        if batches := [tuple(values[start : start + size]) for start in range(0, whole, size)]:
+            connection.exec_driver_sql(f"{into} VALUES {places} {on_conflict}", batches)
+        values = values[whole:]
 
 
 def _plain(values: Column) -> list[Any]:

@@ -1,15 +1,15 @@
 """The record of what each run has flown, and the courses that follow from it."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, Select, Text, cast, func, select
+from sqlalchemy import Connection, Row, Text, cast, func, select
 from sqlmodel import col
 
 from mifi.analysis.course import UNKNOWN_SIMULATOR, Course, Plan, Record, course_of, logged_course
@@ -25,14 +25,12 @@ from mifi_backend.store.upsert import upsert
 _STORED = np.dtype(">f8")  # as Postgres's float8send writes it
 METRIC_BYTES = _STORED.itemsize
 _PAGE_EPISODES = 100_000
-_RECORDS = select(
-    col(RunRecord.run_id),
-    cast(RunRecord.usage, Text),
-    col(RunRecord.marks),
-    cast(RunRecord.metrics, Text),
+RECORD_COLUMNS = cast(RunRecord.usage, Text), col(RunRecord.marks), cast(RunRecord.metrics, Text)
+LOG_COLUMNS = col(ImportedRun.train_seconds), col(ImportedRun.marks)
+_COURSES = select(col(RunRecord.run_id), *RECORD_COLUMNS, *LOG_COLUMNS).outerjoin(
+    ImportedRun, col(ImportedRun.run_id) == RunRecord.run_id
 )
 _USAGE = TypeAdapter(tuple[SimulatorUse, ...])
-_NONE_YET = "[]", b"", "[]"
 
 
 def pack_metrics(columns: Sequence[ArrayLike], episodes: int) -> list[bytes]:
@@ -50,34 +48,46 @@ def unpack_metrics(packed: Sequence[bytes]) -> NDArray[np.float64]:
 
 
 def read_courses(
-    connection: Connection,
-    spec: AnySpec,
-    runs: Sequence[Run | Row[*tuple[Any, ...]]],
-    ids: Iterable[int] | Select[int] | None = None,
+    connection: Connection, spec: AnySpec, runs: Sequence[Run | Row[*tuple[Any, ...]]]
 ) -> dict[int, Course]:
-    """`ids` may find these runs more quickly than a list of them."""
-    ids = [run.id for run in runs] if ids is None else ids
-    rows = connection.execute(_RECORDS.where(col(RunRecord.run_id).in_(ids)))
-    stored = {run_id: (usage, milestones, metrics) for run_id, usage, milestones, metrics in rows}
-    if (study := spec.curriculum) is None:
-        logs = connection.execute(select(ImportedRun).where(col(ImportedRun.run_id).in_(ids)))
-        return {
-            log.run_id: logged_course(
-                _record(LOGGED_METRICS, *stored[log.run_id]), log.train_seconds, log.marks
-            )
-            for log in logs
-        }
+    rows = connection.execute(_COURSES.where(col(RunRecord.run_id).in_([run.id for run in runs])))
+    stored, plan_of = {run_id: columns for run_id, *columns in rows}, planner(spec)
+    return {
+        run.id: stored_course(plan_of(run.lofi_percent, run.variant), *stored.get(run.id, ()))
+        for run in runs
+    }
+
+
+def planner(spec: AnySpec) -> Callable[[float, str], Plan | None]:
+    """Gives the plan of a split and a variant, which a study from logs does not have."""
+    study = spec.curriculum
 
     @cache
-    def plan(lofi_percent: float, variant: str) -> Plan:
-        """A trial's variant is not in its search's spec."""
+    def plan_of(lofi_percent: float, variant: str) -> Plan | None:
+        if study is None:
+            return None
+        # A trial's variant is not in its search's spec.
         own = study.variant(variant if variant in study.variants else BASE_VARIANT)
         return Plan.of(own, lofi_percent)
 
-    return {
-        run.id: _course(plan(run.lofi_percent, run.variant), *stored.get(run.id, _NONE_YET))
-        for run in runs
-    }
+    return plan_of
+
+
+def stored_course(
+    plan: Plan | None,
+    usage: str | None = None,
+    milestones: bytes | None = None,
+    metrics: str | None = None,
+    seconds: float | None = None,
+    clock: bytes | None = None,
+) -> Course:
+    """From `RECORD_COLUMNS`, which a run has from its first round on, and `LOG_COLUMNS`."""
+    record = Record(
+        _USAGE.validate_json(usage or "[]", strict=True),
+        milestones or b"",
+        metrics_named(json.loads(metrics or "[]"), plan.metrics if plan else LOGGED_METRICS),
+    )
+    return course_of(plan, record) if plan else logged_course(record, seconds, clock or b"")
 
 
 def with_record(course: Course, record: Record) -> Course:
@@ -141,17 +151,6 @@ def _usage_of_episodes(
         flown[high], steps, count = (steps - lofi_steps, count - lofi_count), lofi_steps, lofi_count
     levels = [(low, (steps, count)), *(flown.items() or [(high, (0, 0))])]
     return tuple(SimulatorUse(name, n, count, None if n else 0.0) for name, (n, count) in levels)
-
-
-@lru_cache(maxsize=2048)
-def _course(plan: Plan, usage: str, milestones: bytes, metrics: str) -> Course:
-    """Every page reads all of a study's courses, and few of them change."""
-    return course_of(plan, _record(plan.metrics, usage, milestones, metrics))
-
-
-def _record(described: Sequence[Metric], usage: str, milestones: bytes, metrics: str) -> Record:
-    uses = _USAGE.validate_json(usage, strict=True)
-    return Record(uses, milestones, metrics_named(json.loads(metrics), described))
 
 
 def metrics_named(names: Iterable[str], described: Sequence[Metric]) -> tuple[Metric, ...]:

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, Select, delete, select
+from sqlalchemy import Connection, delete, select
 from sqlmodel import col
 
 from mifi import analysis
 from mifi.analysis.course import Course
 from mifi.analysis.milestones import Floats
+from mifi.analysis.models import RecoveryOutcome
 from mifi_backend.store.tables import Episode, PairedTransfer, Transfer
 from mifi_backend.store.upsert import upsert
 
@@ -17,10 +18,17 @@ TransferTable = type[Transfer] | type[PairedTransfer]
 
 
 def read_transfers(
-    connection: Connection, run_ids: Iterable[int] | Select[int], table: TransferTable = Transfer
+    connection: Connection, run_ids: Iterable[int], table: TransferTable = Transfer
 ) -> dict[int, analysis.Transfer]:
-    rows = connection.execute(select(table).where(col(table.run_id).in_(run_ids)))
-    return {row.run_id: _from_row(row) for row in rows}
+    stored = select(col(table.run_id), *transfer_columns(table))
+    rows = connection.execute(stored.where(col(table.run_id).in_(run_ids)))
+    return {run_id: stored_transfer(*columns) for run_id, *columns in rows}
+
+
+def transfer_columns(table: TransferTable) -> list[Any]:
+    """The arguments of `stored_transfer`."""
+    windows = "before_mean", "after_mean", "before_episodes", "after_episodes", "short"
+    return [getattr(table, name) for name in (*windows, "recovery", "observed_episodes")]
 
 
 def write_transfers(
@@ -71,15 +79,23 @@ def _to_row(run_id: int, transfer: analysis.Transfer) -> dict[str, Any]:
     }
 
 
-def _from_row(row: Row[Any]) -> analysis.Transfer:
+def stored_transfer(
+    before: float,
+    after: float,
+    before_episodes: int,
+    after_episodes: int,
+    short: bool,
+    recovery: RecoveryOutcome,
+    observed_episodes: int,
+) -> analysis.Transfer:
     return analysis.Transfer(
-        penalty=row.after_mean - row.before_mean,
-        before=row.before_mean,
-        after=row.after_mean,
-        before_episodes=row.before_episodes,
-        after_episodes=row.after_episodes,
-        short=row.short,
-        recovery=row.recovery,
-        recovery_episodes=row.observed_episodes if row.recovery == "recovered" else None,
-        observed_episodes=row.observed_episodes,
+        penalty=after - before,
+        before=before,
+        after=after,
+        before_episodes=before_episodes,
+        after_episodes=after_episodes,
+        short=short,
+        recovery=recovery,
+        recovery_episodes=observed_episodes if recovery == "recovered" else None,
+        observed_episodes=observed_episodes,
     )

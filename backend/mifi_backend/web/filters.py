@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from math import floor, log10
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -24,7 +23,7 @@ def spread(
 ) -> str:
     unit, length = wording.time_unit(value.mean)
     scale, decimals, suffix = {
-        "reward": (1, 2, ""),
+        "reward": (1, wording.fine_decimals(value.mean, value.std), ""),
         "percent": (100, 1, "%"),
         "count": (1, 0, ""),
         "duration": (1 / length, 1, f" {unit}"),
@@ -36,8 +35,8 @@ def reading(value: Spread | float, metric: Metric) -> str:
     """Of one of a task's metrics. A small one keeps two digits."""
     if metric.form == "share":
         return scaled(value, 100, 1, "%")
-    size = abs(value.mean if isinstance(value, Spread) else value)
-    return scaled(value, 1, 1 - floor(log10(size)) if 1e-9 < size < 0.1 else 2, "")
+    mean = value.mean if isinstance(value, Spread) else value
+    return scaled(value, 1, wording.fine_decimals(mean), "")
 
 
 def rough(seconds: float) -> str:
@@ -67,7 +66,7 @@ def cell_query(cell: Cell, with_variant: bool) -> str:
 def interval(value: Spread) -> str:
     """Of its mean."""
     ends = t_interval(value)
-    return wording.bounds(*ends, 2) if ends else UNKNOWN
+    return wording.bounds(*ends, wording.fine_decimals(*ends)) if ends else UNKNOWN
 
 
 def grid(study: Study) -> str:
@@ -125,6 +124,7 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "number": wording.number,
     "p_value": lambda p: wording.p_value(p).removeprefix("p ").removeprefix("= "),
     "percent": wording.percent,
+    "reward": wording.reward,
     "text": as_text,
     **{f.__name__: f for f in (grid, moment, progress, recovery, rough, spread, ticks, yaml)},
 }

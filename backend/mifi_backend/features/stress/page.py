@@ -37,7 +37,7 @@ def stress_page(
     spec = spec_of(row_of(connection, Study, study_id))
     listed = [each for each in list_runs(connection, study_id) if isinstance(each, Run)]
     runs = [each for each in listed if each.eval_reward is not None]
-    if not runs:
+    if not runs or not isinstance(spec.task, Task):  # another task has no such tab
         return study_page(request, connection, study_id, "stress", runs={})
     tests = list_stress_tests(connection, study_id)
     fitting = [each for each in tests if each.id == test] or [

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, Row
+from sqlmodel import col
 
 from mifi.analysis import Buckets, Diagnostics, StudyResults, figures
 from mifi.analysis.figures import Figure, FigureOptions
@@ -14,6 +15,7 @@ from mifi_backend.results.curves import load_curves
 from mifi_backend.results.diagnostics import list_diagnostics
 from mifi_backend.results.loading import results_of, run_results
 from mifi_backend.results.models import Diagnostic
+from mifi_backend.store.tables import Run
 
 
 def figure_of(
@@ -25,7 +27,7 @@ def figure_of(
 def run_figure(
     connection: Connection, study: Row[Any], run: Row[Any], name: str, options: FigureOptions
 ) -> Figure:
-    results = results_of(connection, study, [run])
+    results = results_of(connection, study, run.id)
     if name == "diagnostics":
         return figures.diagnostics(results, options, _diagnostics(connection, run.id))
     if name == "lofi_share":
@@ -40,7 +42,8 @@ def build_trial_curves(
     options: FigureOptions,
     best: str | None,
 ) -> Figure:
-    trials = StudyResults(0, spec.name, None, run_results(connection, spec, rows))
+    runs = run_results(connection, spec, col(Run.id).in_([row.id for row in rows]))
+    trials = StudyResults(0, spec.name, None, runs)
     return figures.trial_curves(
         trials, options, _curves(connection, "curves", trials, options), best
     )

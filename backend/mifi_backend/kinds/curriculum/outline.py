@@ -9,6 +9,7 @@ from mifi.analysis.figures.views import curves_of, x_of
 from mifi.analysis.metrics import Measure
 from mifi.analysis.remarks import measured_time_remark, pairing_remark, weak_note, window_remark
 from mifi.core.metrics import Metric
+from mifi.sector.task import Task
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def outline_of(results: StudyResults) -> Outline:
     windows = window_remark(results)
     return Outline(
         planned=planned,
-        is_sector=results.is_sector,
+        is_sector=results.spec is not None and isinstance(results.spec.task, Task),
         is_hifi_alone=results.is_hifi_alone,
         evaluated_in=results.evaluated_in,
         algorithms=results.algorithms,

@@ -32,7 +32,7 @@ def views(connection: Connection, study: Row[Any], tab: str) -> Views:
 
 
 def run_view(connection: Connection, study: Row[Any], run: Row[Any]) -> Context:
-    return {"outline": outline_of(results_of(connection, study, [run]))}
+    return {"outline": outline_of(results_of(connection, study, run.id))}
 
 
 def report(connection: Connection, study: Row[Any], options: FigureOptions) -> Context:

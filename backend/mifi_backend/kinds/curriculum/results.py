@@ -1,6 +1,7 @@
 """The summary and the runs of a study whose runs are policies."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection, Row
@@ -13,25 +14,26 @@ from mifi.spec import BASE_VARIANT, AnySpec
 from mifi_backend.kinds.interface import Share
 from mifi_backend.results.loading import results_of
 from mifi_backend.results.models import Provenance, Run, RunDetail, Summary
-from mifi_backend.results.rows import run_rows
+from mifi_backend.store.tables import State
 
 
 def read_results(connection: Connection, study: Row[Any]) -> StudyResults:
-    return results_of(connection, study, run_rows(connection, study.id))
+    return results_of(connection, study)
 
 
 def read_policies(connection: Connection, study: Row[Any], rows: Sequence[Row[Any]]) -> list[Run]:
-    results = results_of(connection, study, rows)
-    return [_run(results, *pair) for pair in zip(rows, results.runs, strict=True)]
+    results = results_of(connection, study)
+    by_id, metrics = {run.run_id: run for run in results.runs}, tuple(results.metrics)
+    return [_run(row, by_id[row.id], metrics) for row in rows]
 
 
 def read_policy(
     connection: Connection, study: Row[Any], row: Row[Any], provenance: Provenance
 ) -> RunDetail:
-    results = results_of(connection, study, [row])
+    results = results_of(connection, study, row.id)
     (result,) = results.runs
     return RunDetail(
-        **dict(_run(results, row, result)),
+        **dict(_run(row, result, tuple(results.metrics))),
         usage=[use for use in result.course.record.usage if use.simulator],
         step_seconds=row.step_seconds,
         provenance=provenance,
@@ -57,7 +59,26 @@ def summary_of(study: Row[Any], results: analysis.StudyResults) -> Summary:
     )
 
 
-def _run(study: StudyResults, row: Row[Any], result: RunResult) -> Run:
+def _run(row: Row[Any], result: RunResult, metrics: tuple[str, ...]) -> Run:
+    files = {
+        "has_model": row.model_path is not None,
+        "has_switch_policy": row.switch_weights_path is not None,
+    }
+    return _listed(result, metrics, row.study_id, row.variant, row.state, row.failure, **files)
+
+
+@lru_cache(maxsize=2048)
+def _listed(
+    result: RunResult,
+    metrics: tuple[str, ...],
+    study_id: int,
+    variant: str,
+    state: State,
+    failure: str | None,
+    **files: Any,
+) -> Run:
+    """A run that has not changed is loaded as the very same `result`."""
+    algorithm, lofi_percent, _ = result.key.stated()
     course = result.course
     # A run that was abandoned in LoFi never switches.
     switches = course.is_settled and (result.active or course.has_left_lofi)
@@ -68,26 +89,26 @@ def _run(study: StudyResults, row: Row[Any], result: RunResult) -> Run:
         recoveries[metric] = own.recovery if own else None
         recoveries[f"{metric}_episodes"] = own.recovery_episodes if own else None
     return Run(
-        id=row.id,
-        study_id=row.study_id,
-        algorithm=row.algorithm,
-        lofi_percent=row.lofi_percent,
-        seed=row.seed,
-        variant=row.variant,
-        state=row.state,
-        error=row.failure,
-        episodes=row.episodes,
+        id=result.run_id,
+        study_id=study_id,
+        algorithm=algorithm,
+        lofi_percent=lofi_percent,
+        seed=result.seed,
+        variant=variant,
+        state=state,
+        error=failure,
+        episodes=result.episodes,
         total_episodes=course.episodes if course.is_counted else None,
-        steps=row.steps,
+        steps=course.record.steps,
         total_steps=course.steps,
         switch_episode=course.switch if switches else None,
         handover_episodes=(handover.start, handover.stop) if handover else None,
         fidelity_gap_error=result.fidelity_gap_error,
         short_window=has_short_window(result),
         hifi_steps=course.hifi_steps,
-        has_model=row.model_path is not None,
-        has_switch_policy=row.switch_weights_path is not None,
-        metrics={name: result.metrics.get(name) for name in study.metrics},
+        clock_seconds=result.clock_seconds,
+        metrics={name: result.metrics.get(name) for name in metrics},
+        **files,
         **{metric: getattr(result, metric) for metric in SPREADS},
         **recoveries,
     )

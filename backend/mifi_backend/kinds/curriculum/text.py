@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mifi.analysis.remarks import WEAK_MARK
 from mifi.analysis.tables import spread_in
-from mifi.analysis.wording import count, series_name, split_name
+from mifi.analysis.wording import count, fine_decimals, series_name, split_name
 from mifi.spec import BASE_VARIANT, StudySpec
 from mifi_backend.results.models import Run, Summary
 from mifi_backend.results.text import TextTable, plain_spread
@@ -22,6 +22,10 @@ def grid(spec: StudySpec) -> str:
 
 def run_text(run: Run) -> str:
     return f"{series_name(run.algorithm, run.variant)}, {split_name(run.lofi_percent)}"
+
+
+def _mean(value: float) -> str:
+    return f"{value:.{fine_decimals(value)}f}"
 
 
 def summary_text(summary: Summary, imported: bool = False) -> Iterator[str | TextTable]:
@@ -57,8 +61,8 @@ def summary_text(summary: Summary, imported: bool = False) -> Iterator[str | Tex
         **summary.variant_baselines,
     }.items():
         for name, baseline in baselines.items():
-            means = [f"evaluation reward {baseline.eval_reward.mean:.2f}"] + [
-                f"{metric.heading} {metric.factor * value.mean:.2f}"
+            means = [f"evaluation reward {_mean(baseline.eval_reward.mean)}"] + [
+                f"{metric.heading} {_mean(metric.factor * value.mean)}"
                 for metric in metrics
                 if (value := baseline.metrics[metric.name])
             ]

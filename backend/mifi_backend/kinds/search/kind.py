@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row
 
 from mifi.analysis.figures import FigureOptions
 from mifi.analysis.tables import to_csv
-from mifi.analysis.wording import count
+from mifi.analysis.wording import count, fine_decimals
 from mifi.spec import ALGORITHMS, RunSpec, SearchSpec
 from mifi.studies.search.analysis import trial_table
 from mifi_backend.kinds.curriculum.kind import CURRICULUM
@@ -47,7 +47,7 @@ def _summary_text(summary: SearchSummary) -> Iterator[str | TextTable]:
     rows = [
         (
             trial.number,
-            f"{score:.2f}",
+            f"{score:.{fine_decimals(score)}f}",
             ", ".join(f"{path}: {value}" for path, value in (trial.hyperparameters or {}).items()),
         )
         for score, trial in scores[:_BEST_TRIALS]
