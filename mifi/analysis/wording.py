@@ -31,6 +31,7 @@ def fine_decimals(*values: float | None) -> int:
 
 
 def reward(value: float, signed: bool = False) -> str:
+    """Write a reward with two decimals, or more or none if it is very small or large."""
     return number(value, fine_decimals(value), signed)
 
 
