@@ -1,5 +1,6 @@
 """Many rows in one statement. Values are numbers, booleans, text (JSON too), bytes or None."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -43,7 +44,7 @@ def insert_columns(
     types = [_postgres_type(table, name) for name in columns]
     connection.exec_driver_sql(
         f"{into} SELECT {', '.join(f'unnest(%b::{name}[])' for name in types)} {on_conflict}",
-        tuple(map(_of_one_type, columns.values(), types)),
+        tuple(map(_postgres_array, columns.values(), types)),
     )
 
 
@@ -54,7 +55,10 @@ def _insert_in_sqlite(
     width = len(columns)
     values: list[Any] = [None] * (width * len(columns[0]))
     for index, column in enumerate(columns):
-        values[index::width] = _plain(column)
+        plain = _plain(column)
+        if isinstance(plain[0], bytes) and None not in plain:
+            plain = list(map(bytearray, plain))  # for bytes, sqlite3 looks up an adapter each time
+        values[index::width] = plain
     for rows in (_SQLITE_ROWS, 1):
         size, places = rows * width, ", ".join([f"({', '.join('?' * width)})"] * rows)
         whole = len(values) // size * size
@@ -76,8 +80,11 @@ def _postgres_type(table: str, column: str) -> str:
     )
 
 
-def _of_one_type(values: Column, type_name: str) -> list[Any]:
-    """psycopg refuses a list that mixes whole numbers with floats."""
+def _postgres_array(values: Column, type_name: str) -> list[Any] | str:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "i":
+        # Postgres reads this literal in less time than psycopg takes to pack the list.
+        return f"{{{json.dumps(values.tolist())[1:-1]}}}"
     if type_name == "float8" and not isinstance(values, np.ndarray):
+        # psycopg refuses a list that mixes whole numbers with floats.
         return [None if value is None else float(value) for value in values]
     return _plain(values)
