@@ -106,7 +106,9 @@ def dashboard(versions: Sequence[Version], database: str) -> None:
     tables = []
     for version in versions:
         options = ("--scale", "1", "--database", database)
-        table, _ = version.start("-m", "benchmarks.dashboard", *options).communicate()
+        table, _ = (process := version.start("-m", "benchmarks.dashboard", *options)).communicate()
+        if process.returncode:
+            raise RuntimeError(f"the dashboard benchmark failed in {version.folder}")
         tables.append(dict(re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE)[1:]))
     print(f"| Measure, on {database} | Release | Now |\n|---|--:|--:|")
     for row, now in tables[1].items():

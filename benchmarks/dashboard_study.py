@@ -4,6 +4,7 @@ import multiprocessing
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from multiprocessing.queues import Queue
 from multiprocessing.synchronize import Event
 
@@ -11,12 +12,14 @@ from sqlalchemy import text
 from sqlmodel import Session
 
 from mifi.analysis.course import planned_course
-from mifi.spec import RunSpec
+from mifi.analysis.transfer import pair_transfer
+from mifi.spec import RunSpec, StudySpec
 from mifi_backend.queue.control import add_seeds
 from mifi_backend.store import Store, rollups, tiles
 from mifi_backend.store.episodes import write_rounds
 from mifi_backend.store.studies import lock_study, runs_of
-from mifi_backend.store.tables import Run
+from mifi_backend.store.tables import PairedTransfer, Run
+from mifi_backend.store.transfers import write_transfers
 from tests.support.generated import Feed, episodes_of
 
 FLUSH_SECONDS = 0.5
@@ -44,6 +47,7 @@ def build_study(store: Store, episodes: int) -> Feed:
             tail = tiles.Tail(course, 0, values, tiles.Layout.of(course))
             rollups.extend(session.connection(), {run.id: tail})
             run.episodes, run.steps = episodes, course.steps
+        _pair(session, feed.spec, others)
         _copy_episodes(session, others)
     feed.finish()
     add_seeds(store, feed.study_id, [49])
@@ -53,6 +57,17 @@ def build_study(store: Store, episodes: int) -> Feed:
         if session.connection().dialect.name == "postgresql":  # as autovacuum would have by now
             session.connection().execute(text("ANALYZE"))
     return feed
+
+
+def _pair(session: Session, spec: StudySpec, runs: Sequence[Run]) -> None:
+    """From each run's own rewards, which the copied rows do not hold."""
+    paired = {}
+    for run in runs:
+        course, planned = planned_course(spec, run.lofi_percent), RunSpec.of(run)
+        own, pure = (episodes_of(spec, r)[0] for r in (planned, replace(planned, lofi_percent=0)))
+        if course.switch and (found := pair_transfer(course, own.take, pure.take, len(own), None)):
+            paired[run.id] = found
+    write_transfers(session.connection(), paired, PairedTransfer)
 
 
 def _copy_episodes(session: Session, targets: Sequence[Run]) -> None:
