@@ -29,6 +29,13 @@ def test_values_come_back_exactly(store):
     assert stored(store) == {name: list(values) for name, values in COLUMNS.items()}
 
 
+def test_bytes_of_one_length_come_back_exactly(store):
+    packed = [b"\0\1", b"\xff'", b"%s"]
+    with store.write() as session:
+        insert_columns(session.connection(), "episode", COLUMNS | {"metrics": packed})
+    assert stored(store)["metrics"] == packed
+
+
 def test_a_missing_value_stays_null(store):
     with store.write() as session:
         insert_columns(

@@ -57,7 +57,7 @@ def api(tmp_path_factory):
 
 
 def results(api, study):
-    own = ("id", "run_id", "study_id", "train_seconds")
+    own = ("id", "run_id", "study_id", "train_seconds", "clock_seconds")
     listed = (ok(api.get(f"{study}/runs")), rows_of(api.get(f"{study}/episodes.csv")))
     drawn = [api.get(f"{study}/figures/{name}.csv").text for name in ("curves", "transfer")]
     return [

@@ -1,11 +1,11 @@
 """Many rows in one statement. Values are numbers, booleans, text (JSON too), bytes or None."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import to_json
 from sqlalchemy import JSON, Boolean, Connection, Float, Integer, LargeBinary
 from sqlmodel import SQLModel
 
@@ -41,11 +41,9 @@ def insert_columns(
         _insert_in_sqlite(connection, into, list(columns.values()), on_conflict)
         return
     # Not COPY: the server cannot time out a client that freezes in the middle of one.
-    types = [_postgres_type(table, name) for name in columns]
-    connection.exec_driver_sql(
-        f"{into} SELECT {', '.join(f'unnest(%b::{name}[])' for name in types)} {on_conflict}",
-        tuple(map(_postgres_array, columns.values(), types)),
-    )
+    types = (_postgres_type(table, name) for name in columns)
+    selected, parameters = zip(*map(_as_postgres_rows, columns.values(), types), strict=True)
+    connection.exec_driver_sql(f"{into} SELECT {', '.join(selected)} {on_conflict}", parameters)
 
 
 def _insert_in_sqlite(
@@ -80,11 +78,18 @@ def _postgres_type(table: str, column: str) -> str:
     )
 
 
-def _postgres_array(values: Column, type_name: str) -> list[Any] | str:
-    if isinstance(values, np.ndarray) and values.dtype.kind == "i":
-        # Postgres reads this literal in less time than psycopg takes to pack the list.
-        return f"{{{json.dumps(values.tolist())[1:-1]}}}"
-    if type_name == "float8" and not isinstance(values, np.ndarray):
-        # psycopg refuses a list that mixes whole numbers with floats.
-        return [None if value is None else float(value) for value in values]
-    return _plain(values)
+def _as_postgres_rows(column: Column, type_name: str) -> tuple[str, object]:
+    """An expression that gives a row for each value, and its one parameter.
+
+    psycopg packs a list value by value in Python, which takes longer than Postgres's own parsing.
+    """
+    values = _plain(column)
+    if type_name in ("text", "json"):
+        return f"json_array_elements_text(%s::json)::{type_name}", to_json(values).decode()
+    if type_name != "bytea":
+        numbers = to_json(values, fallback=np.generic.item).decode()
+        return f"unnest(%s::{type_name}[])", f"{{{numbers[1:-1]}}}"
+    if None in values or len(widths := set(map(len, values))) > 1 or widths == {0}:
+        return "unnest(%b::bytea[])", values
+    joined, width = b"".join(values), widths.pop()
+    return f"substr(%b, generate_series(1, {len(joined)}, {width}), {width})", joined

@@ -63,4 +63,4 @@ def _library() -> ModuleType:
     try:
         return import_module("pettingzoo")
     except ImportError:
-        raise refuse("task.name", "needs PettingZoo: pip install 'mifi-lab[pettingzoo]'") from None
+        raise refuse("task.name", "needs PettingZoo: pip install '.[pettingzoo]'") from None
