@@ -10,6 +10,9 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, flatdim
 from numpy.typing import NDArray
 
+from mifi.core.sets import SetLayout
+from mifi.core.symmetry import Mirror
+
 Singles = NDArray[np.float32]
 ActionKind = Literal["continuous", "discrete", "binary"]
 
@@ -22,6 +25,10 @@ class Spaces:
     action: Space[Any]
     agents: int = 1
     """The most that an environment holds at once."""
+    others: SetLayout | None = None
+    """What the `set` and `attention` encoders pool. A Dict's key `others` needs no declaring."""
+    mirror: Mirror | None = None
+    """Lets off-policy algorithms learn from mirrored samples."""
 
     def __post_init__(self) -> None:
         for space in (*self._observed, self.action):
@@ -35,6 +42,13 @@ class Spaces:
                 raise ValueError(f"its {role} space {space} should count from 0")
         if isinstance(self.action, Box) and not self.action.is_bounded():
             raise ValueError(f"its action space {self.action} should have finite bounds")
+        vars(self)["others"] = others = self.others or SetLayout.of(self.observation)
+        if others and max(others.members.stop, others.mask.stop) > self.observation_size:
+            raise ValueError(f"its set reaches past the {self.observation_size} numbers observed")
+        if mirror := self.mirror:
+            sizes = len(mirror.observation.signs), len(mirror.action.signs)
+            if sizes != (self.observation_size, self.action_size):
+                raise ValueError("its mirror should have a sign for each number seen and done")
 
     @cached_property
     def observation_size(self) -> int:

@@ -31,6 +31,9 @@ class TaskDescription:
     has_images: bool = False
     has_dict_observations: bool = False
     agents: int = 1
+    set_places: int = 0
+    """The most members of the set in an observation; 0 if it has none."""
+    has_mirror: bool = False
     spaces_digest: str = ""
     """Equal for simulators that one policy can serve."""
     episode_steps: int | None = None
@@ -114,6 +117,8 @@ class BaseTask(SpecModel):
             has_images=spaces.has_images,
             has_dict_observations=isinstance(spaces.observation, Dict),
             agents=spaces.agents,
+            set_places=spaces.others.places if spaces.others else 0,
+            has_mirror=spaces.mirror is not None,
             spaces_digest=spaces.digest,
             metrics=self.episode_metrics(),
             evaluated_in="" if judge == simulator else judge.label,
