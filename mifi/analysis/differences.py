@@ -1,10 +1,12 @@
 """The settings in which studies or variants differ, and which results that keeps apart."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from mifi.analysis.inputs import UNKNOWN_SPLIT, StudyResults, algorithm_order
 from mifi.analysis.models import Difference
+from mifi.core.scenario_sets import ScenarioSet
 from mifi.spec import BASE_VARIANT, StudySpec
 
 ABSENT = "–"
@@ -14,6 +16,10 @@ CAUTIONS = {
     "total_steps": "The budgets differ, so rewards and costs are not like for like.",
     "task": "The tasks differ, so rewards may not be on one scale.",
     "eval_episodes": "Evaluation rewards are means over different sets of episodes.",
+    "eval_scenarios": "The policies were evaluated on different scenarios, so their rewards and "
+    "scores are not comparable.",
+    "train_scenarios": "The runs trained on different scenarios, so their learning curves and "
+    "transfer penalties are not comparable.",
     "low_fidelity": "The switch is between different simulators, so a split means something else.",
     "high_fidelity": "The HiFi simulators differ in cost, so training times are not like for like. "
     "Nor are rewards, where the HiFi also evaluates.",
@@ -22,6 +28,24 @@ LOGS_CAUTION = (
     "Imported logs do not state their task, n_envs or hardware, so their numbers may not be on "
     "one scale with any others."
 )
+_SET_FIELDS = ("eval_scenarios", "train_scenarios")
+
+
+@dataclass(frozen=True, eq=False)
+class _ByContent:
+    """A scenario set, which is the same under any name."""
+
+    given: ScenarioSet | None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByContent) and self._digest == other._digest
+
+    def __str__(self) -> str:
+        return str(self.given or "drawn by the task")
+
+    @property
+    def _digest(self) -> str | None:
+        return self.given.digest if self.given else None
 
 
 def between_studies(studies: Sequence[StudyResults]) -> list[Difference]:
@@ -103,6 +127,7 @@ def variant_cautions(study: StudyResults) -> list[str]:
 def _settings(spec: StudySpec, algorithms: Collection[str]) -> dict[str, Any]:
     values = spec.model_dump(mode="json", exclude={"name", "variants"})
     values |= {"total_steps": spec.budget_steps, "seeds": sorted(spec.seeds)}
+    values |= {field: _ByContent(getattr(spec, field)) for field in _SET_FIELDS}
     values["algorithms"] = sorted(spec.algorithms, key=algorithm_order)
     chosen = values["hyperparameters"].items()
     values["hyperparameters"] = {name: own for name, own in chosen if name in algorithms}

@@ -1,20 +1,23 @@
 """What a task gives the lab. Its settings are the `task` of a spec."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import lru_cache
+from typing import Any, ClassVar, Self
 
 from gymnasium.spaces import Dict
 from numpy.typing import NDArray
-from pydantic import ConfigDict
+from pydantic import ConfigDict, PrivateAttr
 
 from mifi.core.batch import Batch
 from mifi.core.episodes import Environments, Policy
 from mifi.core.fields import SpecModel
 from mifi.core.metrics import Metric
+from mifi.core.scenario_sets import Fitted, FittedSet, ScenarioSet, WrittenScenario, fit_each
 from mifi.core.simulator import Simulator
 from mifi.core.spaces import ActionKind, Spaces
-from mifi.core.streams import Stream
+from mifi.core.streams import Starts, Stream, episode_keys
 from mifi.core.trial import try_briefly
 
 
@@ -75,6 +78,7 @@ class BaseTask(SpecModel):
     """In a study without pure HiFi, workers pair its runs with a baseline, as the sector's."""
     describes_itself: ClassVar[bool] = False
     """Whether the API server may call `describe`, which must then load and run no simulator."""
+    _scenario_sets: Mapping[Stream, ScenarioSet] = PrivateAttr({})
 
     @abstractmethod
     def spaces(self, simulator: Simulator) -> Spaces:
@@ -154,3 +158,49 @@ class BaseTask(SpecModel):
     def evaluation_rows(self, simulator: Simulator) -> int:
         """How many episodes an evaluation plays at once. A baseline is stored in such pieces."""
         return 256
+
+    def fit_scenario(self, written: WrittenScenario) -> Fitted:
+        """Define this to fly scenario sets, and let the batch ask for its `given_scenarios`.
+
+        Raises `ValueError`, with the reason, for a scenario that the task cannot fly.
+        """
+        raise ValueError(f"the task {self.name} flies no scenario sets")
+
+    @classmethod
+    def flies_scenario_sets(cls) -> bool:
+        return cls.fit_scenario is not BaseTask.fit_scenario
+
+    def fit_set(self, given: ScenarioSet) -> FittedSet:
+        """The scenarios that it can fly, and all that it does not fly as written."""
+        return _fit_set(type(self), self.model_dump_json(), given.held())
+
+    def with_scenarios(
+        self, training: ScenarioSet | None = None, evaluation: ScenarioSet | None = None
+    ) -> Self:
+        """A copy that flies these sets. Without one, and for validation, it draws its own."""
+        copy, sets = self.model_copy(), {Stream.TRAINING: training, Stream.EVALUATION: evaluation}
+        copy._scenario_sets = {stream: given for stream, given in sets.items() if given}
+        return copy
+
+    def given_scenarios(self, starts: Starts) -> list[Any] | None:
+        """The fitted scenario of each episode, or None if the task is to draw them.
+
+        An evaluation takes its set in order. Each training episode takes any, by its seed.
+        """
+        if (given := self._scenario_sets.get(starts.stream)) is None:
+            return None
+        scenarios, places = self.fit_set(given).scenarios, starts.indices.tolist()
+        if starts.stream == Stream.TRAINING and scenarios:
+            keys = episode_keys(starts.stream, starts.seeds, starts.indices)
+            places = (keys % len(scenarios)).tolist()
+        if max(places) >= len(scenarios):
+            raise ValueError(
+                f"{given.name} has {len(scenarios):,} scenarios that the task {self.name} can "
+                f"fly, so there is no scenario {max(places):,}"
+            )
+        return [scenarios[place] for place in places]
+
+
+@lru_cache(8)  # by value, since a worker's child gets a new copy of its spec with every call
+def _fit_set(kind: type[BaseTask], settings: str, packed: bytes) -> FittedSet:
+    return fit_each(packed, kind.model_validate_json(settings).fit_scenario)

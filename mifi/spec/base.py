@@ -1,10 +1,11 @@
 """What the spec of every kind of study gives to the code that does not know its kind."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from mifi.core.fields import SpecModel
+from mifi.core.scenario_sets import ScenarioSet
 
 if TYPE_CHECKING:
     from mifi.spec.study import StudySpec
@@ -38,6 +39,15 @@ class BaseSpec(SpecModel):
     def needs_check(self) -> bool:
         """Whether a worker must call `check_spec` before the study is planned."""
         return False
+
+    @property
+    def scenario_sets(self) -> dict[str, ScenarioSet]:
+        """Those that it names, by the dotted path of their field."""
+        return {}
+
+    def with_scenario_sets(self, sets: Mapping[str, ScenarioSet]) -> Self:
+        """With its `scenario_sets` as a store holds them, and checked. Raises `SpecError`."""
+        return self
 
     def variant(self, name: str) -> Self:
         """All that holds for the runs of one variant."""

@@ -36,6 +36,8 @@ def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
             given.pop(path, None)
             replaced.add(path)
         given = merge(given, nest(path, value))
+    if given.get("eval_scenarios"):
+        replaced.add("eval_episodes")  # which then follows the set
     preset = given.pop("preset", None)
     if preset is None:
         return _validate(given)

@@ -29,6 +29,7 @@ from mifi.core.fields import (
     check_name,
     upper,
 )
+from mifi.core.scenario_sets import ScenarioSet
 from mifi.core.simulator import Simulator
 from mifi.core.task import TaskDescription
 from mifi.spec.base import RunLabels
@@ -42,6 +43,7 @@ from mifi.spec.hyperparameters import (
 )
 from mifi.spec.lineage import trained_steps
 from mifi.spec.merging import SIMULATOR_FIELDS, merge, pick
+from mifi.spec.scenarios import AnySet, check_apart, count_flown
 from mifi.spec.tasks import AnySimulator, AnyTask, TaskInUse, TaskSpec, settle_simulator
 from mifi.spec.variants import BASE_VARIANT, Variants
 from mifi.tasks import DEFAULT_TASK
@@ -100,6 +102,10 @@ class StudySpec(TaskSpec):
     """Environments per run."""
     eval_episodes: Count = Field(1000, ge=1, le=MAX_EVAL_EPISODES)
     """Evaluation episodes, the same for every run. The sector's are always flown in BlueSky."""
+    eval_scenarios: AnySet = None
+    """A stored scenario set to evaluate on: all of it, or its first `eval_episodes`."""
+    train_scenarios: AnySet = None
+    """A stored scenario set to train on, in place of the scenarios that the task draws."""
     engine: Engine = "auto"
     """`cohort` trains runs side by side; `auto` leaves what that cannot do to stock `sb3`."""
     precision: Precision = "float32"
@@ -135,6 +141,17 @@ class StudySpec(TaskSpec):
             for name in self.variant_names
             for spec in [self.variant(name)]
         }
+
+    @property
+    def scenario_sets(self) -> dict[str, ScenarioSet]:
+        sets = {"eval_scenarios": self.eval_scenarios, "train_scenarios": self.train_scenarios}
+        return {field: given for field, given in sets.items() if given}
+
+    @property
+    def evaluation_key(self) -> int | tuple[int, str | None]:
+        """With the task, it says which episodes evaluate. A set counts by its content."""
+        given = self.eval_scenarios
+        return (self.eval_episodes, given.digest) if given else self.eval_episodes
 
     @cached_property
     def description(self) -> TaskDescription:
@@ -272,11 +289,11 @@ class StudySpec(TaskSpec):
     def essentials(self) -> dict[str, Any]:
         values = super().essentials()
         del values["kind"]  # the default one
-        return values
+        return values | ({"eval_episodes": self.eval_episodes} if self.eval_scenarios else {})
 
     @cached_property
     def _resolved(self) -> dict[str, "StudySpec"]:
-        base = self.model_dump(mode="json", exclude={"variants"})
+        base = self.model_dump(mode="json", exclude={"variants"}) | self.scenario_sets
         resolved = {}
         for name, changes in {BASE_VARIANT: {}, **self.variants}.items():
             found = self._descriptions.get(name)
@@ -312,6 +329,7 @@ class StudySpec(TaskSpec):
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         self._settle_simulators()
+        self._settle_scenarios()
         self._check_size(len(self.algorithms))
         if self.schedule == "blend" and self.n_envs < 2:
             raise refuse("n_envs", "blend moves environments one by one, so it needs at least 2")
@@ -332,6 +350,7 @@ class StudySpec(TaskSpec):
                     f"variants.{name}.algorithms",
                     f"can only narrow the study's algorithms, which lack {algorithm}",
                 )
+            self._check_same_scenarios(name)
             self.variants[name] = pick(variant.model_dump(mode="json"), changes)
         self._check_size(sum(len(self.variant(name).algorithms) for name in self.variant_names))
         return self
@@ -351,6 +370,24 @@ class StudySpec(TaskSpec):
         # A mistake is named at the field that holds it, not at one that borrows from there.
         for name, default in sorted(by_field.items(), key=lambda item: item[0] not in given):
             vars(self)[name] = settle_simulator(self.task, name, given.get(name, default))
+
+    def _settle_scenarios(self) -> None:
+        training, evaluation = self.train_scenarios, self.eval_scenarios
+        count_flown(self.task, "train_scenarios", training)
+        flown = count_flown(self.task, "eval_scenarios", evaluation)
+        check_apart(training, evaluation)
+        if evaluation:
+            stated = "eval_episodes" in self.model_fields_set
+            wanted = self.eval_episodes if stated else MAX_EVAL_EPISODES
+            vars(self)["eval_episodes"] = min(wanted, flown or wanted)
+        vars(self)["task"] = self.task.with_scenarios(training, evaluation)
+
+    def _check_same_scenarios(self, variant: str) -> None:
+        if (given := self.eval_scenarios) and given.packed:
+            own, usual = (spec.task.fit_set(given) for spec in (self.variant(variant), self))
+            if own.written != usual.written:
+                reason = f"can fly other scenarios of {given.name} than the study's task"
+                raise refuse(f"variants.{variant}.task", f"{reason}, so the two cannot be compared")
 
     def _beyond_cohort(self, algorithm: Algorithm) -> tuple[str, str] | None:
         """A field that the cohort engine cannot honour, and why."""

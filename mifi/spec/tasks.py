@@ -22,10 +22,11 @@ from mifi.core.fields import SimulatorName, fold_keys, lower
 from mifi.core.numerals import with_numbers
 from mifi.core.plugins import HOW_TO_LIST
 from mifi.core.registry import TASKS
+from mifi.core.scenario_sets import Fitted, ScenarioSet, WrittenScenario
 from mifi.core.simulator import Simulator
 from mifi.core.task import BaseTask, TaskDescription
 from mifi.spec.base import LaunchableSpec
-from mifi.spec.merging import SIMULATOR_FIELDS
+from mifi.spec.merging import SIMULATOR_FIELDS, merge, nest
 from mifi.spec.variants import BASE_VARIANT
 from mifi.tasks import BUILT_IN_NAMES, DEFAULT_TASK, BuiltInTask
 
@@ -53,6 +54,10 @@ class PluginTask(BaseTask):
 
     def make_batch(self, simulator: Simulator, size: int) -> NoReturn:
         self.spaces(simulator)
+
+    def fit_scenario(self, written: WrittenScenario) -> Fitted:
+        """All count as flown, until the check has asked the real task."""
+        return Fitted(written.value)
 
 
 @dataclass(frozen=True)
@@ -104,8 +109,17 @@ class TaskSpec(LaunchableSpec):
 
     def described(self, descriptions: Descriptions) -> Self:
         """This spec, checked against what was found on opening its tasks. Raises `SpecError`."""
+        return self._made_again(self.scenario_sets, descriptions)
+
+    def with_scenario_sets(self, sets: Mapping[str, ScenarioSet]) -> Self:
+        return self._made_again(sets, self._descriptions) if sets else self
+
+    def _made_again(self, sets: Mapping[str, ScenarioSet], descriptions: Descriptions) -> Self:
+        values = self.model_dump(mode="json")  # in which a set is only named
+        for path, given in sets.items():
+            values = merge(values, nest(path, given))
         try:
-            return self.model_validate(self.model_dump(mode="json"), context=descriptions)
+            return self.model_validate(values, context=descriptions)
         except ValidationError as error:
             raise explain(error, type(self)) from None
 

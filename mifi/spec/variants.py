@@ -12,7 +12,8 @@ from mifi.spec.merging import merge
 BASE_VARIANT = "base"
 MAX_VARIANTS = 20
 MAX_NAME_LENGTH = 40
-_OF_THE_STUDY = ("kind", "name", "preset", "seeds", "lofi_percent", "eval_episodes", "variants")
+_SCENARIOS = ("eval_episodes", "eval_scenarios", "train_scenarios")
+_OF_THE_STUDY = ("kind", "name", "preset", "seeds", "lofi_percent", "variants", *_SCENARIOS)
 """Variants are compared seed by seed and split by split, so all share these."""
 
 

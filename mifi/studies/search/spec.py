@@ -20,10 +20,12 @@ from mifi.core.fields import (
     check_name,
     upper,
 )
+from mifi.core.scenario_sets import ScenarioSet
 from mifi.core.simulator import Simulator
 from mifi.spec.base import RunLabels
 from mifi.spec.hyperparameters import Hyperparameters
 from mifi.spec.merging import merge, nest
+from mifi.spec.scenarios import AnySet
 from mifi.spec.study import (
     MAX_EVAL_EPISODES,
     MAX_SEED,
@@ -44,7 +46,15 @@ MAX_TRIALS = 500
 MAX_TRIAL_SEEDS = 10
 Values = Mapping[str, Any]
 """A trial's hyperparameters, by their paths in the space."""
-_SHARED = {"total_steps", "n_envs", "engine", "precision", "low_fidelity", "task"}
+_SHARED = {
+    "total_steps",
+    "n_envs",
+    "engine",
+    "precision",
+    "low_fidelity",
+    "task",
+    "train_scenarios",
+}
 
 
 def trial_variant(number: int) -> str:
@@ -64,6 +74,8 @@ class Finish(SpecModel):
     """Its seeds. Others than the search's keep the luck of the best trial out of its results."""
     eval_episodes: Count = 1000
     """Its evaluation scenarios."""
+    eval_scenarios: AnySet = None
+    """A stored scenario set that it is evaluated on. No trial flies this."""
     high_fidelity: AnySimulator = Simulator(name="bluesky")
     """Its simulator after the switch."""
 
@@ -87,6 +99,8 @@ class SearchSpec(TaskSpec):
     """Environments per run."""
     validation_episodes: Count = Field(1000, ge=1, le=MAX_EVAL_EPISODES)
     """Scenarios that score a trial. None of them is a training or an evaluation scenario."""
+    train_scenarios: AnySet = None
+    """A stored scenario set to train on. The task still draws those that score a trial."""
     sampler: Annotated[Literal["tpe", "random"], ANY_CASE] = "tpe"
     """Optuna's `tpe` learns from earlier trials, after ten random ones."""
     sampler_seed: Count = Field(0, ge=0, le=MAX_SEED)
@@ -110,6 +124,14 @@ class SearchSpec(TaskSpec):
         high, low = self.finish.high_fidelity, self.low_fidelity
         simulators = {"low_fidelity": low, "finish.high_fidelity": high}
         return {BASE_VARIANT: TaskInUse(self.task, simulators)}
+
+    @property
+    def scenario_sets(self) -> dict[str, ScenarioSet]:
+        sets = {
+            "finish.eval_scenarios": self.finish.eval_scenarios,
+            "train_scenarios": self.train_scenarios,
+        }
+        return {path: given for path, given in sets.items() if given}
 
     @property
     def curriculum(self) -> StudySpec:
@@ -172,7 +194,7 @@ class SearchSpec(TaskSpec):
         """A trial's hyperparameters, as a study that goes on in high fidelity."""
         suffix = f": trial {number}"
         name = self.name[: 200 - len(suffix)] + suffix
-        unnamed = {"high_fidelity"} - self.finish.model_fields_set
+        unnamed = {"high_fidelity", "eval_episodes"} - self.finish.model_fields_set
         finish = self.finish.model_dump(exclude=unnamed)
         return self._study(values, name=name, **finish)
 
@@ -208,7 +230,7 @@ class SearchSpec(TaskSpec):
             finishing = self.finishing_study(1, first)
             vars(self)["low_fidelity"] = finishing.low_fidelity
             vars(self)["finish"] = self.finish.model_copy(
-                update={"high_fidelity": finishing.high_fidelity}
+                update={key: getattr(finishing, key) for key in ("high_fidelity", "eval_episodes")}
             )
         except SpecError as error:
             raise SpecError(*map(self._as_own, error.problems)) from None
