@@ -2,10 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from mifi_backend.features.live import feed as feed_module
 from mifi_backend.features.live import sharing
+from mifi_backend.queue.control import delete_study
 from mifi_backend.server import running
 from mifi_backend.store.episodes import rewind, write_rounds
 from mifi_backend.store.studies import lock_study, runs_of
@@ -36,6 +37,25 @@ def test_events_say_what_changed_and_a_reconnect_misses_nothing(api, shared_stor
         assert event["study"] == ok(api.get(path))
         api.delete(path)
         assert [e for e in stream if e[0] != "ping"] == [("deleted", {"id": feed.study_id})]
+
+
+def test_a_stream_begins_with_the_present_however_old_the_last_poll_is(sqlite_store, monkeypatch):
+    monkeypatch.setattr(feed_module, "POLL_SECONDS", 3600)
+    with serving(sqlite_store.settings) as client, listening(client, "/api/events") as earlier:
+        earlier.next("workers")
+        study_id = Feed(sqlite_store, ONE_RUN).study_id
+        with listening(client, "/api/events") as stream:
+            assert [name for name, _ in islice(stream, 3)] == ["ping", "study", "workers"]
+
+        take = feed_module.take_snapshot
+
+        def too_late(connection, before):
+            delete_study(sqlite_store, study_id)
+            return take(connection, before)
+
+        monkeypatch.setattr(feed_module, "take_snapshot", too_late)
+        with listening(client, f"/api/studies/{study_id}/events") as stream:
+            assert list(stream) == [("ping", {}), ("deleted", {"id": study_id})]
 
 
 def test_episodes_that_are_discarded_and_written_again_count_as_a_change(api, shared_store):

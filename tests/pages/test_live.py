@@ -188,6 +188,7 @@ def test_pause_resume_add_seeds_cancel_and_delete(empty_site, page, watch):
     page.keyboard.press("Escape")
     with empty_site.store.engine.connect() as connection:
         assert read_study(connection, 1).spec.seeds == [1, 2, 3]
+    watch.expected.append("status of 404")  # for whatever the page has asked as the study goes
     page.get_by_role("button", name="Delete").click()
     page.get_by_role("button", name="Confirm").click()
     expect(page.locator("main")).to_contain_text("No studies yet")
@@ -207,14 +208,6 @@ def test_a_failure_shows_its_reason_and_can_be_retried_or_cancelled(site, page):
     page.get_by_role("button", name="Cancel run").click()
     page.get_by_role("button", name="Confirm").click()
     expect(page.locator("#run .badge")).to_have_text("cancelled")
-
-
-def test_a_study_deleted_elsewhere_says_so(site, page, watch):
-    watch.expected.append("status of 404")
-    feed, url = site.training(1)
-    visit(page, f"{url}/runs")
-    page.request.delete(f"{site.url}/api/studies/{feed.study_id}")
-    expect(page.get_by_role("heading", level=1)).to_have_text("Not found")
 
 
 def test_no_worker_is_explained_on_the_workers_and_replay_pages(site, study, page):

@@ -46,7 +46,7 @@ async function act(button) {
   if (postUrl) {
     await press(button, postUrl);
   } else if (deleteUrl) {
-    await deleteAndLeave(deleteUrl);
+    await deleteAndLeave(deleteUrl, "/");
   } else if (opens) {
     one(opens, HTMLDialogElement).showModal();
   } else if (selectAll) {

@@ -24,15 +24,18 @@ export class RequestError extends Error {
   }
 }
 
+/** @returns {never} */
+function unreachable() {
+  throw new RequestError("The server cannot be reached.", 0);
+}
+
 /**
  * Like `fetch`, but anything other than success throws an error fit to show.
  * @param {string | URL} url
  * @param {RequestInit} [options]
  */
 export async function request(url, options) {
-  const response = await fetch(url, options).catch(() => {
-    throw new RequestError("The server cannot be reached.", 0);
-  });
+  const response = await fetch(url, options).catch(unreachable);
   if (response.ok) return response;
   throw refusal(response.status, await response.json().catch(() => null));
 }
@@ -51,8 +54,13 @@ export function refusal(status, body) {
 }
 
 /** @param {string | URL} url */
+export async function getText(url) {
+  return (await request(url)).text().catch(unreachable);
+}
+
+/** @param {string | URL} url */
 export async function get(url) {
-  return (await request(url)).json();
+  return JSON.parse(await getText(url));
 }
 
 /**

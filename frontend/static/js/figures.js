@@ -5,7 +5,7 @@
  * @import {PlotlyHTMLElement, PlotMouseEvent, PlotRelayoutEvent} from "plotly.js"
  * @import {FigureJson} from "./plotly.js"
  */
-import { RequestError, get, request } from "./api.js";
+import { RequestError, get, getText } from "./api.js";
 import { all, inTurn, one, reason, remember, toast } from "./dom.js";
 import { loadPlotly } from "./plotly.js";
 import { moved } from "./zoom.js";
@@ -83,8 +83,7 @@ class Figure {
     if (revision) url.searchParams.set("revision", revision);
     try {
       if (url.href !== this.fetchedUrl) {
-        const json = request(url).then((response) => response.text());
-        await this.draw((await Promise.all([json, loadPlotly()]))[0]);
+        await this.draw((await Promise.all([getText(url), loadPlotly()]))[0]);
         this.fetchedUrl = url.href;
       }
       if (this.widthPx && this.widthPx !== this.plot.clientWidth) {

@@ -2,8 +2,9 @@
  * Work that a page asks of a short worker, and what the pages that do so share.
  */
 import { confirmed } from "./actions.js";
-import { RequestError, get, post, request } from "./api.js";
+import { RequestError, get, post } from "./api.js";
 import { toast } from "./dom.js";
+import { deleteAndLeave } from "./live.js";
 
 const POLL_MS = 400;
 
@@ -36,15 +37,6 @@ export async function finished({ url, wanted, home, busy }, report, signal) {
 export function enableRemoval() {
   document.addEventListener("click", async ({ target }) => {
     const { remove, question = "" } = target instanceof HTMLButtonElement ? target.dataset : {};
-    if (!remove || !(await confirmed(question))) return;
-    const { follows } = document.body.dataset;
-    delete document.body.dataset.follows; // or the deletion's own event would reload this address
-    try {
-      await request(remove, { method: "DELETE" });
-      location.assign(location.pathname);
-    } catch (error) {
-      document.body.dataset.follows = follows;
-      toast(error);
-    }
+    if (remove && (await confirmed(question))) deleteAndLeave(remove, location.pathname).catch(toast);
   });
 }

@@ -5,10 +5,15 @@
  * @import {Notice} from "./stream-worker.js"
  */
 import { Idiomorph } from "../vendor/idiomorph/idiomorph.esm.js";
-import { RequestError, request } from "./api.js";
+import { RequestError, getText, request } from "./api.js";
 import { all, inTurn, one } from "./dom.js";
 
 const RETRY_MS = 3000;
+/**
+ * The server looks for changes now and then, so a state that comes and goes between two looks has no
+ * event. A page that may have caught one asks again once the server has surely looked since.
+ */
+const PINGS_TO_CONFIRM = 2;
 /** @type {import("idiomorph").Config} What the reader has typed, chosen or opened stays so. */
 const PATCH = {
   morphStyle: "innerHTML",
@@ -19,6 +24,8 @@ const PATCH = {
 };
 const { dataset } = document.body;
 let stale = false;
+let shown = "";
+let pingsLeft = 0;
 /** @type {number | undefined} Naming the revision that woke us lets all open pages share a result. */
 let announced;
 
@@ -27,11 +34,16 @@ export const refresh = inTurn(async () => {
   stale = document.hidden;
   if (stale || dataset.follows === undefined) return;
   try {
-    const url = new URL(location.href);
+    const address = location.href;
+    const url = new URL(address);
     const revision = announced?.toString();
     announced = undefined;
     if (revision) url.searchParams.set("revision", revision);
-    const html = await (await request(url)).text();
+    const html = await getText(url);
+    if (dataset.follows === undefined) return;
+    // This answer would undo what the reader has chosen since.
+    if (location.href !== address) return void refresh();
+    if (html !== shown) [shown, pingsLeft] = [html, PINGS_TO_CONFIRM];
     const fresh = new DOMParser().parseFromString(html, "text/html");
     for (const region of all("[data-live]", HTMLElement)) {
       const counterpart = fresh.getElementById(region.id);
@@ -43,6 +55,7 @@ export const refresh = inTurn(async () => {
     dispatchEvent(new Event("refreshed"));
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
+    if (dataset.follows === undefined) return;
     // Signed out, or deleted elsewhere: the server has a page for each.
     if (error.status === 401 || error.status === 404) location.reload();
     else if (dataset.connection === "live") setTimeout(refresh, RETRY_MS);
@@ -60,23 +73,30 @@ function revise(revision, changed = []) {
 }
 
 /**
- * Delete this page's subject and go to the studies, without first reloading as "not found".
+ * Delete this page's subject and go elsewhere, without first reloading as "not found".
  * @param {string} url
+ * @param {string} destination
  */
-export async function deleteAndLeave(url) {
+export async function deleteAndLeave(url, destination) {
   const { follows } = dataset;
   delete dataset.follows;
   try {
     await request(url, { method: "DELETE" });
-    location.assign("/");
+    location.assign(destination);
   } catch (error) {
     dataset.follows = follows;
+    refresh();
     throw error;
   }
 }
 
 /** @param {MessageEvent<Notice>} event */
 function receive({ data: notice }) {
+  if (notice.type === "live" && dataset.connection === "live") {
+    pingsLeft -= 1;
+    if (pingsLeft === 0) refresh();
+    return;
+  }
   if (notice.type === "live" || notice.type === "lost") {
     dataset.connection = notice.type;
     one("#connection", HTMLElement).textContent = notice.type === "live" ? "Live" : "Offline";

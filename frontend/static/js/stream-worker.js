@@ -43,7 +43,7 @@ function listen() {
   }
 
   stream.onerror = drop;
-  on("ping", () => connection?.type === "live" || announce({ type: "live" }));
+  on("ping", () => announce({ type: "live" }));
   on("unavailable", () => announce({ type: "lost", reason: "The database does not answer." }));
   on("study", ({ study: { id, revision }, changed }) => {
     tabs.postMessage({ type: "study", id, revision, changed });

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator
-from itertools import count
+from contextlib import suppress
 
 from mifi_backend.features.live.changes import Snapshot, take_snapshot
 from mifi_backend.store import Store
@@ -20,23 +20,28 @@ class Feed:
         self._snapshot: Snapshot | None = None
         self.poll: int | None = None
         """The number of the last poll; None while nothing polls."""
-        self._polls = count()
+        self._polls_begun = 0
+        self._joined = asyncio.Event()
         self._news = asyncio.Event()
         self._listeners = 0
         self._poller: asyncio.Task[None] | None = None
         self._closed = False
 
     async def snapshots(self) -> AsyncGenerator[Snapshot | None]:
-        """The store's state after each poll; None while the store does not answer."""
+        """The store's state after each poll; None while the store does not answer.
+
+        The first is taken after this call, so it is newer than all that the listener has read.
+        """
         self._listeners += 1
+        first = self._polls_begun
+        self._joined.set()
         if self._poller is None or self._poller.done():
             self._poller = asyncio.create_task(self._poll())
         try:
-            if self.poll is None and not self._closed:
-                await self._news.wait()
             while not self._closed:
                 news = self._news
-                yield self._snapshot
+                if self.poll is not None and self.poll >= first:
+                    yield self._snapshot
                 await news.wait()
         finally:
             self._listeners -= 1
@@ -55,16 +60,19 @@ class Feed:
 
     async def _poll(self) -> None:
         while self._listeners and not self._closed:
+            self._joined.clear()
+            self._polls_begun += 1
             try:
                 self._snapshot = await asyncio.to_thread(self._take)
             except Exception as error:  # streams say so, and the next poll tries again
                 if self._snapshot or self.poll is None:
                     _log.warning("Live updates wait: %s", self._store.settings.redact(str(error)))
                 self._snapshot = None
-            self.poll = next(self._polls)
+            self.poll = self._polls_begun - 1
             news, self._news = self._news, asyncio.Event()
             news.set()
-            await asyncio.sleep(POLL_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._joined.wait(), POLL_SECONDS)
         self.poll = None
 
     def _take(self) -> Snapshot:

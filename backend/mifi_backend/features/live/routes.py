@@ -41,8 +41,8 @@ async def stream_study_events(request: Request, study_id: int) -> AsyncIterator[
 
 
 async def _events(feed: Feed, study_id: int | None) -> AsyncGenerator[ServerSentEvent]:
-    yield _PING
-    sent, was_down, next_ping = Snapshot(), False, time.monotonic() + PING_SECONDS
+    """Even the first ping follows a snapshot, so what changes after it is told as a difference."""
+    sent, was_down, next_ping = Snapshot(), False, time.monotonic()
     async with aclosing(feed.snapshots()) as snapshots:
         async for snapshot in snapshots:
             is_down = snapshot is None
@@ -58,7 +58,7 @@ async def _events(feed: Feed, study_id: int | None) -> AsyncGenerator[ServerSent
 def _differences(old: Snapshot, new: Snapshot, only: int | None) -> Iterator[ServerSentEvent]:
     for study_id in sorted({*old.studies, *new.studies}) if only is None else [only]:
         before, after = old.studies.get(study_id), new.studies.get(study_id)
-        if before and not after:
+        if not after:
             yield _event("deleted", {"id": study_id})
         elif after and after is not before:
             yield _event("study", {"study": after.study, "changed": after.changes_since(before)})
