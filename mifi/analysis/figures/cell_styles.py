@@ -3,7 +3,7 @@
 from itertools import count
 
 from mifi.analysis.figures.canvas import plain, uid
-from mifi.analysis.figures.style import ALGORITHM_SYMBOLS, DASHES, SYMBOLS
+from mifi.analysis.figures.style import DASHES, SYMBOLS, algorithm_symbol
 from mifi.analysis.inputs import CellKey, Series, StudyResults
 from mifi.analysis.tables import Value
 from mifi.analysis.wording import series_name, split_name
@@ -36,7 +36,7 @@ class CellStyles:
 
     def symbol(self, series: Series) -> str:
         if self._fields == 2:
-            return ALGORITHM_SYMBOLS.get(series.algorithm, SYMBOLS[0])
+            return algorithm_symbol(series.algorithm)
         return SYMBOLS[self._index[series.variant] % len(SYMBOLS)]
 
 

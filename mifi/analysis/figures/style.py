@@ -23,6 +23,9 @@ ALGORITHM_SYMBOLS: Mapping[str, str] = {
     "SAC": "circle",
     "TD3": "diamond",
 }
+OTHER_SYMBOLS = ("star", "cross", "x", "pentagon", "hexagram")
+_USUAL_OTHERS = ("TQC", "CROSSQ", "TRPO", "QRDQN", "DQN")
+"""Those of sb3-contrib and SB3 that a plug-in or a log most often brings. No two look alike."""
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
 DASHES = ("solid", "7px,4px", "2px,3px", "9px,3px,2px,3px", "14px,6px", "9px,3px,2px,3px,2px,3px")
 
@@ -38,6 +41,7 @@ class Theme:
     surface: str
     """The background that the colours are chosen for."""
     algorithms: Mapping[str, str]
+    other_algorithms: Sequence[str]
     modes: Mapping[str, str]
     lofi_scale: Sequence[str]
     sequential: Sequence[str]
@@ -52,8 +56,19 @@ class Theme:
         return on_scale(self.lofi_scale, lofi_percent / 100) if lofi_percent >= 0 else self.muted
 
     def algorithm(self, name: str) -> str:
-        """An algorithm that is known only from a log gets a colour by its name."""
-        return self.algorithms.get(name) or self.studies[crc32(name.encode()) % len(self.studies)]
+        """An algorithm of a plug-in or a log gets a colour by its name."""
+        return self.algorithms.get(name) or self.other_algorithms[_place_of_other(name)]
+
+
+def algorithm_symbol(name: str) -> str:
+    """The mark that goes with its colour."""
+    return ALGORITHM_SYMBOLS.get(name) or OTHER_SYMBOLS[_place_of_other(name)]
+
+
+def _place_of_other(name: str) -> int:
+    if name in _USUAL_OTHERS:
+        return _USUAL_OTHERS.index(name)
+    return crc32(name.encode()) % len(OTHER_SYMBOLS)
 
 
 THEMES: Mapping[ThemeName, Theme] = {
@@ -64,6 +79,7 @@ THEMES: Mapping[ThemeName, Theme] = {
         grid="#e9ecf0",
         surface="#ffffff",
         algorithms=ALGORITHM_COLOURS,
+        other_algorithms=("#882255", "#332288", "#999933", "#4a9fd0", "#555555"),
         modes={"hierarchy": "#0072B2", "hifi_only": "#D55E00"},
         lofi_scale=("#101a63", "#5b2bb5", "#a82a9c", "#dc4f6b", "#f2823a", "#e8b10c"),
         sequential=("#f2f8f6", "#bfe3dc", "#6bbcc4", "#2b7fae", "#173f78"),
@@ -78,6 +94,7 @@ THEMES: Mapping[ThemeName, Theme] = {
         grid="#272e38",
         surface="#161b22",
         algorithms={**ALGORITHM_COLOURS, "SAC": "#56B4E9"},
+        other_algorithms=("#ffaabb", "#9d8df1", "#eedd88", "#aaeedd", "#bbbbbb"),
         modes={"hierarchy": "#56B4E9", "hifi_only": "#E69F00"},
         lofi_scale=("#4f74f5", "#a56cf0", "#e86bbd", "#ff8f7d", "#ffbc4f", "#f2f05a"),
         sequential=("#1d2836", "#1f4a6e", "#2a7b9b", "#5fb4bb", "#c2e8dd"),

@@ -139,7 +139,7 @@ def _marks(canvas: Canvas, spec: SearchSpec, trials: Sequence[TrialResult]) -> J
         "hovertemplate": "Trial %{customdata}: %{y:.2f}<extra></extra>",
         "mode": "markers",
         "marker": {
-            "color": canvas.theme.algorithms[spec.algorithm],
+            "color": canvas.theme.algorithm(spec.algorithm),
             "symbol": ["star" if trial is best else "circle" for trial, _ in scored],
             "size": [15 if trial is best else 7 for trial, _ in scored],
             "opacity": [1 if trial is best else 0.7 for trial, _ in scored],
