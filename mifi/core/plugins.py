@@ -12,10 +12,12 @@ from importlib import import_module, invalidate_caches, metadata
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import TypeVar
 
 VARIABLE = "MIFI_PLUGINS"
 ENTRY_POINT_GROUP = "mifi.plugins"
 HOW_TO_LIST = f"a plug-in must be listed in the workers' {VARIABLE}"
+Base = TypeVar("Base")
 
 
 class PluginError(Exception):
@@ -72,6 +74,21 @@ def plugin_modules() -> dict[str, ModuleType]:
     load_plugins()
     packages = tuple(f"{plugin.module}." for plugin in listed_plugins())
     return {name: module for name, module in sys.modules.items() if f"{name}.".startswith(packages)}
+
+
+def offered_classes(base: type[Base]) -> set[type[Base]]:
+    """The subclasses that plug-ins define, and others that a listed module itself imports."""
+    modules, listed = plugin_modules(), {plugin.module for plugin in listed_plugins()}
+    found = {
+        each
+        for name, module in modules.items()
+        for each in vars(module).values()
+        if isinstance(each, type) and base in each.__mro__[1:]
+        if name in listed or each.__module__ in modules
+    }
+    # A plug-in's own TQC hides the one that it imports to build on.
+    defined = {each.__name__ for each in found if each.__module__ in modules}
+    return {each for each in found if each.__module__ in modules or each.__name__ not in defined}
 
 
 @cache

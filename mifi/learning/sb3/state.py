@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from stable_baselines3 import SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from torch import Tensor
+from stable_baselines3.common.save_util import recursive_getattr
+from torch import Tensor, nn
 
 from mifi.core.episodes import Flags
 from mifi.learning.environments import TrainingEnvironments
@@ -26,6 +26,10 @@ _LOGGED_AS = {
     "ent_coef": "ent_coef",
     "std": "action_std",
 }
+_KEPT_BY_THE_LOOP = (
+    *("num_timesteps", "start_time", "_total_timesteps", "_num_timesteps_at_start"),
+    *("_current_progress_remaining", "_episode_num", "_n_updates"),
+)
 
 
 class BufferRounds:
@@ -84,38 +88,40 @@ class ModelTrainer:
     ) -> None:
         self._model, self.environments = model, environments
         self._diagnostics: dict[str, float] = {}
+        self._first_numbers = _numbers_of(model)
         self.experience = None
         if isinstance(model, OffPolicyAlgorithm) and model.replay_buffer is not None:
             self.experience = BufferRounds(model.replay_buffer, round_length)
 
     def state(self) -> dict[str, Tensor]:
-        parameters = self._model.get_parameters()
-        state = {f"policy/{name}": value for name, value in parameters.pop("policy").items()}
-        for optimizer, saved in parameters.items():
-            for index, moments in saved["state"].items():
-                state |= {f"{optimizer}/{index}/{key}": value for key, value in moments.items()}
-        if isinstance(self._model, SAC) and self._model.log_ent_coef is not None:
-            state["log_ent_coef"] = self._model.log_ent_coef
-        return state | {"updates": torch.tensor(self._model._n_updates)}
+        """What the algorithm lists for SB3 to save, and each number of its own that has changed."""
+        numbers = {
+            f"numbers/{name}": torch.from_numpy(np.array(value))
+            for name, value in _numbers_of(self._model).items()
+            if value != self._first_numbers.get(name)
+        }
+        return self._tensors() | numbers | {"updates": torch.tensor(self._model._n_updates)}
 
     def load(self, state: Mapping[str, Tensor]) -> None:
-        parameters = self._model.get_parameters()
+        parameters, variables = self._model.get_parameters(), _variables_of(self._model)
         moments: dict[str, dict[int, dict[str, Tensor]]] = defaultdict(lambda: defaultdict(dict))
         for name, value in state.items():
             match name.split("/"):
-                case ["policy", key]:
-                    parameters["policy"][key] = value
+                case ["numbers", key]:
+                    setattr(self._model, key, value.item())
+                case [module, key]:
+                    parameters[module][key] = value
                 case [optimizer, index, key]:
                     moments[optimizer][int(index)][key] = value
+                case [variable] if variable in variables:
+                    variables[variable].data.copy_(value)
         for optimizer, saved in moments.items():
             parameters[optimizer]["state"] = saved
         self._model.set_parameters(parameters)  # type: ignore[arg-type]
         self._model._n_updates = int(state["updates"])
-        if isinstance(self._model, SAC) and self._model.log_ent_coef is not None:
-            self._model.log_ent_coef.data.copy_(state["log_ent_coef"])
 
     def finite(self) -> list[bool]:
-        tensors = all(value.isfinite().all() for value in self.state().values())
+        tensors = all(value.isfinite().all() for value in self._tensors().values())
         return [tensors and all(map(math.isfinite, self.diagnostics()[0].values()))]
 
     def diagnostics(self) -> list[dict[str, float]]:
@@ -127,3 +133,47 @@ class ModelTrainer:
 
     def model(self, member: int) -> BaseAlgorithm:
         return self._model
+
+    def _tensors(self) -> dict[str, Tensor]:
+        tensors = _variables_of(self._model)
+        for part, saved in self._model.get_parameters().items():
+            if "param_groups" not in saved:
+                tensors |= {f"{part}/{key}": value for key, value in saved.items()}
+                continue
+            for index, moments in saved["state"].items():
+                tensors |= {f"{part}/{index}/{key}": value for key, value in moments.items()}
+        return tensors
+
+
+def check_state_is_whole(model: BaseAlgorithm) -> None:
+    """Raise `TypeError` if a checkpoint would lack something that the model learns."""
+    buffer = type(getattr(model, "replay_buffer", None))
+    if buffer.__module__.partition(".")[0] not in ("builtins", "mifi", "stable_baselines3"):
+        raise TypeError(f"a checkpoint cannot hold its own kind of buffer, {buffer.__name__}")
+    parts, variables = model._get_torch_save_params()
+    listed = [recursive_getattr(model, name) for name in (*parts, *variables)]
+    modules = [
+        module for part in listed if isinstance(part, nn.Module) for module in part.modules()
+    ]
+    kept = {id(each) for each in (*listed, *modules)}
+    for name, value in vars(model).items():
+        learns = isinstance(value, torch.optim.Optimizer)
+        learns |= isinstance(value, Tensor) and value.requires_grad
+        learns |= isinstance(value, nn.Module) and bool(value.state_dict())
+        if learns and id(value) not in kept:
+            raise TypeError(f"a checkpoint would lack `{name}`: list it in _get_torch_save_params")
+
+
+def _variables_of(model: BaseAlgorithm) -> dict[str, Tensor]:
+    """Tensors outside any module, such as SAC's entropy coefficient."""
+    found = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[1]}
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _numbers_of(model: BaseAlgorithm) -> dict[str, object]:
+    """Such as DQN's count of steps towards its next copy of the target network."""
+    return {
+        name: value
+        for name, value in vars(model).items()
+        if isinstance(value, int | float | np.number) and name not in _KEPT_BY_THE_LOOP
+    }

@@ -61,7 +61,8 @@ class Flight:
     def start(self) -> tuple[Any, Task, Simulator]:
         from mifi.learning.policy import load_policy
 
-        pilot = load_policy(self.pilot) if isinstance(self.pilot, bytes) else self.pilot
+        spaces = partial(self.task.spaces, self.simulator)
+        pilot = load_policy(self.pilot, spaces) if isinstance(self.pilot, bytes) else self.pilot
         return pilot, self.task, self.simulator
 
     @property
