@@ -44,6 +44,7 @@ from mifi.spec.hyperparameters import (
 from mifi.spec.lineage import trained_steps
 from mifi.spec.merging import SIMULATOR_FIELDS, merge, pick
 from mifi.spec.scenarios import AnySet, check_apart, count_flown
+from mifi.spec.stages import check_stages, stage_of, stages
 from mifi.spec.tasks import AnySimulator, AnyTask, TaskInUse, TaskSpec, settle_simulator
 from mifi.spec.variants import BASE_VARIANT, Variants
 from mifi.tasks import DEFAULT_TASK
@@ -53,7 +54,8 @@ MAX_TOTAL_STEPS = 1_000_000_000
 MAX_ENVS = 4096
 MAX_EVAL_EPISODES = 100_000
 MAX_ROLLOUT_STEPS = 10_000_000
-MAX_SEED = 2**31 - 1
+MAX_SEED = MAX_RUN_ID = 2**31 - 1
+MAX_EXTENSIONS = 100
 ROUND_STEPS = 100
 """Of each environment, where episodes differ in length."""
 
@@ -120,6 +122,10 @@ class StudySpec(TaskSpec):
     """The replay buffer carries over at the switch. If false, it is emptied there."""
     restart_decay: bool = False
     """A falling learning rate starts again at the switch, and falls over the steps that remain."""
+    init_from: Annotated[int, Field(ge=1, le=MAX_RUN_ID), COUNT] | None = None
+    """The id of a run whose weights every run starts from. Its algorithm and network must fit."""
+    extended_at: Annotated[list[Budget], ONE_OR_MANY] = Field([], max_length=MAX_EXTENSIONS)
+    """The steps at which the study had ended and was trained on. Extending it sets this."""
     hyperparameters: Hyperparameters = Hyperparameters()
     """By algorithm, under Stable-Baselines3's names."""
     task: AnyTask = DEFAULT_TASK
@@ -181,7 +187,11 @@ class StudySpec(TaskSpec):
 
     @property
     def rounds(self) -> int:
-        return int(self.total_steps / self.round_steps + 0.5)
+        return self.rounds_in(self.total_steps)
+
+    def rounds_in(self, steps: int) -> int:
+        """To the nearest whole one."""
+        return int(steps / self.round_steps + 0.5)
 
     @property
     def budget_steps(self) -> int:
@@ -200,7 +210,8 @@ class StudySpec(TaskSpec):
     def handover(self, lofi_percent: float) -> range:
         """The rounds over which the LoFi share falls from 1 to 0. A switch takes none."""
         centre = self.lofi_rounds(lofi_percent)
-        reach = 0 if self.schedule == "switch" else min(centre, self.rounds - centre)
+        room = max(stages(self)[0].stop - centre, 0)
+        reach = 0 if self.schedule == "switch" else min(centre, room)
         return range(centre - reach, centre + reach)
 
     def switch_round(self, lofi_percent: float) -> int | None:
@@ -222,7 +233,8 @@ class StudySpec(TaskSpec):
         """Of an update that is made after so many of the run's steps."""
         restart = (self.restart_round(run) or 0) * self.round_steps
         begun = restart if steps_done > restart else 0
-        remaining = max(1 - (steps_done - begun) / (self.budget_steps - begun), 0)
+        end = stage_of(self, (steps_done - 1) // self.round_steps).stop * self.round_steps
+        remaining = max(1 - (steps_done - begun) / (end - begun), 0)
         return self.hyperparameters.of(run.algorithm).learning_rate_at(remaining)
 
     def engine_of(self, algorithm: Algorithm) -> Literal["cohort", "sb3"]:
@@ -311,7 +323,7 @@ class StudySpec(TaskSpec):
         owners = {}
         for name, spec in self._resolved.items():
             task = (spec.task.model_dump_json(), spec.description)
-            shared = (task, spec.rounds, spec.n_envs, spec.precision)
+            shared = (task, spec.rounds, spec.n_envs, spec.precision, spec.init_from, *stages(spec))
             for algorithm in spec.algorithms:
                 settings = spec.hyperparameters.of(algorithm).model_dump_json()
                 learner = (algorithm, settings, spec.engine_of(algorithm), shared)
@@ -343,6 +355,7 @@ class StudySpec(TaskSpec):
         for algorithm in self.algorithms:
             self._check_engine(algorithm)
             self._check_hyperparameters(algorithm)
+        check_stages(self)
         for name, changes in self.variants.items():
             variant = self.variant(name)
             for algorithm in set(variant.algorithms) - set(self.algorithms):

@@ -114,8 +114,14 @@ class TaskSpec(LaunchableSpec):
     def with_scenario_sets(self, sets: Mapping[str, ScenarioSet]) -> Self:
         return self._made_again(sets, self._descriptions) if sets else self
 
-    def _made_again(self, sets: Mapping[str, ScenarioSet], descriptions: Descriptions) -> Self:
-        values = self.model_dump(mode="json")  # in which a set is only named
+    def changed(self, fields: Mapping[str, Any]) -> Self:
+        """With these fields replaced whole, and checked. Raises `SpecError`."""
+        return self._made_again(self.scenario_sets, self._descriptions, **fields)
+
+    def _made_again(
+        self, sets: Mapping[str, ScenarioSet], descriptions: Descriptions, **fields: Any
+    ) -> Self:
+        values = self.model_dump(mode="json") | fields  # in which a set is only named
         for path, given in sets.items():
             values = merge(values, nest(path, given))
         try:
