@@ -10,12 +10,13 @@ import numpy as np
 from mifi.core.compiled import Floats, Ints, Singles
 from mifi.sector.batch import EpisodeTotals, SectorBatch, refuse_nan
 from mifi.sector.conditions import NOMINAL, Conditions
+from mifi.sector.conduct import ConductMonitor
 from mifi.sector.frames import capture
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.sector.planner import start_planner
 from mifi.sector.replay import Replay
 from mifi.sector.safety import SafetyMonitor
-from mifi.sector.scenarios import Stream, generate
+from mifi.sector.scenarios import Scenarios, Stream, generate
 from mifi.sector.scripted import ScriptedTraffic
 from mifi.sector.shield import start_shield
 from mifi.sector.simulators import SimulatorChoice
@@ -41,6 +42,10 @@ class FlightResults(EpisodeTotals):
     extra_distance_nm: Floats
     shield_steps: Ints
     """The steps in which the shield replaced the action."""
+    sector_share: Floats
+    """Of the steps, those that the ownship ends inside the sector."""
+    heading_commands: Ints
+    reversals: Ints
 
 
 def straight(observations: Singles) -> Singles:
@@ -67,8 +72,9 @@ def fly(
     size, parts = _AIRCRAFT_AT_ONCE // task.most_aircraft, []
     for some in np.split(indices, range(size, len(indices), size)):
         batch = SectorBatch(task, len(some))
-        batch.reset(generate(task, stream, seed, some), simulator, conditions.wind)
-        flight = _Flight(pilot, batch, simulator, shield)
+        scenarios = generate(task, stream, seed, some)
+        batch.reset(scenarios, simulator, conditions.wind)
+        flight = _Flight(pilot, batch, simulator, shield, scenarios)
         for _ in range(task.episode_steps):
             flight.step()
         parts.append(flight.results())
@@ -132,16 +138,22 @@ def record_traffic(
 
 
 class _Flight:
-    """A batch that has just been reset in one simulator, with its pilot, shield and monitor."""
+    """A batch that has just been reset in one simulator, with its pilot, shield and monitors."""
 
     def __init__(
-        self, pilot: Pilot, batch: SectorBatch, simulator: SimulatorChoice, shield: bool
+        self,
+        pilot: Pilot,
+        batch: SectorBatch,
+        simulator: SimulatorChoice,
+        shield: bool,
+        scenarios: Scenarios | None = None,
     ) -> None:
         traffic, _ = batch.locate(0)
         self._batch = batch
         self._steer = _start_pilot(pilot, batch, simulator)
         self._guard = start_shield(traffic, batch.task, simulator) if shield else None
         self._monitor = SafetyMonitor(traffic, batch.task.separation_nm)
+        self._conduct = ConductMonitor(traffic, batch.task, scenarios)
         self._shield_steps = np.zeros(batch.size, np.int64)
 
     def step(self) -> tuple[Singles, Singles, Singles]:
@@ -150,8 +162,10 @@ class _Flight:
         if self._guard:
             actions = self._guard(wanted)
             self._shield_steps += (actions != wanted).any(axis=1)
+        self._conduct.command(actions)
         _, rewards = self._batch.step(actions)
         self._monitor.update()
+        self._conduct.update()
         return wanted, actions, rewards
 
     def results(self) -> FlightResults:
@@ -161,6 +175,9 @@ class _Flight:
             closest_approach_nm=self._monitor.closest_approach_nm(),
             extra_distance_nm=self._monitor.extra_distance_nm(),
             shield_steps=self._shield_steps,
+            sector_share=self._conduct.sector_share(),
+            heading_commands=self._conduct.heading_commands,
+            reversals=self._conduct.reversals,
         )
 
 
