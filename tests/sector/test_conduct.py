@@ -66,6 +66,6 @@ def test_the_figures_follow_from_a_replay(pilot, simulator, conditions, shield):
     fewest, most = (np.array([turns_of(r, task, least) for r in replays]) for least in (1.03, 0.97))
     counted = np.stack([flown.heading_commands, flown.reversals], 1)
     assert ((fewest <= counted) & (counted <= most)).all()
-    assert (most - fewest).max() <= 2
+    assert (fewest >= 0.9 * most).all()
     assert 0 < flown.sector_share.mean() < 1
     assert 0 < flown.reversals.sum() < flown.heading_commands.sum()
