@@ -1,7 +1,11 @@
 """What a task measures in an episode, besides its reward."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 EFFECT_PREFIX = "effect_on_"
 """With a measure's name, it names the figure of the variants' effects on that measure."""
@@ -55,6 +59,12 @@ class Metric:
     @property
     def factor(self) -> float:
         return 100 if self.form == "share" else 1
+
+
+def measured_means(scores: Mapping[str, NDArray[Any]]) -> dict[str, float]:
+    """Each name's mean over the episodes that measured it. One that none did is left out."""
+    measured = {name: own[np.isfinite(own)] for name, own in scores.items()}
+    return {name: float(np.mean(values)) for name, values in measured.items() if len(values)}
 
 
 def check_metric_name(name: str) -> str:

@@ -41,6 +41,8 @@ class TaskDescription:
     """Equal for simulators that one policy can serve."""
     episode_steps: int | None = None
     """The length of every episode, if they all have the same and end by truncation."""
+    time_limit_steps: int | None = None
+    """The most that an episode lasts, if episodes differ and it is known. It sizes validations."""
     metrics: tuple[Metric, ...] = ()
     reward_defined_by: tuple[str, ...] | None = None
     """As a metric's `defined_by`."""

@@ -1,5 +1,6 @@
 """Checkpoints of either engine: a JSON index, files of state, and append-only buffer chunks."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from mifi.learning.checksums import CheckedFiles
 from mifi.learning.environments import Restarted, TrainingEnvironments
-from mifi.learning.interface import Checkpoint, CheckpointFiles, SimulatorUse
+from mifi.learning.interface import Best, Checkpoint, CheckpointFiles, SimulatorUse, TrainedRun
 from mifi.learning.schedule import Member, parents_of
 from mifi.learning.upgrades import environments_of_format_1, learner_of_format_1
 from mifi.spec import RunSpec, StudySpec
@@ -38,6 +39,16 @@ class Chunk(BaseModel):
     end_round: int
 
 
+class BestFiles(BaseModel):
+    """Where a checkpoint keeps the best policy that some runs have had."""
+
+    run_ids: Member
+    reward: float
+    step: int | None
+    weights_file: str
+    model_file: str
+
+
 class Index(BaseModel):
     """The table of contents of a checkpoint: how far training has come, and its files."""
 
@@ -48,6 +59,7 @@ class Index(BaseModel):
     state_file: str = ""
     environments_file: str = ""
     chunks: list[Chunk] = []
+    best: list[BestFiles] = []
 
 
 class Checkpoints:
@@ -67,6 +79,7 @@ class Checkpoints:
         environments: TrainingEnvironments,
         experience: Experience | None,
         usage: dict[int, tuple[SimulatorUse, ...]],
+        best: Mapping[int, Best],
     ) -> Checkpoint:
         """Write the state, and only such experience as earlier checkpoints lack."""
         prefix = f"run{members[0][0]}-round{rounds_done}"
@@ -88,9 +101,11 @@ class Checkpoints:
             state_file=self._write_tensors(f"{prefix}-state", state),
             environments_file=self._write_tensors(f"{prefix}-environments", arrays),
             chunks=chunks,
+            best=self._write_best(prefix, best),
         )
         index_file = self._files.write(f"{prefix}-index.json", index.model_dump_json().encode())
         others = [index.state_file, index.environments_file, *(chunk.file for chunk in chunks)]
+        others += [file for each in index.best for file in (each.weights_file, each.model_file)]
         self.latest = index
         episodes = {run_id: sum(use.episodes for use in uses) for run_id, uses in usage.items()}
         checkpoint = self._files.checkpoint(episodes, index_file, others)
@@ -128,6 +143,32 @@ class Checkpoints:
                 rows = safetensors.torch.load(self._files.read(chunk.file))["rows"]
                 for position in heirs:
                     experience.write(position, chunk.end_round, rows)
+
+    def load_best(self) -> dict[int, Best]:
+        """By run id."""
+        read = self._files.read
+        return {
+            run_id: Best(each.reward, policy)
+            for each in self.latest.best
+            for policy in [TrainedRun(read(each.weights_file), read(each.model_file), each.step)]
+            for run_id in each.run_ids
+        }
+
+    def _write_best(self, prefix: str, best: Mapping[int, Best]) -> list[BestFiles]:
+        """A trunk's is written once."""
+        write, holders = self._files.write, defaultdict(list)
+        for run_id, own in best.items():
+            holders[own].append(run_id)
+        return [
+            BestFiles(
+                run_ids=tuple(ids),
+                reward=each.reward,
+                step=each.policy.step,
+                weights_file=write(f"{prefix}-best{ids[0]}.safetensors", each.policy.weights),
+                model_file=write(f"{prefix}-best{ids[0]}.zip", each.policy.model_zip),
+            )
+            for each, ids in holders.items()
+        ]
 
     def _write_tensors(self, name: str, tensors: Mapping[str, Tensor]) -> str:
         copies = {key: value.detach().to("cpu", copy=True) for key, value in tensors.items()}

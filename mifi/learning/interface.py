@@ -1,7 +1,7 @@
 """What passes between an engine and whoever runs it. Importing this needs no torch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -22,6 +22,20 @@ class SimulatorUse:
     """Those that have been reported."""
     seconds: float | None
     """By the clock: the run's share of its cohort's time, learning included. None if not timed."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The deterministic policy's means over the validation episodes, in high fidelity."""
+
+    reward: float
+    metrics: Mapping[str, float]
+    """Those of the task's that any episode measured, by name."""
+    episodes: int
+    steps: int
+    """Those that it took. They count neither towards the budget nor in any `SimulatorUse`."""
+    seconds: float = field(default=0.0, compare=False)
+    """By the clock. Runs that are validated as one share them."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,8 @@ class RoundReport:
     """From the lowest fidelity to the highest."""
     diagnostics: Mapping[str, float]
     """From the latest update, if any: `actor_loss`, `critic_loss`, `ent_coef`, `action_std`."""
+    validation: Validation | None = None
+    """Of the policy at the end of this round, if one was due."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +75,16 @@ class TrainedRun:
     """A safetensors file, which `mifi.learning.policy.load_policy` opens."""
     model_zip: bytes
     """A file that Stable-Baselines3 opens, as with `SAC.load`."""
+    step: int | None = None
+    """A policy's steps of training: its run's budget, unless `final_policy` is `best`."""
+
+
+@dataclass(frozen=True)
+class Best:
+    """The policy with a run's highest validation reward so far."""
+
+    reward: float
+    policy: TrainedRun
 
 
 class Checkpoint(BaseModel):

@@ -33,6 +33,10 @@ class Recorder:
         self.failed: dict[int, str] = {}
         self.checkpoints: list[Checkpoint] = []
 
+    def validated(self, run_id: int) -> list[RoundReport]:
+        """The run's rounds that have a `validation`."""
+        return [report for report in self.rounds[run_id] if report.validation]
+
     def on_round(self, reports: Sequence[RoundReport]) -> Directive:
         for report in reports:
             self.rounds[report.run_id].append(report)

@@ -1,6 +1,7 @@
-"""What either engine does between two rounds: report, export, checkpoint, and take orders."""
+"""What either engine does between rounds: validate, report, export, checkpoint and take orders."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from math import isnan
 from typing import Protocol
 
@@ -10,10 +11,12 @@ from torch import Tensor
 from mifi.learning.checkpoints import Checkpoints, Experience
 from mifi.learning.environments import TrainingEnvironments
 from mifi.learning.episode_log import RoundRecord
-from mifi.learning.interface import Listener, RoundReport, SimulatorUse, TrainingJob
+from mifi.learning.interface import Listener, RoundReport, SimulatorUse, TrainingJob, Validation
 from mifi.learning.sb3.models import export_policy, export_run
 from mifi.learning.schedule import Member
+from mifi.learning.validation import Validator
 from mifi.spec import RunSpec
+from mifi.spec.validation import is_validated
 
 
 class Trainer(Protocol):
@@ -44,6 +47,7 @@ class Progress:
         self.rounds_done = self.checkpoints.latest.rounds_done
         self.active: dict[int, RunSpec] = dict(job.runs)
         self.stopped = False
+        self._validator = Validator(job.spec, self.checkpoints.load_best())
 
     @property
     def running(self) -> bool:
@@ -68,17 +72,23 @@ class Progress:
         if not self.active:
             return
         positions = {i: at for at, member in enumerate(members) for i in member if i in self.active}
-        diagnostics = trainer.diagnostics()
+        diagnostics, validations = trainer.diagnostics(), self._validate(trainer, members)
         directive = self._listener.on_round(
-            [self._report(i, records[at], diagnostics[at]) for i, at in positions.items()]
+            [
+                self._report(i, records[at], diagnostics[at], validations.get(i))
+                for i, at in positions.items()
+            ]
         )
         self.rounds_done += 1
         self.active = {i: run for i, run in self.active.items() if i not in directive.cancelled}
         self.stopped = directive.stop
 
         if self.rounds_done == spec.rounds:
+            best = self._validator.best
             trained = {
-                i: export_run(trainer.model(positions[i]), spec, run, spaces)
+                i: best[i].policy
+                if i in best
+                else export_run(trainer.model(positions[i]), spec, run, spaces, spec.budget_steps)
                 for i, run in self.active.items()
             }
             self.active = {}
@@ -94,8 +104,23 @@ class Progress:
         if directive.checkpoint and self.active:
             self._checkpoint(trainer, members, {i: records[positions[i]] for i in self.active})
 
+    def _validate(self, trainer: Trainer, members: Sequence[Member]) -> dict[int, Validation]:
+        """By run id, if the round that has just ended is due for it."""
+        validations: dict[int, Validation] = {}
+        if is_validated(self._shared, rounds := self.rounds_done + 1):
+            spaces, step = trainer.environments.spaces, rounds * self._shared.round_steps
+            for at, member in enumerate(members):
+                if runs := {i: self.active[i] for i in member if i in self.active}:
+                    model = partial(trainer.model, at)
+                    validations |= self._validator.validate(runs, model, spaces, step)
+        return validations
+
     def _report(
-        self, run_id: int, record: RoundRecord, diagnostics: Mapping[str, float]
+        self,
+        run_id: int,
+        record: RoundRecord,
+        diagnostics: Mapping[str, float],
+        validation: Validation | None,
     ) -> RoundReport:
         usage, metrics = self._usage(run_id, record), dict(record.scores)
         labels = [usage[level].simulator for level in record.levels.tolist()]
@@ -110,6 +135,7 @@ class Progress:
             end_steps=record.steps,
             usage=usage,
             diagnostics=diagnostics,
+            validation=validation,
         )
 
     def _usage(self, run_id: int, record: RoundRecord) -> tuple[SimulatorUse, ...]:
@@ -131,6 +157,7 @@ class Progress:
                 trainer.environments,
                 trainer.experience,
                 usage,
+                {i: best for i, best in self._validator.best.items() if i in self.active},
             )
         except OSError as error:
             self._listener.on_checkpoint_failed(error)

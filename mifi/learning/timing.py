@@ -122,6 +122,7 @@ def _learner_seconds(spec: StudySpec, algorithm: Algorithm, device: str, clock: 
                 borrowed=spec.task.spaces(spec.high_fidelity), episode_steps=steps
             ),
             "high_fidelity": "none",
+            "eval_every": 0,
             "total_steps": steps * spec.n_envs * (_PROBE_ROUNDS + 2),
             "hyperparameters": {algorithm: chosen | changes},
         }

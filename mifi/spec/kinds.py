@@ -20,8 +20,11 @@ KINDS: Mapping[str, type[LaunchSpec]] = {
     name: model for name, model in _STORED.items() if issubclass(model, LaunchSpec)
 }
 """Those that can be launched."""
+_WHEN_ABSENT = {"curriculum": {"eval_every": 0}}
+"""What a spec that was stored before a field existed did, where that is not the field's default."""
 
 
 def open_spec(stored: Mapping[str, Any], descriptions: Mapping[str, Any] | None = None) -> AnySpec:
     """From `model_dump(mode="json")`, with the descriptions that `check_spec` gave, if it has."""
-    return _STORED[stored["kind"]].model_validate(stored, context=read_descriptions(descriptions))
+    values = {**_WHEN_ABSENT.get(stored["kind"], {}), **stored}
+    return _STORED[stored["kind"]].model_validate(values, context=read_descriptions(descriptions))

@@ -46,6 +46,7 @@ from mifi.spec.merging import SIMULATOR_FIELDS, merge, pick
 from mifi.spec.scenarios import AnySet, check_apart, count_flown
 from mifi.spec.stages import check_stages, stage_of, stages
 from mifi.spec.tasks import AnySimulator, AnyTask, TaskInUse, TaskSpec, settle_simulator
+from mifi.spec.validation import check_validation
 from mifi.spec.variants import BASE_VARIANT, Variants
 from mifi.tasks import DEFAULT_TASK
 
@@ -108,6 +109,12 @@ class StudySpec(TaskSpec):
     """A stored scenario set to evaluate on: all of it, or its first `eval_episodes`."""
     train_scenarios: AnySet = None
     """A stored scenario set to train on, in place of the scenarios that the task draws."""
+    eval_every: Annotated[int, Field(ge=0, le=MAX_TOTAL_STEPS), COUNT] | None = None
+    """Steps between validations in high fidelity. By default a tenth of the budget; 0 is never."""
+    validation_episodes: Annotated[int, Field(ge=1, le=MAX_EVAL_EPISODES), COUNT] | None = None
+    """Episodes of each validation. By default they take a small share of training's steps."""
+    final_policy: Annotated[Literal["last", "best"], ANY_CASE] = "last"
+    """A run's result: its `last` policy, or the one with the `best` validation reward."""
     engine: Engine = "auto"
     """`cohort` trains runs side by side; `auto` leaves what that cannot do to stock `sb3`."""
     precision: Precision = "float32"
@@ -356,6 +363,7 @@ class StudySpec(TaskSpec):
             self._check_engine(algorithm)
             self._check_hyperparameters(algorithm)
         check_stages(self)
+        check_validation(self)
         for name, changes in self.variants.items():
             variant = self.variant(name)
             for algorithm in set(variant.algorithms) - set(self.algorithms):

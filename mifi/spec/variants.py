@@ -13,7 +13,9 @@ BASE_VARIANT = "base"
 MAX_VARIANTS = 20
 MAX_NAME_LENGTH = 40
 _SCENARIOS = ("eval_episodes", "eval_scenarios", "train_scenarios")
-_OF_THE_STUDY = ("kind", "name", "preset", "seeds", "lofi_percent", "variants", *_SCENARIOS)
+_VALIDATION = ("eval_every", "validation_episodes", "final_policy")
+_GRID = ("seeds", "lofi_percent", "variants")
+_OF_THE_STUDY = ("kind", "name", "preset", *_GRID, *_SCENARIOS, *_VALIDATION)
 """Variants are compared seed by seed and split by split, so all share these."""
 
 

@@ -20,6 +20,7 @@ TINY = {
     "seeds": [1, 2],
     "total_steps": 120,
     "n_envs": 2,
+    "eval_every": 0,
     "high_fidelity": "twin",
     "task": {"episode_steps": 10},
     "hyperparameters": {

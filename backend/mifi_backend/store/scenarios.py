@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mifi.core.metrics import measured_means
+
 
 def pack(columns: Mapping[str, ArrayLike]) -> bytes:
     """`reward` and each metric, by episode."""
@@ -45,6 +47,5 @@ def listed(values: NDArray[Any]) -> list[Any]:
 
 def summarise(data: bytes) -> dict[str, Any]:
     """The columns of a run's row. A metric's mean is over the episodes that measured it."""
-    measured = {name: own[np.isfinite(own)] for name, own in columns_of(data).items()}
-    means = {name: float(np.mean(values)) for name, values in measured.items() if len(values)}
+    means = measured_means(columns_of(data))
     return {"eval_reward": means.pop("reward"), "metrics": means}

@@ -4,6 +4,7 @@ import io
 import json
 import math
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.utils import FloatSchedule, update_learning_rate
+from stable_baselines3.common.utils import FloatSchedule
 from torch import nn
 
 from mifi.core.episodes import Policy
@@ -72,18 +73,25 @@ def export_policy(model: BaseAlgorithm, spec: StudySpec, spaces: Spaces) -> byte
     )
 
 
-def export_run(model: BaseAlgorithm, spec: StudySpec, run: RunSpec, spaces: Spaces) -> TrainedRun:
+def export_run(
+    model: BaseAlgorithm, spec: StudySpec, run: RunSpec, spaces: Spaces, step: int
+) -> TrainedRun:
     """Its `model.zip` goes on training with any number of environments, at the run's first rate."""
-    model.num_timesteps = spec.budget_steps
+    model = copy(model)  # the original may be in the middle of `learn()`
+    model.num_timesteps = step
     model.learning_rate = rate = spec.learning_rate(run, 0)
     model.lr_schedule = FloatSchedule(rate)
-    for optimizer in optimizers_of(model):
-        update_learning_rate(optimizer, rate)
     if isinstance(model.action_noise, VectorizedActionNoise):
         model.action_noise = model.action_noise.base_noise
     archive = io.BytesIO()
+    groups = [group for optimizer in optimizers_of(model) for group in optimizer.param_groups]
+    present_rates = [group["lr"] for group in groups]
+    for group in groups:
+        group["lr"] = rate
     model.save(archive)
-    return TrainedRun(weights=export_policy(model, spec, spaces), model_zip=archive.getvalue())
+    for group, present in zip(groups, present_rates, strict=True):
+        group["lr"] = present
+    return TrainedRun(export_policy(model, spec, spaces), archive.getvalue(), step)
 
 
 def optimizers_of(model: BaseAlgorithm) -> list[torch.optim.Optimizer]:

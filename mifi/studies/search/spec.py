@@ -188,7 +188,7 @@ class SearchSpec(TaskSpec):
     def trial(self, number: int, values: Values) -> StudySpec:
         """The spec that a trial's runs train by. Raises `SpecError` for values that clash."""
         variants: dict[str, Values] = {trial_variant(number): {}}
-        return self._study(values, lofi_percent=[100], seeds=self.seeds, variants=variants)
+        return self._trained_alone(values, variants=variants)
 
     def finishing_study(self, number: int, values: Values) -> StudySpec:
         """A trial's hyperparameters, as a study that goes on in high fidelity."""
@@ -201,8 +201,8 @@ class SearchSpec(TaskSpec):
     def _first_values(self) -> dict[str, Any]:
         return {path: extremes(dimension)[0] for path, dimension in self.space.items()}
 
-    def _trained_alone(self, values: Values) -> StudySpec:
-        return self._study(values, lofi_percent=[100], seeds=self.seeds)
+    def _trained_alone(self, values: Values, **fields: Any) -> StudySpec:
+        return self._study(values, lofi_percent=[100], seeds=self.seeds, eval_every=0, **fields)
 
     def _study(self, values: Values, **fields: Any) -> StudySpec:
         chosen = self.hyperparameters.of(self.algorithm).model_dump(mode="json")

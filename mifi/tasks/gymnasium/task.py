@@ -61,10 +61,11 @@ class GymnasiumTask(HostedTask):
         # These go to the environment, so that `make` takes none of them for its own.
         parameters: dict[str, Any] = dict(simulator.parameters)
         limit = parameters.pop("max_episode_steps", None) or self.max_episode_steps
+        limit = limit or spec.max_episode_steps
         spec = replace(
             spec,
             kwargs=spec.kwargs | parameters,
-            max_episode_steps=limit or spec.max_episode_steps or DEFAULT_TIME_LIMIT_STEPS,
+            max_episode_steps=limit or DEFAULT_TIME_LIMIT_STEPS,
         )
         module = module_of(spec.entry_point)
         return Found(
@@ -72,6 +73,7 @@ class GymnasiumTask(HostedTask):
             module,
             is_the_librarys=module.startswith("gymnasium."),
             has_vector_form=spec.vector_entry_point is not None,
+            time_limit_steps=limit,
         )
 
     def find_wrapper(self, wrapper: Wrapper) -> Wrap:

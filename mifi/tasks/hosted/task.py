@@ -45,6 +45,8 @@ class Found:
     """Such a one keeps no global state, and draws only from its own generator."""
     has_vector_form: bool = False
     """Then many are known to work side by side in one process."""
+    time_limit_steps: int | None = None
+    """One that the registry or the simulator's parameters give."""
 
 
 class HostedTask(BaseTask):
@@ -82,7 +84,9 @@ class HostedTask(BaseTask):
         return tuple(metric.as_metric() for metric in self.metrics)
 
     def describe(self, simulator: Simulator) -> TaskDescription:
-        return replace(super().describe(simulator), reward_defined_by=SHAPING_SETTINGS)
+        described = super().describe(simulator)
+        limit = self.find(simulator, [], False).time_limit_steps or self.max_episode_steps
+        return replace(described, reward_defined_by=SHAPING_SETTINGS, time_limit_steps=limit)
 
     def spaces(self, simulator: Simulator) -> Spaces:
         with closing(self.make_batch(simulator, 1)) as batch:

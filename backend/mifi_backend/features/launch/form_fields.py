@@ -20,6 +20,7 @@ LABELS = {
     "lofi_percent": "LoFi share (%)",
     "n_envs": "Environments",
     "eval_episodes": "Evaluation episodes",
+    "eval_every": "Steps between validations",
     "lofi_generations": "LoFi generations",
     "eval_starts": "Evaluation starts",
     "low_fidelity.parameters": "Low-fidelity parameters",
