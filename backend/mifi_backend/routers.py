@@ -7,6 +7,8 @@ from mifi_backend.features.launch.routes import router as launch_api
 from mifi_backend.features.live.routes import router as live_api
 from mifi_backend.features.replays.page import router as replays_page
 from mifi_backend.features.replays.routes import router as replays_api
+from mifi_backend.features.scenarios.page import router as scenarios_page
+from mifi_backend.features.scenarios.routes import router as scenarios_api
 from mifi_backend.features.simulators.page import router as simulators_page
 from mifi_backend.features.simulators.routes import router as simulators_api
 from mifi_backend.features.stress.page import router as stress_page
@@ -37,6 +39,7 @@ API_ROUTERS = (
     replays_api,
     stress_api,
     traffic_api,
+    scenarios_api,
     simulators_api,
     workers_api,
     live_api,
@@ -46,6 +49,7 @@ PAGE_ROUTERS = (
     lab_pages,
     launch_page,
     exchange_page,
+    scenarios_page,
     simulators_page,
     study_pages,
     replays_page,

@@ -3,11 +3,16 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 from mifi_client.connection import Connection
-from mifi_client.study import Status, Study
+from mifi_client.study import Json, Status, Study
+
+_READING_SECONDS = 900
+"""A server may take minutes over a day's recorded traffic."""
 
 
 class Client:
@@ -39,6 +44,8 @@ class Client:
             # The server reads the file, so that it means what it does to `mifi run`.
             text = Path(spec).expanduser().read_bytes()
             spec = self._connection.json("POST", "/studies/preview", text)["spec"]
+            if changes.get("eval_scenarios"):
+                spec = {key: value for key, value in spec.items() if key != "eval_episodes"}
         assert isinstance(spec, Mapping)
         body = json.dumps(_laid_over(spec, changes), default=_plain, ensure_ascii=False)
         return self.study(self._connection.json("POST", "/studies", body.encode())["id"])
@@ -49,6 +56,27 @@ class Client:
     def studies(self) -> list[Status]:
         """Newest first."""
         return [Status.from_json(each) for each in self._connection.json("GET", "/studies")]
+
+    def add_scenarios(self, *files: str | os.PathLike[str], name: str, **options: Any) -> Json:
+        """Upload files, or one zip, as a scenario set. The answer lists what cannot be flown.
+
+        The options are those of `mifi scenarios add`, such as `replace=True`.
+        """
+        paths = [Path(file).expanduser() for file in files]
+        fields = {key: value for key, value in options.items() if value is not None}
+        with ExitStack() as opened:
+            sent = [("file", (path.name, opened.enter_context(path.open("rb")))) for path in paths]
+            form = {"files": sent, "data": fields | {"name": name}, "timeout": _READING_SECONDS}
+            added: Json = self._connection.json("POST", "/scenario-sets", None, **form)
+        return added
+
+    def scenario_sets(self) -> list[Json]:
+        """Newest first."""
+        return list(self._connection.json("GET", "/scenario-sets"))
+
+    def remove_scenarios(self, name: str) -> None:
+        """Studies that use the set keep their own copy."""
+        self._connection.json("DELETE", f"/scenario-sets/{quote(name, '')}")
 
 
 def _laid_over(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

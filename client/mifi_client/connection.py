@@ -26,16 +26,17 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
-    def json(self, method: str, path: str, content: bytes | None = None) -> Any:
-        with self.open(method, path, content) as response:
+    def json(self, method: str, path: str, content: bytes | None = None, **more: Any) -> Any:
+        with self.open(method, path, content, **more) as response:
             return response.json() if response.read() else None
 
     @contextmanager
     def open(
-        self, method: str, path: str, content: bytes | None = None
+        self, method: str, path: str, content: bytes | None = None, **more: Any
     ) -> Iterator[httpx.Response]:
+        """`more` goes to httpx."""
         try:
-            with self._http.stream(method, path, content=content) as response:
+            with self._http.stream(method, path, content=content, **more) as response:
                 if not response.is_success:
                     raise _refusal(response)
                 yield response

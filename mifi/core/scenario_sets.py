@@ -51,6 +51,24 @@ class Notice(BaseModel):
         return f"{self.source}: {'left out: ' * self.left_out}{self.text}"
 
 
+class SetReport(BaseModel):
+    """What one task makes of a set."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    task: str
+    checked: bool
+    """False for a plug-in's task, until a worker has asked it."""
+    size: int
+    """How many scenarios the set holds."""
+    flown: list[str]
+    """The source of each that the task flies, in the order of an evaluation's episodes."""
+    notices: list[Notice]
+    """Those of what is left out come first."""
+    unlisted: int
+    """How many more notices there are, beyond the limit."""
+
+
 class Fitted(NamedTuple):
     """What a task makes of one written scenario."""
 

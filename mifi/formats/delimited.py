@@ -71,11 +71,11 @@ def find_header(file: SourceFile, layouts: Sequence[Layout]) -> Header | None:
         for number, line in enumerate(islice(lines, HEADER_WITHIN_LINES), 1):
             text += line
             for delimiter in _DELIMITERS:
-                names = [_fold(cell) for cell in _cells(line.removeprefix(_BOM), delimiter)]
+                names = [fold_name(cell) for cell in _cells(line.removeprefix(_BOM), delimiter)]
                 while names and not names[-1]:
                     names.pop()
                 for layout in layouts:
-                    if all(column.optional or _fold(column.name) in names for column in layout):
+                    if all(column.optional or fold_name(column.name) in names for column in layout):
                         return Header(file, layout, number, delimiter, names, text)
     return None
 
@@ -153,7 +153,7 @@ class _Body:
     def _fitted(self, line: int, cells: list[str]) -> _Row:
         """Spreadsheets add empty cells to the end of a row, or leave them off."""
         header, width = self._header, len(self._header.names)
-        may_be_blank = {_fold(column.name) for column in header.layout if column.blanks}
+        may_be_blank = {fold_name(column.name) for column in header.layout if column.blanks}
         if "".join(cells[width:]).strip() or not may_be_blank.issuperset(
             header.names[len(cells) :]
         ):
@@ -192,11 +192,11 @@ def _length(number: str) -> tuple[int, int]:
 
 
 def _places(header: Header) -> dict[Column, int]:
-    present = [column for column in header.layout if _fold(column.name) in header.names]
+    present = [column for column in header.layout if fold_name(column.name) in header.names]
     for column in present:
-        if header.names.count(_fold(column.name)) > 1:
+        if header.names.count(fold_name(column.name)) > 1:
             raise FormatError(header.file.name, f"has two columns {column.name}", header.line)
-    return {column: header.names.index(_fold(column.name)) for column in present}
+    return {column: header.names.index(fold_name(column.name)) for column in present}
 
 
 @contextmanager
@@ -209,5 +209,6 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _fold(name: str) -> str:
+def fold_name(name: str) -> str:
+    """Give a column's name without its case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]+", "", name).lower()

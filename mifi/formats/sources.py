@@ -5,7 +5,7 @@ import os
 import stat
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -48,7 +48,7 @@ class SourceFile:
     name: str
     """Its path within the source, in printable characters."""
     size: int
-    opener: Callable[[], IO[bytes]] | None
+    opener: Callable[[], AbstractContextManager[IO[bytes]]] | None
     """None for a link, a device or the like."""
 
     @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from mifi.core.fields import SpecModel
-from mifi.core.scenario_sets import ScenarioSet
+from mifi.core.scenario_sets import ScenarioSet, SetReport
 
 if TYPE_CHECKING:
     from mifi.spec.study import StudySpec
@@ -48,6 +48,10 @@ class BaseSpec(SpecModel):
     def with_scenario_sets(self, sets: Mapping[str, ScenarioSet]) -> Self:
         """With its `scenario_sets` as a store holds them, and checked. Raises `SpecError`."""
         return self
+
+    def scenario_reports(self) -> dict[str, SetReport]:
+        """What its task makes of each of its `scenario_sets`, which it must hold."""
+        return {}
 
     def variant(self, name: str) -> Self:
         """All that holds for the runs of one variant."""

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from mifi.core.episodes import SimulatorError
 from mifi.core.errors import SpecError, refuse
 from mifi.core.plugins import PluginError, load_plugins
+from mifi.core.scenario_sets import SetReport
 from mifi.core.task import TaskDescription
 from mifi.spec.tasks import TaskInUse, TaskSpec, write_descriptions
 from mifi.spec.variants import BASE_VARIANT
@@ -26,6 +27,7 @@ class CheckedSpec:
     """By variant. `open_spec` takes both."""
     plugins: dict[str, str]
     """The version of each that was loaded."""
+    scenario_reports: dict[str, SetReport]
 
 
 def check_spec(spec: TaskSpec) -> CheckedSpec:
@@ -33,7 +35,9 @@ def check_spec(spec: TaskSpec) -> CheckedSpec:
     plugins = _load_plugins()
     checked = _checked(spec)
     described = write_descriptions(checked.descriptions)
-    return CheckedSpec(checked.model_dump(mode="json"), described, plugins)
+    return CheckedSpec(
+        checked.model_dump(mode="json"), described, plugins, checked.scenario_reports()
+    )
 
 
 def ready_to_run(spec: Spec) -> Spec:

@@ -22,7 +22,7 @@ from mifi.core.fields import SimulatorName, fold_keys, lower
 from mifi.core.numerals import with_numbers
 from mifi.core.plugins import HOW_TO_LIST
 from mifi.core.registry import TASKS
-from mifi.core.scenario_sets import Fitted, ScenarioSet, WrittenScenario
+from mifi.core.scenario_sets import Fitted, ScenarioSet, SetReport, WrittenScenario
 from mifi.core.simulator import Simulator
 from mifi.core.task import BaseTask, TaskDescription
 from mifi.spec.base import LaunchableSpec
@@ -32,6 +32,7 @@ from mifi.tasks import BUILT_IN_NAMES, DEFAULT_TASK, BuiltInTask
 
 Descriptions = Mapping[str, TaskDescription]
 """What a worker found on opening each variant's task, by variant."""
+MAX_NOTICES = 20_000
 _NAMING_SIMULATORS = {*SIMULATOR_FIELDS, "finish"}
 _STORED_DESCRIPTIONS = TypeAdapter(dict[str, TaskDescription])
 
@@ -114,6 +115,10 @@ class TaskSpec(LaunchableSpec):
     def with_scenario_sets(self, sets: Mapping[str, ScenarioSet]) -> Self:
         return self._made_again(sets, self._descriptions) if sets else self
 
+    def scenario_reports(self) -> dict[str, SetReport]:
+        task = self.tasks_in_use[BASE_VARIANT].task
+        return {field: report_on(task, given) for field, given in self.scenario_sets.items()}
+
     def changed(self, fields: Mapping[str, Any]) -> Self:
         """With these fields replaced whole, and checked. Raises `SpecError`."""
         return self._made_again(self.scenario_sets, self._descriptions, **fields)
@@ -128,6 +133,20 @@ class TaskSpec(LaunchableSpec):
             return self.model_validate(values, context=descriptions)
         except ValidationError as error:
             raise explain(error, type(self)) from None
+
+
+def report_on(task: BaseTask, given: ScenarioSet) -> SetReport:
+    """Say which of a set's scenarios the task flies, and all that is not flown as written."""
+    fitted = task.fit_set(given)
+    notices = sorted([*given.notices, *fitted.notices], key=lambda notice: not notice.left_out)
+    return SetReport(
+        task=task.name,
+        checked=not isinstance(task, PluginTask),
+        size=len(given.scenarios),
+        flown=[written.source for written in fitted.written],
+        notices=notices[:MAX_NOTICES],
+        unlisted=len(notices[MAX_NOTICES:]),
+    )
 
 
 def write_descriptions(descriptions: Descriptions) -> dict[str, Any]:

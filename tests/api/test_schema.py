@@ -27,7 +27,7 @@ def cases(tmp_path_factory):
     app.state.store.close()
     # Streams never end, and a study must not be deleted before the others have had it.
     operations = [each for each in operations if not each.path.endswith("/events")]
-    operations.sort(key=lambda each: ("get", "post", "delete").index(each.method))
+    operations.sort(key=lambda each: ("get", "post", "patch", "delete").index(each.method))
     assert len(operations) > 30
     made = []
 

@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 from sqlmodel import SQLModel
 
+from mifi.core.scenario_sets import ScenarioSet, WrittenScenario
 from mifi.spec import SpecError, parse_spec
 from mifi_backend.features.exchange import archive, to_archive
 from mifi_backend.features.replays.jobs import request_replay
@@ -43,6 +44,9 @@ def origin(tmp_path_factory):
         import_path(store, write_experiments(folder / "logs", ["SAC"], [0, 50], [1], 20))
         search_id = control.launch_study(store, parse_spec({"preset": "search"}))
         control.cancel_study(store, search_id)
+        given = ScenarioSet.of("routes", [WrittenScenario("json", {"goal": 3})])
+        on_a_set = {"task": {"name": "courier"}, "high_fidelity": "road", "eval_scenarios": given}
+        control.cancel_study(store, control.launch_study(store, parse_spec(on_a_set)))
         flown = scenarios.pack({"reward": [-1.5], "intrusion_steps": [1], "mean_drift_rad": [0.25]})
         with store.write() as session:
             session.add(Trial(study_id=search_id, number=0, hyperparameters={"gamma": 0.9}))
@@ -120,7 +124,7 @@ def test_each_kind_goes_to_another_installation_and_back(origin, store, tmp_path
                 assert (twice.duplicate, twice.id) == (True, known)
             kinds.append(study.spec["kind"])
             carried |= expected.keys()
-    assert kinds == ["curriculum", "hierarchy", "imported", "search"]
+    assert kinds == ["curriculum", "hierarchy", "imported", "search", "curriculum"]
     assert carried == {*archive.HEAD, *archive.OF_RUNS}
     assert [gap.fingerprint for gap in rows(store, tables.FidelityGap) if gap.gap == -2] == [None]
 

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from mifi_backend.cli import scenario_commands
+
 app = typer.Typer(
     help="Train and compare mixed-fidelity policies for aircraft conflict resolution.",
     no_args_is_help=True,
@@ -15,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(scenario_commands.app, name="scenarios")
 
 
 class Queues(StrEnum):

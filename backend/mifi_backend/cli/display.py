@@ -55,12 +55,12 @@ def print_overview(
     studies: Sequence[Study], workers: Sequence[Worker], full_disk: str | None
 ) -> None:
     if studies:
-        _print_table(["Study", "Name", "State"], [(s.id, s.name, describe(s)) for s in studies])
+        print_table(["Study", "Name", "State"], [(s.id, s.name, describe(s)) for s in studies])
     else:
         show("There is no study yet. Try: mifi run demo")
     if workers:
         header = ["Worker", "Queue", "Device", "Job", "Steps/s", "Heartbeat"]
-        _print_table(header, map(_worker_row, workers))
+        print_table(header, map(_worker_row, workers))
     if full_disk or not workers:
         show(full_disk or "No worker is online.")
 
@@ -70,7 +70,7 @@ def print_summary(study: Study, summary: AnySummary) -> None:
     kind = STUDY_KINDS[study.spec.kind]
     for part in kind.summary_text(summary):
         if isinstance(part, TextTable):
-            _print_table(*part)
+            print_table(*part)
         else:
             show(part)
     if kind.launch:
@@ -101,7 +101,7 @@ def print_runs(connection: Connection, study_id: int) -> None:
         if run.state != State.FINISHED
     ]
     if rows:
-        _print_table(["Run", "Trains", "Seed", "State", "Failure"], rows)
+        print_table(["Run", "Trains", "Seed", "State", "Failure"], rows)
     of_failed_runs = select(col(Run.job_id)).where(col(Run.state) == State.FAILED)
     failed = select(col(Job.id), col(Job.log)).where(
         col(Job.study_id) == study_id,
@@ -125,7 +125,7 @@ def _worker_row(worker: Worker) -> Sequence[object]:
     )
 
 
-def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(
         *(Column(Text(inert(name)), overflow="fold") for name in header), box=box.SIMPLE_HEAD
     )

@@ -11,7 +11,7 @@ from mifi.core.errors import refuse
 from mifi.core.plugins import listed_plugins
 from mifi.spec import PRESETS, AnySpec, LaunchSpec, parse_spec, read_text
 from mifi.spec.text import MAX_SPEC_BYTES
-from mifi_backend.cli import display
+from mifi_backend.cli import display, scenarios
 from mifi_backend.cli.context import BAD_INPUT, fail, open_store, say
 from mifi_backend.cli.progress import watch
 from mifi_backend.cli.supervisor import Supervisor, training_slots
@@ -139,7 +139,9 @@ def _read_source(source: str) -> object:
 def _launch(store: Store, spec: LaunchSpec, following: Following) -> None:
     workers = 0 if following.detach else _local_workers(store, spec, following.workers)
     plugins = [plugin.name for plugin in listed_plugins()]
-    _follow(store, control.launch_study(store, spec, workers, plugins), following, workers)
+    study_id = control.launch_study(store, spec, workers, plugins)
+    scenarios.tell_of_study(store, study_id)
+    _follow(store, study_id, following, workers)
 
 
 def _local_workers(store: Store, spec: AnySpec, asked: int | None) -> int:

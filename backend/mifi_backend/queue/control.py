@@ -20,6 +20,7 @@ from mifi_backend.queue.wakeups import wake
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
+from mifi_backend.store.scenario_sets import keep_sets, with_stored_sets
 from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.studies import MAX_ID, jobs_of, lock_study, runs_of, settle
 from mifi_backend.store.tables import ENDED, Job, JobKind, Queue, Run, State, Study, Trash
@@ -42,6 +43,7 @@ def launching(
 ) -> Iterator[tuple[Connection, int]]:
     """As `launch_study`. Gives the new study's id, inside the transaction that makes it."""
     with store.engine.connect() as connection:
+        spec = with_stored_sets(connection, spec)
         largest = largest_worker(connection, store.settings, local_workers)
     spec.plan_jobs(spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
     study = Study(
@@ -53,6 +55,7 @@ def launching(
         study.created_at = now(session.connection())
         session.add(study)
         session.flush()
+        keep_sets(session.connection(), study.id, spec)
         _add_runs(session, study, spec.runs())
         add_first_job(session, study)
         session.flush()

@@ -13,6 +13,7 @@ MAX_BODY_BYTES = MAX_SPEC_BYTES
 MAX_UPLOAD_BYTES = 4 * 2**30
 OTHER_LIMITS = {
     "/api/imports": MAX_UPLOAD_BYTES,
+    "/api/scenario-sets": MAX_UPLOAD_BYTES,
     "/api/traffic": 2**20,
     # Anyone may send these, on each of many connections.
     "/api/health": 2**13,

@@ -7,6 +7,7 @@ from mifi.spec.checking import CheckedSpec, check_spec
 from mifi.spec.tasks import TaskSpec
 from mifi_backend.queue.checks import add_first_job
 from mifi_backend.queue.leases import Locked
+from mifi_backend.store.scenario_sets import replace_reports
 from mifi_backend.store.tables import JobKind
 from mifi_worker.runtime.attempt import Attempt, StopError
 from mifi_worker.runtime.link import Link
@@ -49,6 +50,7 @@ def _store(checked: CheckedSpec, locked: Locked) -> None:
     if not study.descriptions:
         study.spec = checked.spec | {"seeds": study.spec["seeds"]}  # some may have been added
         study.descriptions = checked.descriptions
+        replace_reports(locked.session.connection(), study.id, checked.scenario_reports)
         add_first_job(locked.session, study)
 
 

@@ -18,6 +18,7 @@ from sqlmodel import SQLModel, col
 from mifi_backend.store import tables
 from mifi_backend.store.flight_tables import Comparison, Piece, StressPoint, TrafficFile
 from mifi_backend.store.import_tables import ImportedRun, StudyOrigin
+from mifi_backend.store.scenario_sets import NamedSet, StudySet
 from mifi_backend.store.tables import Job, JobKind, Run, Study
 from mifi_backend.store.trials import Trial
 
@@ -31,7 +32,7 @@ Values = dict[str, Any]
 Head = dict[Model, list[Values]]
 """The rows of all tables but `OF_RUNS`, which are too many to hold at once."""
 
-OF_STUDY: Sequence[Model] = (tables.Baseline, tables.StepCost, Trial, StudyOrigin)
+OF_STUDY: Sequence[Model] = (tables.Baseline, tables.StepCost, Trial, StudyOrigin, StudySet)
 OF_JOBS: Sequence[Model] = (Piece, StressPoint)
 OF_RUNS: Sequence[Model] = (
     tables.Episode,
@@ -52,6 +53,7 @@ LEFT_OUT: Mapping[Model, str] = {
     tables.Trash: "It belongs to the installation",
     Comparison: "It belongs to no study",
     TrafficFile: "It belongs to no study",
+    NamedSet: "A study has its own copy of each set that it flies",
 }
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, insert, select, update
 from sqlalchemy.exc import DataError, IntegrityError
 from sqlmodel import col
 
+from mifi.core.scenario_sets import ScenarioSet, SetReport
 from mifi.formats.sources import FormatError
 from mifi.spec import AnySpec
 from mifi.spec.study import MAX_RUNS
@@ -16,6 +17,7 @@ from mifi_backend.features.exchange import archive
 from mifi_backend.features.exchange.archive import Head, Model, Values, table_of
 from mifi_backend.features.exchange.archive_rows import Archive, Columns, joined, rows_of
 from mifi_backend.features.exchange.staging import Staging, insert_one, staged
+from mifi_backend.features.scenarios.sets import name_if_free
 from mifi_backend.features.studies.runs import list_runs
 from mifi_backend.features.studies.summary import read_summary
 from mifi_backend.kinds.registry import STUDY_KINDS
@@ -26,6 +28,7 @@ from mifi_backend.store.bulk import insert_columns
 from mifi_backend.store.errors import STORE_DOWN, ConflictError
 from mifi_backend.store.import_tables import StudyOrigin
 from mifi_backend.store.records import METRIC_BYTES
+from mifi_backend.store.scenario_sets import StudySet
 from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import Episode, Job, Run, RunRecord, Study
 
@@ -69,6 +72,7 @@ def _find(store: Store, head: Head) -> int | None:
 
 
 def _write(staging: Staging, packed: Archive, head: Head, spec: AnySpec) -> int:
+    sets = _scenario_sets(packed, head, spec)
     _copy_files(staging, packed, head)
     ids = staging.add_runs([run | {"job_id": None} for run in head[Run]])
     run_ids = dict(zip((run["id"] for run in head[Run]), ids, strict=True))
@@ -90,10 +94,27 @@ def _write(staging: Staging, packed: Archive, head: Head, spec: AnySpec) -> int:
         for model in archive.OF_JOBS:
             rows = [row | {"job_id": job_ids[row["job_id"]]} for row in head[model]]
             _insert(connection, model, spec, rows)
+        for given, report in sets:
+            name_if_free(connection, given, report)
         STUDY_KINDS[spec.kind].refresh(connection, study_id, spec)
         for read in (read_summary, list_runs, read_origin):  # or its pages would fail
             read(connection, study_id)
     return study_id
+
+
+def _scenario_sets(
+    packed: Archive, head: Head, spec: AnySpec
+) -> list[tuple[ScenarioSet, SetReport]]:
+    """Other studies will find these by their digests, so each must be what its digest says."""
+    named, sets = spec.scenario_sets, []
+    if sorted(row["field"] for row in head[StudySet]) != sorted(named):
+        raise packed.damaged("it does not hold the scenario sets that its spec names")
+    for row in head[StudySet]:
+        given = ScenarioSet.unpack(named[row["field"]].name, row["content"])
+        if not given.digest == row["digest"] == named[row["field"]].digest:
+            raise packed.damaged(f"its scenario set {given.name} has been changed")
+        sets.append((given, SetReport.model_validate(row["report"])))
+    return sets
 
 
 def _copy_files(staging: Staging, packed: Archive, head: Head) -> None:

@@ -11,7 +11,7 @@ from mifi_backend.features.exchange.importing import (
     import_source,
     parse_options,
 )
-from mifi_backend.features.exchange.uploads import Upload
+from mifi_backend.features.exchange.uploads import Upload, upload_body
 from mifi_backend.results.origin import Origin, read_origin
 from mifi_backend.web.dependencies import Reader, TheStore
 from mifi_backend.web.downloads import attachment
@@ -19,19 +19,11 @@ from mifi_backend.web.openapi import gives
 
 router = APIRouter(tags=["imports and exports"])
 
-_FILES = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
-_FORM = {
-    "type": "object",
-    "required": ["file"],
-    "properties": {"file": _FILES, **ImportOptions.model_json_schema()["properties"]},
-}
-_BODY = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}}
-
 
 @router.post(
     "/imports",
     status_code=201,
-    openapi_extra=_BODY,
+    openapi_extra=upload_body(ImportOptions),
     responses={200: {"model": Imported, "description": "The lab has this study already."}},
 )
 def import_files(store: TheStore, upload: Upload, response: Response) -> Imported:

@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncIterator
 from functools import partial
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
@@ -92,6 +93,18 @@ class Form:
     @property
     def _field(self) -> str:
         return _text(self._disposition.get(b"name", b""))[:200]
+
+
+def upload_body(options: type[BaseModel]) -> dict[str, Any]:
+    """For OpenAPI: a form of files, and of these options."""
+    schema = options.model_json_schema()
+    files = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
+    form = {
+        "type": "object",
+        "required": ["file", *schema.get("required", ())],
+        "properties": {"file": files, **schema["properties"]},
+    }
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
 
 
 async def _form(request: Request) -> AsyncIterator[Form]:

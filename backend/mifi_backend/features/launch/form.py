@@ -46,6 +46,8 @@ def apply_form(given: object, texts: Mapping[str, str], layout: Layout) -> dict[
         key: value if key == "name" else _with_numbers(value, (key,))
         for key, value in merge({}, given or {}).items()
     }
+    if texts.get("eval_scenarios", "").strip():
+        values.pop("eval_episodes", None)  # which follows the set, unless it is in `texts` too
     for field in form_fields(layout):
         if field.path in texts and field.holds != "task":
             _write(values, field, texts[field.path].strip())

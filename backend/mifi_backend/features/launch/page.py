@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -28,8 +28,10 @@ from mifi_backend.features.launch.form_fields import (
     form_fields,
 )
 from mifi_backend.features.launch.queries import preview
+from mifi_backend.features.scenarios.queries import list_sets
 from mifi_backend.features.studies.queries import launched_spec, read_study
 from mifi_backend.kinds.search.figures import study_of_trial
+from mifi_backend.store.scenario_sets import with_stored_sets
 from mifi_backend.web.dependencies import Reader
 from mifi_backend.web.rendering import page, templates
 from mifi_backend.web.spec_text import as_text
@@ -73,13 +75,13 @@ class Draft:
     """HTML for the form, if its layout has changed."""
 
 
-def _fill(draft: Draft, given: object) -> None:
+def _fill(draft: Draft, given: object, read: Callable[[object], LaunchSpec] = parse_spec) -> None:
     """Nested fields stay blank unless stated, so that they go on following the preset's rules."""
     if not isinstance(given, Mapping):
         return
     given = merge({}, given)
     try:
-        spec, is_valid = parse_spec(given), True
+        spec, is_valid = read(given), True
     except SpecError:  # the form shows it all the same, so that it can be mended there
         spec, is_valid = parse_spec({k: given[k] for k in ("preset", "kind") if k in given}), False
     draft.layout = layout = Layout.of(spec.kind, given)
@@ -95,7 +97,7 @@ def _fill(draft: Draft, given: object) -> None:
     draft.values = {
         path: "null" if resolved[path] is None else text
         for path, text in draft.inherited.items()
-        if ("." not in path and path not in borrowing) or path in stated
+        if path in stated or not ("." in path or path in borrowing or resolved[path] is None)
     }
 
 
@@ -138,11 +140,14 @@ def _curl(request: Request, spec: LaunchSpec) -> str:
 
 
 def _check(request: Request, connection: Connection, yaml: str) -> Draft:
+    def read(given: object) -> LaunchSpec:
+        return with_stored_sets(connection, parse_spec(given))
+
     draft = Draft(yaml)
     try:
         given = read_text(yaml)
-        _fill(draft, given)
-        spec = parse_spec(given)
+        _fill(draft, given, read)
+        spec = read(given)
         foreseen = preview(connection, request.app.state.store.settings, spec)
     except SpecError as error:
         draft.problems = list(error.problems)
@@ -205,6 +210,7 @@ def launch_page(
         sections=_sections(draft.layout),
         layout=asdict(draft.layout),
         presets=PRESETS,
+        scenario_sets=list_sets(connection),
         original=original,
         trial=trial,
     )

@@ -7,6 +7,7 @@ from mifi.spec import PRESETS, LaunchSpec, StudySpec, parse_spec, write_text
 from mifi_backend.features.studies.estimates import estimate
 from mifi_backend.results.models import Preset, Preview, Split
 from mifi_backend.settings import Settings
+from mifi_backend.store.scenario_sets import with_stored_sets
 
 
 def list_presets() -> list[Preset]:
@@ -17,6 +18,7 @@ def list_presets() -> list[Preset]:
 
 
 def preview(connection: Connection, settings: Settings, spec: LaunchSpec) -> Preview:
+    spec = with_stored_sets(connection, spec)
     trained = spec.curriculum
     return Preview(
         spec=spec,

@@ -10,7 +10,7 @@ def baseline_jobs(study: Study, spec: StudySpec) -> list[Job]:
     if not (owners := baseline_owners(spec)):
         return []
     judged = [(own.task, own.evaluated_in) for own in owners.values()]
-    key = SHARED_KEY + fingerprint(judged, spec.eval_episodes)
+    key = SHARED_KEY + fingerprint(judged, spec.evaluation_key)
     return [Job(study_id=study.id, kind=JobKind.BASELINE, queue=Queue.SHORT, key=key)]
 
 

@@ -34,7 +34,7 @@ def evaluate_baselines(attempt: Attempt, spec: StudySpec) -> None:
     wanted = sorted(
         _Wanted(rank, name, owner, fingerprint(name, judged, code))
         for owner, own in baseline_owners(spec).items()
-        for judged in [(own.task, own.evaluated_in, own.eval_episodes)]
+        for judged in [(own.task, own.evaluated_in, own.evaluation_key)]
         for rank, name in enumerate(own.description.baselines)
     )
     while missing := attempt.write(partial(_copy_known, wanted)):

@@ -32,7 +32,7 @@ def _fidelity_gap(attempt: Attempt, spec: StudySpec, run: Run) -> Columns | None
     path = run.weights_path if run.lofi_percent == 100 else run.switch_weights_path
     if path is None:
         return None
-    weights, played = attempt.load(path), (spec.task, spec.simulators, spec.eval_episodes)
+    weights, played = attempt.load(path), (spec.task, spec.simulators, spec.evaluation_key)
     key = fingerprint(sha256(weights).hexdigest(), played, code_versions(attempt))
     same = select(FidelityGap).where(FidelityGap.fingerprint == key).limit(1)
     if known := attempt.write(lambda locked: locked.session.exec(same).first(), changing=False):

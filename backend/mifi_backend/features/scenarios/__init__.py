@@ -1,0 +1,1 @@
+"""Scenario sets: adding, listing and removing them."""
