@@ -6,6 +6,7 @@ from pathlib import Path
 SIMULATION = (
     "sector/**/*.py",
     "hierarchy/**/*.py",
+    "tasks/airspace/*.py",
     "core/**/*.py",
     "spec/**/*.py",
     "studies/*/spec.py",

@@ -15,7 +15,7 @@ _STRATOSPHERE_SCALE_M = 6341.552161
 Air = tuple[float, float]
 """Pressure in Pa and density in kg/m³."""
 
-_SEA_LEVEL: Air = _SEA_LEVEL_PA, _SEA_LEVEL_KG_M3
+SEA_LEVEL: Air = _SEA_LEVEL_PA, _SEA_LEVEL_KG_M3
 
 
 def sound_speed_mps(flight_level: float) -> float:
@@ -25,26 +25,27 @@ def sound_speed_mps(flight_level: float) -> float:
 
 def true_airspeed_mps(calibrated_mps: float, flight_level: float) -> float:
     """Convert a calibrated airspeed to the true airspeed at a flight level."""
-    return _equal_impact_mps(calibrated_mps, _SEA_LEVEL, _air(flight_level))
+    return equal_impact_mps(calibrated_mps, SEA_LEVEL, air_at(flight_level))
 
 
 def calibrated_airspeed_mps(true_mps: float, flight_level: float) -> float:
     """Convert a true airspeed at a flight level to the calibrated airspeed."""
-    return _equal_impact_mps(true_mps, _air(flight_level), _SEA_LEVEL)
+    return equal_impact_mps(true_mps, air_at(flight_level), SEA_LEVEL)
 
 
 def _temperature_k(flight_level: float) -> float:
     return max(_SEA_LEVEL_K - 0.0065 * flight_level * FLIGHT_LEVEL_M, _TROPOPAUSE_K)
 
 
-def _air(flight_level: float) -> Air:
+def air_at(flight_level: float) -> Air:
+    """Give the standard atmosphere at a flight level."""
     temperature_k = _temperature_k(flight_level)
     density = _SEA_LEVEL_KG_M3 * (temperature_k / _SEA_LEVEL_K) ** 4.256848030018761
     density *= exp(-max(flight_level * FLIGHT_LEVEL_M - _TROPOPAUSE_M, 0) / _STRATOSPHERE_SCALE_M)
     return density * _GAS_CONSTANT * temperature_k, density
 
 
-def _equal_impact_mps(speed_mps: float, air: Air, other_air: Air) -> float:
+def equal_impact_mps(speed_mps: float, air: Air, other_air: Air) -> float:
     """The speed in `other_air` at which a pitot tube reads the same."""
     pressure_pa, density = air
     impact_pa = pressure_pa * ((1 + density * speed_mps**2 / (7 * pressure_pa)) ** 3.5 - 1)

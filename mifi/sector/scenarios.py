@@ -81,14 +81,14 @@ _scramble = subroutine(scramble)
 
 
 @subroutine
-def _uniform(counters: Counter, scenario: int) -> float:
+def uniform(counters: Counter, scenario: int) -> float:
     """The scenario's next number in [0, 1)."""
     counters[scenario] += GOLDEN_GAMMA
     return float(_scramble(counters[scenario]) >> np.uint64(11)) * 2.0**-53
 
 
 @subroutine
-def _draw_sector(
+def draw_sector(
     counters: Counter,
     scenario: int,
     radius_nm: float,
@@ -99,7 +99,7 @@ def _draw_sector(
     """Add corners, kept in order of angle, until the polygon is large enough; return how many."""
     count, area_nm2 = 0, 0.0
     while area_nm2 < min_area_nm2 and count < MAX_CORNERS:
-        angle = tau * _uniform(counters, scenario)
+        angle = tau * uniform(counters, scenario)
         place = count
         while place > 0 and angles[place - 1] > angle:
             angles[place] = angles[place - 1]
@@ -166,23 +166,23 @@ def _draw_scenarios(
     angles, length_nm, area_nm2 = scratch[0], scratch[1], scratch[2]
     for i in range(len(counters)):
         sector = corners_nm[i]
-        edges = corners[i] = _draw_sector(counters, i, radius_nm, min_area_nm2, angles, sector)
+        edges = corners[i] = draw_sector(counters, i, radius_nm, min_area_nm2, angles, sector)
         _measure(sector, edges, length_nm, area_nm2)
         perimeter_nm = length_nm[edges]
 
-        normal = sqrt(-2 * log(1 - _uniform(counters, i))) * cos(tau * _uniform(counters, i))
+        normal = sqrt(-2 * log(1 - uniform(counters, i))) * cos(tau * uniform(counters, i))
         count = round(area_nm2[edges] * (density_per_nm2 + density_std_per_nm2 * normal))
         aircraft[i] = min(max(count, fewest_aircraft), starts.shape[2])
 
         placed = 0
         while placed < aircraft[i]:
             totals = area_nm2 if inside else length_nm
-            edge, share = _locate(totals, edges, totals[edges] * _uniform(counters, i))
+            edge, share = _locate(totals, edges, totals[edges] * uniform(counters, i))
             x, y = _along_edge(sector, edges, edge, share)
             own_edge_nm = length_nm[edge + 1] - length_nm[edge]
             if inside:
                 # Uniform in the triangle between corner 0 and this edge.
-                reach = sqrt(_uniform(counters, i))
+                reach = sqrt(uniform(counters, i))
                 x = sector[0, 0] + reach * (x - sector[0, 0])
                 y = sector[0, 1] + reach * (y - sector[0, 1])
                 own_edge_nm = 0.0
@@ -190,7 +190,7 @@ def _draw_scenarios(
             if placed > 0 and dx * dx + dy * dy < clearance_nm * clearance_nm:
                 continue  # Task's limits let over a quarter of the draws pass.
 
-            along_nm = (perimeter_nm - own_edge_nm) * _uniform(counters, i)
+            along_nm = (perimeter_nm - own_edge_nm) * uniform(counters, i)
             if along_nm >= length_nm[edge]:
                 along_nm += own_edge_nm
             edge, share = _locate(length_nm, edges, along_nm)
@@ -198,5 +198,5 @@ def _draw_scenarios(
             starts[0, i, placed] = x
             starts[1, i, placed] = y
             starts[2, i, placed] = atan2(waypoint_x - x, waypoint_y - y)
-            starts[3, i, placed] = _uniform(counters, i)
+            starts[3, i, placed] = uniform(counters, i)
             placed += 1

@@ -20,6 +20,9 @@ CASES = {
         task: {episode_steps: 10, reward: calm}
         low_fidelity: {name: workshop/stiff, parameters: {share: 0.3}}
         high_fidelity: twin""",
+    "airspace": """
+        task: {name: airspace, aircraft: 3, step_seconds: 60}
+        high_fidelity: twin""",
     "arrivals": "{task: {name: arrivals, max_steps: 40}}",
     "gymnasium": """
         task: {name: gymnasium, max_episode_steps: 30, wrappers: [TimeAwareObservation]}

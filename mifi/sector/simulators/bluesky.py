@@ -6,11 +6,11 @@ following, conflict detection, ADS-B, turbulence, conditional commands and trail
 
 from collections.abc import Callable
 from functools import partial
-from math import degrees
 
 import numpy as np
 
-from mifi.sector.aircraft import EARTH_RADIUS_NM, KNOT_MPS
+from mifi.core.compiled import Floats, Ints
+from mifi.sector.aircraft import DEG_PER_NM, KNOT_MPS
 from mifi.sector.atmosphere import FLIGHT_LEVEL_M
 from mifi.sector.simulators.bluesky_fleet import SECOND, Fleet, aero, create_fleet, selected
 from mifi.sector.task import Task
@@ -29,55 +29,69 @@ from mifi.sector.traffic import (
 
 ON_SPHERE = True
 
-_DEG_PER_NM = degrees(1 / EARTH_RADIUS_NM)
-
 
 def start(traffic: Traffic, task: Task) -> Callable[[], None]:
     """Create the traffic in BlueSky, and return a function that flies it for one step."""
-    track_deg = np.degrees(traffic.state[TRACK_RAD]) % 360
-    fleet = create_fleet(
-        latitude_deg=traffic.state[Y_NM] * _DEG_PER_NM,
-        longitude_deg=traffic.state[X_NM] * _DEG_PER_NM,
-        heading_deg=track_deg,
-        true_airspeed_mps=traffic.airspeed_mps,
-        altitude_m=task.flight_level * FLIGHT_LEVEL_M,
-    )
+    fleet = fleet_of(traffic.state, task.flight_level * FLIGHT_LEVEL_M)
     if wind := traffic.wind:
         fleet.wind.addpoint(0.0, 0.0, wind.from_deg, wind.speed_kt * KNOT_MPS)
-        fleet.hdg[:] = wind.heading_deg(track_deg, traffic.airspeed_mps)
-    with selected(fleet):
-        fleet.perf.update(SECOND)
+        fleet.hdg[:] = wind.heading_deg(fleet.ap.trk, traffic.airspeed_mps)
     return partial(_fly, fleet, traffic, task)
 
 
-def _fly(fleet: Fleet, traffic: Traffic, task: Task) -> None:
-    # What the HDG and SPD commands set, and what the autopilot makes of them.
-    own, altitude_m = traffic.ownships, task.flight_level * FLIGHT_LEVEL_M
-    fleet.ap.trk[own] = np.degrees(traffic.commands[COMMANDED_TRACK_RAD])
-    fleet.selspd[own] = aero.vtas2cas(traffic.commands[COMMANDED_SPEED_MPS], altitude_m)
-    fleet.ap.tas[own] = aero.vcas2tas(fleet.selspd[own], altitude_m)
-
+def fleet_of(state: Floats, altitude_m: float) -> Fleet:
+    """The aircraft of a `Traffic.state` in BlueSky, ready to be flown."""
+    fleet = create_fleet(
+        latitude_deg=state[Y_NM] * DEG_PER_NM,
+        longitude_deg=state[X_NM] * DEG_PER_NM,
+        heading_deg=np.degrees(state[TRACK_RAD]) % 360,
+        true_airspeed_mps=state[AIRSPEED_MPS],
+        altitude_m=altitude_m,
+    )
     with selected(fleet):
-        wanted = fleet.aporasas
-        for second in range(task.step_seconds):
-            # In wind, the heading that holds a track changes with the airspeed.
-            if second == 0 or traffic.wind:
-                wanted.update()
-                wanted.tas, wanted.vs, wanted.alt = fleet.perf.limits(
-                    wanted.tas, wanted.vs, wanted.alt, fleet.ax
-                )
-            # Of OpenAP's limits only acceleration can change in level flight. Where it does not,
-            # the limits computed at the start are those of every second.
-            if not task.acceleration_is_constant:
-                fleet.perf.update(SECOND)
-            fleet.update_airspeed()
-            fleet.update_groundspeed()
-            fleet.update_pos()
+        fleet.perf.update(SECOND)
+    return fleet
 
-    state = traffic.state
-    np.divide(fleet.lon, _DEG_PER_NM, out=state[X_NM])
-    np.divide(fleet.lat, _DEG_PER_NM, out=state[Y_NM])
+
+def command(fleet: Fleet, aircraft: Ints | slice, commands: Floats, altitude_m: float) -> None:
+    """Set what the HDG and SPD commands do, and what the autopilot makes of them."""
+    fleet.ap.trk[aircraft] = np.degrees(commands[COMMANDED_TRACK_RAD])
+    fleet.selspd[aircraft] = aero.vtas2cas(commands[COMMANDED_SPEED_MPS], altitude_m)
+    fleet.ap.tas[aircraft] = aero.vcas2tas(fleet.selspd[aircraft], altitude_m)
+
+
+def fly_one_second(fleet: Fleet, aim_anew: bool, acceleration_varies: bool) -> None:
+    """Fly the `selected` fleet. It must `aim_anew` after a command, and always in wind."""
+    if aim_anew:
+        wanted = fleet.aporasas
+        wanted.update()
+        wanted.tas, wanted.vs, wanted.alt = fleet.perf.limits(
+            wanted.tas, wanted.vs, wanted.alt, fleet.ax
+        )
+    # Of OpenAP's limits only acceleration can change in level flight. Where it does not, the
+    # limits computed at the start are those of every second.
+    if acceleration_varies:
+        fleet.perf.update(SECOND)
+    fleet.update_airspeed()
+    fleet.update_groundspeed()
+    fleet.update_pos()
+
+
+def read_state(fleet: Fleet, state: Floats) -> None:
+    """Fill the rows of `state` that are over the ground."""
+    np.divide(fleet.lon, DEG_PER_NM, out=state[X_NM])
+    np.divide(fleet.lat, DEG_PER_NM, out=state[Y_NM])
     np.radians(fleet.trk, out=state[TRACK_RAD])
     state[EAST_MPS], state[NORTH_MPS], state[SPEED_MPS] = fleet.gseast, fleet.gsnorth, fleet.gs
+
+
+def _fly(fleet: Fleet, traffic: Traffic, task: Task) -> None:
+    command(fleet, traffic.ownships, traffic.commands, task.flight_level * FLIGHT_LEVEL_M)
+    with selected(fleet):
+        for second in range(task.step_seconds):
+            # In wind, the heading that holds a track changes with the airspeed.
+            aim_anew = second == 0 or bool(traffic.wind)
+            fly_one_second(fleet, aim_anew, not task.acceleration_is_constant)
+    read_state(fleet, traffic.state)
     if traffic.wind:
-        state[AIRSPEED_MPS] = fleet.tas
+        traffic.state[AIRSPEED_MPS] = fleet.tas

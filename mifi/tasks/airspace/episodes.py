@@ -1,0 +1,144 @@
+"""Episodes of the airspace task, side by side in one simulator."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mifi.core.compiled import Floats, Ints, Singles
+from mifi.sector.aircraft import KNOT_MPS
+from mifi.sector.traffic import SPEED_MPS
+from mifi.tasks.airspace import rules
+from mifi.tasks.airspace.observation import View, observe_surroundings, observe_traffic
+from mifi.tasks.airspace.packing import Scenarios
+from mifi.tasks.airspace.reward import Rewards, reward
+from mifi.tasks.airspace.routes import Routes, guide, most_waypoints, plan
+from mifi.tasks.airspace.scoring import Tally, score
+from mifi.tasks.airspace.simulators import command, load_simulator
+from mifi.tasks.airspace.task import AirspaceTask
+from mifi.tasks.airspace.world import Flags, World, lay_out
+
+FlightScores = dict[str, Floats]
+"""`reward` and each metric, as (scenarios, aircraft). NaN where a scenario has fewer aircraft."""
+
+
+class Episodes:
+    """`size` rows of up to `places` aircraft. A call concerns its `rows`, and no others.
+
+    A row's results depend on its scenario, simulator and orders alone, to the last bit.
+    """
+
+    def __init__(self, task: AirspaceTask, simulator: str, size: int, places: int) -> None:
+        self.task, self._fly, aircraft = task, load_simulator(simulator), size * places
+        self.world, self.tally = World.empty(size, places), Tally.empty(size, places)
+        self.routes = Routes.empty(size, places, task.route_margin_nm, task.longest_detour_nm)
+        self.view = View.empty(aircraft, task.layout, task.view_nm)
+        self.rewards = Rewards.empty(aircraft, task)
+        self.trails = np.zeros((aircraft, task.step_seconds, 2))
+        """Each aircraft's x and y after every second of the last step."""
+        self._aircraft = np.zeros(size, np.int64)
+        self._commands, self._flown = np.zeros((2, aircraft)), np.zeros(aircraft, np.int64)
+        self._pairs = np.zeros((places, places, 4))
+
+    def reset(self, rows: Ints, scenarios: Scenarios) -> None:
+        """Begin one of the scenarios in each row."""
+        if (most := scenarios.aircraft.max()) > (places := self.world.places):
+            raise ValueError(f"a scenario has {most} aircraft, and there is room for {places}")
+        self._make_room(int(scenarios.corner_counts.max()))
+        self._aircraft[rows] = scenarios.aircraft
+        lay_out(self.world, rows, *vars(scenarios).values())
+        if self.task.route_hint:
+            most = self.routes.waypoints.shape[1]
+            plan(self.world, self.routes, rows, np.empty((most, most, 2)), np.empty(most, np.int64))
+        for array in (*self.tally, self.rewards.totals):
+            self.by_row(array)[rows] = 0
+        self.look(rows)
+
+    def look(self, rows: Ints) -> None:
+        """Observe the world as it is, with no time flown."""
+        self.by_row(self.trails)[rows, :, 0] = self.by_row(self.world.state[:2].T)[rows]
+        self._take_stock(rows, moved=False)
+
+    def step(self, rows: Ints, orders: ArrayLike) -> None:
+        """Fly the competition's actions (rows, places, 2), which are clipped to ±1."""
+        orders = np.ascontiguousarray(np.clip(orders, -1, 1), np.float64)
+        if orders.shape != (shape := (len(rows), self.world.places, 2)):
+            raise ValueError(f"actions have the shape {orders.shape}, not {shape}")
+        if np.isnan(orders).any():
+            raise ValueError("an action is NaN")
+        count = command(self.world, rows, orders, self._commands, self._flown)
+        self._fly(self.world.state, self._flown[:count], self._commands, self.trails)
+        self._take_stock(rows, moved=True)
+
+    def orders_for(self, rows: Ints, actions: ArrayLike) -> Floats:
+        """The competition's actions that a policy's (rows, places, 2) stand for."""
+        task = self.task
+        orders: Floats = np.clip(actions, -1, 1) * np.array(
+            [
+                task.max_heading_change_deg / rules.FULL_TURN_DEG,
+                task.max_speed_change_kt / rules.FULL_SPEED_CHANGE_KT,
+            ]
+        )
+        spare_mps = np.maximum(
+            self.by_row(self.world.state[SPEED_MPS])[rows] - task.min_speed_mps, 0
+        )
+        orders[..., 1] = np.maximum(
+            orders[..., 1], spare_mps / (-rules.FULL_SPEED_CHANGE_KT * KNOT_MPS)
+        )
+        return orders
+
+    def observations(self, rows: Ints) -> Singles:
+        """(rows, places, size). An aircraft that has left keeps its last."""
+        return self.by_row(self.view.observations)[rows]
+
+    def flying(self, rows: Ints) -> Flags:
+        """(rows, places): the aircraft that have yet to arrive."""
+        return self.by_row(self.world.flying)[rows]
+
+    def under_way(self, rows: Ints) -> Ints:
+        """Those of the rows whose episodes go on."""
+        in_time = self.world.seconds[rows] < rules.TIME_LIMIT_SECONDS
+        going: Ints = rows[self.flying(rows).any(1) & in_time]
+        return going
+
+    def scores(self, rows: Ints) -> FlightScores:
+        """Of the flights so far."""
+        totals = self.by_row(self.tally.totals)[rows]
+        scores = {
+            "reward": self.by_row(self.rewards.totals)[rows],
+            "events": totals[..., [rules.INTRUSIONS, rules.AREA_ENTRIES, rules.EXITS]].sum(2),
+        } | dict(zip(rules.SCORE_NAMES, np.moveaxis(totals, 2, 0), strict=True))
+        present = np.arange(self.world.places) < self._aircraft[rows, None]
+        return {name: np.where(present, values, np.nan) for name, values in scores.items()}
+
+    def by_row(self, array: NDArray[Any]) -> NDArray[Any]:
+        """A view of an array (aircraft, …) as (rows, places, …)."""
+        return array.reshape(-1, self.world.places, *array.shape[1:])
+
+    def _take_stock(self, rows: Ints, moved: bool) -> None:
+        world, tally, routes, view = self.world, self.tally, self.routes, self.view
+        score(world, tally, rows, self.trails, moved)
+        guide(world, routes, rows, tally.violated, np.empty(routes.waypoints.shape[1]))
+        observe_surroundings(world, routes, view, rows, tally.violated)
+        observe_traffic(world, routes.lengths_nm, view, rows, self._pairs)
+        reward(world, tally, routes, view, self.rewards, rows)
+
+    def _make_room(self, corners: int) -> None:
+        if corners > self.world.edges.shape[1]:
+            self.world = self.world._replace(edges=_widened(self.world.edges, corners))
+            self.routes = self.routes._replace(
+                waypoints=_widened(self.routes.waypoints, most_waypoints(corners)),
+                beyond=_widened(self.routes.beyond, most_waypoints(corners)),
+            )
+
+
+def episode_means(scores: FlightScores) -> dict[str, Floats]:
+    """Each scenario's means over its flights."""
+    # A running sum is the same to the last bit however many empty places follow.
+    flights = np.isfinite(scores["reward"]).sum(1)
+    sums = np.nancumsum(np.array(list(scores.values())), 2)[..., -1]
+    return dict(zip(scores, sums / flights, strict=True))
+
+
+def _widened(array: Floats, columns: int) -> Floats:
+    return np.pad(array, [(0, 0), (0, columns - array.shape[1]), (0, 0)])

@@ -1,0 +1,45 @@
+"""Whole flights under a pilot, in given scenarios or in those of a stream."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mifi.core.compiled import Floats
+from mifi.core.simulator import Simulator
+from mifi.core.streams import Starts, Stream
+from mifi.tasks.airspace.episodes import Episodes, FlightScores, episode_means
+from mifi.tasks.airspace.generation import scenarios_at
+from mifi.tasks.airspace.packing import Scenarios
+from mifi.tasks.airspace.pilots import Pilot, steering_of
+from mifi.tasks.airspace.scenario import Scenario
+from mifi.tasks.airspace.task import AirspaceTask
+
+_AIRCRAFT_AT_ONCE = 5000
+
+
+def fly(
+    pilot: Pilot,
+    task: AirspaceTask,
+    simulator: Simulator | str,
+    scenarios: Scenarios | Sequence[Scenario],
+) -> FlightScores:
+    """Score every flight of these scenarios, whatever their numbers of aircraft and areas."""
+    packed = scenarios if isinstance(scenarios, Scenarios) else Scenarios.of(scenarios)
+    places, parts = int(packed.aircraft.max()), []
+    for first in range(0, len(packed), size := _AIRCRAFT_AT_ONCE // places):
+        some = packed[first : first + size]
+        episodes, rows = Episodes(task, str(simulator), len(some), places), np.arange(len(some))
+        episodes.reset(rows, some)
+        steer, going = steering_of(pilot, episodes), rows
+        while len(going := episodes.under_way(going)):
+            episodes.step(going, steer(going))
+        parts.append(episodes.scores(rows))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def evaluate(
+    pilot: Pilot, task: AirspaceTask, simulator: Simulator, stream: Stream, seed: int, at: range
+) -> dict[str, Floats]:
+    """The reward and each of the task's metrics, by scenario."""
+    starts = Starts(stream, np.full(len(at), seed), np.array(at))
+    return episode_means(fly(pilot, task, simulator, scenarios_at(task, starts)))
