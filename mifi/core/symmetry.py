@@ -37,3 +37,8 @@ class Mirror:
 
     observation: Reflection
     action: Reflection
+
+
+def mirrored_samples(batch_size: int) -> slice:
+    """Those of a batch that are mirrored. It is drawn at random, so its first half will do."""
+    return slice(batch_size // 2)

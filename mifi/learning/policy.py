@@ -1,6 +1,7 @@
-"""A trained deterministic policy as a safetensors file. NumPy alone flies a perceptron."""
+"""A trained deterministic policy as a safetensors file. NumPy alone flies the lab's own."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,26 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from mifi.core.episodes import Policy
+from mifi.core.sets import SetLayout
 from mifi.core.spaces import Singles, Spaces
 
 FORMAT_VERSION = 2
+Layer = tuple[Singles, Singles]
+"""Weight (out, in) and bias."""
 
 
-def save_perceptron(
-    layers: Sequence[tuple[Singles, Singles]],
+def save_network(
+    parts: Mapping[str, Sequence[Layer]],
     hidden_tanh: bool,
     output_limit: float,
     squash: bool,
     spaces: Spaces,
 ) -> bytes:
-    """`layers` are (weight, bias). The output is clipped to the limit, then squashed by tanh."""
+    """`parts` are the layers of an encoder's `embed` and `score`, if any, and under "" the rest.
+
+    The output is clipped to the limit, then squashed by tanh.
+    """
     arrays = {
-        "layers": np.array(len(layers)),
         "hidden_tanh": np.array(hidden_tanh),
         "output_limit": np.array(output_limit),
         "squash": np.array(squash),
@@ -31,8 +37,14 @@ def save_perceptron(
         arrays["bounds"] = np.array(spaces.action_bounds)
     else:
         arrays["choices"] = np.array(spaces.choices, np.int64)
-    for index, (weight, bias) in enumerate(layers):
-        arrays |= {f"{index}.weight": weight, f"{index}.bias": bias}
+    if "embed" in parts and (others := spaces.others):
+        mask_start = -1 if others.mask_start is None else others.mask_start
+        layout = [others.start, others.places, others.size, mask_start, spaces.observation_size]
+        arrays["set"] = np.array(layout)
+    for part, layers in parts.items():
+        arrays[f"{part}layers"] = np.array(len(layers))
+        for index, (weight, bias) in enumerate(layers):
+            arrays |= {f"{part}{index}.weight": weight, f"{part}{index}.bias": bias}
     return save_arrays(arrays)
 
 
@@ -45,6 +57,7 @@ def load_policy(weights: bytes, spaces: Spaces | Callable[[], Spaces] | None = N
     """A policy whose action for an observation does not depend on the others in its batch.
 
     One that sees images needs torch, and its task's `spaces` or a function that gives them.
+    So does one with an encoder, to see a set with more or fewer places than it was trained on.
     """
     arrays = safetensors.numpy.load(weights)
     if arrays["version"] > FORMAT_VERSION:
@@ -55,21 +68,73 @@ def load_policy(weights: bytes, spaces: Spaces | Callable[[], Spaces] | None = N
         from mifi.learning.sb3.models import load_whole_policy
 
         return load_whole_policy(arrays, spaces() if callable(spaces) else spaces)
-    *hidden, (last_weight, last_bias) = [
-        (arrays[f"{index}.weight"].T.copy(), arrays[f"{index}.bias"])
-        for index in range(int(arrays["layers"]))
-    ]
+    head = _perceptron(arrays, "", bool(arrays["hidden_tanh"]))
+    encode = _encoder(arrays, spaces) if "set" in arrays else None
 
     def act(observations: Singles) -> Singles:
+        rows = np.ascontiguousarray(observations, np.float32)
         # As a stack of single rows: BLAS would round a taller matrix in another way.
-        x = np.ascontiguousarray(observations, np.float32)[:, None]
+        return _actions(head((encode(rows) if encode else rows)[:, None])[:, 0], arrays)
+
+    return act
+
+
+def _perceptron(
+    arrays: Mapping[str, NDArray[Any]], part: str, tanh: bool
+) -> Callable[[Singles], Singles]:
+    *hidden, (last_weight, last_bias) = [
+        (arrays[f"{part}{index}.weight"].T.copy(), arrays[f"{part}{index}.bias"])
+        for index in range(int(arrays[f"{part}layers"]))
+    ]
+
+    def forward(x: Singles) -> Singles:
         for weight, bias in hidden:
             x = x @ weight
             x += bias
-            x = np.tanh(x, out=x) if arrays["hidden_tanh"] else np.maximum(x, 0, out=x)
-        return _actions((x @ last_weight)[:, 0] + last_bias, arrays)
+            x = np.tanh(x, out=x) if tanh else np.maximum(x, 0, out=x)
+        output: Singles = x @ last_weight
+        output += last_bias
+        return output
 
-    return act
+    return forward
+
+
+def _encoder(
+    arrays: Mapping[str, NDArray[Any]], spaces: Spaces | Callable[[], Spaces] | None
+) -> Callable[[Singles], Singles]:
+    """`sb3.encoders.SetEncoder`, without torch."""
+    embed = _perceptron(arrays, "embed", bool(arrays["hidden_tanh"]))
+    score = _perceptron(arrays, "score", True) if "scorelayers" in arrays else None
+    start, places, size, mask_start, trained_size = arrays["set"].tolist()
+
+    @cache
+    def locate(row_size: int) -> tuple[SetLayout, NDArray[np.int64]]:
+        layout = SetLayout(start, places, size, None if mask_start < 0 else mask_start)
+        if row_size != trained_size:
+            other = spaces and (spaces() if callable(spaces) else spaces).others
+            if not other or other.size != size:
+                raise ValueError(f"this policy takes {trained_size} numbers, not {row_size}")
+            layout = other
+        return layout, layout.own_columns(row_size)
+
+    def encode(rows: Singles) -> Singles:
+        layout, own_columns = locate(rows.shape[1])
+        members = rows[:, layout.members].reshape(len(rows), layout.places, size)
+        own = rows[:, own_columns]
+        beside = np.broadcast_to(own[:, None], (*members.shape[:2], len(own_columns)))
+        present = True if layout.mask_start is None else rows[:, layout.mask, None] != 0
+        embedded = embed(np.concatenate([members, beside], -1))
+        np.maximum(embedded, 0, out=embedded)
+        embedded *= present
+        if score is None:
+            return np.concatenate([embedded.max(1), embedded.sum(1), own], -1)
+        scores = np.where(present, score(np.concatenate([embedded, beside], -1)), -np.inf)
+        highest = scores.max(1, keepdims=True, initial=0)
+        weights = np.exp(scores - highest)
+        weights /= weights.sum(1, keepdims=True) + np.exp(-highest)
+        return np.concatenate([(embedded * weights).sum(1), own], -1)
+
+    return encode
 
 
 def _actions(outputs: Singles, arrays: Mapping[str, NDArray[Any]]) -> Singles:

@@ -52,8 +52,9 @@ class SectorBatch:
         self.task = task
         self.size = size
         self.steps_flown = 0
-        self.neighbours = np.zeros((size, task.observed_aircraft), np.int64)
-        """Which aircraft each observation describes, nearest first."""
+        self._form = task.observation_form
+        self.neighbours = np.zeros((size, self._form.places), np.int64)
+        """Which aircraft each observation describes, in its order. 0 marks an empty place."""
         self._actions = np.zeros((size, 2), np.float32)
         self.observations = np.zeros((size, task.observation_size), np.float32)
         self._rewards = np.zeros(size, np.float32)
@@ -75,7 +76,7 @@ class SectorBatch:
             raise ValueError(
                 f"a batch of {self.size} got {len(scenarios)} scenarios and {len(names)} simulators"
             )
-        if scenarios.aircraft.min() <= self.task.observed_aircraft:
+        if scenarios.aircraft.min() <= self.task.needed_aircraft:
             raise ValueError("a scenario has fewer aircraft than this task observes")
         if wind and set(map(str, names)) != {"bluesky"}:
             raise ValueError("only the bluesky simulator has wind")
@@ -104,6 +105,10 @@ class SectorBatch:
             group.command()
             group.fly()
             group.observe_and_score()
+        if self.task.command_penalty:
+            costs = self.task.command_penalty * np.abs(self._flown_actions()).sum(1)
+            self._rewards -= costs
+            self._totals[:, rules.REWARD] -= costs
         if self._added_reward:
             self._replace_rewards(self._added_reward, before)
         self.steps_flown += 1
@@ -139,9 +144,12 @@ class SectorBatch:
                 return group.traffic, slice(*group.traffic.first[i : i + 2])
         raise IndexError(f"environment {environment} has no episode")
 
+    def _flown_actions(self) -> Singles:
+        return np.clip(np.nan_to_num(self._actions), -1, 1)
+
     def _replace_rewards(self, reward: Reward, totals_before: Floats) -> None:
         added = self._totals - totals_before
-        actions = np.clip(np.nan_to_num(self._actions), -1, 1)
+        actions = self._flown_actions()
         drift_rad, intrusions = (
             added[:, rules.DRIFT_RAD],
             added[:, rules.INTRUSIONS].astype(np.int64),
@@ -186,12 +194,16 @@ class SectorBatch:
             traffic.state,
             traffic.first,
             traffic.goals_nm,
+            traffic.present,
             traffic.on_sphere,
             float(task.separation_nm),
             float(task.drift_penalty),
             float(task.intrusion_penalty),
+            task.order == "threat",
+            self._form.masked,
+            self._form.others.size,
             self.neighbours,
-            np.empty(task.observed_aircraft),
+            np.empty(self._form.places),
             self.observations,
             self._rewards,
             self._totals,

@@ -52,6 +52,9 @@ class Conditions(SpecModel):
 
     def apply(self, task: Task) -> Task:
         """The task under these conditions, but for the wind itself."""
+        if task.observed_aircraft == "all":  # a policy's input must keep its size
+            places = task.observation_form.places
+            task = task.model_copy(update={"observed_aircraft": places, "masked": True})
         denser = _changed(
             task,
             "density_factor",

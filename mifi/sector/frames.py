@@ -32,7 +32,7 @@ def capture(
         track_deg=_rounded(np.degrees(state[TRACK_RAD]) % 360, coarse),
         speed_mps=_rounded(traffic.airspeed_mps[columns], coarse),
         ground_speed_mps=_rounded(state[SPEED_MPS], 2) if traffic.wind else None,
-        observed=[other for other in batch.neighbours[environment].tolist() if present[other]],
+        observed=[at for at in batch.neighbours[environment].tolist() if at and present[at]],
         intruders=(1 + np.flatnonzero(distances_nm < batch.task.separation_nm)).tolist(),
         nearest_nm=min(_rounded(distances_nm[present[1:]], 3), default=None),
         drift_deg=round(degrees(atan2(sin_drift, cos_drift)), 2),

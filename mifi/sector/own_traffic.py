@@ -100,7 +100,7 @@ def arrange(file: ScenarioFile, ownship: str, task: Task) -> OwnTraffic:
         )
 
     at_start = sum(other.created_s <= own.created_s for other in flown[1:])
-    if at_start < task.observed_aircraft:
+    if at_start < task.needed_aircraft:
         adjusted.append(
             own.remark(
                 f"a policy observes {task.observed_aircraft} aircraft and {at_start} fly at the "

@@ -5,9 +5,21 @@ The kernels work on one simulator's traffic. `rows[i]` is the place of its scena
 
 from math import atan2, inf, sqrt
 
+import numpy as np
+from numpy.typing import NDArray
+
 from mifi.core.compiled import Floats, Ints, Singles, kernel, subroutine
+from mifi.sector.aircraft import NM_M
 from mifi.sector.earth import compiled_mercator_y_nm, cos_latitude
-from mifi.sector.task import DISTANCE_SCALE_NM, MID_SPEED_MPS, SPEED_SCALE_MPS, VELOCITY_SCALE_MPS
+from mifi.sector.observation import (
+    APPROACH_REACH,
+    DISTANCE_SCALE_NM,
+    MID_SPEED_MPS,
+    OWN_SIZE,
+    SPEED_SCALE_MPS,
+    STATE_SIZE,
+    VELOCITY_SCALE_MPS,
+)
 from mifi.sector.traffic import (
     AIRSPEED_MPS,
     COMMANDED_SPEED_MPS,
@@ -22,6 +34,11 @@ from mifi.sector.traffic import (
 
 REWARD, INTRUSIONS, DRIFT_RAD = range(3)
 """The columns of a batch's running totals."""
+HORIZON_SECONDS = 400.0
+"""Closest approach is sought this far ahead."""
+URGENCY_SECONDS = 60.0
+THREAT_NM_PER_SECOND = 0.025
+"""A closest approach that is a second later threatens as one that is so much wider."""
 
 
 @subroutine
@@ -81,18 +98,54 @@ def measure_distances(state: Floats, own: int, on_sphere: bool, distances_nm: Fl
         distances_nm[i] = sqrt(east_nm * east_nm + north_nm * north_nm)
 
 
+@subroutine
+def closest_approach(
+    x_nm: float, y_nm: float, x_mps: float, y_mps: float
+) -> tuple[float, float, float]:
+    """Seconds until an offset that changes steadily is shortest, its length then, and its side.
+
+    The side is the distance at which its line passes, with the sign of its way round.
+    """
+    x_rate, y_rate = x_mps * (1 / NM_M), y_mps * (1 / NM_M)
+    square = x_rate * x_rate + y_rate * y_rate + 1e-12
+    seconds = min(max(-(x_nm * x_rate + y_nm * y_rate) / square, 0.0), HORIZON_SECONDS)
+    least_nm = sqrt((x_nm + seconds * x_rate) ** 2 + (y_nm + seconds * y_rate) ** 2)
+    return seconds, least_nm, (x_nm * y_rate - y_nm * x_rate) / sqrt(square)
+
+
+@subroutine
+def threat_nm(x_nm: float, y_nm: float, x_mps: float, y_mps: float) -> float:
+    """The lower, the more another aircraft threatens."""
+    seconds, least_nm, _ = closest_approach(x_nm, y_nm, x_mps, y_mps)
+    return least_nm + THREAT_NM_PER_SECOND * seconds
+
+
+@subroutine
+def _describe_approach(
+    x_nm: float, y_nm: float, x_mps: float, y_mps: float, separation_nm: float, into: Singles
+) -> None:
+    seconds, least_nm, side_nm = closest_approach(x_nm, y_nm, x_mps, y_mps)
+    into[0] = URGENCY_SECONDS / (URGENCY_SECONDS + seconds)
+    into[1] = min(max(side_nm / separation_nm, -1.0), 1.0)
+    into[2] = max(APPROACH_REACH - least_nm / separation_nm, 0.0)
+
+
 @kernel
 def observe_and_score(
     rows: Ints,
     state: Floats,
     first: Ints,
     goals_nm: Floats,
+    present: NDArray[np.bool_],
     on_sphere: bool,
     separation_nm: float,
     drift_penalty: float,
     intrusion_penalty: float,
+    by_threat: bool,
+    masked: bool,
+    place_size: int,
     neighbours: Ints,
-    squares_nm2: Floats,
+    ranks: Floats,
     observations: Singles,
     rewards: Singles,
     totals: Floats,
@@ -100,27 +153,12 @@ def observe_and_score(
     """Fill `observations` and `rewards`, and add to `totals`.
 
     reward = −drift_penalty × |drift| − intrusion_penalty × aircraft within separation_nm.
-    `neighbours` takes the observed aircraft, counted from the ownship; `squares_nm2` is scratch.
+    `neighbours` takes the observed aircraft, counted from the ownship, and 0 for an empty place.
+    `ranks` is scratch. A place larger than `STATE_SIZE` has closest-approach features.
     """
-    observed = neighbours.shape[1]
+    places = neighbours.shape[1]
     for i in range(len(rows)):
         row, own = rows[i], first[i]
-        intrusions = 0
-        for rank in range(observed):
-            squares_nm2[rank] = inf
-        for other in range(own + 1, first[i + 1]):
-            east_nm, north_nm = offset_nm(state, own, other, on_sphere)
-            square_nm2 = east_nm * east_nm + north_nm * north_nm
-            intrusions += square_nm2 < separation_nm * separation_nm
-            rank = observed - 1
-            if square_nm2 < squares_nm2[rank]:
-                while rank > 0 and square_nm2 < squares_nm2[rank - 1]:
-                    squares_nm2[rank] = squares_nm2[rank - 1]
-                    neighbours[row, rank] = neighbours[row, rank - 1]
-                    rank -= 1
-                squares_nm2[rank] = square_nm2
-                neighbours[row, rank] = other - own
-
         # The ownship's frame: x ahead is (sin, cos) and y to the right is (cos, −sin).
         speed_mps = state[SPEED_MPS, own]
         sin, cos = state[EAST_MPS, own] / speed_mps, state[NORTH_MPS, own] / speed_mps
@@ -131,19 +169,65 @@ def observe_and_score(
         observations[row, 0] = ahead_nm / goal_nm
         observations[row, 1] = left_nm / goal_nm
         observations[row, 2] = (state[AIRSPEED_MPS, own] - MID_SPEED_MPS) * (1 / SPEED_SCALE_MPS)
+        # Its velocity if it flew straight to its goal.
+        homing = speed_mps / goal_nm
+        homing_east_mps, homing_north_mps = homing * east_nm, homing * north_nm
 
-        for rank in range(observed):
-            other, at = own + neighbours[row, rank], 3 + 7 * rank
+        intrusions = 0
+        for rank in range(places):
+            ranks[rank], neighbours[row, rank] = inf, 0
+        for other in range(own + 1, first[i + 1]):
             east_nm, north_nm = offset_nm(state, own, other, on_sphere)
+            key = east_nm * east_nm + north_nm * north_nm
+            intrusions += key < separation_nm * separation_nm
+            if masked and not present[other]:
+                continue
+            if by_threat:
+                east_mps, north_mps = state[EAST_MPS, other], state[NORTH_MPS, other]
+                as_flown = east_mps - state[EAST_MPS, own], north_mps - state[NORTH_MPS, own]
+                if_homing = east_mps - homing_east_mps, north_mps - homing_north_mps
+                key = min(
+                    sqrt(key),
+                    threat_nm(east_nm, north_nm, *as_flown),
+                    threat_nm(east_nm, north_nm, *if_homing),
+                )
+            rank = places - 1
+            if key < ranks[rank]:
+                while rank > 0 and key < ranks[rank - 1]:
+                    ranks[rank] = ranks[rank - 1]
+                    neighbours[row, rank] = neighbours[row, rank - 1]
+                    rank -= 1
+                ranks[rank] = key
+                neighbours[row, rank] = other - own
+
+        for rank in range(places):
+            other, at = own + neighbours[row, rank], OWN_SIZE + place_size * rank
+            if masked:
+                observations[row, OWN_SIZE + place_size * places + rank] = other != own
+            if other == own:
+                for column in range(at, at + place_size):
+                    observations[row, column] = 0
+                continue
+            east_nm, north_nm = offset_nm(state, own, other, on_sphere)
+            x_nm, y_nm = east_nm * sin + north_nm * cos, east_nm * cos - north_nm * sin
+            distance_nm = sqrt(east_nm * east_nm + north_nm * north_nm)
             ahead_mps = state[EAST_MPS, other] * sin + state[NORTH_MPS, other] * cos
             right_mps = state[EAST_MPS, other] * cos - state[NORTH_MPS, other] * sin
-            observations[row, at] = (east_nm * sin + north_nm * cos) * (1 / DISTANCE_SCALE_NM)
-            observations[row, at + 1] = (east_nm * cos - north_nm * sin) * (1 / DISTANCE_SCALE_NM)
+            observations[row, at] = x_nm * (1 / DISTANCE_SCALE_NM)
+            observations[row, at + 1] = y_nm * (1 / DISTANCE_SCALE_NM)
             observations[row, at + 2] = (ahead_mps - speed_mps) * (1 / VELOCITY_SCALE_MPS)
             observations[row, at + 3] = right_mps * (1 / VELOCITY_SCALE_MPS)
             observations[row, at + 4] = ahead_mps / state[SPEED_MPS, other]
             observations[row, at + 5] = right_mps / state[SPEED_MPS, other]
-            observations[row, at + 6] = sqrt(squares_nm2[rank]) * (1 / DISTANCE_SCALE_NM)
+            observations[row, at + 6] = distance_nm * (1 / DISTANCE_SCALE_NM)
+            if place_size > STATE_SIZE:
+                into = observations[row, at + STATE_SIZE :]
+                _describe_approach(
+                    x_nm, y_nm, ahead_mps - speed_mps, right_mps, separation_nm, into
+                )
+                x_mps, y_mps = ahead_mps - homing * ahead_nm, right_mps + homing * left_nm
+                _describe_approach(x_nm, y_nm, x_mps, y_mps, separation_nm, into[3:])
+                into[6] = max(APPROACH_REACH - distance_nm / separation_nm, 0.0)
 
         drift_rad = abs(atan2(left_nm, ahead_nm))
         reward = -drift_penalty * drift_rad - intrusion_penalty * intrusions

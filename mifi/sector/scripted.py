@@ -63,7 +63,7 @@ class ScriptedTraffic:
         alone = Scenarios(np.ones(1, np.int64), x, y, track, speed, *no_sector)
         self._own = place_traffic(alone, np.arange(1), task.goal_distance_nm, self._on_sphere)
         self._fly_own = simulator.start(self._own, task)
-        state = np.zeros((6, self._count + task.observed_aircraft))
+        state = np.zeros((6, self._count + task.needed_aircraft))
         self.traffic = replace(
             self._own,
             state=state,

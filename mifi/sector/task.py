@@ -7,12 +7,19 @@ from typing import Annotated, Any, Literal, Self, cast
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from mifi.core.batch import Batch
 from mifi.core.episodes import Policy
 from mifi.core.errors import refuse
-from mifi.core.fields import ANY_CASE, SIMULATORS, Count, Number
+from mifi.core.fields import ANY_CASE, SIMULATORS, Count, Number, lower
 from mifi.core.metrics import Metric
 from mifi.core.registry import register_task
 from mifi.core.simulator import Simulator
@@ -21,21 +28,19 @@ from mifi.core.streams import Stream
 from mifi.core.task import BaseTask, TaskDescription
 from mifi.sector import aircraft
 from mifi.sector.extensions import NAMESPACE_MARK, added_reward, added_simulator
+from mifi.sector.observation import ObservationForm
 
 MAX_AIRCRAFT = 500
+MAX_UNMASKED_AIRCRAFT = 16
 MAX_CLEARANCE_NM = 20
 MAX_AREA_SHARE = 0.9
 """A polygon needs ever more corners as it nears its circle's area."""
 DENSITY_SPREAD = 5
 """Densities are cut off this many standard deviations above their mean."""
-MID_SPEED_MPS = 225.0
-SPEED_SCALE_MPS = 25.0
-DISTANCE_SCALE_NM = 30.0
-VELOCITY_SCALE_MPS = 400.0
 ENVIRONMENT_BYTES = 32 * 2**10
+"""Without its aircraft."""
 PIECE_AIRCRAFT_SECONDS = 7_200_000
 """A few seconds' work. A timed piece would make the rounding of batched products vary."""
-"""Without its aircraft."""
 AIRCRAFT_BYTES = {"lofi": 192, "twin": 192, "bluesky": 2304}
 """At the peak of an episode. A plug-in's simulator counts as the largest."""
 
@@ -44,7 +49,7 @@ BASELINES: tuple[BaselineName, ...] = ("straight", "mvp", "planner")
 BASELINE_LABELS = ("Straight flight", "MVP resolver", "Look-ahead planner")
 _LENGTH = ("episode_steps", "step_seconds")
 _OF_CONFLICTS = ("separation_nm", *_LENGTH)
-_OF_REWARD = ("drift_penalty", "intrusion_penalty", "reward", *_OF_CONFLICTS)
+_OF_REWARD = ("drift_penalty", "intrusion_penalty", "command_penalty", "reward", *_OF_CONFLICTS)
 METRICS = (
     Metric(
         "intrusion_steps",
@@ -117,6 +122,16 @@ METRICS = (
 )
 
 
+_OBSERVED: TypeAdapter[int] = TypeAdapter(Annotated[Count, Field(ge=1, lt=MAX_AIRCRAFT)])
+
+
+def _read_observed(given: object) -> int | str:
+    try:
+        return "all" if lower(given) == "all" else _OBSERVED.validate_python(given)
+    except ValidationError:
+        raise ValueError(f"should be all, or a number from 1 to {MAX_AIRCRAFT - 1}") from None
+
+
 @register_task
 class Task(BaseTask):
     """One aircraft crosses a sector, clear of traffic that flies straight."""
@@ -137,7 +152,7 @@ class Task(BaseTask):
     density_std_per_nm2: Number = Field(0.001, ge=0, le=0.01)
     """Standard deviation of the density between scenarios."""
     min_aircraft: Count = Field(5, ge=2, le=100)
-    """Fewest aircraft in a scenario, ownship included; at least observed_aircraft + 1 fly."""
+    """Fewest aircraft in a scenario, ownship included. Unless `masked`, all that are seen fly."""
     spawn: Annotated[Literal["boundary", "inside"], ANY_CASE] = "boundary"
     """Where aircraft start: along the sector's boundary, or anywhere inside it."""
     start_clearance_nm: Number = Field(5, ge=0, le=MAX_CLEARANCE_NM)
@@ -158,16 +173,24 @@ class Task(BaseTask):
     """Heading change of a full action."""
     max_speed_change_kt: Number = Field(6.67, ge=0, le=50)
     """Speed change of a full action."""
-    observed_aircraft: Count = Field(4, ge=1, le=16)
-    """How many of the nearest aircraft the policy sees."""
+    observed_aircraft: Annotated[int | Literal["all"], BeforeValidator(_read_observed)] = 4
+    """How many other aircraft the policy sees, or `all`, which is always masked."""
+    masked: bool = False
+    """Places that no aircraft fills are flagged, so that seeing more changes no scenario."""
+    order: Annotated[Literal["distance", "threat"], ANY_CASE] = "distance"
+    """Which aircraft come first: the nearest, or those that will soon pass closest."""
+    approach_features: bool = False
+    """Also see when, how near and on which side each aircraft will pass."""
     separation_nm: Number = Field(5, gt=0, le=20)
     """An aircraft closer than this is an intrusion."""
     drift_penalty: Number = Field(0.1, ge=0, le=1000)
     """Reward lost per step and radian of drift."""
     intrusion_penalty: Number = Field(1, ge=0, le=1000)
     """Reward lost per step and intruding aircraft."""
+    command_penalty: Number = Field(0, ge=0, le=1000)
+    """Reward lost per step for a full change of heading, and as much for one of speed."""
     reward: str | None = Field(None, min_length=1, max_length=200)
-    """A plug-in's reward, in place of the two penalties."""
+    """A plug-in's reward, in place of the penalties."""
 
     @classmethod
     def of(cls, task: BaseTask) -> Self:
@@ -177,7 +200,8 @@ class Task(BaseTask):
         return task
 
     def spaces(self, simulator: Simulator) -> Spaces:
-        return Spaces(self.observation_space, self.action_space)
+        form = self.observation_form
+        return Spaces(form.space, self.action_space, others=form.others, mirror=form.mirror)
 
     def make_batch(self, simulator: Simulator, size: int) -> Batch:
         from mifi.sector.training import TrainingBatch
@@ -246,16 +270,20 @@ class Task(BaseTask):
         return max(PIECE_AIRCRAFT_SECONDS // each, 1)
 
     @property
+    def observation_form(self) -> ObservationForm:
+        seen = self.observed_aircraft
+        return ObservationForm(
+            places=self.most_aircraft - 1 if seen == "all" else seen,
+            masked=not self.needed_aircraft,
+            approach_features=self.approach_features,
+            # The quarter covers longitude's stretch away from the equator.
+            farthest_nm=1.25 * 2 * (self.circle_radius_nm + self.range_nm),
+            speeds_mps=(self.min_speed_mps, self.max_speed_mps),
+        )
+
+    @property
     def observation_space(self) -> Box[np.float32]:
-        # The quarter covers longitude's stretch away from the equator.
-        distance = 1.25 * 2 * (self.circle_radius_nm + self.range_nm) / DISTANCE_SCALE_NM
-        velocity = 2.01 * self.max_speed_mps / VELOCITY_SCALE_MPS
-        speeds_mps = np.array([self.min_speed_mps - 1, self.max_speed_mps + 1])
-        slowest, fastest = (speeds_mps - MID_SPEED_MPS) / SPEED_SCALE_MPS
-        reach = [distance, distance, velocity, velocity, 1, 1]
-        low = [-1, -1, slowest] + [*np.negative(reach), 0] * self.observed_aircraft
-        high = [1, 1, fastest] + [*reach, distance] * self.observed_aircraft
-        return Box(np.array(low, np.float32), np.array(high, np.float32), dtype=np.float32)
+        return self.observation_form.space
 
     @property
     def action_space(self) -> Box[np.float32]:
@@ -264,11 +292,16 @@ class Task(BaseTask):
 
     @property
     def observation_size(self) -> int:
-        return 3 + 7 * self.observed_aircraft
+        return self.observation_form.size
 
     @property
     def fewest_aircraft(self) -> int:
-        return max(self.min_aircraft, self.observed_aircraft + 1)
+        return max(self.min_aircraft, self.needed_aircraft + 1)
+
+    @property
+    def needed_aircraft(self) -> int:
+        """The other aircraft without which an observation cannot be filled."""
+        return 0 if self.masked or self.observed_aircraft == "all" else self.observed_aircraft
 
     @property
     def most_aircraft(self) -> int:
@@ -308,6 +341,10 @@ class Task(BaseTask):
 
     @model_validator(mode="after")
     def _check_sector(self) -> Self:
+        if self.needed_aircraft > MAX_UNMASKED_AIRCRAFT:
+            raise refuse(
+                "observed_aircraft", f"can be at most {MAX_UNMASKED_AIRCRAFT} without masked: true"
+            )
         largest_nm2 = MAX_AREA_SHARE * self.circle_area_nm2
         if self.min_area_nm2 > largest_nm2:
             raise refuse(

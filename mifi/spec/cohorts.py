@@ -68,7 +68,7 @@ def step_flops(spec: StudySpec, algorithm: Algorithm) -> float:
         per_step = chosen.gradient_steps / (chosen.train_freq * spec.n_envs)
         updates = per_step if chosen.gradient_steps > 0 else 1
         passes = 1 + updates * chosen.batch_size * (1 + 4 * critics + actor_update / delay)
-    return 2 * _network_weights(spec, algorithm) * passes
+    return 2 * sum((a + 1) * b * uses for a, b, uses in _layers(spec, algorithm)) * passes
 
 
 def cohort_memory_bytes(spec: StudySpec, runs: Sequence[RunSpec]) -> int:
@@ -103,9 +103,17 @@ def _environment_bytes(spec: StudySpec, run: RunSpec) -> int:
     return spec.n_envs * sum(spec.task.describe(simulator).environment_bytes for simulator in used)
 
 
-def _network_weights(spec: StudySpec, algorithm: Algorithm) -> int:
-    task, hidden = spec.description, spec.hyperparameters.of(algorithm).policy_kwargs.net_arch
-    return sum((a + 1) * b for a, b in pairwise([task.observation_size, *hidden, task.action_size]))
+def _layers(spec: StudySpec, algorithm: Algorithm) -> list[tuple[int, int, int]]:
+    """Of the larger network: each layer's inputs and outputs, and how often a sample passes it."""
+    task, network = spec.description, spec.hyperparameters.of(algorithm).policy_kwargs
+    hidden = max(map(network.hidden_widths, (False, True)), key=sum)
+    inputs, layers = task.observation_size, []
+    if network.encoder != "mlp":
+        places, width = max(task.set_places, 1), network.encoder_arch[-1]
+        widths = [inputs // places, *network.encoder_arch]
+        widths += [width] * (network.encoder == "attention")
+        inputs, layers = 2 * width, [(a, b, places) for a, b in pairwise(widths)]
+    return layers + [(a, b, 1) for a, b in pairwise([inputs, *hidden, task.action_size])]
 
 
 def _learner_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
@@ -123,8 +131,10 @@ def _learner_bytes(spec: StudySpec, algorithm: Algorithm) -> int:
         batch = min(chosen.batch_size, samples) if isinstance(chosen, PPO) else samples
         rows = 3 * rollout  # copied at a branch and at a checkpoint
     # Weights, gradients, two moments and a target, likewise copied.
-    weights = 15 * networks * _network_weights(spec, algorithm)
-    activations = 3 * networks * max(batch, spec.n_envs) * sum(chosen.policy_kwargs.net_arch)
+    layers = _layers(spec, algorithm)
+    weights = 15 * networks * sum((a + 1) * b for a, b, _ in layers)
+    hidden = sum(width * uses for _, width, uses in layers[:-1])
+    activations = 3 * networks * max(batch, spec.n_envs * task.agents) * hidden
     return 4 * (rows * row + weights + activations)
 
 

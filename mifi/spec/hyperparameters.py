@@ -4,12 +4,24 @@ They are models of their own so that the API can check a spec without importing 
 holds them to SB3's signatures.
 """
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from mifi.core.errors import refuse
-from mifi.core.fields import ANY_CASE, COUNT, NUMBER, Algorithm, Count, Number, SpecModel, lower
+from mifi.core.fields import (
+    ANY_CASE,
+    COUNT,
+    NUMBER,
+    Algorithm,
+    Count,
+    Number,
+    SpecModel,
+    fold_keys,
+    lower,
+)
+from mifi.core.task import TaskDescription
 
 MAX_LAYERS = 6
 MAX_LAYER_WIDTH = 2048
@@ -37,16 +49,44 @@ LearningRate = Annotated[
 ]
 
 
+Widths = Annotated[
+    list[Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), COUNT]],
+    Field(min_length=1, max_length=MAX_LAYERS),
+]
+_WIDTHS = TypeAdapter(Widths)
+_WIDTHS_BY_NETWORK = TypeAdapter(dict[str, Widths])
+
+
 class Network(SpecModel):
-    net_arch: list[Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), COUNT]] = Field(
-        [256, 256], min_length=1, max_length=MAX_LAYERS
-    )
-    """Widths of the hidden layers, for every network."""
+    critic_key: ClassVar[str] = "qf"
+
+    net_arch: Widths | dict[str, Widths] = Field([256, 256])
+    """Widths of the hidden layers, or the actor's as `pi` and the critic's as `qf` or `vf`."""
+    encoder: Annotated[Literal["mlp", "set", "attention"], ANY_CASE] = "mlp"
+    """`set` and `attention` pool the other aircraft, or any set, before those layers."""
+    encoder_arch: Widths = Field([64, 64])
+    """Widths of the layers through which they pass each member of the set."""
     activation_fn: Activation = "relu"
     """Activation of the hidden layers."""
 
+    def hidden_widths(self, critic: bool) -> list[int]:
+        arch = self.net_arch
+        return arch[self.critic_key if critic else "pi"] if isinstance(arch, dict) else arch
+
+    @field_validator("net_arch", mode="before")
+    @classmethod
+    def _read_net_arch(cls, given: object) -> object:
+        """Each form is checked alone, so that a mistake is not also blamed on the other."""
+        if not isinstance(given, Mapping):
+            return _WIDTHS.validate_python(given)
+        if set(by_network := fold_keys(given)) != {"pi", cls.critic_key}:
+            raise ValueError(f"should be a list of widths, or have pi and {cls.critic_key}")
+        return _WIDTHS_BY_NETWORK.validate_python(by_network)
+
 
 class OnPolicyNetwork(Network):
+    critic_key: ClassVar[str] = "vf"
+
     activation_fn: Activation = "tanh"
     """Activation of the hidden layers."""
     log_std_init: Number = Field(0, ge=-10, le=2)
@@ -149,6 +189,8 @@ class OffPolicy(Common):
     """Length of the returns that the critic learns from."""
     action_noise: Annotated[float, Field(gt=0, le=10), NUMBER] | None = None
     """Standard deviation of Gaussian noise on training actions."""
+    mirror_samples: bool = False
+    """Swap left and right in half of each batch, if the task has that symmetry."""
     policy_kwargs: TwinCriticNetwork = TwinCriticNetwork()
 
     @model_validator(mode="after")
@@ -200,6 +242,16 @@ class SAC(StateDependentExploration, OffPolicy):
 
 AnyHyperparameters = A2C | PPO | DDPG | SAC | TD3
 SB3_ONLY = ("use_sde", "sde_sample_freq", "use_sde_at_warmup", "target_kl")
+
+
+def check_suits_task(chosen: AnyHyperparameters, path: str, task: TaskDescription) -> None:
+    """Refuse what needs more of the task's spaces than they have."""
+    if chosen.policy_kwargs.encoder != "mlp" and (task.has_images or not task.set_places):
+        lack = "has images" if task.has_images else "has no set, such as a Dict's key `others`"
+        raise refuse(f"{path}.policy_kwargs.encoder", f"must be mlp, as the observation {lack}")
+    if isinstance(chosen, OffPolicy) and chosen.mirror_samples and not task.has_mirror:
+        raise refuse(f"{path}.mirror_samples", "needs a symmetry, and this task declares none")
+
 
 # Inside the class below, each algorithm's name is a field.
 _A2C = A2C

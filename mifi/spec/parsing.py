@@ -13,7 +13,15 @@ from mifi.spec.presets import preset_values
 from mifi.spec.text import read_text
 from mifi.tasks import DEFAULT_TASK
 
-_LISTS = ("algorithms", "lofi_percent", "seeds", "net_arch", "modes", "noise_offsets")
+_LISTS = (
+    "algorithms",
+    "lofi_percent",
+    "seeds",
+    "net_arch",
+    "encoder_arch",
+    "modes",
+    "noise_offsets",
+)
 _TASK_LISTS = ("task.metrics", "task.wrappers")
 WHOLE_KEYS = ("variants", "space")
 """Given whole, these replace a preset's, since otherwise none of its entries could be left out."""

@@ -40,6 +40,7 @@ from mifi.spec.hyperparameters import (
     Hyperparameters,
     OffPolicy,
     OnPolicy,
+    check_suits_task,
 )
 from mifi.spec.lineage import trained_steps
 from mifi.spec.merging import SIMULATOR_FIELDS, merge, pick
@@ -460,6 +461,8 @@ class StudySpec(TaskSpec):
 
     def _check_hyperparameters(self, algorithm: Algorithm) -> None:
         chosen, path = self.hyperparameters.of(algorithm), f"hyperparameters.{algorithm}"
+        if self.description.spaces_digest:  # else a worker has yet to open the task
+            check_suits_task(chosen, path, self.description)
         if isinstance(chosen, OffPolicy):
             period = chosen.train_freq * self.n_envs
             if (chosen.learning_starts // period + 1) * period > self.budget_steps:

@@ -8,10 +8,11 @@ from stable_baselines3.common.logger import Logger
 from mifi.learning.cohort.sb3_layout import read_weights
 from mifi.learning.environments import TrainingEnvironments
 from mifi.learning.sb3.environment import CurriculumEnv
+from mifi.learning.sb3.mirroring import mirror_samples
 from mifi.learning.sb3.models import build_model, optimizers_of
 from mifi.learning.sb3.state import ModelTrainer
-from mifi.spec import ON_POLICY, parse_spec
-from tests.learning.training import cohort_of, tiny, walking
+from mifi.spec import ALGORITHMS, ON_POLICY, parse_spec
+from tests.learning.training import cohort_of, pooling, tiny, walking
 
 DEVICES = [
     "cpu",
@@ -31,6 +32,8 @@ CASES = [
     ("SAC", {"ent_coef": 0.2, "policy_kwargs.activation_fn": "tanh", "n_steps": 4}),
     ("SAC", {"ent_coef": "auto_0.1", "target_entropy": -1, "learning_rate": "lin_1e-3"}),
     ("SAC", {"train_freq": 3, "gradient_steps": 3, "target_update_interval": 2}),
+    ("PPO", {"policy_kwargs.net_arch": "{pi: [8], vf: [12, 6]}"}),
+    ("TD3", {"policy_kwargs.net_arch": "{pi: [8], qf: [12, 6]}", "mirror_samples": True}),
 ]
 
 
@@ -40,7 +43,7 @@ class Feed:
     def __init__(self, learner, member, model, monkeypatch):
         self.learner, self.member, self.model = learner, member, model
         self.updates = self.epochs = 0
-        self.noise = []
+        self.noise, self.buffer = [], getattr(model, "replay_buffer", None)
         monkeypatch.setattr(torch.distributions.normal, "_standard_normal", self.next_noise)
         if type(model).__name__ in ON_POLICY:
             monkeypatch.setattr(np.random, "permutation", self.order)
@@ -57,6 +60,8 @@ class Feed:
                 "stable_baselines3.common.off_policy_algorithm.VectorizedActionNoise",
                 type(model.action_noise),
             )
+        if learner.settings.mirror_samples:
+            mirror_samples(model, learner.setup.spaces)
         self.warm_ups, self.monkeypatch = 0, monkeypatch
 
     @property
@@ -87,7 +92,7 @@ class Feed:
         return env * self.model.n_steps + step  # SB3 flattens by environment first
 
     def sample(self, batch_size, env):
-        buffer = self.model.replay_buffer
+        buffer = self.buffer
         fractions = self.learner._samples[self.updates][self.member]
         noise = self.learner._update_noise[self.updates][self.member]
         self.noise = list(torch.tensor(noise).split(batch_size))
@@ -158,6 +163,21 @@ def test_a_whole_curriculum_matches(algorithm, changes, device, monkeypatch):
 def test_episodes_that_terminate_match(algorithm, settings, device, monkeypatch):
     spec = walking(algorithm, "lofi_percent=33", "total_steps=600", *settings)
     assert_trains_as_sb3(spec, device, monkeypatch, tolerance=1e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("encoder", ["set", "attention"])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_encoders_match(algorithm, encoder, device, monkeypatch):
+    spec = pooling(algorithm, encoder, "lofi_percent=50", "seeds=1")
+    assert_trains_as_sb3(spec, device, monkeypatch, tolerance=1e-3)
+
+
+@pytest.mark.parametrize(("algorithm", "encoder"), [("PPO", "attention"), ("SAC", "set")])
+def test_encoders_match_on_a_dict_whose_set_may_be_empty(algorithm, encoder, monkeypatch):
+    network = f"hyperparameters.{algorithm}.policy_kwargs={{encoder: {encoder}, encoder_arch: [9]}}"
+    spec = walking(algorithm, "lofi_percent=0", "total_steps=600", "task.observations=set", network)
+    assert_trains_as_sb3(spec, "cpu", monkeypatch, tolerance=1e-3)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -35,6 +35,15 @@ def tiny(algorithm, *settings):
     return parse_spec(TINY | {"algorithms": [algorithm]}, settings)
 
 
+def pooling(algorithm, encoder, *settings):
+    """The sector with an encoder, on so many places that some are empty."""
+    own = f"hyperparameters.{algorithm}"
+    network = f"{own}.policy_kwargs={{encoder: {encoder}, encoder_arch: [12, 10]}}"
+    seen = "task={observed_aircraft: all, order: threat, approach_features: true}"
+    mirrored = [f"{own}.mirror_samples=true"] * (algorithm in OFF_POLICY)
+    return tiny(algorithm, network, seen, *mirrored, *settings)
+
+
 def walking(algorithm, *settings):
     """Four rounds of the walk, with a switch after two."""
     changes = {"task": {"name": Walk().name}, "high_fidelity": "windy", "total_steps": 800}

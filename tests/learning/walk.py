@@ -25,6 +25,7 @@ ACTIONS = {
 OBSERVATIONS = {
     "box": Box(-9, 9, (2,)),
     "dict": Dict({"side": Discrete(2), "place": Box(-9, 9, (1, 2))}),
+    "set": Dict({"age": Box(-9, 9), "mask": MultiBinary(3), "others": Box(-9, 9, (3, 1))}),
     "image": Box(0, 255, (36, 36, 1), np.uint8),
 }
 _unrepeatable = count()
@@ -91,6 +92,9 @@ class Walkers(Batch):
         seen = np.stack([self.place[rows], self.age[rows] / 10], -1).reshape(-1, 2)
         if self.task.observations == "image":
             return np.repeat((seen.clip(-1, 1) * 100 + 128).round(), 36 * 18, axis=1)
+        if self.task.observations == "set":  # those of three posts that are near, if any is
+            posts = np.array([-0.5, 0, 0.5]) - seen[:, :1]
+            return np.column_stack([seen[:, 1], abs(posts) < 0.4, posts])
         if self.task.observations == "dict":
             each = ({"side": int(row[0] > 0), "place": row[None]} for row in seen)
             return np.array([flatten(OBSERVATIONS["dict"], one) for one in each])

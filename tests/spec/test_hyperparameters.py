@@ -13,7 +13,11 @@ from mifi.spec import ALGORITHMS, RunSpec, StudySpec
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_names_and_defaults(algorithm):
     theirs = inspect.signature(getattr(stable_baselines3, algorithm)).parameters
-    ours = StudySpec().hyperparameters.of(algorithm).model_dump(exclude={"policy_kwargs"})
+    ours = (
+        StudySpec()
+        .hyperparameters.of(algorithm)
+        .model_dump(exclude={"policy_kwargs", "mirror_samples"})
+    )
     assert ours == {name: theirs[name].default for name in ours}
 
 

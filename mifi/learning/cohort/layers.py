@@ -21,14 +21,14 @@ class Layers:
     """Networks that go through the kernels together, or one alone with no dimension for them."""
 
     def __init__(self, layers: list[Layer], head: Layer, activation: str) -> None:
-        """`head` is the last of the `layers` again, in float32."""
+        """`head` is the last of the `layers` again, in the type of the output."""
         *layers, head = self.adopt([*layers, head])
         self._weights = [weight for weight, _ in layers]
         self._hidden = [(weight.mT, bias) for weight, bias in layers[:-1]]
         self._head, self._activation = (head[0].mT, head[1]), activation
 
     def forward(self, x: Tensor) -> tuple[Tensor, list[Values]]:
-        """The output; and each layer's input, with the last of them again in float32."""
+        """The output; and each layer's input, with the last of them again in the output's type."""
         values = [self._take(x)]
         for weight, bias in self._hidden:
             values.append(self._product(values[-1], weight, bias, self._activation))

@@ -23,14 +23,17 @@ class _Pass:
     """What the way back needs of the way forward."""
 
     route: Route = "together"
+    input_shape: tuple[int, ...] = ()
+    """Without the features."""
     values: list[list[Values]] = field(default_factory=list)
 
 
 class Perceptron:
     """The tensors `name.0.weight`, `name.0.bias`, … of shape (members, copies, out, …).
 
-    It joins its inputs, each (members, batch, features), and gives (members × copies, batch, out)
-    in float32. Without an `optimizer`, its own weights get no gradient.
+    It joins its inputs, each (members, …, features) or (members × copies, …, features), and gives
+    (members × copies, …, out). That is float32 if it is `precise`, as bfloat16's three digits could
+    not tell apart similar actions' values. Without an `optimizer`, its weights get no gradient.
     """
 
     def __init__(
@@ -40,12 +43,13 @@ class Perceptron:
         activation: str,
         optimizer: Optimizer | None = None,
         first_copy_only: bool = False,
+        precise: bool = True,
     ) -> None:
         depth = sum(key.startswith(f"{name}.") for key in weights.compute) // 2
         self._names = [f"{name}.{at}.{kind}" for at in range(depth) for kind in ("weight", "bias")]
         self._copies = 1 if first_copy_only else weights.copies
-        # The head is float32: bfloat16's three digits could not tell apart similar actions' values.
-        self._layers = [*self._stacked(weights.compute), self._stacked(weights.master.views)[-1]]
+        head = self._stacked(weights.master.views if precise else weights.compute)[-1]
+        self._layers = [*self._stacked(weights.compute), head]
         self._activation, self._dtype = activation, self._layers[0][0].dtype
         self._shapes = tuple((w.shape[1], w.shape[2]) for w, _ in self._layers)
         self._routes: dict[Route, list[Layers]] = {}
@@ -64,30 +68,32 @@ class Perceptron:
     def _forward(self, inputs: Sequence[Tensor], kept: _Pass | None) -> list[Tensor]:
         x = torch.cat([*inputs], -1) if len(inputs) > 1 else inputs[0]
         x = x if x.dtype == self._dtype else x.to(self._dtype)
-        if self._copies > 1:
+        shape, x = x.shape[:-1], x.flatten(1, -2)
+        if len(x) < len(self._layers[0][0]):
             x = x[:, None].expand(-1, self._copies, -1, -1).flatten(0, 1)
         route, outputs = best_route(x, self._shapes), []
         if kept:
-            kept.route, kept.values = route, []
+            kept.route, kept.input_shape, kept.values = route, shape, []
         for layers, part in zip(self._by(route), _deal(x, route), strict=True):
             output, values = layers.forward(part)
             outputs.append(output)
             if kept:
                 kept.values.append(values)
-        return [_join(outputs, route)]
+        return [_join(outputs, route).unflatten(1, shape[1:])]
 
     def _backward(
         self, kept: _Pass, d_output: Tensor, wanted: Sequence[slice], places: list[list[Layer]]
     ) -> list[Tensor]:
         """Fill in the weights' gradients, and give those of the `wanted` input features."""
         d_inputs: list[list[Tensor]] = [[] for _ in wanted]
-        parts = _deal(d_output.contiguous(), kept.route)
+        parts = _deal(d_output.contiguous().flatten(1, -2), kept.route)
         for layers, part, place in zip(self._by(kept.route), parts, places, strict=True):
             d_first_layer = layers.backward(kept.values.pop(0), part, place)
             for own, features in zip(d_inputs, wanted, strict=True):
                 own.append(layers.input_gradient(d_first_layer, features))
         stacks = (_join(own, kept.route).float() for own in d_inputs)
-        return [stack.view(-1, self._copies, *stack.shape[1:]).sum(1) for stack in stacks]
+        given, *rows = kept.input_shape
+        return [stack.view(given, -1, *rows, stack.shape[-1]).sum(1) for stack in stacks]
 
     def _claim_gradients(self, route: Route) -> tuple[list[Tensor], list[list[Layer]]]:
         """Tensors for the weights' gradients, and the same in the form of the route's layers.

@@ -12,8 +12,9 @@ from mifi.core.spaces import Singles
 from mifi.learning import losses
 from mifi.learning.cohort import draws
 from mifi.learning.cohort.draws import Draws
+from mifi.learning.cohort.encoders import Network, build_network
 from mifi.learning.cohort.learner import Learner, Setup, Transition
-from mifi.learning.cohort.networks import Perceptron
+from mifi.learning.cohort.mirroring import HalfMirror
 from mifi.learning.cohort.parameters import Adam
 from mifi.learning.cohort.replay_buffer import ReplayBuffer
 from mifi.learning.distributions import SquashedGaussian
@@ -40,6 +41,10 @@ class OffPolicyLearner(Learner[Settings]):
         self.critic_target = self._network("critic_target")
         low, high = setup.spaces.action_bounds
         self._centre, self._reach = (high + low) / 2, (high - low) / 2
+        self._mirrors: dict[str, HalfMirror] = {}
+        if settings.mirror_samples and (mirror := setup.spaces.mirror):
+            seen, done = (HalfMirror(r, setup.device) for r in (mirror.observation, mirror.action))
+            self._mirrors = {"observations": seen, "actions": done, "following": seen}
 
         actions, seeds = (setup.lanes, setup.spaces.action_size), setup.seeds
         update_noise = (self.noise_per_sample * settings.batch_size, setup.spaces.action_size)
@@ -77,10 +82,13 @@ class OffPolicyLearner(Learner[Settings]):
         burst = settings.gradient_steps if settings.gradient_steps > 0 else period
         for number_in_burst in range(burst):
             number = earlier_bursts * burst + number_in_burst
+            samples = self.buffer.sample(
+                self._samples[number], steps_done, settings.n_steps, settings.gamma
+            )
+            for name, mirror in self._mirrors.items():
+                mirror(getattr(samples, name))
             self._captured_update(
-                *self.buffer.sample(
-                    self._samples[number], steps_done, settings.n_steps, settings.gamma
-                ),
+                *samples,
                 self._tensor(self._update_noise[number]),
                 move_targets=self.moves_targets(number, number_in_burst),
             )
@@ -91,12 +99,13 @@ class OffPolicyLearner(Learner[Settings]):
     def _copies(self, group: str) -> int:
         return self.settings.policy_kwargs.n_critics if group.startswith("critic") else 1
 
-    def _network(self, group: str, frozen: bool = False, first_only: bool = False) -> Perceptron:
+    def _network(self, group: str, frozen: bool = False, first_only: bool = False) -> Network:
         activation = self.settings.policy_kwargs.activation_fn
         optimizer = None if frozen else self.optimizers.get(group)
-        return Perceptron("net", self.weights[group], activation, optimizer, first_only)
+        weights, spaces = self.weights[group], self.setup.spaces
+        return build_network("net", weights, spaces, activation, optimizer, first_only)
 
-    def _q_values(self, critic: Perceptron, observations: Tensor, actions: Tensor) -> Tensor:
+    def _q_values(self, critic: Network, observations: Tensor, actions: Tensor) -> Tensor:
         """(members, critics, batch)"""
         return critic(observations, actions).view(len(actions), -1, actions.shape[1])
 

@@ -11,8 +11,8 @@ from mifi.core.episodes import Flags
 from mifi.learning import losses
 from mifi.learning.cohort import draws
 from mifi.learning.cohort.draws import Draws
+from mifi.learning.cohort.encoders import build_network
 from mifi.learning.cohort.learner import Learner, Setup, Transition
-from mifi.learning.cohort.networks import Perceptron
 from mifi.learning.cohort.parameters import Adam, Optimizer
 from mifi.learning.distributions import Categorical, Gaussian
 from mifi.spec.hyperparameters import A2C, PPO, OnPolicy
@@ -42,7 +42,7 @@ class OnPolicyLearner(Learner[Settings]):
         self._optimizer = self.optimizers["policy"] = self._new_optimizer()
         activation, spaces = settings.policy_kwargs.activation_fn, setup.spaces
         self.actor, self.critic = (
-            Perceptron(name, self.weights["policy"], activation, self._optimizer)
+            build_network(name, self.weights["policy"], spaces, activation, self._optimizer)
             for name in ("actor", "critic")
         )
         self._choices = spaces.choices

@@ -20,6 +20,7 @@ _ONEDNN_MIN_SIDE = 64
 _ONEDNN_MIN_PRODUCTS = 2**20
 _SINGLY_MIN_PRODUCTS = 2**22
 _ARRAY_MOST_NUMBERS = 2**12
+_MOST_TERMS = 1024
 
 Route = Literal["arrays", "together", "singly"]
 """As one stack of NumPy arrays, as one stack of tensors, or network by network."""
@@ -71,7 +72,10 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = 
 
 def product_into(out: Tensor, a: Tensor, b: Tensor) -> None:
     """out = a @ b, in `out`'s own type."""
-    if out.dtype != a.dtype or _suits_onednn(a, b, fused=False):
+    if a.is_cpu and a.dtype == torch.bfloat16 and (pieces := _pieces(a.shape[2])) > 1:
+        left, right = (each.reshape(len(a) * pieces, -1, each.shape[2]) for each in (a.mT, b))
+        out.copy_(product(left.mT, right).unflatten(0, (-1, pieces)).float().sum(1))
+    elif out.dtype != a.dtype or _suits_onednn(a, b, fused=False):
         out.copy_(product(a, b))
     elif a.is_cpu:
         np.matmul(a.numpy(), b.numpy(), out=out.numpy())
@@ -91,6 +95,13 @@ def array_product(
     elif activation == "relu":
         np.maximum(result, 0, out=result)
     return result
+
+
+@cache
+def _pieces(terms: int) -> int:
+    """Into how many equal parts a long sum is best cut. oneDNN is slow once it leaves the cache."""
+    fewest = -(-terms // _MOST_TERMS)
+    return next((count for count in range(fewest, 4 * fewest) if terms % count == 0), 1)
 
 
 def _blas_product(a: Tensor, b: Tensor, bias: Tensor | None, activation: str) -> Tensor:

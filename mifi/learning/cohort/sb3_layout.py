@@ -10,6 +10,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from torch import Tensor, nn
 
 from mifi.learning.cohort.parameters import Tensors
+from mifi.learning.sb3.encoders import linear_layers
 from mifi.learning.sb3.models import optimizers_of
 
 Entry = tuple[str, list[Tensor], tuple[int, ...]]
@@ -54,8 +55,8 @@ def _layout(model: BaseAlgorithm) -> Iterator[Entry]:
         yield from _network("critic_target/net", *model.critic_target.q_networks)
     if isinstance(model, SAC):
         yield from _network("actor/net", model.actor.latent_pi)
-        depth = len(_linear_layers(model.actor.latent_pi))
-        heads = [*_linear_layers(model.actor.mu), cast("nn.Linear", model.actor.log_std)]
+        depth = len(linear_layers(model.actor.latent_pi)[""])
+        heads = [*linear_layers(model.actor.mu)[""], cast("nn.Linear", model.actor.log_std)]
         yield from _layer(f"actor/net.{depth}", heads, copies=1)
         if model.log_ent_coef is not None:
             yield "entropy/log_ent_coef", [model.log_ent_coef], (1,)
@@ -73,15 +74,14 @@ def _layout(model: BaseAlgorithm) -> Iterator[Entry]:
 
 
 def _network(name: str, *copies: nn.Module) -> Iterator[Entry]:
-    for depth, layers in enumerate(zip(*map(_linear_layers, copies), strict=True)):
-        yield from _layer(f"{name}.{depth}", list(layers), len(copies))
+    parts = [linear_layers(copy) for copy in copies]
+    for part in parts[0]:
+        prefix = f"{name}_{part}" if part else name
+        for depth, layers in enumerate(zip(*(each[part] for each in parts), strict=True)):
+            yield from _layer(f"{prefix}.{depth}", list(layers), len(copies))
 
 
 def _layer(name: str, layers: list[nn.Linear], copies: int) -> Iterator[Entry]:
     inputs = layers[0].in_features
     yield f"{name}.weight", [layer.weight for layer in layers], (copies, -1, inputs)
     yield f"{name}.bias", [layer.bias for layer in layers], (copies, -1)
-
-
-def _linear_layers(module: nn.Module) -> list[nn.Linear]:
-    return [layer for layer in module.modules() if isinstance(layer, nn.Linear)]

@@ -9,6 +9,7 @@ from mifi.learning.environments import TrainingEnvironments
 from mifi.learning.interface import TrainingJob
 from mifi.learning.progress import Progress
 from mifi.learning.sb3.environment import CurriculumEnv
+from mifi.learning.sb3.mirroring import mirror_samples
 from mifi.learning.sb3.models import build_model
 from mifi.learning.sb3.state import ModelTrainer
 from mifi.learning.schedule import first_kept_round
@@ -28,6 +29,8 @@ def train_alone(job: TrainingJob, progress: Progress) -> None:
         model = build_model(spec, run, env, job.device)
         model.set_logger(Logger(None, []))
         trainer = ModelTrainer(model, environments, spec.round_length)
+        if getattr(spec.hyperparameters.of(run.algorithm), "mirror_samples", False):
+            mirror_samples(model, env.spaces)
 
         def flush_if_due(round_index: int) -> None:
             if trainer.experience:

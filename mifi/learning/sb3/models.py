@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,15 @@ from stable_baselines3 import SAC, TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.utils import FloatSchedule
 from torch import nn
 
 from mifi.core.episodes import Policy
 from mifi.core.spaces import Singles, Spaces
 from mifi.learning.interface import TrainedRun
-from mifi.learning.policy import save_arrays, save_perceptron
+from mifi.learning.policy import save_arrays, save_network
+from mifi.learning.sb3.encoders import linear_layers, set_policy_for
 from mifi.learning.sb3.environment import SpacesEnv
 from mifi.spec import RunSpec, StudySpec
 
@@ -60,13 +62,12 @@ def export_policy(model: BaseAlgorithm, spec: StudySpec, spaces: Spaces) -> byte
     else:
         assert isinstance(model.policy, ActorCriticPolicy)
         path = nn.Sequential(model.policy.mlp_extractor.policy_net, model.policy.action_net)
-    return save_perceptron(
-        [
-            (layer.weight.numpy(force=True), layer.bias.numpy(force=True))
-            for layer in path.modules()
-            if isinstance(layer, nn.Linear)
-        ],
-        hidden_tanh=any(isinstance(layer, nn.Tanh) for layer in path.modules()),
+    return save_network(
+        {
+            part: [(each.weight.numpy(force=True), each.bias.numpy(force=True)) for each in layers]
+            for part, layers in linear_layers(path).items()
+        },
+        hidden_tanh=model.policy.activation_fn is nn.Tanh,
         output_limit=float(limit),
         squash=isinstance(model, OffPolicyAlgorithm),
         spaces=spaces,
@@ -133,9 +134,17 @@ def _model(algorithm: str, env: SpacesEnv, arguments: dict[str, Any]) -> BaseAlg
     network["activation_fn"] = {"relu": nn.ReLU, "tanh": nn.Tanh}[network["activation_fn"]]
     if sigma := arguments.get("action_noise"):
         arguments["action_noise"] = NormalActionNoise(np.zeros(shape), np.full(shape, sigma))
-    if isinstance(env.observation_space, Dict):
+    arguments.pop("mirror_samples", None)
+    learner = getattr(stable_baselines3, algorithm)
+    encoder, widths = network.pop("encoder", "mlp"), network.pop("encoder_arch", None)
+    policy: str | type[BasePolicy]
+    if encoder != "mlp":
+        assert env.spaces.others is not None
+        network["encoder"] = {"kind": encoder, "arch": widths, "layout": asdict(env.spaces.others)}
+        policy = set_policy_for(learner.policy_aliases["MlpPolicy"])
+    elif isinstance(env.observation_space, Dict):
         policy = "MultiInputPolicy"
     else:
         policy = "CnnPolicy" if env.spaces.has_images else "MlpPolicy"
-    model: BaseAlgorithm = getattr(stable_baselines3, algorithm)(policy, env, **arguments)
+    model: BaseAlgorithm = learner(policy, env, **arguments)
     return model

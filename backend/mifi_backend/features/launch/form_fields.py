@@ -136,6 +136,8 @@ def _walk(
         for key, child in node["properties"].items():
             yield from _walk(layout, child, [*path, key], models)
         return
+    if "items" in (first := node.get("anyOf", [{}])[0]):  # a list, which may have another form
+        node = first | node
     item, dotted = node.get("items", node), ".".join(path)
     options = [item["const"]] if "const" in item else item.get("enum", [])
     if item.get("type") == "boolean" and not options:

@@ -1,0 +1,132 @@
+"""The set and attention encoders see a set, in both engines and in every form of a policy."""
+
+import io
+
+import numpy as np
+import pytest
+import stable_baselines3
+import torch
+
+from mifi.core.symmetry import Reflection
+from mifi.learning import pooling as plain
+from mifi.learning.cohort import pooling_kernel
+from mifi.learning.interface import Directive
+from mifi.learning.memory import MemoryFiles
+from mifi.learning.policy import load_policy
+from mifi.sector.batch import SectorBatch
+from mifi.sector.scenarios import Stream, generate
+from mifi.spec import SpecError, Task
+from tests.learning.test_engines import PAUSE
+from tests.learning.training import cohort_of, pooling, run, tiny, walking
+
+ONE_RUN = ("seeds=1", "lofi_percent=100", "total_steps=60")
+CASES = [("SAC", "set"), ("TD3", "attention"), ("PPO", "set"), ("A2C", "attention")]
+
+
+def first_observations(task, count=12):
+    batch = SectorBatch(task, count)
+    return batch.reset(generate(task, Stream.VALIDATION, 0, np.arange(count)), "lofi").copy()
+
+
+def shuffled(observations, layout):
+    """The places in another order, and nonsense in the empty ones."""
+    random, changed = np.random.default_rng(0), observations.copy()
+    order = random.permutation(layout.places)
+    members = observations[:, layout.members].reshape(len(observations), layout.places, -1)
+    present = observations[:, layout.mask]
+    members = np.where(present[..., None], members, random.normal(0, 9, members.shape))
+    changed[:, layout.members] = members[:, order].reshape(len(observations), -1)
+    changed[:, layout.mask] = present[:, order]
+    return changed
+
+
+@pytest.mark.parametrize("engine", ["cohort", "sb3"])
+@pytest.mark.parametrize(("algorithm", "encoder"), CASES)
+def test_neither_order_nor_padding_changes_an_action(algorithm, encoder, engine):
+    spec = pooling(algorithm, encoder, *ONE_RUN, f"engine={engine}")
+    trained, seen = run(spec).trained[0], first_observations(spec.task)
+    layout = spec.task.observation_form.others
+    policy = load_policy(trained.weights)
+    actions, close = policy(seen), {"rtol": 1e-4, "atol": 1e-6}
+    assert not seen[:, layout.mask].all()
+    np.testing.assert_allclose(policy(shuffled(seen, layout)), actions, **close)
+    assert np.array_equal(policy(seen[3:4]), actions[3:4])
+
+    model = getattr(stable_baselines3, algorithm).load(io.BytesIO(trained.model_zip))
+    theirs, _ = model.predict(shuffled(seen, layout), deterministic=True)
+    np.testing.assert_allclose(theirs, actions, **close)
+
+    def with_places(places):
+        task = Task(**spec.task.model_dump() | {"observed_aircraft": places, "masked": True})
+        spaces = task.spaces(spec.high_fidelity)
+        return load_policy(trained.weights, spaces)(first_observations(task))
+
+    np.testing.assert_allclose(with_places(90), actions, **close)
+    assert not np.allclose(with_places(2), actions, **close)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize(("algorithm", "encoder"), CASES[:3])
+def test_a_run_is_the_same_alone_resumed_and_unrecorded(algorithm, encoder, precision, monkeypatch):
+    batch = f"hyperparameters.{algorithm}.batch_size=64"  # long enough to be summed in pieces
+    spec = pooling(algorithm, encoder, *ONE_RUN, "seeds=1,2,3", f"precision={precision}", batch)
+    together, files = run(spec).trained[1].weights, MemoryFiles()
+    paused = run(spec, [1], {2: PAUSE}, files)
+    assert run(spec, [1], files=files, resume=paused.checkpoints[-1]).trained[1].weights == together
+    monkeypatch.setattr("mifi.learning.cohort.graphs._CAPTURES", {})
+    assert run(spec, directives={1: Directive(cancelled={0})}).trained[1].weights == together
+
+
+def test_bfloat16_has_the_gradients_of_float32():
+    def gradients(precision):
+        settings = ("learning_starts=19", "batch_size=256")
+        settings = [f"hyperparameters.DDPG.{setting}" for setting in settings]
+        cohort = cohort_of(pooling("DDPG", "set", *ONE_RUN, f"precision={precision}", *settings))
+        cohort.train_round(0)
+        return cohort.learner.optimizers["critic"].gradients.views
+
+    exact, rounded = gradients("float32"), gradients("bfloat16")
+    for name, gradient in exact.items():
+        assert 0 < (rounded[name] - gradient).norm() < 0.1 * gradient.norm(), name
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_cpus_pooling_is_the_plain_one(dtype):
+    torch.manual_seed(0)
+    embedded = (torch.randperm(240) - 120).view(2, 3, 4, 10).to(dtype).requires_grad_()
+    present, weights = (torch.rand(2, 3, 4) < 0.6).float(), torch.randint(-9, 9, (2, 3, 20)).float()
+    present[0, 0] = 0
+    ours = pooling_kernel.maximum_and_sum(embedded, present)
+    expected = plain.maximum_and_sum(embedded.float(), present)
+    assert torch.equal(ours, expected)
+    gradients = (torch.autograd.grad(each, embedded, weights)[0] for each in (ours, expected))
+    assert torch.equal(*gradients)
+
+
+def test_the_sb3_engine_learns_from_mirrored_samples():
+    specs = (
+        tiny("TD3", *ONE_RUN, "engine=sb3", f"hyperparameters.TD3.mirror_samples={mirrored}")
+        for mirrored in (False, False, True)
+    )
+    first, again, mirrored = (run(spec).trained[0].weights for spec in specs)
+    assert first == again != mirrored
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("policy_kwargs.encoder=set", r"SAC.policy_kwargs.encoder.*has no set"),
+        ("mirror_samples=true", r"SAC.mirror_samples.*symmetry"),
+        ("policy_kwargs.net_arch={pi: [8], vf: [8]}", "net_arch.*pi and qf"),
+        ("policy_kwargs.net_arch={pi: [8], qf: [0]}", r"net_arch.qf"),
+    ],
+)
+def test_what_cannot_be_is_refused(setting, message):
+    with pytest.raises(SpecError, match=message):
+        walking("SAC", f"hyperparameters.SAC.{setting}")
+
+
+@pytest.mark.parametrize(("signs", "sources"), [((1, 2), ()), ((1, 1), (0, 0)), ((1, -1), (1, 0))])
+def test_a_reflection_must_undo_itself(signs, sources):
+    with pytest.raises(ValueError, match="reflection"):
+        Reflection(signs, sources)
