@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
 from typing import Any
 
 from gymnasium.spaces import Space
@@ -21,6 +22,8 @@ MAX_MODEL_BYTES = 512 * 2**20
 """Of the zip, and of each file of tensors in it."""
 MAX_DATA_BYTES = 64 * 2**20
 """Of its settings, which include the last observation of each environment."""
+TRAINED_ON = "mifi_trained_on"
+"""The setting in which MiFi Lab's own models note their task and its simulators."""
 _PICKLE = ":serialized:"
 _CLASS = re.compile(r"<class '([\w.<>]+)'>")
 _CONSTRUCTOR = re.compile(r"<function (\w+)\.__init__ at ")
@@ -61,6 +64,14 @@ class SavedModel:
         with _members(f"{self.name}, {part}.pth", content) as tensors:
             _check_size(self.name, f"{part}.pth", sum(file.size for file in tensors.values()))
         return content
+
+
+def read_model_file(file: SourceFile) -> SavedModel:
+    """As `read_model`. One that is too large is not read into memory."""
+    name = "".join(filter(str.isprintable, PureWindowsPath(file.name).name))[:200] or "model.zip"
+    _check_size(name, "content", file.size)
+    with file.open() as opened:
+        return read_model(name, opened.read(MAX_MODEL_BYTES + 1))
 
 
 def read_model(name: str, content: bytes) -> SavedModel:

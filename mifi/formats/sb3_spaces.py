@@ -40,6 +40,11 @@ def read_space(saved: Mapping[str, Any]) -> Space[Any]:
     raise ValueError(f"it is a {named[1]}, which no algorithm takes")
 
 
+def parts_of(space: Space[Any]) -> dict[str, Space[Any]]:
+    """Those of a Dict, in order. Any other space is its own one part, under the empty key."""
+    return dict(space.spaces) if isinstance(space, Dict) else {"": space}
+
+
 def outline(space: Space[Any], bounds: bool = False) -> str:
     """A space in a few words: its kind and shape, and a Box's bounds if they are asked for."""
     if isinstance(space, Dict):

@@ -36,6 +36,11 @@ class BaseSpec(SpecModel):
         return None
 
     @property
+    def evaluated_as(self) -> "StudySpec | None":
+        """What gives the task and the episodes on which its policies are evaluated, if they are."""
+        return self.curriculum if self.has_cells else None
+
+    @property
     def needs_check(self) -> bool:
         """Whether a worker must call `check_spec` before the study is planned."""
         return False

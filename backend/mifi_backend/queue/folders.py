@@ -1,6 +1,12 @@
 """Where a job's files go. Each attempt writes under names of its own."""
 
+from uuid import uuid4
+
 from mifi_backend.store.tables import Job, Study
+
+
+def new_study_folder() -> str:
+    return f"studies/{uuid4().hex}"
 
 
 def spec_path(study: Study) -> str:

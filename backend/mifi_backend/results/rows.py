@@ -8,7 +8,7 @@ from sqlmodel import col
 
 from mifi.spec import StudySpec
 from mifi_backend.store.errors import ConflictError, NotFoundError
-from mifi_backend.store.specs import stored_as
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.studies import MAX_ID
 from mifi_backend.store.tables import Job, Run, Study
 
@@ -24,10 +24,10 @@ def row_of(
 
 
 def spec_of(study: Row[Any]) -> StudySpec:
-    """For what only a curriculum study has."""
-    if study.spec["kind"] != "curriculum":
+    """For what only a study of evaluated policies has."""
+    if (spec := stored_spec(study).evaluated_as) is None:
         raise wrong_kind(study, "curriculum")
-    return stored_as(StudySpec, study)
+    return spec
 
 
 def kind_in_words(study: Study | Row[Any]) -> str:

@@ -9,6 +9,7 @@ from mifi_backend.queue.checks import add_first_job
 from mifi_backend.queue.leases import Locked
 from mifi_backend.store.scenario_sets import replace_reports
 from mifi_backend.store.tables import JobKind
+from mifi_worker.handlers.registry import HANDLERS
 from mifi_worker.runtime.attempt import Attempt, StopError
 from mifi_worker.runtime.link import Link
 from mifi_worker.runtime.process import CrashError, MistakeError
@@ -34,7 +35,9 @@ def load_and_check(attempt: Attempt) -> None:
             attempt.child.kill()
             raise StopError
         if missing or attempt.lease.job.kind == JobKind.CHECK:
-            attempt.write(partial(_store, attempt.call(_check, spec, seconds=limit)))
+            checked = attempt.call(_check, spec, seconds=limit)
+            HANDLERS[spec.kind].check(attempt, spec)
+            attempt.write(partial(_store, checked))
     except CrashError as error:
         if missing:
             raise DeclinedError(", ".join(missing)) from error
@@ -48,7 +51,8 @@ def _store(checked: CheckedSpec, locked: Locked) -> None:
     study = locked.study
     study.plugins = list(checked.plugins)
     if not study.descriptions:
-        study.spec = checked.spec | {"seeds": study.spec["seeds"]}  # some may have been added
+        added = {"seeds": study.spec["seeds"]} if "seeds" in study.spec else {}
+        study.spec = checked.spec | added
         study.descriptions = checked.descriptions
         replace_reports(locked.session.connection(), study.id, checked.scenario_reports)
         add_first_job(locked.session, study)

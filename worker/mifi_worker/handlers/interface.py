@@ -15,6 +15,8 @@ class Handler:
 
     train: Callable[[Attempt, Hardware, Any], None]
     """Trains the job's runs, and evaluates them."""
+    check: Callable[[Attempt, Any], object] = lambda attempt, spec: None
+    """What its study's check tries besides the simulators."""
     baselines: Callable[[Attempt, Any], None] | None = None
     replay: Callable[[Attempt, Any, ReplayRequest, bytes | None], bytes] | None = None
     """Gives the file to keep. Without weights, the request is for a baseline."""

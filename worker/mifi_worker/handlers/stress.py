@@ -4,7 +4,6 @@ from functools import partial
 
 from sqlmodel import select
 
-from mifi.spec import StudySpec
 from mifi_backend.features.stress.jobs import StressPlan
 from mifi_backend.queue.leases import Locked
 from mifi_backend.store.flight_tables import StressPoint
@@ -14,8 +13,8 @@ from mifi_worker.runtime.pieces import drop_pieces, fly_in_pieces
 
 
 def stress_policy(attempt: Attempt) -> None:
-    spec, job = attempt.spec, attempt.lease.job
-    assert isinstance(spec, StudySpec)
+    spec, job = attempt.spec.evaluated_as, attempt.lease.job
+    assert spec is not None
     plan, weights = StressPlan.model_validate(job.request), attempt.load(str(job.weights_path))
     stored = select(StressPoint.condition).where(StressPoint.job_id == job.id)
     flown = attempt.write(lambda locked: set(locked.session.exec(stored)), changing=False)

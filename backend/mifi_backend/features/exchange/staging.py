@@ -10,13 +10,12 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from typing import Any
-from uuid import uuid4
 
 from sqlalchemy import Connection, Insert, delete, insert, text, update
 from sqlmodel import col
 
 from mifi.spec import AnySpec
-from mifi_backend.queue.folders import spec_path
+from mifi_backend.queue.folders import new_study_folder, spec_path
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
 from mifi_backend.store.errors import STORE_DOWN, ConflictError
@@ -36,7 +35,7 @@ Values = dict[str, Any]
 class Staging:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.folder = f"studies/{uuid4().hex}"
+        self.folder = new_study_folder()
         self._run_ids: list[int] = []
         self._written_seconds = 0.0
         with store.write() as session:

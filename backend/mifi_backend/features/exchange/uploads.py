@@ -24,6 +24,8 @@ class Form:
     def __init__(self, scratch: IO[bytes], boundary: bytes) -> None:
         self.files: dict[str, SourceFile] = {}
         """By the names that they were sent under, which never reach the disk."""
+        self.field_of: dict[str, str] = {}
+        """By each file's name, the field that it came in."""
         self.fields: dict[str, str] = {}
         """Those that are not blank."""
         self.complete = False
@@ -84,7 +86,7 @@ class Form:
         if self._listed_bytes > MAX_LISTING_BYTES:
             raise refuse("file", f"the names are over {MAX_LISTING_BYTES // 2**20} MiB in all")
         opener = partial(open_part, self._scratch, self._start, size)
-        self.files[name] = SourceFile(name, size, opener)
+        self.files[name], self.field_of[name] = SourceFile(name, size, opener), self._field
 
     def _end(self) -> None:
         self._scratch.flush()

@@ -62,8 +62,7 @@ def request_stress_test(store: Store, study_id: int, request: StressRequest) -> 
     """The id of its job. Asking again gives the same test, which goes on if it had stopped."""
     with store.write() as session:
         replay_resolver(study := lock_study(session, study_id))
-        spec = stored_spec(study)
-        if not isinstance(spec, StudySpec):
+        if (spec := stored_spec(study).evaluated_as) is None:
             raise ConflictError(
                 f"Study {study_id} is a hierarchy study, which has no stress tests."
             )
