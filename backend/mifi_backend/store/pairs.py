@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select, tuple_
+from sqlalchemy import Connection, bindparam, select, tuple_
 from sqlmodel import col
 
 from mifi.analysis.course import Course
@@ -18,6 +18,13 @@ from mifi.spec import StudySpec
 from mifi_backend.store.records import read_courses
 from mifi_backend.store.tables import PairedTransfer, Run
 from mifi_backend.store.transfers import cut_back, read_rewards, read_transfers, write_transfers
+
+_FAMILY = col(Run.algorithm), col(Run.seed), col(Run.variant)
+_RELATED = select(*_FAMILY, col(Run.id), col(Run.lofi_percent)).where(
+    col(Run.study_id)
+    == select(col(Run.study_id)).filter_by(id=bindparam("any_id")).scalar_subquery(),
+    tuple_(*_FAMILY).in_(select(*_FAMILY).where(col(Run.id).in_(bindparam("ids", expanding=True)))),
+)
 
 
 class _Pair(NamedTuple):
@@ -54,13 +61,7 @@ def _pairs(
     """Those that have any of these runs on either side, by the id of the run that switches."""
     if 0 not in spec.lofi_percent or not changed:
         return {}
-    study_id = select(col(Run.study_id)).filter_by(id=min(changed)).scalar_subquery()
-    family = col(Run.algorithm), col(Run.seed), col(Run.variant)
-    families = select(*family).where(col(Run.id).in_(changed))
-    related = select(*family, col(Run.id), col(Run.lofi_percent)).where(
-        col(Run.study_id) == study_id, tuple_(*family).in_(families)
-    )
-    runs = connection.execute(related).all()
+    runs = connection.execute(_RELATED, {"any_id": min(changed), "ids": list(changed)}).all()
     pure_ids = {run[:3]: run.id for run in runs if run.lofi_percent == 0}
     others = [run for run in runs if run.id not in changed]
     courses = {**changed, **(read_courses(connection, spec, others) if others else {})}

@@ -12,11 +12,12 @@ tiles are then laid out anew, from its finest ones, when it switches or needs an
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, delete
 from sqlmodel import col
 
 from mifi.analysis import Buckets
@@ -144,31 +145,25 @@ def _open_spans(tails: Mapping[int, Tail]) -> list[tuple[int, int, int, int]]:
     ]
 
 
-_TILES = (
-    select(col(CurveTile.run_id), col(CurveTile.metric), col(CurveTile.means), col(CurveTile.worst))
-    .where(
-        col(CurveTile.run_id).in_(bindparam("run_ids", expanding=True)),
-        col(CurveTile.width) == bindparam("width"),
-        col(CurveTile.tile).between(bindparam("first"), bindparam("last")),
-    )
-    .order_by(col(CurveTile.run_id), col(CurveTile.metric), col(CurveTile.tile))
-)
-_TILES_OF_METRIC = _TILES.where(col(CurveTile.metric) == bindparam("metric"))
-
-
 def _fetch(
     connection: Connection, only: str | None, spans: Sequence[tuple[int, int, int, int]]
 ) -> _Stored:
     """Spans (run, width, first tile, last tile) joined end to end, by (run, width, metric)."""
-    alike = defaultdict(list)
-    for run_id, width, first, last in spans:
-        alike[width, first, last].append(run_id)
+    if not spans:
+        return {}
+    # Binding this many numbers takes longer than the query. CROSS JOIN makes SQLite start at them.
+    listed = ", ".join("({:d}, {:d}, {:d}, {:d})".format(*span) for span in set(spans))
+    query = (
+        "SELECT tile, run_id, width, metric, means, worst"
+        f" FROM (VALUES {listed}) AS span CROSS JOIN curve_tile"
+        " WHERE run_id = column1 AND width = column2 AND tile BETWEEN column3 AND column4"
+    )
+    if only:
+        query += " AND metric = " + ("?" if connection.dialect.name == "sqlite" else "%s")
+    rows = connection.exec_driver_sql(query, (only,) if only else ()).all()
     parts = defaultdict(list)
-    for (width, first, last), run_ids in alike.items():
-        wanted = {"run_ids": run_ids, "metric": only, "width": width, "first": first, "last": last}
-        rows = connection.execute(_TILES_OF_METRIC if only else _TILES, wanted).all()
-        for run_id, metric, means, worst in rows:
-            parts[run_id, width, metric].append((means, worst))
+    for _, run_id, width, metric, means, worst in sorted(rows, key=itemgetter(0)):
+        parts[run_id, width, metric].append((means, worst))
     return {
         key: (b"".join(means for means, _ in tiles), b"".join(worst for _, worst in tiles))
         for key, tiles in parts.items()

@@ -1,10 +1,11 @@
 """Rows that hold what the switch did to a run, raw or paired."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, Select, bindparam, delete, select
 from sqlmodel import col
 
 from mifi import analysis
@@ -15,14 +16,26 @@ from mifi_backend.store.tables import Episode, PairedTransfer, Transfer
 from mifi_backend.store.upsert import upsert
 
 TransferTable = type[Transfer] | type[PairedTransfer]
+# Statements that each write runs are built once: that takes longer than running them.
+_REWARDS = (
+    select(col(Episode.reward))
+    .filter_by(run_id=bindparam("run_id"))
+    .where(col(Episode.episode).between(bindparam("first"), bindparam("last")))
+    .order_by(col(Episode.episode))
+)
 
 
 def read_transfers(
     connection: Connection, run_ids: Iterable[int], table: TransferTable = Transfer
 ) -> dict[int, analysis.Transfer]:
-    stored = select(col(table.run_id), *transfer_columns(table))
-    rows = connection.execute(stored.where(col(table.run_id).in_(run_ids)))
+    rows = connection.execute(_of_runs(table), {"run_ids": list(run_ids)})
     return {run_id: stored_transfer(*columns) for run_id, *columns in rows}
+
+
+@cache
+def _of_runs(table: Any) -> Select[Any]:
+    wanted = table.run_id.in_(bindparam("run_ids", expanding=True))
+    return select(table.run_id, *transfer_columns(table)).where(wanted)
 
 
 def transfer_columns(table: TransferTable) -> list[Any]:
@@ -57,13 +70,8 @@ def cut_back(
 
 
 def read_rewards(connection: Connection, run_id: int, episodes: range) -> Floats:
-    rewards = connection.scalars(
-        select(col(Episode.reward))
-        .where(col(Episode.run_id) == run_id)
-        .where(col(Episode.episode).between(episodes.start, episodes.stop - 1))
-        .order_by(col(Episode.episode))
-    )
-    return np.array(rewards.all(), np.float64)
+    wanted = {"run_id": run_id, "first": episodes.start, "last": episodes.stop - 1}
+    return np.array(connection.scalars(_REWARDS, wanted).all(), np.float64)
 
 
 def _to_row(run_id: int, transfer: analysis.Transfer) -> dict[str, Any]:
