@@ -3,10 +3,12 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from mifi.core.errors import refuse
 from mifi.learning.cohort.engine import train_cohort
 from mifi.learning.interface import Listener, TrainingJob
 from mifi.learning.progress import Engine, Progress
 from mifi.learning.sb3.engine import train_alone
+from mifi.learning.sb3.starts import age_of
 from mifi.spec import RunSpec
 from mifi.spec.checking import ready_to_run
 from mifi.spec.cohorts import learner_of
@@ -18,21 +20,37 @@ _RESUMED = "resumed"
 def train(job: TrainingJob, listener: Listener) -> None:
     """Train the job's runs with their engine, until all have ended or the listener stops it.
 
-    Runs that the checkpoint covers go first, and any others then start afresh.
+    Runs that the checkpoint covers go first, and any others then begin at their starts.
     """
-    job = replace(job, spec=ready_to_run(job.spec))
+    _train_in_groups(replace(job, spec=ready_to_run(job.spec)), listener)
+
+
+def _train_in_groups(job: TrainingJob, listener: Listener) -> bool:
+    """Each to the end of its stage, and then through any later ones. False if it was stopped."""
     groups: dict[object, dict[int, RunSpec]] = defaultdict(dict, {_RESUMED: {}})
     for run_id, run in job.runs.items():
-        if job.resume and run_id in job.resume.episodes:
-            groups[_RESUMED][run_id] = run
-        else:
-            alone = job.spec.variant(run.variant).engine_of(run.algorithm) == "sb3"
-            groups[run_id if alone else learner_of(job.spec, run)][run_id] = run
+        groups[_group_of(job, run_id)][run_id] = run
     for key, runs in groups.items():
         if not runs:
             continue
         part = replace(job, runs=runs, resume=job.resume if key == _RESUMED else None)
         progress = Progress(part, listener)
         _ENGINES[part.engine](part, progress)
-        if progress.stopped:
-            return
+        going_on = {run_id: runs[run_id] for run_id in progress.next_starts}
+        later = replace(job, runs=going_on, resume=None, starts=progress.next_starts)
+        if progress.stopped or (going_on and not _train_in_groups(later, listener)):
+            return False
+    return True
+
+
+def _group_of(job: TrainingJob, run_id: int) -> object:
+    run, start = job.runs[run_id], job.starts.get(run_id)
+    if job.resume and run_id in job.resume.episodes:
+        return _RESUMED
+    spec = job.spec.variant(run.variant)
+    if spec.init_from and not start:
+        raise refuse("init_from", "needs that run's model.zip among the job's `starts`")
+    if spec.engine_of(run.algorithm) == "sb3":
+        return run_id
+    # A cohort's optimisers have one count of updates, and runs that never differed one start.
+    return learner_of(job.spec, run), job.first_round(run_id), age_of(start)

@@ -14,6 +14,7 @@ from mifi.core.simulator import Simulator
 from mifi.core.spaces import Singles
 from mifi.core.streams import Ints, Starts, Stream
 from mifi.learning.episode_log import Arrays, EpisodeLog, RoundRecord
+from mifi.learning.interface import SimulatorUse
 from mifi.learning.schedule import inherit_slots, levels_of
 from mifi.spec import RunSpec, StudySpec
 
@@ -146,6 +147,13 @@ class TrainingEnvironments:
         """Go on from a `state` that has an entry for each of the present members."""
         self.steps_done = self._counted_steps = rounds_done * self._spec.round_length
         return self._load(state, np.ones(len(self._runs), np.bool_))
+
+    def go_on(self, usage: Sequence[Sequence[SimulatorUse]], rounds_done: int) -> None:
+        """From what each member flew in earlier stages. Its first unreported episode is next."""
+        rows = [[(use.steps, use.episodes, use.seconds) for use in own] for own in usage]
+        flown = np.array(rows, np.float64)  # in which seconds that were not timed are NaN
+        begun = flown[:, :, 1].sum(1).astype(np.int64)
+        self.restore(self.state() | {"usage": flown, "begun": begun}, rounds_done)
 
     def regroup(self, runs: Sequence[RunSpec], parents: Sequence[int]) -> Restarted:
         """Go on with these members, each from the earlier member at its entry of `parents`."""

@@ -87,6 +87,17 @@ class Best:
     policy: TrainedRun
 
 
+@dataclass(frozen=True)
+class Start:
+    """The trained weights with which a run begins a stage."""
+
+    model_zip: bytes
+    usage: tuple[SimulatorUse, ...] = ()
+    """What the run has flown to get them. Empty if they are another run's."""
+    best: Best | None = None
+    """Of the stages so far, where the study keeps it."""
+
+
 class Checkpoint(BaseModel):
     """All that a resume needs, beside the files it names. Store it as JSON."""
 
@@ -131,7 +142,7 @@ class Listener(Protocol):
     def on_round(self, reports: Sequence[RoundReport]) -> Directive:
         """After a run's last round, `on_trained` follows whatever the directive says."""
 
-    def on_switched(self, weights: Mapping[int, bytes]) -> None:
+    def on_switched(self, runs: Mapping[int, TrainedRun]) -> None:
         """These runs' policies as they leave the low-fidelity simulator. A resume may repeat it."""
 
     def on_checkpoint(self, checkpoint: Checkpoint) -> None:
@@ -156,6 +167,14 @@ class TrainingJob:
     files: CheckpointFiles
     resume: Checkpoint | None = None
     device: str = "cpu"
+    starts: Mapping[int, Start] = field(default_factory=dict)
+    """By run id, for those with `init_from` and those that have ended an earlier stage."""
+
+    def first_round(self, run_id: int) -> int:
+        """Where the run begins, unless a checkpoint covers it."""
+        usage = self.starts[run_id].usage if run_id in self.starts else ()
+        round_steps = self.spec.variant(self.runs[run_id].variant).round_steps
+        return sum(use.steps for use in usage) // round_steps
 
     @property
     def shared(self) -> StudySpec:

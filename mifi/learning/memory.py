@@ -29,6 +29,7 @@ class Recorder:
     def __init__(self) -> None:
         self.rounds: dict[int, list[RoundReport]] = defaultdict(list)
         self.switched: dict[int, bytes] = {}
+        self.switch_models: dict[int, bytes] = {}
         self.trained: dict[int, TrainedRun] = {}
         self.failed: dict[int, str] = {}
         self.checkpoints: list[Checkpoint] = []
@@ -42,8 +43,9 @@ class Recorder:
             self.rounds[report.run_id].append(report)
         return Directive()
 
-    def on_switched(self, weights: Mapping[int, bytes]) -> None:
-        self.switched |= weights
+    def on_switched(self, runs: Mapping[int, TrainedRun]) -> None:
+        self.switched |= {run_id: run.weights for run_id, run in runs.items()}
+        self.switch_models |= {run_id: run.model_zip for run_id, run in runs.items()}
 
     def on_checkpoint(self, checkpoint: Checkpoint) -> None:
         self.checkpoints.append(checkpoint)

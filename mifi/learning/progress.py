@@ -11,11 +11,20 @@ from torch import Tensor
 from mifi.learning.checkpoints import Checkpoints, Experience
 from mifi.learning.environments import TrainingEnvironments
 from mifi.learning.episode_log import RoundRecord
-from mifi.learning.interface import Listener, RoundReport, SimulatorUse, TrainingJob, Validation
-from mifi.learning.sb3.models import export_policy, export_run
+from mifi.learning.interface import (
+    Listener,
+    RoundReport,
+    SimulatorUse,
+    Start,
+    TrainedRun,
+    TrainingJob,
+    Validation,
+)
+from mifi.learning.sb3.models import export_run
 from mifi.learning.schedule import Member
 from mifi.learning.validation import Validator
 from mifi.spec import RunSpec
+from mifi.spec.stages import stage_of
 from mifi.spec.validation import is_validated
 
 
@@ -39,15 +48,21 @@ class Trainer(Protocol):
 
 
 class Progress:
-    """Tracks which of a job's runs are still `active` and how many rounds they have done."""
+    """Tracks which of a job's runs are still `active` and how many rounds they have done.
+
+    It lasts for one `stage`. If the study has a further one, it leaves the `next_starts` for that.
+    """
 
     def __init__(self, job: TrainingJob, listener: Listener) -> None:
         self._study, self._shared, self._listener = job.spec, job.shared, listener
         self.checkpoints = Checkpoints(job.files, job.resume)
-        self.rounds_done = self.checkpoints.latest.rounds_done
+        self.rounds_done = self.checkpoints.latest.rounds_done or job.first_round(min(job.runs))
+        self.stage = stage_of(job.shared, self.rounds_done)
+        self.next_starts: dict[int, Start] = {}
         self.active: dict[int, RunSpec] = dict(job.runs)
         self.stopped = False
-        self._validator = Validator(job.spec, self.checkpoints.load_best())
+        best = {run_id: start.best for run_id, start in job.starts.items() if start.best}
+        self._validator = Validator(job.spec, best | self.checkpoints.load_best())
 
     @property
     def running(self) -> bool:
@@ -83,19 +98,24 @@ class Progress:
         self.active = {i: run for i, run in self.active.items() if i not in directive.cancelled}
         self.stopped = directive.stop
 
-        if self.rounds_done == spec.rounds:
+        def export(run_id: int) -> TrainedRun:
+            model, step = trainer.model(positions[run_id]), self.rounds_done * spec.round_steps
+            return export_run(model, spec, self.active[run_id], spaces, step)
+
+        if self.rounds_done == self.stage.stop:
             best = self._validator.best
-            trained = {
-                i: best[i].policy
-                if i in best
-                else export_run(trainer.model(positions[i]), spec, run, spaces, spec.budget_steps)
-                for i, run in self.active.items()
-            }
+            trained = {i: best[i].policy if i in best else export(i) for i in self.active}
+            if self.rounds_done == spec.rounds:
+                self._listener.on_trained(trained)
+            else:
+                self.next_starts = {
+                    i: Start(run.model_zip, self._usage(i, records[positions[i]]), best.get(i))
+                    for i, run in trained.items()
+                }
             self.active = {}
-            self._listener.on_trained(trained)
             return
         switching = {
-            run_id: export_policy(trainer.model(positions[run_id]), spec, spaces)
+            run_id: export(run_id)
             for run_id, run in self.active.items()
             if self._study.variant(run.variant).switch_round(run.lofi_percent) == self.rounds_done
         }

@@ -10,6 +10,7 @@ from mifi.core.streams import Ints
 from mifi.spec import RunSpec, StudySpec
 from mifi.spec.lineage import lineage
 from mifi.spec.schedules import in_lofi
+from mifi.spec.stages import stage_of
 
 Member = tuple[int, ...]
 """Ids of runs that have had the same history so far, and so are trained as one."""
@@ -45,5 +46,6 @@ def inherit_slots(inherited: Sequence[int]) -> list[int]:
 
 def first_kept_round(study: StudySpec, run: RunSpec, round_index: int) -> int:
     """During this round, the run's replay buffer holds nothing from before the one returned."""
-    flush_round = study.variant(run.variant).flush_round(run) or 0
-    return flush_round if round_index >= flush_round else 0
+    spec = study.variant(run.variant)
+    flush_round = spec.flush_round(run) or 0
+    return max(flush_round if round_index >= flush_round else 0, stage_of(spec, round_index).start)

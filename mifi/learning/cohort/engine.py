@@ -14,18 +14,20 @@ from mifi.learning.checkpoints import Checkpoints
 from mifi.learning.cohort.learner import Learner, Setup, Transition
 from mifi.learning.cohort.off_policy import OffPolicyLearner, SacLearner, Td3Learner
 from mifi.learning.cohort.on_policy import A2cLearner, PpoLearner
-from mifi.learning.cohort.parameters import Tensors, under
+from mifi.learning.cohort.parameters import Tensors, prefixed, under
 from mifi.learning.cohort.products import rounds_alike_in_any_stack
 from mifi.learning.cohort.replay_buffer import AnyEpisodeBuffer, FixedEpisodeBuffer, ReplayBuffer
-from mifi.learning.cohort.sb3_layout import read_weights, write_state
+from mifi.learning.cohort.sb3_layout import read_optimizers, read_weights, write_state
 from mifi.learning.devices import resolve_precision
 from mifi.learning.environments import Restarted, TrainingEnvironments
-from mifi.learning.interface import TrainingJob
+from mifi.learning.interface import Start, TrainingJob
 from mifi.learning.progress import Progress
 from mifi.learning.sb3.models import build_model
+from mifi.learning.sb3.starts import load_start
 from mifi.learning.schedule import Member, first_kept_round, members_of, parents_of
 from mifi.spec import Algorithm, RunSpec, StudySpec
 from mifi.spec.hyperparameters import OffPolicy
+from mifi.spec.stages import refill_end, stage_of
 
 LEARNERS: dict[Algorithm, type[Learner[Any]]] = {
     "A2C": A2cLearner,
@@ -39,9 +41,11 @@ LEARNERS: dict[Algorithm, type[Learner[Any]]] = {
 def train_cohort(job: TrainingJob, progress: Progress) -> None:
     """Train the job's runs for as long as `progress` is running."""
     members = members_of(job.spec, job.runs, progress.rounds_done)
-    with closing(Cohort(job.spec, job.runs, members, job.device)) as cohort:
+    with closing(Cohort(job.spec, job.runs, members, job.device, progress.rounds_done)) as cohort:
         if job.resume:
             cohort.restore(progress.checkpoints)
+        elif members[0][0] in job.starts:
+            cohort.start_from(job.starts)
         else:
             cohort.start()
         while progress.running:
@@ -60,13 +64,18 @@ class Cohort:
     learner: Learner[Any]
 
     def __init__(
-        self, study: StudySpec, runs: Mapping[int, RunSpec], members: list[Member], device: str
+        self,
+        study: StudySpec,
+        runs: Mapping[int, RunSpec],
+        members: list[Member],
+        device: str,
+        rounds_done: int = 0,
     ) -> None:
         self._study, self._runs, self._device = study, runs, torch.device(device)
         self.members = members
         first = next(iter(runs.values()))
         self._spec = spec = study.variant(first.variant)
-        self._algorithm = first.algorithm
+        self._algorithm, self._stage = first.algorithm, stage_of(spec, rounds_done)
         self._settings = spec.hyperparameters.of(self._algorithm)
         self._dtype: torch.dtype = getattr(torch, resolve_precision(spec, first.algorithm, device))
         self.environments = TrainingEnvironments(study, self._member_runs(), len(runs))
@@ -92,6 +101,18 @@ class Cohort:
         initial = {seed: read_weights(self._sb3_model(run)) for seed, run in by_seed.items()}
         names = initial[runs[0].seed]
         self._build_learner({n: torch.stack([initial[r.seed][n] for r in runs]) for n in names})
+
+    def start_from(self, starts: Mapping[int, Start]) -> None:
+        """At the beginning of the stage, from trained weights."""
+        own, states = [starts[member[0]] for member in self.members], []
+        for run, start in zip(self._member_runs(), own, strict=True):
+            load_start(model := self._sb3_model(run), start)
+            states.append(prefixed("weights", read_weights(model)) | read_optimizers(model))
+        state = {name: torch.stack([each[name] for each in states]) for name in states[0]}
+        self._build_learner(under("weights", state))
+        self.learner.load_optimizers(state)
+        if self._stage.start:
+            self.environments.go_on([start.usage for start in own], self._stage.start)
 
     def restore(self, saved: Checkpoints) -> None:
         state = saved.load_state(self._spec)
@@ -172,7 +193,7 @@ class Cohort:
             self.learner.cut_short(self.environments.steps_done, lanes, following)
 
     def _build_learner(self, weights: Mapping[str, Tensor]) -> None:
-        runs, n_envs = self._member_runs(), self._spec.n_envs
+        runs, n_envs, length = self._member_runs(), self._spec.n_envs, self._spec.round_length
         variants = [(self._study.variant(run.variant), run) for run in runs]
         if len({spec.restart_round(run) for spec, run in variants}) == 1:
             variants = variants[:1]
@@ -183,6 +204,8 @@ class Cohort:
             learning_rates=lambda steps: [v.learning_rate(r, steps * n_envs) for v, r in variants],
             device=self._device,
             dtype=self._dtype,
+            first_step=self._stage.start * length,
+            refill_steps=refill_end(self._spec, self._algorithm, self._stage) * length,
         )
         self.learner = LEARNERS[self._algorithm](self._settings, setup, weights)
         if isinstance(self.learner, OffPolicyLearner) and self.experience:

@@ -30,6 +30,10 @@ class Setup:
     """After so many steps of each environment: every member's, or one that holds for all."""
     device: torch.device
     dtype: torch.dtype
+    first_step: int = 0
+    """That of the stage, with which a rollout begins."""
+    refill_steps: int = 0
+    """Until this step, trained weights only fill the replay buffer. 0 if they are untrained."""
 
     @property
     def lanes(self) -> int:
@@ -108,12 +112,15 @@ class Learner(ABC, Generic[Settings]):
 
     def load(self, state: Mapping[str, Tensor]) -> None:
         """Take the rest of a `state()` whose weights this learner was made from."""
-        for group, optimizer in self.optimizers.items():
-            optimizer.load(under(f"optimizer/{group}", state))
+        self.load_optimizers(state)
         for name, tensor in self.carried.items():
             tensor.copy_(state[f"carried/{name}"])
         for name, values in under("diagnostics", state).items():
             self.record(name, values.to(self.setup.device))
+
+    def load_optimizers(self, state: Mapping[str, Tensor]) -> None:
+        for group, optimizer in self.optimizers.items():
+            optimizer.load(under(f"optimizer/{group}", state))
 
     def finite(self) -> list[bool]:
         rows = [weights.master.all for weights in self.weights.values()]

@@ -60,7 +60,7 @@ class OffPolicyLearner(Learner[Settings]):
     def moves_targets(self, update_number: int, number_in_burst: int) -> bool: ...
 
     def act(self, step: int, observations: Tensor) -> Tensor:
-        if step * self.setup.n_envs < self.settings.learning_starts:
+        if step * self.setup.n_envs < self.settings.learning_starts and not self.setup.refill_steps:
             actions = self._tensor(self._warm_up[step])
         else:
             actions = self._policy_actions(step, observations)
@@ -76,7 +76,7 @@ class OffPolicyLearner(Learner[Settings]):
         self.buffer.add(step, transition)
         period = settings.train_freq * self.setup.n_envs
         earlier_bursts = steps_done // settings.train_freq - settings.learning_starts // period - 1
-        if steps_done % settings.train_freq or earlier_bursts < 0:
+        if steps_done % settings.train_freq or earlier_bursts < 0 or step < self.setup.refill_steps:
             return
         self._set_learning_rates(steps_done)
         burst = settings.gradient_steps if settings.gradient_steps > 0 else period

@@ -45,7 +45,7 @@ class OnPolicyLearner(Learner[Settings]):
             build_network(name, self.weights["policy"], spaces, activation, self._optimizer)
             for name in ("actor", "critic")
         )
-        self._choices = spaces.choices
+        self._choices, self._offset = spaces.choices, setup.first_step % settings.n_steps
         noise = (setup.lanes, sum(self._choices) or spaces.action_size)
         sampler = draws.gumbel if self._choices else draws.normal
         self._noise = Draws(setup.seeds, "policy", noise, sampler)
@@ -67,7 +67,7 @@ class OnPolicyLearner(Learner[Settings]):
         return self._policy(observations).sample(self._tensor(self._noise[step]))
 
     def observe(self, step: int, transition: Transition) -> None:
-        number, t = divmod(step, self.settings.n_steps)
+        number, t = divmod(step - self._offset, self.settings.n_steps)
         for name in ("observations", "actions", "rewards"):
             self.carried[name].select(1, t).copy_(getattr(transition, name))
         if transition.alive is not None:
@@ -82,7 +82,7 @@ class OnPolicyLearner(Learner[Settings]):
             self.carried["continues"].fill_(1)
 
     def cut_short(self, steps_done: int, lanes: Flags, following: Tensor) -> None:
-        if held := steps_done % self.settings.n_steps:
+        if held := (steps_done - self._offset) % self.settings.n_steps:
             self._truncate(held - 1, lanes, following)
 
     def _truncate(self, t: int, lanes: Flags, following: Tensor) -> None:

@@ -98,7 +98,8 @@ class ReplayBuffer(ABC):
         self.assign(slots)
 
     def oldest_round(self, rounds_done: int) -> int:
-        return max(rounds_done - self._rounds + 1, 0)
+        first_kept = int(self._first_steps.min()) // self._round_length
+        return max(rounds_done - self._rounds + 1, first_kept)
 
     def read(self, member: int, first_round: int, end_round: int) -> Tensor:
         return self._data[self._slots[member]][self._tensor(self._ring(first_round, end_round))]

@@ -23,25 +23,46 @@ def read_weights(model: BaseAlgorithm) -> Tensors:
     return {name: torch.cat(parts).detach().view(shape) for name, parts, shape in _layout(model)}
 
 
+def read_optimizers(model: BaseAlgorithm) -> Tensors:
+    """As in a learner's `state()`, without the member dimension. Before a step, all is zero."""
+    state, optimizer_of = {}, _optimizers_by_parameter(model)
+    for name, parts, shape in _layout(model):
+        if optimizer := optimizer_of.get(parts[0]):
+            group, _, tensor = name.partition("/")
+            saved = [optimizer.state[part] for part in parts]
+            state[f"optimizer/{group}/steps"] = saved[0].get("step", torch.zeros(()))
+            for ours, theirs in _moments(optimizer).items():
+                pieces = [own.get(theirs, 0 * part) for own, part in zip(saved, parts, strict=True)]
+                state[f"optimizer/{group}/{ours}/{tensor}"] = torch.cat(pieces).detach().view(shape)
+    return state
+
+
 @torch.no_grad()
 def write_state(model: BaseAlgorithm, state: Mapping[str, Tensor]) -> None:
     """Give the model one member's weights and optimiser state, from its learner's `state()`."""
-    optimizer_of = {
-        parameter: optimizer
-        for optimizer in optimizers_of(model)
-        for parameter in optimizer.param_groups[0]["params"]
-    }
+    optimizer_of = _optimizers_by_parameter(model)
     for name, parts, _ in _layout(model):
         for part, piece in _pieces(state[f"weights/{name}"], parts):
             part.copy_(piece)
         if not (optimizer := optimizer_of.get(parts[0])):
             continue
         group, _, tensor = name.partition("/")
-        moments = _MOMENTS if isinstance(optimizer, torch.optim.Adam) else {"squares": "square_avg"}
         steps = state.get(f"optimizer/{group}/steps", torch.zeros(()))  # RMSprop reads none
-        for ours, theirs in moments.items():
+        for ours, theirs in _moments(optimizer).items():
             for part, piece in _pieces(state[f"optimizer/{group}/{ours}/{tensor}"], parts):
                 optimizer.state[part] |= {theirs: piece.clone(), "step": steps.cpu().clone()}
+
+
+def _optimizers_by_parameter(model: BaseAlgorithm) -> dict[Tensor, torch.optim.Optimizer]:
+    return {
+        parameter: optimizer
+        for optimizer in optimizers_of(model)
+        for parameter in optimizer.param_groups[0]["params"]
+    }
+
+
+def _moments(optimizer: torch.optim.Optimizer) -> Mapping[str, str]:
+    return _MOMENTS if isinstance(optimizer, torch.optim.Adam) else {"squares": "square_avg"}
 
 
 def _pieces(joined: Tensor, parts: list[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:

@@ -11,8 +11,13 @@ from mifi.learning.progress import Progress
 from mifi.learning.sb3.environment import CurriculumEnv
 from mifi.learning.sb3.mirroring import mirror_samples
 from mifi.learning.sb3.models import build_model
+from mifi.learning.sb3.starts import load_start
 from mifi.learning.sb3.state import ModelTrainer
 from mifi.learning.schedule import first_kept_round
+from mifi.spec.stages import refill_end
+
+_REFILLING = {"learning_starts": 0, "gradient_steps": 0}
+"""With these, an off-policy model acts by its policy and makes no update."""
 
 
 class _Halt(Exception):
@@ -36,26 +41,41 @@ def train_alone(job: TrainingJob, progress: Progress) -> None:
             if trainer.experience:
                 trainer.experience.keep_from(first_kept_round(job.spec, run, round_index))
 
+        flush_if_due(progress.rounds_done)
         if job.resume:
-            flush_if_due(progress.rounds_done)
             trainer.load(saved.load_state(spec))
             if trainer.experience:
                 saved.load_experience(members, trainer.experience)
             restarted = saved.load_environments(environments, job.spec, members, [run])
             if trainer.experience:
                 trainer.experience.truncate_newest(restarted.environments)
+        elif start := job.starts.get(run_id):
+            load_start(model, start)
+            if start.usage:
+                environments.go_on([start.usage], progress.rounds_done)
+        if progress.rounds_done:
             model.num_timesteps = progress.rounds_done * spec.round_steps
             # SB3 draws from global generators; the run's seed would repeat its first draws.
             stream = np.random.SeedSequence([run.seed, progress.rounds_done])
             model.set_random_seed(int(stream.generate_state(1)[0]))
 
+        refilled = refill_end(spec, run.algorithm, progress.stage)
+        usual = {name: getattr(model, name) for name in _REFILLING} if refilled else {}
+
+        def begin_round() -> None:
+            if progress.rounds_done < refilled:
+                vars(model).update(_REFILLING)
+
         def end_round() -> None:
+            vars(model).update(usual)  # so that no file is written with the others
             flush_if_due(progress.rounds_done + 1)
             progress.end_round(trainer, members)
+            begin_round()
             if not progress.running:
                 raise _Halt
 
         env.on_round_end = end_round
+        begin_round()
         try:
             remaining = spec.budget_steps - model.num_timesteps
             model.learn(remaining, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]

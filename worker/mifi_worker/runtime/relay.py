@@ -106,8 +106,8 @@ class Relay:
         is_due = time.monotonic() - self._checkpointed_at >= self._settings.checkpoint_seconds
         return Directive(checkpoint=is_due or orders.stop, cancelled=orders.cancelled)
 
-    def on_switched(self, weights: Mapping[int, bytes]) -> None:
-        self._link.send(Switched(weights))
+    def on_switched(self, runs: Mapping[int, TrainedRun]) -> None:
+        self._link.send(Switched({run_id: run.weights for run_id, run in runs.items()}))
 
     def on_checkpoint(self, checkpoint: Checkpoint) -> None:
         self._link.send(checkpoint)

@@ -1,0 +1,152 @@
+"""Training that goes on from trained weights: a run's own, or another's."""
+
+from functools import cache
+from io import BytesIO
+
+import numpy as np
+import pytest
+import stable_baselines3
+
+from mifi.core.streams import Stream
+from mifi.learning.engines import train
+from mifi.learning.interface import Directive, Start, TrainingJob
+from mifi.learning.memory import MemoryFiles
+from mifi.learning.policy import load_policy
+from mifi.spec import SpecError
+from mifi.spec.extension import extended
+from tests.learning.training import Scripted, run, tiny, walking
+
+ENGINES = ["engine=cohort", "engine=sb3"]
+
+
+@cache
+def finished(make, algorithm, *settings):
+    spec = make(algorithm, "seeds=1", *settings)
+    return spec, run(spec)
+
+
+def own_starts(result):
+    ends = {run_id: rounds[-1].usage for run_id, rounds in result.rounds.items()}
+    return {i: Start(trained.model_zip, ends[i]) for i, trained in result.trained.items()}
+
+
+def go_on(spec, starts, directives=None, files=None, resume=None):
+    listener = Scripted(directives)
+    listener.round_steps = spec.round_steps
+    runs = dict(enumerate(spec.runs()))
+    train(TrainingJob(spec, runs, files or MemoryFiles(), resume, "cpu", starts), listener)
+    return listener
+
+
+def flown(*results):
+    return {
+        run_id: [
+            (r.first_episode, r.step, r.simulator, r.reward.tolist(), [u.steps for u in r.usage])
+            for result in results
+            for r in result.rounds[run_id]
+        ]
+        for run_id in results[0].rounds
+    }
+
+
+def weights(result):
+    return {run_id: trained.weights for run_id, trained in result.trained.items()}
+
+
+def opened(algorithm, model_zip):
+    return getattr(stable_baselines3, algorithm).load(BytesIO(model_zip), device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("make", "algorithm", "engine"),
+    [
+        (tiny, "SAC", "engine=cohort"),
+        (tiny, "A2C", "engine=cohort"),
+        (walking, "TD3", "engine=cohort"),
+        (walking, "PPO", "engine=cohort"),
+        (tiny, "SAC", "engine=sb3"),
+        (walking, "PPO", "engine=sb3"),
+    ],
+)
+def test_an_extension_is_what_its_spec_trains_from_the_start(make, algorithm, engine):
+    spec, first = finished(make, algorithm, engine)
+    longer = extended(spec, 3 * spec.round_steps)
+    more, whole = go_on(longer, own_starts(first)), run(longer)
+    assert flown(first, more) == flown(whole)
+    assert weights(more) == weights(whole) != weights(first)
+    assert not more.switched
+    for run_id, each in enumerate(longer.runs()):
+        last, end = first.rounds[run_id][-1], more.rounds[run_id][-1]
+        assert more.rounds[run_id][0].first_episode == last.first_episode + len(last.reward)
+        added = [after.steps - was.steps for was, after in zip(last.usage, end.usage, strict=True)]
+        assert added == [3 * spec.round_steps, 0][:: 1 if each.lofi_percent == 100 else -1]
+
+
+@pytest.mark.parametrize(("make", "algorithm"), [(tiny, "SAC"), (walking, "PPO")])
+def test_a_pause_within_an_extension_changes_nothing(make, algorithm):
+    spec, first = finished(make, algorithm, "engine=cohort")
+    longer, starts, files = extended(spec, 3 * spec.round_steps), own_starts(first), MemoryFiles()
+    paused = go_on(longer, starts, {spec.rounds + 1: Directive(checkpoint=True, stop=True)}, files)
+    resumed = go_on(longer, starts, files=files, resume=paused.checkpoints[0])
+    straight = go_on(longer, starts)
+    assert flown(paused, resumed) == flown(straight)
+    assert weights(resumed) == weights(straight)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_optimisers_go_on_and_wait_for_the_buffer(engine):
+    spec, first = finished(tiny, "SAC", engine)
+    more = go_on(extended(spec, 60), own_starts(first))
+    before, after = (opened("SAC", result.trained[0].model_zip) for result in (first, more))
+    counts = [next(iter(m.critic.optimizer.state.values()))["step"] for m in (before, after)]
+    assert counts == [55, 55 + 20]  # the first of the three rounds only refills
+    assert (after.num_timesteps, after.gradient_steps, after.learning_starts) == (180, 1, 10)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_trained_weights_refill_the_buffer_by_their_own_actions(engine):
+    _, first = finished(tiny, "TD3", "engine=cohort")
+    source = first.trained[0]
+    settings = "seeds=5,6", "lofi_percent=50", "hyperparameters.TD3.learning_starts=60"
+    spec = tiny("TD3", engine, "init_from=1", *settings)
+    result = go_on(spec, dict.fromkeys(range(2), Start(source.model_zip)))
+    policy = load_policy(source.weights)
+    for run_id, seed in enumerate(spec.seeds):
+        alone = spec.task.evaluate(policy, spec.low_fidelity, Stream.TRAINING, seed, range(6))
+        assert result.rewards(run_id)[:3].ravel() == pytest.approx(alone["reward"], rel=1e-4)
+        assert result.switched[run_id] == source.weights != result.trained[run_id].weights
+        assert opened("TD3", result.switch_models[run_id]).learning_starts == 60
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("algorithm", ["SAC", "A2C"])
+def test_every_weight_of_the_source_is_taken(algorithm, engine):
+    source = finished(tiny, algorithm, "engine=cohort")[1].trained[0].model_zip
+    still = f"hyperparameters.{algorithm}.learning_rate=1e-9"
+    spec = tiny(algorithm, engine, still, "init_from=1", "seeds=9", "lofi_percent=0")
+    result = go_on(spec, {0: Start(source)}).trained[0].model_zip
+    theirs, ours = opened(algorithm, source), opened(algorithm, result)
+    for name, values in theirs.policy.state_dict().items():
+        if "target" not in name:  # those go on following the others
+            assert ours.policy.state_dict()[name] == pytest.approx(values, abs=1e-6)
+    if algorithm == "SAC":
+        assert ours.log_ent_coef.item() == pytest.approx(theirs.log_ent_coef.item(), abs=1e-6)
+
+
+def test_weights_of_another_shape_are_refused_with_both():
+    source = finished(tiny, "SAC", "engine=cohort")[1].trained[0].model_zip
+    spec = tiny("SAC", "init_from=1", "hyperparameters.SAC.policy_kwargs.net_arch=8,16")
+    with pytest.raises(SpecError, match=r"init_from: .* is \[16, 31\] there, and \[8, 31\]"):
+        go_on(spec, dict.fromkeys(range(6), Start(source)))
+    with pytest.raises(SpecError, match="init_from: needs that run's model"):
+        run(spec)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_model_at_the_switch_acts_as_its_policy_does(engine):
+    _, result = finished(tiny, "SAC", engine)
+    model = opened("SAC", result.switch_models[1])
+    seen = np.random.default_rng(0).uniform(-1, 1, (5, 31)).astype(np.float32)
+    actions = model.predict(seen, deterministic=True)[0]
+    assert actions == pytest.approx(load_policy(result.switched[1])(seen), abs=1e-6)
+    assert model.num_timesteps == 60
