@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mifi.core.episodes import Policy
 from mifi.core.sets import SetLayout
 from mifi.core.spaces import Singles, Spaces
+from mifi.learning.activations import ACTIVATIONS
 
 FORMAT_VERSION = 2
 Layer = tuple[Singles, Singles]
@@ -24,6 +25,17 @@ def save_network(
     squash: bool,
     spaces: Spaces,
 ) -> bytes:
+    """The file of the policy that `network_arrays` describes."""
+    return save_arrays(network_arrays(parts, hidden_tanh, output_limit, squash, spaces))
+
+
+def network_arrays(
+    parts: Mapping[str, Sequence[Layer]],
+    hidden_tanh: bool,
+    output_limit: float,
+    squash: bool,
+    spaces: Spaces,
+) -> dict[str, NDArray[Any]]:
     """`parts` are the layers of an encoder's `embed` and `score`, if any, and under "" the rest.
 
     The output is clipped to the limit, then squashed by tanh.
@@ -45,7 +57,12 @@ def save_network(
         arrays[f"{part}layers"] = np.array(len(layers))
         for index, (weight, bias) in enumerate(layers):
             arrays |= {f"{part}{index}.weight": weight, f"{part}{index}.bias": bias}
-    return save_arrays(arrays)
+    return arrays
+
+
+def text_array(text: str) -> NDArray[np.uint8]:
+    """Text, as a policy's file can hold it."""
+    return np.frombuffer(text.encode(), np.uint8)
 
 
 def save_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
@@ -68,10 +85,19 @@ def load_policy(weights: bytes, spaces: Spaces | Callable[[], Spaces] | None = N
         from mifi.learning.sb3.models import load_whole_policy
 
         return load_whole_policy(arrays, spaces() if callable(spaces) else spaces)
-    head = _perceptron(arrays, "", bool(arrays["hidden_tanh"]))
+    head = _perceptron(arrays, "")
     encode = _encoder(arrays, spaces) if "set" in arrays else None
+    if "extractor" in arrays:
+        if spaces is None:
+            raise ValueError("this policy has a features extractor, so it needs its task's spaces")
+        from mifi.learning.sb3.extractors import load_extractor
+
+        encode = load_extractor(arrays, spaces() if callable(spaces) else spaces)
 
     def act(observations: Singles) -> Singles:
+        if "normalization" in arrays:
+            mean, divisor, limit = arrays["normalization"]
+            observations = np.clip((observations - mean) / divisor, -limit, limit)
         rows = np.ascontiguousarray(observations, np.float32)
         # As a stack of single rows: BLAS would round a taller matrix in another way.
         return _actions(head((encode(rows) if encode else rows)[:, None])[:, 0], arrays)
@@ -80,8 +106,11 @@ def load_policy(weights: bytes, spaces: Spaces | Callable[[], Spaces] | None = N
 
 
 def _perceptron(
-    arrays: Mapping[str, NDArray[Any]], part: str, tanh: bool
+    arrays: Mapping[str, NDArray[Any]], part: str, activation: str | None = None
 ) -> Callable[[Singles], Singles]:
+    """By default with the policy's own activation. Only a model from elsewhere names that."""
+    named = arrays["activation"].tobytes().decode() if "activation" in arrays else None
+    activate = ACTIVATIONS[activation or named or ("Tanh" if arrays["hidden_tanh"] else "ReLU")]
     *hidden, (last_weight, last_bias) = [
         (arrays[f"{part}{index}.weight"].T.copy(), arrays[f"{part}{index}.bias"])
         for index in range(int(arrays[f"{part}layers"]))
@@ -91,7 +120,7 @@ def _perceptron(
         for weight, bias in hidden:
             x = x @ weight
             x += bias
-            x = np.tanh(x, out=x) if tanh else np.maximum(x, 0, out=x)
+            x = activate(x)
         output: Singles = x @ last_weight
         output += last_bias
         return output
@@ -103,8 +132,8 @@ def _encoder(
     arrays: Mapping[str, NDArray[Any]], spaces: Spaces | Callable[[], Spaces] | None
 ) -> Callable[[Singles], Singles]:
     """`sb3.encoders.SetEncoder`, without torch."""
-    embed = _perceptron(arrays, "embed", bool(arrays["hidden_tanh"]))
-    score = _perceptron(arrays, "score", True) if "scorelayers" in arrays else None
+    embed = _perceptron(arrays, "embed")
+    score = _perceptron(arrays, "score", "Tanh") if "scorelayers" in arrays else None
     start, places, size, mask_start, trained_size = arrays["set"].tolist()
 
     @cache

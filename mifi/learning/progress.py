@@ -100,7 +100,8 @@ class Progress:
 
         def export(run_id: int) -> TrainedRun:
             model, step = trainer.model(positions[run_id]), self.rounds_done * spec.round_steps
-            return export_run(model, spec, self.active[run_id], spaces, step)
+            run = self.active[run_id]
+            return export_run(model, self._study.variant(run.variant), run, spaces, step)
 
         if self.rounds_done == self.stage.stop:
             best = self._validator.best

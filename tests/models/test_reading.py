@@ -11,17 +11,21 @@ from mifi.formats import sb3_model
 from mifi.formats.sb3_model import NamedClass, read_model
 from mifi.formats.sources import FormatError
 from mifi.learning.sb3.saved import read_weights
-from tests.models.zips import Poison, data_of, make, poisoned, saved, with_data, with_files
+from tests.models.zips import (
+    Poison,
+    data_of,
+    make,
+    poisoned,
+    saved,
+    torch_file,
+    with_data,
+    with_files,
+)
 
 
 @pytest.fixture(scope="module")
 def ppo():
     return saved(make(policy_kwargs={"net_arch": [8], "activation_fn": torch.nn.ELU}))
-
-
-def torch_file(value):
-    torch.save(value, file := io.BytesIO())
-    return file.getvalue()
 
 
 @pytest.mark.parametrize("algorithm", ["SAC", "TD3", "DDPG", "PPO", "A2C", "DQN"])

@@ -8,6 +8,7 @@ import zipfile
 
 import gymnasium
 import stable_baselines3
+import torch
 from gymnasium.spaces import Box, Dict
 
 
@@ -45,6 +46,11 @@ def make(algorithm="PPO", seen=None, done=None, policy=None, env=None, **argumen
 
 def saved(model):
     model.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def torch_file(value):
+    torch.save(value, file := io.BytesIO())
     return file.getvalue()
 
 

@@ -23,11 +23,13 @@ from torch import nn
 
 from mifi.core.episodes import Policy
 from mifi.core.spaces import Singles, Spaces
+from mifi.formats.sb3_model import TRAINED_ON
 from mifi.learning.interface import TrainedRun
 from mifi.learning.policy import save_arrays, save_network
 from mifi.learning.sb3.encoders import linear_layers, set_policy_for
 from mifi.learning.sb3.environment import SpacesEnv
 from mifi.spec import RunSpec, StudySpec
+from mifi.spec.merging import SIMULATOR_FIELDS
 
 
 def build_model(
@@ -84,6 +86,8 @@ def export_run(
     model.lr_schedule = FloatSchedule(rate)
     if isinstance(model.action_noise, VectorizedActionNoise):
         model.action_noise = model.action_noise.base_noise
+    # SB3 saves every attribute. `mifi evaluate` takes this one as the model's task.
+    vars(model)[TRAINED_ON] = spec.model_dump(mode="json", include={"task", *SIMULATOR_FIELDS})
     archive = io.BytesIO()
     groups = [group for optimizer in optimizers_of(model) for group in optimizer.param_groups]
     present_rates = [group["lr"] for group in groups]

@@ -1,0 +1,1 @@
+"""The evaluation of a model that was trained elsewhere."""
