@@ -21,6 +21,8 @@ from mifi_backend.features.studies.result_routes import router as result_api
 from mifi_backend.features.studies.routes import router as studies_api
 from mifi_backend.features.studies.run_routes import router as run_api
 from mifi_backend.features.studies.search_routes import router as search_api
+from mifi_backend.features.studies.validation_routes import page_router as validation_page
+from mifi_backend.features.studies.validation_routes import router as validation_api
 from mifi_backend.features.traffic.page import router as traffic_page
 from mifi_backend.features.traffic.routes import router as traffic_api
 from mifi_backend.features.workers.routes import router as workers_api
@@ -32,6 +34,7 @@ API_ROUTERS = (
     launch_api,
     studies_api,
     result_api,
+    validation_api,
     run_api,
     search_api,
     exchange_api,
@@ -52,6 +55,7 @@ PAGE_ROUTERS = (
     scenarios_page,
     simulators_page,
     study_pages,
+    validation_page,
     replays_page,
     stress_page,
     traffic_page,

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
+from urllib.parse import urlencode
 
 from mifi_client.connection import Connection
 from mifi_client.errors import ApiError, StudyError, UnreachableError
@@ -112,6 +113,18 @@ class Study:
     def evaluations(self) -> "DataFrame":
         """Every evaluation scenario of every run and baseline."""
         return self._parquet("evaluations")
+
+    def validation(self) -> "DataFrame":
+        """Every validation during training so far, with its run's algorithm, split and seed."""
+        rows, labels = self._parquet("validation"), ["algorithm", "lofi_percent", "seed", "variant"]
+        return rows.join(self.runs().set_index("id")[labels], on="run_id")
+
+    def to_threshold(self, threshold: float | None = None) -> "DataFrame":
+        """For each cell, the median training until its validation reward reaches `threshold`."""
+        query = "" if threshold is None else f"?{urlencode({'threshold': threshold})}"
+        found = self._ask("GET", f"/threshold{query}")
+        cells = [cell | {"runs": len(cell["runs"])} for cell in found["cells"]]
+        return _flat(cells).assign(threshold=found["threshold"])
 
     def _ask(self, method: str, part: str = "") -> Any:
         return self._connection.json(method, self._path + part)

@@ -60,6 +60,13 @@ class Record:
         """The steps so far, including those of episodes that are still open."""
         return sum(use.steps for use in self.usage)
 
+    @cached_property
+    def hifi_steps(self) -> int | None:
+        """Flown so far in the HiFi simulator, at any level. None if a log does not name it."""
+        if any(use.simulator == UNKNOWN_SIMULATOR for use in self.usage):
+            return None
+        return sum(use.steps for use in self.usage if use.simulator == self.usage[-1].simulator)
+
     @property
     def lofi_episodes(self) -> int:
         return sum(use.episodes for use in self.usage[:-1])
@@ -159,13 +166,9 @@ class Course:
     def has_left_lofi(self) -> bool:
         return self.record.episodes > self.record.lofi_episodes
 
-    @cached_property
+    @property
     def hifi_steps(self) -> int | None:
-        """Flown so far in the HiFi simulator, at any level. None if a log does not name it."""
-        usage = self.record.usage
-        if any(use.simulator == UNKNOWN_SIMULATOR for use in usage):
-            return None
-        return sum(use.steps for use in usage if use.simulator == usage[-1].simulator)
+        return self.record.hifi_steps
 
     @cached_property
     def switch(self) -> int | None:

@@ -20,6 +20,7 @@ CAUTIONS = {
     "scores are not comparable.",
     "train_scenarios": "The runs trained on different scenarios, so their learning curves and "
     "transfer penalties are not comparable.",
+    "final_policy": "One study’s results are its runs’ best policies, and another’s their last.",
     "low_fidelity": "The switch is between different simulators, so a split means something else.",
     "high_fidelity": "The HiFi simulators differ in cost, so training times are not like for like. "
     "Nor are rewards, where the HiFi also evaluates.",

@@ -226,6 +226,10 @@ class StudyResults:
         return self.spec is not None and self.spec.task.has_reference
 
     @property
+    def is_validated(self) -> bool:
+        return self.spec is not None and self.spec.eval_every != 0
+
+    @property
     def is_hifi_alone(self) -> bool:
         return self.spec is not None and not any(self.spec.lofi_percent)
 

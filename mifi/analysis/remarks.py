@@ -10,6 +10,10 @@ SHORT_WINDOW_NOTE = (
     f"Some runs have fewer than {WINDOW_EPISODES} episodes on one side of the switch; "
     "their penalty and recovery use those there are."
 )
+BEST_POLICY_NOTE = (
+    "Each run’s result is its policy with the best validation reward in HiFi. Its steps and time "
+    "are those of its whole training, without validation’s."
+)
 
 
 def notes(study: StudyResults) -> list[str]:
@@ -22,6 +26,8 @@ def notes(study: StudyResults) -> list[str]:
             f"Partial: {lost} left out, with no evaluation. "
             "Leaving out a run that diverged flatters its cell."
         )
+    if study.spec and study.spec.final_policy == "best":
+        found.append(BEST_POLICY_NOTE)
     if any(map(has_short_window, study.runs)):
         found.append(SHORT_WINDOW_NOTE)
     if unpaired := sum(run.seed is None for run in study.runs):

@@ -15,6 +15,7 @@ from scipy import stats
 from mifi.analysis import Buckets, Diagnostics, analyse, figures
 from mifi.analysis.figures import FigureOptions, style
 from mifi.analysis.figures.outcomes import pareto_front
+from mifi.analysis.validation import ValidationCurve
 from mifi.spec import StudySpec
 from tests.analysis.studies import buckets_of, load, results_of, run_of, study_of, trained_study
 
@@ -39,7 +40,17 @@ def build(name, progress=1.0, variants=None, **options):
     study, rewards = trained_study(progress, **SMALL, variants=variants)
     options = FigureOptions(**options)
     curves = load(study, rewards, figures.wanted_episodes(name, study, options))
-    return figures.study_figure(name, study, options, curves)
+    return figures.study_figure(name, study, options, curves, validations_of(study))
+
+
+def validations_of(study):
+    """At every third of the steps that a run has flown, and none before it has flown."""
+    curves = {}
+    for run in (run for run in study.runs if run.episodes):
+        steps = np.arange(1, 4) * run.course.record.steps // 3
+        hifi_steps = np.maximum(steps - run.course.plan.lofi_steps, 0)
+        curves[run.run_id] = ValidationCurve(steps, hifi_steps, np.log(steps) - run.seed)
+    return curves
 
 
 def trace(figure, uid):

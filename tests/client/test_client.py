@@ -108,6 +108,11 @@ def test_tables_hold_what_was_stored(lab, sqlite_store):
     assert "transfer_penalty" not in results
     scenarios = study.evaluations().groupby("run_id")["reward"]
     np.testing.assert_allclose(scenarios.mean(), runs["eval_reward"], rtol=1e-6)
+    validation = study.validation()
+    assert validation.groupby(cell).size().tolist() == [3 * 10] * 6
+    reaching = validation[validation["reward"] >= -9].groupby(cell)["seed"].nunique()
+    reached = study.to_threshold(-9).set_index(cell)["reached"]
+    assert reached[reached > 0].to_dict() == reaching.to_dict() != {}
     best = study.statistics()["headline"]
     assert (best["algorithm"], best["lofi_percent"]) == results["eval_reward_mean"].idxmax()
 

@@ -52,6 +52,8 @@ def origin(tmp_path_factory):
             session.add(Trial(study_id=search_id, number=0, hyperparameters={"gamma": 0.9}))
             gap = {"lofi_reward": -1, "hifi_reward": -3, "gap": -2, "fingerprint": "reusable"}
             session.add(tables.FidelityGap(run_id=2, **gap))
+            own = {"reward": -4, "metrics": {"losses": 0.5}, "episodes": 2, "played_steps": 40}
+            session.add(tables.Validation(run_id=2, step=80, hifi_steps=40, seconds=0.5, **own))
             stress = Job(study_id=1, kind=JobKind.STRESS, queue=Queue.SHORT, request={"run_id": 2})
             stress.weights_path = session.get_one(Run, 2).weights_path
             stress.state = State.CANCELLED

@@ -7,7 +7,15 @@ from mifi.spec import parse_spec
 from mifi_backend.store.episodes import MAX_DIAGNOSTICS_PER_RUN, rewind, write_rounds
 from mifi_backend.store.records import unpack_metrics
 from mifi_backend.store.studies import lock_study, runs_of
-from mifi_backend.store.tables import CurveTile, Diagnostic, Episode, Run, RunRecord, Transfer
+from mifi_backend.store.tables import (
+    CurveTile,
+    Diagnostic,
+    Episode,
+    Run,
+    RunRecord,
+    Transfer,
+    Validation,
+)
 from tests.support.jobs import launch, round_report, rows
 from tests.support.lab import TINY
 
@@ -25,7 +33,7 @@ def rounds(indices, run_ids=(1, 3)):
 
 
 def everything(store):
-    tables = (Episode, Diagnostic, CurveTile, Transfer, Run, RunRecord)
+    tables = (Episode, Diagnostic, CurveTile, Transfer, Run, RunRecord, Validation)
     return [[dict(row) for row in rows(store, table)] for table in tables]
 
 

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from sqlmodel import Session, col, select
 
 from mifi.analysis import planned_course
-from mifi.learning.interface import RoundReport, SimulatorUse
+from mifi.learning.interface import RoundReport, SimulatorUse, Validation
 from mifi.spec import ALGORITHMS, BASE_VARIANT, ON_POLICY, RunSpec, StudySpec, parse_spec
 from mifi.spec.lineage import lineage, trained_steps
 from mifi.spec.schedules import in_lofi
+from mifi.spec.validation import is_validated, validation_episodes
 from mifi_backend.queue.control import launch_study
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.database import now
@@ -183,7 +184,17 @@ class Feed:
                     "steps_per_second": STEPS_PER_SECOND,
                 }
                 | ({"ent_coef": fading} if run.algorithm == "SAC" else {}),
+                validation=self._validation(planned, number + 1),
             )
+
+    def _validation(self, run: RunSpec, rounds_done: int) -> Validation | None:
+        if not is_validated(spec := self.spec.variant(run.variant), rounds_done):
+            return None
+        trained, episodes = _trained_as(self.spec, run), validation_episodes(self.spec)
+        reward = _level(self.spec, trained) - 22 * np.exp(-6 * rounds_done / spec.rounds)
+        reward -= _depth(trained) / 2 * (rounds_done <= spec.lofi_rounds(run.lofi_percent))
+        metrics = {"intrusion_steps": -reward - 1.5, "conflict_free_share": 1 + reward / 60}
+        return Validation(float(reward), metrics, episodes, episodes * spec.round_length, 0.25)
 
     def open_runs(self, session: Session, algorithm: str) -> Sequence[Run]:
         own = select(Run).where(Run.study_id == self.study_id, Run.algorithm == algorithm)

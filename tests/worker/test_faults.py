@@ -13,7 +13,7 @@ from mifi.spec import parse_spec
 from mifi_backend.queue import control
 from mifi_backend.queue.wakeups import wake
 from mifi_backend.store import Store
-from mifi_backend.store.tables import Diagnostic, Queue, State, Worker
+from mifi_backend.store.tables import Diagnostic, Queue, State, Validation, Worker
 from tests.support.jobs import episodes_of, launch, rows
 from tests.support.lab import TINY, mifi, running_lab, started, wait_for
 from tests.support.servers import AUTHORIZATION, PASSWORD, local_settings
@@ -21,6 +21,8 @@ from tests.support.watching import BRISK, Watch, spec_file
 
 STUDY = {
     "total_steps": 20_000,
+    "eval_every": 400,
+    "final_policy": "best",
     "hyperparameters": {
         "SAC": {"batch_size": 16, "buffer_size": 5000, "policy_kwargs": {"net_arch": [16]}}
     },
@@ -34,7 +36,8 @@ def results(store):
     return {
         "episodes": episodes_of(store, 1),
         "losses": [(row.run_id, row.episode, row.critic_loss) for row in rows(store, Diagnostic)],
-        "evaluations": [run.eval_reward for run in runs],
+        "validations": [row.model_dump(exclude={"seconds"}) for row in rows(store, Validation)],
+        "evaluations": [(run.eval_reward, run.policy_step) for run in runs],
         "weights": [
             store.artifacts.read(path)
             for run in runs

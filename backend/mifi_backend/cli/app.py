@@ -30,6 +30,8 @@ class Format(StrEnum):
     ARCHIVE = "archive"
     CSV = "csv"
     PARQUET = "parquet"
+    VALIDATION_CSV = "validation-csv"
+    VALIDATION_PARQUET = "validation-parquet"
     EVALUATIONS_CSV = "evaluations-csv"
     EVALUATIONS_PARQUET = "evaluations-parquet"
     TENSORBOARD = "tensorboard"

@@ -17,6 +17,7 @@ IMPORTED = replace(
     CURRICULUM,
     launch=None,
     evaluations=None,
+    validations=None,
     grid=_grid,
     summary_text=partial(summary_text, imported=True),
     replay_view=None,

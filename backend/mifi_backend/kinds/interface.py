@@ -35,6 +35,7 @@ Context = dict[str, Any]
 TABS = {
     "": "Overview",
     "curves": "Curves",
+    "validation": "Validation",
     "transfer": "Transfer",
     "heatmaps": "Heatmaps",
     "statistics": "Statistics",
@@ -128,6 +129,7 @@ class StudyKind:
     """By heading, the columns of a run's row that begin each line."""
     episodes: ReadRuns[tuple[Columns, RunStream[Rows]]]
     evaluations: Read[tuple[Columns, Callable[[bytes], Rows]]] | None
+    validations: Read[tuple[Columns, RunStream[Rows]]] | None = None
     events: ReadRuns[RunStream[list[Point]]]
     """For TensorBoard."""
 

@@ -33,7 +33,9 @@ AnySummary = Summary | HierarchySummary | SearchSummary
 AnyStatistics = Statistics | HierarchyStatistics
 AnyListedRun = Run | TeamRun
 AnyRunDetail = RunDetail | TeamRunDetail
-RunFigureName = Literal["curves", "diagnostics", "lofi_share", HierarchyFigureName]
+RunFigureName = Literal[
+    "curves", "diagnostics", "lofi_share", "validation", "validation_steps", HierarchyFigureName
+]
 
 
 def kind_of(study: Study | Row[Any]) -> StudyKind:

@@ -95,6 +95,9 @@ class Run(RunHeading, Measured):
     """Its share of its cohort's time on the clock, once it has trained."""
     hifi_steps: int | None
     """Flown so far in the high-fidelity simulator."""
+    policy_step: int | None
+    """Its steps when it had the policy that is its result. With `final_policy: best`, that may be
+    before its end. Null until it has trained, and for a run of release 0.2.0."""
     has_switch_policy: bool
     """Its policy from just before the switch is kept, and can be replayed."""
 
@@ -120,9 +123,21 @@ class Provenance(View):
     """The logs that an imported run was read from."""
 
 
+class ValidationUse(View):
+    """What the validations of some runs have taken in all, apart from their training."""
+
+    runs: int
+    validations: int
+    episodes: int
+    steps: int
+    """In HiFi. A trunk's count for each of its runs, as its training steps do."""
+    seconds: float
+
+
 class RunDetail(Run):
     usage: list[SimulatorUse]
     """Steps, episodes and measured seconds in each simulator, from LoFi to HiFi."""
+    validation: ValidationUse | None
     step_seconds: dict[str, float]
     """Cost of a step in each simulator, for the run alone."""
     provenance: Provenance

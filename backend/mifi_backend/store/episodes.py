@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, delete, insert
 from sqlmodel import Session, col
 
-from mifi.analysis.course import LENGTH, Course
+from mifi.analysis.course import LENGTH, Course, Record
 from mifi.analysis.milestones import extend_milestones
 from mifi.learning.interface import RoundReport, SimulatorUse
 from mifi.spec import StudySpec
 from mifi_backend.store import pairs, records, rollups, tiles
 from mifi_backend.store.bulk import Column, insert_columns, insert_rows
-from mifi_backend.store.tables import Diagnostic, Episode, Run
+from mifi_backend.store.tables import Diagnostic, Episode, Run, Validation
 
 MAX_DIAGNOSTICS_PER_RUN = 500
 _LEARNER_VALUES = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
@@ -66,6 +66,8 @@ def write_rounds(
         samples += [_diagnostic_row(report) for report in rounds if report.step % every == 0]
     insert_episodes(connection, added)
     insert_rows(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), samples)
+    if validated := [report for rounds in new.values() for report in rounds if report.validation]:
+        connection.execute(insert(Validation), list(map(_validation_row, validated)))
     rollups.extend(connection, {id_: tail_of(before[id_], after[id_], added[id_]) for id_ in new})
     pairs.extend(connection, spec, after)
 
@@ -129,8 +131,9 @@ def _cut_back(
         connection.execute(delete(Episode).where(*later))
         course = records.recounted(connection, run.id, before[run.id], usage.get(run.id))
         run.steps = course.record.steps
-        later = col(Diagnostic.run_id) == run.id, col(Diagnostic.step) > run.steps
-        connection.execute(delete(Diagnostic).where(*later))
+        for table in (Diagnostic, Validation):
+            later = col(table.run_id) == run.id, col(table.step) > run.steps
+            connection.execute(delete(table).where(*later))
         nothing = np.empty((len(course.curves), 0))
         tails[run.id] = tiles.Tail(course, run.episodes, nothing, tiles.Layout.of(before[run.id]))
     rollups.rewind(connection, tails)
@@ -165,6 +168,21 @@ def _joined(rounds: Sequence[RoundReport], metrics: Sequence[str]) -> Episodes:
         reward=np.concatenate([report.reward for report in rounds]),
         metrics=[np.concatenate([report.metrics[name] for report in rounds]) for name in metrics],
     )
+
+
+def _validation_row(report: RoundReport) -> dict[str, Any]:
+    validation = report.validation
+    assert validation
+    return {
+        "run_id": report.run_id,
+        "step": report.step,
+        "hifi_steps": Record(report.usage).hifi_steps,
+        "reward": validation.reward,
+        "metrics": validation.metrics,
+        "episodes": validation.episodes,
+        "played_steps": validation.steps,
+        "seconds": validation.seconds,
+    }
 
 
 def _diagnostic_steps(spec: StudySpec) -> int:

@@ -159,6 +159,8 @@ class Run(SQLModel, table=True):
     switch_weights_path: str | None = None
     weights_path: str | None = None
     model_path: str | None = None
+    policy_step: int | None = Field(default=None, sa_type=BigInteger)
+    """Its steps when it had the policy in those two files. Null for one of release 0.2.0."""
     eval_reward: float | None = None
     metrics: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     """The means of those of its task's that its evaluation measured, by name."""
@@ -231,6 +233,20 @@ class Diagnostic(SQLModel, table=True):
     action_std: float | None = None
     steps_per_second: float | None = None
     """Of this run, in its cohort."""
+
+
+class Validation(SQLModel, table=True):
+    """The deterministic policy's means in high fidelity, after so many steps of training."""
+
+    run_id: int = owner("run", primary_key=True)
+    step: int = Field(primary_key=True)
+    hifi_steps: int
+    reward: float
+    metrics: dict[str, float] = Field(sa_type=JSON)
+    episodes: int
+    played_steps: int = Field(sa_type=BigInteger)
+    """Like `episodes` and `seconds`, the validation's own."""
+    seconds: float
 
 
 class CurveTile(SQLModel, table=True):

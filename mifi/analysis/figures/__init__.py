@@ -14,9 +14,11 @@ from mifi.analysis.figures.outcomes import comparison, pareto
 from mifi.analysis.figures.shares import lofi_shares, mixes
 from mifi.analysis.figures.transfer import aligned_views, transfer_view
 from mifi.analysis.figures.trials import trial_curves
+from mifi.analysis.figures.validation import VALIDATION_FIGURES, validation_curves
 from mifi.analysis.figures.views import Curves, curve_views
 from mifi.analysis.inputs import StudyResults
 from mifi.analysis.metrics import PAIRED, RAW
+from mifi.analysis.validation import Validations
 from mifi.core.errors import refuse
 from mifi.core.metrics import EFFECT_PREFIX
 from mifi.spec import BASE_VARIANT
@@ -39,6 +41,8 @@ __all__ = [
 
 FigureName = Literal[
     "curves",
+    "validation",
+    "validation_steps",
     "transfer",
     "lofi_share",
     "eval_reward",
@@ -71,6 +75,8 @@ def figures_of(study: StudyResults) -> list[str]:
     effects = {measure for name in varied for measure in shown_measures(study, name)}
     possible = {
         "curves": True,
+        "validation": study.is_validated and not study.is_hifi_alone,
+        "validation_steps": study.is_validated,
         **dict.fromkeys(["transfer", *RAW], switches),
         **dict.fromkeys(PAIRED, switches and study.is_paired),
         **dict.fromkeys(["fidelity_gap", "fidelity"], gaps),
@@ -98,12 +104,19 @@ def wanted_episodes(name: str, study: StudyResults, options: FigureOptions) -> d
 
 
 def study_figure(
-    name: str, study: StudyResults, options: FigureOptions, curves: Curves | None = None
+    name: str,
+    study: StudyResults,
+    options: FigureOptions,
+    curves: Curves | None = None,
+    validations: Validations | None = None,
 ) -> Figure:
-    """`curves` holds `options.metric`, or the reward for the transfer view."""
+    """`curves` and `validations` hold `options.metric`, or the reward for the transfer view."""
     if name not in (names := figure_names(study)):
         raise refuse("name", f"should be one of {', '.join(names)} (got {name!r:.60})")
-    figure = _draw(name, study, options, curves or {})
+    if name in VALIDATION_FIGURES:
+        figure = validation_curves(name, study, options, validations or {})
+    else:
+        figure = _draw(name, study, options, curves or {})
     if figure.data and study.has_variants:
         meta = figure.layout["meta"]
         compared = study if name.startswith(EFFECT_PREFIX) else filtered(study, options)

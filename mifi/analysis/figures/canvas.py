@@ -176,14 +176,17 @@ class Canvas:
             | {"fillcolor": colour, **settings}
         )
 
+    def level(self, y: float, panel: str = "") -> None:
+        self.layout["shapes"].append(
+            {"type": "line", "xref": f"x{panel} domain", "yref": f"y{panel}", "layer": "below"}
+            | {"x0": 0, "x1": 1, "y0": y, "y1": y}
+            | {"line": {"color": self.theme.axis, "width": 1, "dash": "dash"}}
+        )
+
     def baselines(self, rewards: Mapping[str, float]) -> None:
         """Reference levels of evaluation reward, across the first panel."""
         for name, reward in rewards.items():
-            self.layout["shapes"].append(
-                {"type": "line", "xref": "x domain", "yref": "y", "layer": "below"}
-                | {"x0": 0, "x1": 1, "y0": reward, "y1": reward}
-                | {"line": {"color": self.theme.axis, "width": 1, "dash": "dash"}}
-            )
+            self.level(reward)
             place = {"x": 1, "xanchor": "right", "y": reward, "yref": "y", "yanchor": "bottom"}
             self.label(f"{plain(name)} baseline", font=self.font(11), **place)
 

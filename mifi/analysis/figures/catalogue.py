@@ -22,6 +22,16 @@ FIGURES = {
         "Learning curves",
         "Training episodes, in the simulator in use at the time. A dotted line marks each switch.",
     ),
+    "validation": FigureInfo(
+        "Validation against HiFi steps",
+        "The deterministic policy in HiFi, on episodes that it never trains on. A run that begins "
+        "in LoFi starts at zero with its last validation there.",
+    ),
+    "validation_steps": FigureInfo(
+        "Validation against all steps",
+        "The deterministic policy in HiFi, on episodes that it never trains on, whichever "
+        "simulator it is training in.",
+    ),
     "transfer": FigureInfo(
         "Transfer at the switch",
         "The raw penalty is the step between the means of the two shaded windows.",

@@ -15,6 +15,7 @@ COMPARED = (
 )
 TeamScore = Literal["performance", "violations", "delay", "unlanded", "hifi_calls"]
 Position = Annotated[float, Field(ge=-1e15, le=1e15)]
+Threshold = Annotated[float, Field(ge=-1e15, le=1e15, allow_inf_nan=False)]
 
 
 class FigureOptions(BaseModel):
@@ -32,7 +33,7 @@ class FigureOptions(BaseModel):
     variant: list[str] = []
     """Show only these variants; all if empty."""
     metric: str = Field("reward", max_length=200)
-    """What learning curves show: the reward, or a metric of the task's training episodes."""
+    """What learning curves and validation figures show: the reward, or a metric of the task."""
     x: Literal["episodes", "steps", "time"] | None = None
     """What learning curves are drawn against. Time is in minutes, modelled or logged. If absent,
     it is steps where a task's episodes differ in length, and otherwise episodes."""
@@ -45,6 +46,8 @@ class FigureOptions(BaseModel):
     x_min: Position | None = None
     """Start of the zoomed range, in the axis's unit."""
     x_max: Position | None = None
+    threshold: Threshold | None = None
+    """The reward that validation figures mark; by default, the median of the runs' latest."""
     relative: bool = False
     """Heatmaps show values relative to pure HiFi."""
     cost: Literal["train_seconds", "hifi_steps"] = "train_seconds"

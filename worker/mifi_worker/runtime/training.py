@@ -225,6 +225,7 @@ class Training:
             for run_id, run in locked.open_runs().items():
                 if run_id in paths:
                     run.weights_path, run.model_path = paths[run_id]
+                    run.policy_step = message.runs[run_id].step
             locked.forget_crashes()
             settle(locked.session, locked.study)
 

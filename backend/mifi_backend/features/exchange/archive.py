@@ -39,6 +39,7 @@ OF_RUNS: Sequence[Model] = (
     tables.RunRecord,
     tables.Generation,
     tables.Diagnostic,
+    tables.Validation,
     tables.CurveTile,
     tables.Transfer,
     tables.PairedTransfer,

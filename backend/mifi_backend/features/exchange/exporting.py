@@ -8,6 +8,7 @@ from mifi_backend.features.exchange.sheets import (
     episode_sheet,
     episodes_csv,
     evaluation_sheet,
+    validation_sheet,
 )
 from mifi_backend.features.exchange.to_archive import study_archive
 from mifi_backend.features.exchange.to_parquet import as_parquet
@@ -31,6 +32,7 @@ class Export:
 
 _EPISODES = "Every training episode, by run and episode. A hierarchy study has generations instead."
 _EVALUATIONS = "Every evaluation scenario of each run and baseline."
+_VALIDATIONS = "Every validation during training, by run and step."
 EXPORTS = {
     "archive": Export(
         "archive.zip", _ZIP, "The whole study, for another installation to import.", study_archive
@@ -58,6 +60,18 @@ EXPORTS = {
         _PARQUET,
         _EVALUATIONS,
         lambda store, id_: as_parquet(evaluation_sheet(store.engine, id_)),
+    ),
+    "validation-csv": Export(
+        "validation.csv",
+        _CSV,
+        _VALIDATIONS,
+        lambda store, id_: map(str.encode, as_csv(validation_sheet(store.engine, id_))),
+    ),
+    "validation-parquet": Export(
+        "validation.parquet",
+        _PARQUET,
+        _VALIDATIONS,
+        lambda store, id_: as_parquet(validation_sheet(store.engine, id_)),
     ),
     "tensorboard": Export(
         "tensorboard.zip", _ZIP, "TensorBoard event files, in a folder for each run.", event_files

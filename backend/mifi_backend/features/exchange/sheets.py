@@ -1,4 +1,4 @@
-"""Every episode, generation or evaluation scenario of a study, in constant memory."""
+"""Every episode, generation, validation or evaluation scenario of a study, in constant memory."""
 
 import csv
 import io
@@ -88,6 +88,18 @@ def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:
                 yield labels, rows_of(data)
 
     return Sheet(_label_types(kind) | {"baseline": str}, values, pages())
+
+
+def validation_sheet(engine: Engine, study_id: int) -> Sheet:
+    """By run, and then by step."""
+    with engine.connect() as connection:
+        study, runs = row_of(connection, Study, study_id), run_rows(connection, study_id)
+        if (read := kind_of(study).validations) is None:
+            what = kind_in_words(study)
+            raise ConflictError(f"Study {study_id} is {what}, which has no validation in training.")
+        values, pages_of_run = read(connection, study)
+    pages = (([run.id], rows) for run in runs for rows in pages_of_run(engine, run))
+    return Sheet({"run_id": int}, values, pages)
 
 
 def _label_types(kind: StudyKind) -> Columns:

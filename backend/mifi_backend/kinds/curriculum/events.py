@@ -11,7 +11,7 @@ from sqlmodel import col
 
 from mifi.analysis.course import Course
 from mifi.formats.event_files import Point
-from mifi_backend.kinds.curriculum.exports import episode_pages
+from mifi_backend.kinds.curriculum.exports import episode_pages, validations_of
 from mifi_backend.kinds.interface import RunStream
 from mifi_backend.results.paging import Columns
 from mifi_backend.store.records import read_courses
@@ -37,8 +37,14 @@ def _episode_points(engine: Engine, run: Row[Any], course: Course) -> Iterator[l
     with engine.connect() as connection:
         samples = connection.execute(_SAMPLES, {"run_id": run.id}).all()
     yield [(s.step, [(f"train/{name}", getattr(s, name)) for name in _OF_LEARNER]) for s in samples]
-    evaluated = {"reward": run.eval_reward} | run.metrics
-    yield [(run.steps, [(f"eval/{name}", mean) for name, mean in evaluated.items()])]
+    validated = validations_of(engine, run)
+    yield [_means("validation", row.step, row.reward, row.metrics) for row in validated]
+    yield [_means("eval", run.policy_step or run.steps, run.eval_reward, run.metrics)]
+
+
+def _means(group: str, step: int, reward: float | None, metrics: dict[str, float]) -> Point:
+    means = {"reward": reward} | metrics
+    return step, [(f"{group}/{name}", mean) for name, mean in means.items()]
 
 
 def _means_by_step(engine: Engine, run: Row[Any], course: Course) -> Iterator[Point]:

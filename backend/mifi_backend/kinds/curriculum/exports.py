@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Engine, Row
+from sqlalchemy import Connection, Engine, Row, select
+from sqlmodel import col
 
 from mifi.analysis.course import LENGTH, Course
 from mifi.core.metrics import Metric
@@ -14,11 +15,11 @@ from mifi.formats.logged import LOGGED_METRICS
 from mifi.spec import StudySpec
 from mifi_backend.kinds.interface import RunStream
 from mifi_backend.results.paging import Columns, Rows, pages_of
-from mifi_backend.results.rows import spec_of
+from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios
 from mifi_backend.store.records import read_courses, unpack_metrics
 from mifi_backend.store.specs import stored_spec
-from mifi_backend.store.tables import Episode
+from mifi_backend.store.tables import Episode, Run, Validation
 
 _OF_EPISODE: Columns = {"episode": int, "step": int, "simulator": str, "reward": float}
 
@@ -61,6 +62,26 @@ def _cells(values: NDArray[np.float64], kind: type) -> list[Any]:
 def evaluations(connection: Connection, study: Row[Any]) -> tuple[Columns, Callable[[bytes], Rows]]:
     fields = _evaluated_columns(spec_of(study))
     return {"scenario": int} | fields, lambda data: _scenario_rows(data, fields)
+
+
+def validations(connection: Connection, study: Row[Any]) -> tuple[Columns, RunStream[Rows]]:
+    means: Columns = dict.fromkeys(_evaluated_columns(spec_of(study)), float)
+
+    def pages(engine: Engine, run: Row[Any]) -> Iterator[Rows]:
+        if rows := validations_of(engine, run):
+            yield [
+                (row.step, row.hifi_steps, *map(({"reward": row.reward} | row.metrics).get, means))
+                for row in rows
+            ]
+
+    return {"step": int, "hifi_steps": int, **means}, pages
+
+
+def validations_of(engine: Engine, run: Row[Any]) -> Sequence[Row[Any]]:
+    own = select(Validation).filter_by(run_id=run.id).order_by(col(Validation.step))
+    with engine.connect() as connection:
+        row_of(connection, Run, run.id)  # a study deleted meanwhile must not look complete
+        return connection.execute(own).all()
 
 
 def _evaluated_columns(spec: StudySpec) -> Columns:

@@ -9,18 +9,23 @@ from sqlmodel import col
 
 from mifi.analysis import Buckets, Diagnostics, StudyResults, figures
 from mifi.analysis.figures import Figure, FigureOptions
+from mifi.analysis.figures.validation import VALIDATION_FIGURES
 from mifi.analysis.figures.views import chosen_curve
 from mifi.spec import StudySpec
 from mifi_backend.results.curves import load_curves
 from mifi_backend.results.diagnostics import list_diagnostics
 from mifi_backend.results.loading import results_of, run_results
 from mifi_backend.results.models import Diagnostic
+from mifi_backend.results.validation import load_validations
 from mifi_backend.store.tables import Run
 
 
 def figure_of(
     connection: Connection, results: StudyResults, name: str, options: FigureOptions
 ) -> Figure:
+    if name in VALIDATION_FIGURES:
+        validations = load_validations(connection, results.runs, options.metric)
+        return figures.study_figure(name, results, options, validations=validations)
     return figures.study_figure(name, results, options, _curves(connection, name, results, options))
 
 
@@ -30,8 +35,8 @@ def run_figure(
     results = results_of(connection, study, run.id)
     if name == "diagnostics":
         return figures.diagnostics(results, options, _diagnostics(connection, run.id))
-    if name == "lofi_share":
-        return figures.study_figure(name, results, options)
+    if name == "lofi_share" or name in VALIDATION_FIGURES:
+        return figure_of(connection, results, name, options)
     return figures.run_curve(results, options, _curves(connection, "curves", results, options))
 
 

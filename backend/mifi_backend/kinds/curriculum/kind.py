@@ -41,6 +41,7 @@ CURRICULUM = StudyKind(
     | {name: name for name in ("algorithm", "lofi_percent", "seed", "variant")},
     episodes=exports.episodes,
     evaluations=exports.evaluations,
+    validations=exports.validations,
     events=events,
     grid=text.grid,
     summary_text=text.summary_text,

@@ -60,6 +60,7 @@ class Outline:
 
     def has_tab(self, tab: str) -> bool:
         needs = {
+            "validation": self.having("validation_steps"),
             "transfer": self.having("transfer", "lofi_share", "fidelity"),
             "heatmaps": self.having("eval_reward", "transfer_penalty", "train_seconds"),
             "variants": self.having("effect_on_eval_reward"),

@@ -7,12 +7,14 @@ from sqlalchemy import Connection, Row
 from mifi.analysis import analyse, compare_variants
 from mifi.analysis.differences import variant_cautions
 from mifi.analysis.figures import FigureOptions
+from mifi.analysis.validation import to_threshold
 from mifi_backend.kinds.curriculum.figures import figure_of
 from mifi_backend.kinds.curriculum.outline import outline_of
 from mifi_backend.kinds.curriculum.results import read_results, summary_of
 from mifi_backend.kinds.interface import TABS, Context, Views
 from mifi_backend.results.loading import results_of
 from mifi_backend.results.origin import read_origin
+from mifi_backend.results.validation import load_validations, validation_use
 
 
 def views(connection: Connection, study: Row[Any], tab: str) -> Views:
@@ -25,6 +27,9 @@ def views(connection: Connection, study: Row[Any], tab: str) -> Views:
         context["statistics"] = analyse(results)
     if tab == "":
         context["origin"] = None if results.spec else read_origin(connection, study.id)
+    if tab == "validation":
+        context["validation_use"] = validation_use(connection, results.runs)
+        context["cautions"] = variant_cautions(results)
     if tab == "variants":
         context |= {"ablation": compare_variants(results), "cautions": variant_cautions(results)}
     names = filter(outline.has_tab, TABS)
@@ -44,6 +49,8 @@ def report(connection: Connection, study: Row[Any], options: FigureOptions) -> C
         "statistics": analyse(results),
         "ablation": compare_variants(results),
         "origin": read_origin(connection, study.id),
+        "reached": to_threshold(results, load_validations(connection, results.runs)),
+        "validation_use": validation_use(connection, results.runs),
         "figures": {
             name: figure_of(connection, results, name, options) for name in outline.figures
         },

@@ -14,6 +14,7 @@ from mifi.spec import BASE_VARIANT, AnySpec
 from mifi_backend.kinds.interface import Share
 from mifi_backend.results.loading import results_of
 from mifi_backend.results.models import Provenance, Run, RunDetail, Summary
+from mifi_backend.results.validation import validation_use
 from mifi_backend.store.tables import State
 
 
@@ -35,6 +36,7 @@ def read_policy(
     return RunDetail(
         **dict(_run(row, result, tuple(results.metrics))),
         usage=[use for use in result.course.record.usage if use.simulator],
+        validation=validation_use(connection, results.runs),
         step_seconds=row.step_seconds,
         provenance=provenance,
     )
@@ -62,6 +64,7 @@ def summary_of(study: Row[Any], results: analysis.StudyResults) -> Summary:
 def _run(row: Row[Any], result: RunResult, metrics: tuple[str, ...]) -> Run:
     files = {
         "has_model": row.model_path is not None,
+        "policy_step": row.policy_step,
         "has_switch_policy": row.switch_weights_path is not None,
     }
     return _listed(result, metrics, row.study_id, row.variant, row.state, row.failure, **files)

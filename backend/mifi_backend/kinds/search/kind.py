@@ -83,6 +83,7 @@ SEARCH = replace(
     tables={"csv": _table},
     figures=None,
     evaluations=None,
+    validations=None,
     grid=_grid,
     summary_text=_summary_text,
     folder="search",

@@ -30,7 +30,8 @@ def _steps_done(spec: StudySpec, runs: Collection[Run]) -> int:
 
 
 def _timed(job: TrainingJob, reports: Sequence[RoundReport], seconds: float) -> list[RoundReport]:
-    pace = {"steps_per_second": job.shared.round_steps / seconds}
+    validating = sum(report.validation.seconds for report in reports if report.validation)
+    pace = {"steps_per_second": job.shared.round_steps / (seconds - validating)}
     return [replace(report, diagnostics={**report.diagnostics, **pace}) for report in reports]
 
 
