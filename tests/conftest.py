@@ -4,7 +4,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from mifi_backend.startup import collect_garbage_less_often
+from mifi_backend.startup import collect_garbage_less_often, loading_libraries
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.support.servers import Postgres, Redis, cluster_settings, in_memory, local_settings
@@ -98,6 +98,12 @@ def pytest_configure():
     collect_garbage_less_often()
     if folder := in_memory():
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(folder))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with loading_libraries():
+        return (yield)
 
 
 def pytest_collection_modifyitems(items):

@@ -4,31 +4,20 @@ import json
 import logging
 import subprocess
 import sys
-import threading
+from functools import partial
 
 import pytest
-from typer.testing import CliRunner
 
-from mifi_backend.cli.app import app
 from mifi_backend.store.tables import State, Study
 from tests.support.jobs import launch, rows, run_states, study_row
-from tests.support.lab import environment
+from tests.support.lab import invoke
 from tests.support.servers import PASSWORD, free_port
 from tests.support.watching import spec_file
 
 
 @pytest.fixture
-def cli(sqlite_store, monkeypatch):
-    for module, name in ((sys, "excepthook"), (threading, "excepthook")):
-        monkeypatch.setattr(module, name, getattr(module, name))
-    factory = logging.getLogRecordFactory()
-
-    def invoke(*arguments, answer=None, **variables):
-        env = environment(sqlite_store.settings) | {"COLUMNS": "200"} | variables
-        return CliRunner().invoke(app, list(map(str, arguments)), answer, env, False)
-
-    yield invoke
-    logging.setLogRecordFactory(factory)
+def cli(sqlite_store):
+    return partial(invoke, sqlite_store.settings)
 
 
 def test_help_imports_nothing_heavy():
@@ -108,7 +97,10 @@ def test_errors_name_their_cause_and_no_password(cli, postgres, tmp_path):
     assert f"cannot use the artifacts at s4://lab:***@{nowhere}" in result.stderr
 
 
-def test_a_logged_traceback_holds_no_password(cli, caplog):
+def test_a_logged_traceback_holds_no_password(cli, caplog, monkeypatch):
+    def complain(*_):
+        logging.getLogger("a.library").error("Tried %s.", PASSWORD, exc_info=ValueError(PASSWORD))
+
+    monkeypatch.setattr("mifi_backend.cli.display.print_overview", complain)
     cli("status", MIFI_BROKER_URL=f"redis://:{PASSWORD}@127.0.0.1:{free_port()}")
-    logging.getLogger("a.library").error("Tried %s.", PASSWORD, exc_info=ValueError(PASSWORD))
     assert "Tried ***.\nValueError: ***" in caplog.text

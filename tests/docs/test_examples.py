@@ -117,7 +117,7 @@ def reader(home, tmp_path, monkeypatch):
         yield Reader(url)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_every_example_works(page, reader):
     for block in blocks(page):
         try:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 from contextlib import suppress
+from functools import partial
 
 import httpx
 import numpy as np
@@ -13,9 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 from sqlalchemy import event, update
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from typer.testing import CliRunner
 
-from mifi_backend.cli.app import Format, app
+from mifi_backend.cli.app import Format
 from mifi_backend.features.exchange import sheets, to_parquet
 from mifi_backend.features.exchange.exporting import EXPORTS
 from mifi_backend.queue.control import delete_study
@@ -28,7 +28,7 @@ from tests.formats.log_files import GYM_NAME, gym_log, monitor_log, rewards, wri
 from tests.hierarchy.test_results import fill
 from tests.support.generated import generate_study
 from tests.support.jobs import rows
-from tests.support.lab import environment
+from tests.support.lab import environment, invoke
 from tests.support.servers import free_port, wait_for
 
 TWO_RUNS = ONE_RUN | {"seeds": [1, 2], "total_steps": 150 * 60, "eval_episodes": 3}
@@ -154,10 +154,7 @@ def test_a_users_text_stays_text_and_what_is_absent_is_left_out(sqlite_store, tm
 def mifi(sqlite_store, tmp_path, monkeypatch):
     (folder := tmp_path / "here").mkdir()
     monkeypatch.chdir(folder)
-    monkeypatch.setattr("mifi_backend.logs.configure", lambda settings: None)
-    return lambda *words: CliRunner().invoke(
-        app, list(map(str, words)), env=environment(sqlite_store.settings)
-    )
+    return partial(invoke, sqlite_store.settings)
 
 
 def test_the_import_command_prints_the_summary_and_tells_the_rest(mifi, tmp_path):

@@ -16,7 +16,7 @@ from mifi_backend.store.tables import Generation, State
 from tests.hierarchy.running import run
 from tests.support.browser import curve_extent, drawn, page, settled, tab, visit, watch
 from tests.support.jobs import rows
-from tests.support.lab import mifi, running_lab, wait_for
+from tests.support.lab import invoke, running_lab, wait_for
 from tests.support.servers import http_client, local_settings
 from tests.support.watching import BRISK, Watch
 
@@ -59,7 +59,7 @@ def test_a_seed_repeats_across_a_pause_and_a_crash(lab):
 def test_the_command_line_gives_what_the_library_does(lab):
     settings = ["seeds=0", "generations=20", "population=6", "lofi_generations=9", "eval_starts=3"]
     options = [part for setting in settings for part in ("--set", setting)]
-    result = mifi(lab.store.settings, "run", "hierarchy-60", *options, "--detach", "--json")
+    result = invoke(lab.store.settings, "run", "hierarchy-60", *options, "--detach", "--json")
     study = Watch(lab.store, json.loads(result.stdout)["id"])
     spec = parse_spec({"preset": "hierarchy-60"}, settings)
     teams = [evaluate(spec, load_team(weights)) for weights in run(spec).weights().values()]
@@ -72,7 +72,7 @@ def test_the_command_line_gives_what_the_library_does(lab):
         for name, mean in score:
             assert cell[name] == {"mean": mean, "std": None, "n": 1}
     assert summary["baselines"]["direct"] == dict(evaluate(spec, None).score)
-    printed = mifi(lab.store.settings, "status", study.study_id).stdout
+    printed = invoke(lab.store.settings, "status", study.study_id).stdout
     assert f"{teams[0].score.performance:.0f}" in printed
 
 

@@ -18,7 +18,7 @@ from mifi_backend.store.errors import ConflictError, NotFoundError
 from mifi_backend.store.tables import Episode, Job, Queue, Run, State, Study, Trash
 from mifi_worker.handlers.curriculum.step_costs import adopt_first_timing
 from tests.support.jobs import join, launch, round_report, rows, run_states, study_row
-from tests.support.lab import TINY, mifi
+from tests.support.lab import TINY, invoke
 
 
 def begin(store, worker):
@@ -133,7 +133,7 @@ def test_cancelling_added_seeds_gives_the_finished_study_back(store):
     lease = begin(store, worker)
     control.add_seeds(store, study_id, [8])
     control.pause_study(store, study_id)
-    assert "Study 1 is finished" in mifi(store.settings, "cancel", study_id).stderr
+    assert "Study 1 is finished" in invoke(store.settings, "cancel", study_id).stderr
     assert (rows(store, Run), rows(store, Job)) == finished
     assert rows(store, Episode) == checkpoint_files(store, lease) == []
     assert study_row(store, study_id).spec["seeds"] == [1, 2]

@@ -14,7 +14,7 @@ from mifi_backend.store.tables import Job
 from tests.api.support import ok
 from tests.support.browser import drawn, page, settled, tab, visit, watch
 from tests.support.jobs import rows
-from tests.support.lab import mifi, running_lab, started
+from tests.support.lab import invoke, mifi, running_lab, started
 from tests.support.plugins import DOCKING, DOCKING_STUDY, WORKSHOP
 from tests.support.servers import http_client, local_settings, wait_for
 
@@ -210,35 +210,6 @@ def test_retry_checks_again_with_the_mended_plugin(lab):
     assert {Path(program).name for program in importers} - {"-c"} == {"child.py"}
 
 
-@pytest.mark.parametrize(
-    ("fault", "spared_steps", "percent", "words"),
-    [
-        pytest.param("sleep", 15, 0, "1 s", id="hangs in timing"),
-        pytest.param("raise", 200, 0, "KeyError: 'no such runway'", id="raises in training"),
-        pytest.param("nan", 15, 100, "NaN", id="gives NaN in evaluation"),
-    ],
-)
-def test_a_later_fault_fails_the_study_at_once(lab, tmp_path, fault, spared_steps, percent, words):
-    pid_file = tmp_path / "pid"
-    study_id = launch(
-        lab,
-        low_fidelity="Faulty-v0",
-        high_fidelity=faulty(fault, spared_steps=spared_steps, pid_file=str(pid_file)),
-        task=SMALL["task"] | {"timeout_seconds": 1 if fault == "sleep" else 60},
-        algorithms=["A2C", "PPO"],
-        hyperparameters={"PPO": {"n_steps": 100, "batch_size": 100}},
-        lofi_percent=[percent],
-        eval_episodes=8,
-    )
-    study = ended(lab, study_id)
-    assert study["failure"].startswith(f'Faulty-v0(fault="{fault}"'), study["failure"]
-    assert words in study["failure"]
-    assert study["progress"]["runs_by_state"] == {"failed": 2}
-    check, *training = rows(lab.store, Job, study_id=study_id)
-    assert (check.state, sum(job.attempt for job in training)) == ("finished", 1)
-    wait_for(lambda: not psutil.pid_exists(int(pid_file.read_text())), "the environment to end")
-
-
 def test_a_paused_study_goes_on_as_if_it_had_not_been_and_travels(lab, sqlite_store, tmp_path):
     walk = {"name": "GlobalWalk-v0", "parameters": {"stepSize": 0.1}}
     spec = {
@@ -291,6 +262,36 @@ def test_a_search_is_checked_and_becomes_a_study(lab):
         },
     }
     search_id = finished(lab, ok(lab.api.post("/studies", json=search), 201)["id"])
-    result = mifi(lab.settings, "finish", search_id, "--workers", 0, "--json")
-    assert result.returncode == 0, result.stderr
+    result = invoke(lab.settings, "finish", search_id, "--workers", 0, "--json")
+    assert result.exit_code == 0, result.stderr
     assert json.loads(result.stdout)["cells"][0]["eval_reward"]["mean"] < 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "spared_steps", "percent", "words"),
+    [
+        pytest.param("sleep", 15, 0, "1 s", id="hangs in timing"),
+        pytest.param("raise", 200, 0, "KeyError: 'no such runway'", id="raises in training"),
+        pytest.param("nan", 15, 100, "NaN", id="gives NaN in evaluation"),
+    ],
+)
+def test_a_later_fault_fails_the_study_at_once(lab, tmp_path, fault, spared_steps, percent, words):
+    """These come last, as the worker needs a new child after each."""
+    pid_file = tmp_path / "pid"
+    study_id = launch(
+        lab,
+        low_fidelity="Faulty-v0",
+        high_fidelity=faulty(fault, spared_steps=spared_steps, pid_file=str(pid_file)),
+        task=SMALL["task"] | {"timeout_seconds": 1 if fault == "sleep" else 60},
+        algorithms=["A2C", "PPO"],
+        hyperparameters={"PPO": {"n_steps": 100, "batch_size": 100}},
+        lofi_percent=[percent],
+        eval_episodes=8,
+    )
+    study = ended(lab, study_id)
+    assert study["failure"].startswith(f'Faulty-v0(fault="{fault}"'), study["failure"]
+    assert words in study["failure"]
+    assert study["progress"]["runs_by_state"] == {"failed": 2}
+    check, *training = rows(lab.store, Job, study_id=study_id)
+    assert (check.state, sum(job.attempt for job in training)) == ("finished", 1)
+    wait_for(lambda: not psutil.pid_exists(int(pid_file.read_text())), "the environment to end")

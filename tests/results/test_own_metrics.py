@@ -14,7 +14,7 @@ from mifi.spec import write_text
 from mifi_backend.server import running
 from tests.api.support import fields_of, ok, rows_of
 from tests.support.browser import drawn, page, tab, visit, watch
-from tests.support.lab import mifi
+from tests.support.lab import invoke, mifi
 from tests.support.plugins import DOCKING
 from tests.support.servers import http_client, local_settings
 
@@ -52,15 +52,16 @@ STUDIES = [
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    """Its settings, and what `mifi run` printed for each study."""
-    settings, printed = local_settings(folder := tmp_path_factory.mktemp("metrics")), []
+    """Its settings, and what one `mifi resume` printed as it took the studies in turn."""
+    settings = local_settings(folder := tmp_path_factory.mktemp("metrics"))
     plugins = "--plugin", DOCKING, "--plugin", Path(DOCKING).with_name("orchard.py")
     for spec in STUDIES:
         (file := folder / "spec.yaml").write_text(write_text(spec))
-        result = mifi(settings, "run", file, "--workers", 1, *plugins)
-        assert result.returncode == 0, result.stdout + result.stderr
-        printed.append(result.stdout)
-    return settings, printed
+        queued = invoke(settings, "run", file, "--detach", *plugins)
+        assert queued.exit_code == 0, queued.stderr
+    result = mifi(settings, "resume", "--workers", 1, *plugins)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return settings, result.stdout
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +145,7 @@ def test_tables_have_the_metrics_and_their_names_stay_text(api, lab):
     assert list(episodes)[-5:] == ["reward", *NAMES]
     assert (len(episodes), episodes["error"].count()) == (80, 60)
     assert rows_of(api.get("/studies/1/evaluations.csv"))[0][f"'{SUN}"] == "3.0"
-    assert SUN_LABEL in lab[1][0]
+    assert SUN_LABEL in lab[1]
 
 
 def test_a_trial_has_the_metrics_of_its_validation(api):

@@ -26,7 +26,7 @@ from mifi_backend.store.tables import Evaluation, Job, JobKind, Run, State, Stud
 from mifi_backend.store.trials import Trial
 from tests.store.write_released import RELEASED, as_recorded, facts
 from tests.support.jobs import rows
-from tests.support.lab import mifi
+from tests.support.lab import invoke, mifi
 from tests.support.servers import http_client, local_settings
 
 PAUSED = {"0.1.0": 4, "0.2.0": 5}
@@ -120,14 +120,18 @@ def test_the_figures_of_0_2_0_are_metrics_by_name(blank_settings):
 def test_its_paused_studies_go_on_from_their_checkpoints(release, tmp_path):
     settings = local_settings(tmp_path)
     shutil.unpack_archive(release, settings.home)
-    result = mifi(settings, "resume", "--workers", 1)
-    assert result.returncode == 0, result.stderr
+    # One worker serves all, where `mifi resume` would start one for each study.
+    resumed = invoke(settings, "resume", "--detach")
+    assert resumed.exit_code == 0, resumed.stderr
+    worked = mifi(settings, "worker", "--workers", 1, "--queue", "train", "--until-idle")
+    assert worked.returncode == 0, worked.stderr
     before = json.loads((settings.home / "facts.json").read_text())
     assert [study["state"] for study in before.values()].count("paused") == PAUSED[release.stem]
     with closing(Store(settings)) as store:
         after = facts(store)
         for study in rows(store, Study):
             assert (study.state, study.rewinds) == (State.FINISHED, 0)
+            assert study.name in invoke(settings, "status", study.id).stdout
             old, new = (set(all_[study.name]["episodes"].splitlines()) for all_ in (before, after))
             assert old <= new
             spec = open_spec(study.spec)

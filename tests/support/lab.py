@@ -1,19 +1,23 @@
 """The `mifi` command, run as a user runs it."""
 
+import logging
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 import httpx
 import psutil
+from typer.testing import CliRunner
 
+from mifi_backend.cli.app import app
 from tests.support.servers import free_port, wait_for
 
-__all__ = ["TINY", "Command", "environment", "mifi", "running_lab", "started", "wait_for"]
+__all__ = ["TINY", "Command", "environment", "invoke", "mifi", "running_lab", "started", "wait_for"]
 
 MIFI = [sys.executable, "-m", "mifi_backend.cli"]
 TINY = {
@@ -38,7 +42,20 @@ def environment(settings):
     return inherited | {f"MIFI_{name.upper()}": str(value) for name, value in values.items()}
 
 
+def invoke(settings, *arguments, answer=None, **variables):
+    """A command that starts no worker, in this process, which saves a second of imports."""
+    unset = dict.fromkeys(name for name in os.environ if name.startswith("MIFI_"))
+    variables = unset | environment(settings) | {"COLUMNS": "200"} | variables
+    hooks, factory = (sys.excepthook, threading.excepthook), logging.getLogRecordFactory()
+    try:
+        return CliRunner().invoke(app, list(map(str, arguments)), answer, variables, False)
+    finally:
+        sys.excepthook, threading.excepthook = hooks
+        logging.setLogRecordFactory(factory)
+
+
 def mifi(settings, *arguments):
+    """A command in a process of its own, which has none of the tests' plug-ins and may train."""
     return subprocess.run(
         [*MIFI, *map(str, arguments)], env=environment(settings), capture_output=True, text=True
     )

@@ -16,7 +16,7 @@ from mifi_backend.store import Store, scenarios
 from mifi_backend.store.tables import Baseline, Episode, Evaluation, Job, Queue, State, Worker
 from tests.exchange.labs import summary_of
 from tests.support.jobs import launch, rows, run_states
-from tests.support.lab import mifi, running_lab, wait_for
+from tests.support.lab import invoke, mifi, running_lab, wait_for
 from tests.support.servers import local_settings
 from tests.support.watching import BRISK, ENDLESS, Watch, spec_file
 
@@ -26,6 +26,7 @@ def lab(tmp_path_factory):
     changes = BRISK | {"lease_seconds": 60, "stall_seconds": 5}
     settings = local_settings(tmp_path_factory.mktemp("lab"), **changes)
     with running_lab(settings, "--workers", 1), closing(Store(settings)) as store:
+        wait_for(lambda: rows(store, Worker, queue=Queue.TRAIN), "its worker")
         yield store
 
 
@@ -65,7 +66,7 @@ def test_a_finished_run_has_its_results_files_and_provenance(lab, begin):
     assert watch.study.wall_seconds > 0
     wait_for(lambda: not lab.artifacts.names(watch.checkpoint_folder), "checkpoints to go")
 
-    added = mifi(lab.settings, "add-seeds", watch.study_id, "3,4", "--json")
+    added = invoke(lab.settings, "add-seeds", watch.study_id, "3,4", "--json")
     assert [cell["eval_reward"]["n"] for cell in json.loads(added.stdout)["cells"]] == [4, 4]
     costs = [run.step_seconds for run in watch.runs]
     assert costs == [costs[0]] * 8
@@ -91,62 +92,19 @@ def test_without_pure_hifi_a_run_is_paired_with_straight_flight(lab, begin):
     assert cell["transfer_penalty"]["std"] > 0.01
 
 
-def test_replays_and_mifi_run_do_not_wait_behind_training(lab, begin, tmp_path):
-    finished, endless = begin(), begin(**ENDLESS)
-    endless.until(lambda: endless.episodes, "training")
-    finished.until_state(State.FINISHED)
-    run = finished.runs[-1]
-
-    def replayed(**request):
-        job_id = request_replay(lab, finished.study_id, ReplayRequest(scenario=2, **request))
-        (job,) = wait_for(lambda: rows(lab, Job, id=job_id, state=State.FINISHED), "the replay")
-        return json.loads(lab.artifacts.read(job.result_path))["reward"]
-
-    def evaluated(table, **where):
-        return scenarios.unpack(rows(lab, table, **where)[0].scenarios)["reward"][2]
-
-    final = replayed(run_id=run.id)
-    assert final == pytest.approx(evaluated(Evaluation, run_id=run.id), abs=1e-4)
-    straight = evaluated(Baseline, study_id=finished.study_id, name="straight")
-    assert replayed(baseline="straight") == pytest.approx(straight, abs=1e-4)
-    assert replayed(run_id=run.id, stage="switch") != final
-    assert replayed(run_id=run.id, simulator="lofi") != final
-
-    beside = mifi(lab.settings, "run", spec_file(tmp_path), "--workers", 1, "--json")
-    assert json.loads(beside.stdout)["state"] == "finished"
-    assert (endless.job.state, endless.job.attempt) == (State.RUNNING, 1)
-    assert rows(lab, Worker, job_id=endless.job.id)[0].steps_per_second > 0
-
-
-def test_a_cancelled_run_stops_alone_and_a_deleted_study_leaves_nothing(lab):
-    watch = Watch(lab, launch(lab, **ENDLESS))
-    watch.until_unsaved_episodes()
-    control.cancel_run(lab, watch.runs[0].id)
-    cancelled, *_ = watch.runs
-    watch.until(lambda: str(cancelled.id) not in watch.checkpoints[0]["episodes"], "it left")
-    assert watch.runs[0].episodes == cancelled.episodes < watch.episodes
-    assert run_states(lab, watch.study_id) == [State.CANCELLED] + [State.RUNNING] * 3
-
-    folder, runs, (_, child) = watch.study.folder, watch.runs, watch.processes()
-    assert mifi(lab.settings, "delete", watch.study_id, "--yes").returncode == 0
-    wait_for(lambda: not child.is_running(), "training to stop")
-    wait_for(lambda: not lab.artifacts.names(folder), "its files to go")
-    assert not any(rows(lab, Episode, run_id=run.id) for run in runs)
-
-
 def test_a_job_that_keeps_crashing_fails_with_its_reason_and_can_be_retried(lab, begin):
     watch = begin()
     control.pause_study(lab, watch.study_id)
     watch.until_state(State.PAUSED)
     lab.artifacts.remove_files([spec := f"{watch.study.folder}/spec.json"])
-    failed = mifi(lab.settings, "resume", watch.study_id)
-    assert failed.returncode == 1
+    failed = invoke(lab.settings, "resume", watch.study_id)
+    assert failed.exit_code == 1
     assert "every machine needs the same MIFI_ARTIFACTS_URL" in failed.stderr
     assert run_states(lab, watch.study_id) == [State.FAILED] * 4
-    assert mifi(lab.settings, "status", watch.study_id).stdout.count(" crashed: ") == MAX_CRASHES
+    assert invoke(lab.settings, "status", watch.study_id).stdout.count(" crashed: ") == MAX_CRASHES
 
     lab.artifacts.write(spec, b"")
-    assert mifi(lab.settings, "retry", watch.study_id).returncode == 0
+    assert invoke(lab.settings, "retry", watch.study_id).exit_code == 0
     assert run_states(lab, watch.study_id) == [State.FINISHED] * 4
 
 
@@ -170,3 +128,57 @@ def test_a_process_that_hangs_in_evaluation_is_replaced_without_retraining(lab, 
     assert "its process hung" in watch.job.log
     assert (watch.job.attempt, watch.study.rewinds) == (2, 0)
     assert [run.weights_path for run in watch.runs] == weights
+
+
+def replays_do_not_wait(lab, finished):
+    run = finished.runs[-1]
+
+    def replayed(**request):
+        job_id = request_replay(lab, finished.study_id, ReplayRequest(scenario=2, **request))
+        (job,) = wait_for(lambda: rows(lab, Job, id=job_id, state=State.FINISHED), "the replay")
+        return json.loads(lab.artifacts.read(job.result_path))["reward"]
+
+    def evaluated(table, **where):
+        return scenarios.unpack(rows(lab, table, **where)[0].scenarios)["reward"][2]
+
+    final = replayed(run_id=run.id)
+    assert final == pytest.approx(evaluated(Evaluation, run_id=run.id), abs=1e-4)
+    straight = evaluated(Baseline, study_id=finished.study_id, name="straight")
+    assert replayed(baseline="straight") == pytest.approx(straight, abs=1e-4)
+    assert replayed(run_id=run.id, stage="switch") != final
+    assert replayed(run_id=run.id, simulator="lofi") != final
+
+
+def mifi_run_does_not_wait(lab, folder):
+    beside = mifi(lab.settings, "run", spec_file(folder, seeds=[1]), "--workers", 1, "--json")
+    assert json.loads(beside.stdout)["state"] == "finished"
+
+
+def a_cancelled_run_stops_alone(lab, watch):
+    watch.until_unsaved_episodes()
+    control.cancel_run(lab, watch.runs[0].id)
+    cancelled, *_ = watch.runs
+    watch.until(lambda: str(cancelled.id) not in watch.checkpoints[0]["episodes"], "it left")
+    assert watch.runs[0].episodes == cancelled.episodes < watch.episodes
+    assert run_states(lab, watch.study_id) == [State.CANCELLED] + [State.RUNNING] * 3
+
+
+def a_deleted_study_leaves_nothing(lab, watch):
+    folder, runs, (_, child) = watch.study.folder, watch.runs, watch.processes()
+    assert invoke(lab.settings, "delete", watch.study_id, "--yes").exit_code == 0
+    wait_for(lambda: not child.is_running(), "training to stop")
+    wait_for(lambda: not lab.artifacts.names(folder), "its files to go")
+    assert not any(rows(lab, Episode, run_id=run.id) for run in runs)
+
+
+def test_what_users_do_while_a_study_trains(lab, begin, tmp_path):
+    """It comes last, as the worker needs a new child after it."""
+    finished, endless = begin(), Watch(lab, launch(lab, **ENDLESS))
+    endless.until(lambda: endless.episodes, "training")
+    finished.until_state(State.FINISHED)
+    replays_do_not_wait(lab, finished)
+    mifi_run_does_not_wait(lab, tmp_path)
+    assert (endless.job.state, endless.job.attempt) == (State.RUNNING, 1)
+    assert rows(lab, Worker, job_id=endless.job.id)[0].steps_per_second > 0
+    a_cancelled_run_stops_alone(lab, endless)
+    a_deleted_study_leaves_nothing(lab, endless)

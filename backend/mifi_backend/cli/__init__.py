@@ -1,5 +1,7 @@
 """The `mifi` command. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -9,6 +11,7 @@ from mifi_backend.startup import collect_garbage_less_often
 
 def main() -> None:
     collect_garbage_less_often()
+    atexit.register(gc.freeze)  # or Python scans every module for garbage as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale's encoding may have no minus sign
         sys.stdout.reconfigure(encoding="utf-8")
     app(prog_name="mifi")

@@ -16,6 +16,7 @@ from mifi_backend.queue.machine import default_workers
 from mifi_backend.queue.reconciler import reconciling
 from mifi_backend.queue.slots import Slot
 from mifi_backend.queue.standstill import standstill_reason
+from mifi_backend.startup import loading_libraries
 from mifi_backend.store import Store
 from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.tables import Queue, State, Study
@@ -71,7 +72,8 @@ def migrate() -> None:
 
 
 def _serve(store: Store, host: str, port: int, supervisor: Supervisor) -> None:
-    from mifi_backend import server  # slow to import, so the workers start first
+    with loading_libraries():
+        from mifi_backend import server  # slow to import, so the workers start first
 
     if supervisor.signalled:
         return

@@ -4,7 +4,7 @@ import faulthandler
 import signal
 import traceback
 
-from mifi_backend.startup import collect_garbage_less_often
+from mifi_backend.startup import collect_garbage_less_often, loading_libraries
 
 
 def main() -> None:
@@ -13,10 +13,11 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     faulthandler.enable()
     collect_garbage_less_often()
-    from mifi.core.episodes import SimulatorError
-    from mifi.core.errors import SpecError
-    from mifi.core.plugins import PluginError
-    from mifi_worker.runtime.link import Link, Raised, Returned
+    with loading_libraries():
+        from mifi.core.episodes import SimulatorError
+        from mifi.core.errors import SpecError
+        from mifi.core.plugins import PluginError
+        from mifi_worker.runtime.link import Link, Raised, Returned
 
     link = Link()
     while True:

@@ -10,6 +10,7 @@ from typing import Any
 
 from mifi.learning.interface import DamagedCheckpointError
 from mifi_backend.settings import Settings
+from mifi_backend.startup import loading_libraries
 from mifi_worker.runtime.link import Link
 from mifi_worker.runtime.relay import Relay, StoppedError
 
@@ -35,6 +36,7 @@ class Hardware:
     warning: str | None = None
 
 
+@loading_libraries()
 def prepare_training(link: Link, index: int, siblings: int, threads: int) -> Hardware:
     """Workers that were started together are dealt out over the machine's GPUs."""
     import torch
@@ -48,7 +50,7 @@ def prepare_training(link: Link, index: int, siblings: int, threads: int) -> Har
         os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[index % gpus]
     prepare_process(threads)
     device = find_device()
-    gc.freeze()  # collections need not walk these libraries again
+    torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports the rest of torch
     if device.name == "cpu":
         return Hardware(device.name, device.description, warning=device.warning)
     sharing = len(range(index % gpus, siblings, gpus))
