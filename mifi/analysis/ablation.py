@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from mifi.analysis.models import Ablation, Effect, EffectOutcome, VariantAnswer
 from mifi.analysis.remarks import notes, weak_cautions
 from mifi.analysis.summary import awaits_evaluation, by_seed
 from mifi.analysis.wording import bounds, count, decimals_for, listed, number, split_name
-from mifi.spec import BASE_VARIANT, Algorithm, RunSpec, StudySpec
+from mifi.spec import BASE_VARIANT, RunSpec, StudySpec
 from mifi.spec.lineage import lineage
 
 Words = tuple[str, str, str]
@@ -139,7 +138,7 @@ def _answer(
 
 
 def _same_training(spec: StudySpec, series: Series, split: float) -> bool:
-    algorithm = cast(Algorithm, series.algorithm)
+    algorithm = series.algorithm
     base, variant = (RunSpec(algorithm, split, 0, name) for name in (BASE_VARIANT, series.variant))
     return lineage(spec, base).branch == lineage(spec, variant).branch
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal
 
@@ -39,11 +39,17 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str | int | float) else value
 
 
-def fold_keys(mapping: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Keys in lower case, but algorithm names in upper case."""
+def _fold(key: object) -> object:
+    return upper(key) if upper(key) in ALGORITHMS else lower(key)
+
+
+def fold_keys(
+    mapping: Mapping[Any, Any], fold: Callable[[object], object] = _fold
+) -> dict[Any, Any]:
+    """By default, keys in lower case, but the names of built-in algorithms in upper case."""
     folded: dict[Any, Any] = {}
     for key, value in mapping.items():
-        name = upper(key) if upper(key) in ALGORITHMS else lower(key)
+        name = fold(key)
         if name in folded:
             raise ValueError(f"{name} is given twice")
         folded[name] = value
@@ -71,7 +77,8 @@ ONE_OR_MANY = BeforeValidator(_as_list)
 Count = Annotated[int, COUNT]
 Number = Annotated[float, NUMBER]
 
-Algorithm = Literal["A2C", "PPO", "DDPG", "SAC", "TD3"]
+Algorithm = str
+"""In upper case: one of the built-in `ALGORITHMS`, or the name of a plug-in's class."""
 ALGORITHMS: tuple[Algorithm, ...] = ("A2C", "PPO", "DDPG", "SAC", "TD3")
 ON_POLICY: tuple[Algorithm, ...] = ("A2C", "PPO")
 OFF_POLICY: tuple[Algorithm, ...] = ("DDPG", "SAC", "TD3")

@@ -73,15 +73,15 @@ def save_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
 def load_policy(weights: bytes, spaces: Spaces | Callable[[], Spaces] | None = None) -> Policy:
     """A policy whose action for an observation does not depend on the others in its batch.
 
-    One that sees images needs torch, and its task's `spaces` or a function that gives them.
-    So does one with an encoder, to see a set with more or fewer places than it was trained on.
+    One that sees images, or has a plug-in's code, needs torch and its task's `spaces` or a function
+    that gives them. One with an encoder needs those to see a set with another number of places.
     """
     arrays = safetensors.numpy.load(weights)
     if arrays["version"] > FORMAT_VERSION:
         raise ValueError("this policy was saved by a newer MiFi Lab; upgrade to open it")
     if "layers" not in arrays:
         if spaces is None:
-            raise ValueError("this policy sees images, so it needs its task's spaces")
+            raise ValueError("this policy is more than a perceptron, so it needs its task's spaces")
         from mifi.learning.sb3.models import load_whole_policy
 
         return load_whole_policy(arrays, spaces() if callable(spaces) else spaces)

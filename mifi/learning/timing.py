@@ -4,22 +4,16 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
-from pydantic import InstanceOf
 
-from mifi.core.batch import Batch, Step
 from mifi.core.simulator import Simulator
-from mifi.core.spaces import Spaces
-from mifi.core.streams import Ints, Starts, Stream
-from mifi.core.task import BaseTask, TaskDescription
+from mifi.core.streams import Starts, Stream
 from mifi.learning.engines import train
 from mifi.learning.interface import Directive, RoundReport, TrainingJob
 from mifi.learning.memory import MemoryFiles, Recorder
+from mifi.learning.probes import first_observations, probe_of
 from mifi.spec import BASE_VARIANT, Algorithm, RunSpec, StudySpec
 from mifi.spec.cohorts import learner_of
 from mifi.spec.hyperparameters import OffPolicy
@@ -28,8 +22,6 @@ from mifi.spec.lineage import trained_steps
 _PROBE_STEPS = 30
 _PROBE_ROUNDS = 12
 _PROBE_SECONDS = 1.0
-_PROBE_LEARNING_RATE = 1e-5
-"""The cost does not depend on it, and a probe must not diverge."""
 
 Clock = Callable[[], float]
 
@@ -71,62 +63,13 @@ class _Stopwatch(Recorder):
         return Directive(stop=long_enough or len(self.times) > _PROBE_ROUNDS)
 
 
-class _CostlessTask(BaseTask):
-    """The spaces of another task, with episodes in which nothing happens."""
-
-    describes_itself = True
-    name: str = "costless"
-    borrowed: InstanceOf[Spaces]
-    episode_steps: int
-
-    def spaces(self, simulator: Simulator) -> Spaces:
-        return self.borrowed
-
-    def make_batch(self, simulator: Simulator, size: int) -> Batch:
-        return _CostlessBatch(self, size)
-
-    def describe(self, simulator: Simulator) -> TaskDescription:
-        return replace(super().describe(simulator), episode_steps=self.episode_steps)
-
-
-class _CostlessBatch(Batch):
-    def __init__(self, task: _CostlessTask, size: int) -> None:
-        shape = (size, task.borrowed.agents, task.borrowed.observation_size)
-        self._observations = np.random.default_rng(0).random(shape, np.float32)
-        self._episode_steps = task.episode_steps
-
-    def reset(self, rows: Ints, starts: Starts) -> ArrayLike:
-        self._steps_left = self._episode_steps
-        return self._observations
-
-    def step(self, rows: Ints, actions: NDArray[Any]) -> Step:
-        self._steps_left -= 1
-        rewards = self._observations[..., 0]
-        return Step(self._observations, rewards, truncated=not self._steps_left)
-
-
 def _learner_seconds(spec: StudySpec, algorithm: Algorithm, device: str, clock: Clock) -> float:
     """Timed over rounds that each hold a whole number of updates."""
-    chosen = spec.hyperparameters.of(algorithm).model_dump()
-    changes: dict[str, float] = {"learning_rate": _PROBE_LEARNING_RATE}
-    if isinstance(spec.hyperparameters.of(algorithm), OffPolicy):
-        period, changes = chosen["train_freq"], {**changes, "learning_starts": 0}
-    else:
-        period = chosen["n_steps"]
-    steps = period * math.ceil(_PROBE_STEPS / period)
-    probe = StudySpec.model_validate(
-        spec.model_dump(include={"n_envs", "engine", "precision"})
-        | {
-            "algorithms": algorithm,
-            "task": _CostlessTask(
-                borrowed=spec.task.spaces(spec.high_fidelity), episode_steps=steps
-            ),
-            "high_fidelity": "none",
-            "eval_every": 0,
-            "total_steps": steps * spec.n_envs * (_PROBE_ROUNDS + 2),
-            "hyperparameters": {algorithm: chosen | changes},
-        }
-    )
+    chosen = spec.hyperparameters.of(algorithm)
+    period = chosen.train_freq if isinstance(chosen, OffPolicy) else chosen.n_steps
+    shape = _PROBE_ROUNDS + 2, period * math.ceil(_PROBE_STEPS / period), spec.n_envs
+    seen = first_observations(spec) if spec.hyperparameters.needs_plugins(algorithm) else None
+    probe = probe_of(spec, algorithm, chosen.model_dump(), shape, seen)
     stopwatch = _Stopwatch(clock)
     train(TrainingJob(probe, {0: RunSpec(algorithm, 0, 0)}, MemoryFiles(), None, device), stopwatch)
     return _undisturbed(np.diff(stopwatch.times).tolist()) / probe.round_steps

@@ -1,4 +1,4 @@
-"""The check that only a process with the plug-ins can make. It runs the study's simulators."""
+"""The check that only a process with the plug-ins can make. It tries simulators and learners."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ class CheckedSpec:
 
 
 def check_spec(spec: TaskSpec) -> CheckedSpec:
-    """Load the plug-ins, and try each simulator. Raises `SpecError`, which names the field."""
+    """Load the plug-ins, and try what the spec names. Raises `SpecError`, which names the field."""
     plugins = _load_plugins()
     checked = _checked(spec)
     described = write_descriptions(checked.descriptions)
@@ -45,7 +45,9 @@ def ready_to_run(spec: Spec) -> Spec:
     if not spec.needs_plugins:
         return spec
     _load_plugins()
-    return _checked(spec) if spec.needs_check else spec.described(spec.descriptions)
+    if spec.needs_check:
+        return _checked(spec)
+    return spec.described(spec.descriptions) if spec.task_needs_plugins else spec
 
 
 def _load_plugins() -> dict[str, str]:
@@ -66,12 +68,17 @@ def _checked(spec: Spec) -> Spec:
     # Variants train in one cohort only if their descriptions are equal.
     most_bytes = max(each.environment_bytes for each in tried.values())
     most = min(filter(None, (each.most_environments for each in tried.values())), default=None)
-    return real.described(
+    described = real.described(
         {
             name: replace(each, environment_bytes=most_bytes, most_environments=most)
             for name, each in by_variant.items()
         }
     )
+    if not described.learners_of_plugins:
+        return described
+    from mifi.learning.inspection import inspect_learner
+
+    return described.with_learners_inspected(inspect_learner)
 
 
 def _describe(use: TaskInUse, tried: _Tried) -> TaskDescription:
@@ -81,7 +88,11 @@ def _describe(use: TaskInUse, tried: _Tried) -> TaskDescription:
     for field, simulator in reversed(list(use.simulators.items())):
         with _blaming(field):
             if (key := (task.model_dump_json(), simulator, simulator == judge)) not in tried:
-                tried[key] = task.inspect(simulator, judges=simulator == judge)
+                tried[key] = (
+                    task.inspect(simulator, judges=simulator == judge)
+                    if use.needs_plugins
+                    else task.describe(simulator)
+                )
             found.append(tried[key])
             if found[-1].spaces_digest != found[0].spaces_digest:
                 difference = task.spaces(simulator).difference_from(task.spaces(judge))

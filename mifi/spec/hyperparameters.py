@@ -7,20 +7,27 @@ holds them to SB3's signatures.
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
 from mifi.core.errors import refuse
 from mifi.core.fields import (
     ANY_CASE,
     COUNT,
     NUMBER,
-    Algorithm,
     Count,
     Number,
     SpecModel,
     fold_keys,
     lower,
 )
+from mifi.core.numerals import with_numbers
 from mifi.core.task import TaskDescription
 
 MAX_LAYERS = 6
@@ -55,6 +62,7 @@ Widths = Annotated[
 ]
 _WIDTHS = TypeAdapter(Widths)
 _WIDTHS_BY_NETWORK = TypeAdapter(dict[str, Widths])
+_KWARGS = BeforeValidator(lambda given: {} if given is None else with_numbers(given))
 
 
 class Network(SpecModel):
@@ -68,6 +76,22 @@ class Network(SpecModel):
     """Widths of the layers through which they pass each member of the set."""
     activation_fn: Activation = "relu"
     """Activation of the hidden layers."""
+    features_extractor_class: Annotated[str, Field(max_length=100)] | None = None
+    """The name of a plug-in's `BaseFeaturesExtractor` (`engine: sb3` only)."""
+    features_extractor_kwargs: Annotated[dict[str, JsonValue], _KWARGS] = Field({})
+    """What that class is made with, as YAML, such as `features_dim: 64`."""
+
+    @model_validator(mode="after")
+    def _check_extractor(self) -> Self:
+        if (name := self.features_extractor_class) is None:
+            if self.features_extractor_kwargs:
+                raise refuse("features_extractor_kwargs", "needs a features_extractor_class")
+        elif not name.isidentifier():
+            raise refuse("features_extractor_class", "should be the name of a class, and no more")
+        elif self.encoder != "mlp":
+            reason = f"takes the place of an encoder; leave out this or encoder: {self.encoder}"
+            raise refuse("features_extractor_class", reason)
+        return self
 
     def hidden_widths(self, critic: bool) -> list[int]:
         arch = self.net_arch
@@ -240,7 +264,7 @@ class SAC(StateDependentExploration, OffPolicy):
         return "auto" if lower(value) == "auto" else _read_tagged(value, "", -100, 100)
 
 
-AnyHyperparameters = A2C | PPO | DDPG | SAC | TD3
+AnyHyperparameters = OnPolicy | OffPolicy
 SB3_ONLY = ("use_sde", "sde_sample_freq", "use_sde_at_warmup", "target_kl")
 
 
@@ -251,23 +275,3 @@ def check_suits_task(chosen: AnyHyperparameters, path: str, task: TaskDescriptio
         raise refuse(f"{path}.policy_kwargs.encoder", f"must be mlp, as the observation {lack}")
     if isinstance(chosen, OffPolicy) and chosen.mirror_samples and not task.has_mirror:
         raise refuse(f"{path}.mirror_samples", "needs a symmetry, and this task declares none")
-
-
-# Inside the class below, each algorithm's name is a field.
-_A2C = A2C
-_PPO = PPO
-_DDPG = DDPG
-_SAC = SAC
-_TD3 = TD3
-
-
-class Hyperparameters(SpecModel):
-    A2C: _A2C = _A2C()
-    PPO: _PPO = _PPO()
-    DDPG: _DDPG = _DDPG()
-    SAC: _SAC = _SAC()
-    TD3: _TD3 = _TD3()
-
-    def of(self, algorithm: Algorithm) -> AnyHyperparameters:
-        chosen: AnyHyperparameters = getattr(self, algorithm)
-        return chosen

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mifi.core.errors import refuse
-from mifi.core.fields import fold_keys, lower
+from mifi.core.fields import fold_keys, lower, upper
 from mifi.spec.text import MAX_NESTING
 
 SIMULATOR_FIELDS = ("low_fidelity", "high_fidelity")
@@ -16,7 +16,7 @@ def merge(base: Mapping[str, Any], over: Mapping[Any, Any], path: Path = ()) -> 
     if len(path) >= MAX_NESTING:
         raise refuse("", f"the spec is nested deeper than the limit of {MAX_NESTING} levels")
     try:
-        folded = over if is_users_own(path) else fold_keys(over)
+        folded = _folded(over, path)
     except ValueError as error:
         raise refuse("", str(error)) from None
     merged = dict(base)
@@ -30,8 +30,10 @@ def merge(base: Mapping[str, Any], over: Mapping[Any, Any], path: Path = ()) -> 
 
 
 def is_users_own(path: Path) -> bool:
-    """Whether the keys at `path` are within a simulator's parameters or one setting of a task."""
-    field, inner, *_ = (*_in_study(path), None, None)
+    """Whether the keys at `path` are within parameters, a task's setting or a class's kwargs."""
+    field, inner, *deeper = (*_in_study(path), None, None)
+    if field == "hyperparameters":
+        return any(str(key).endswith("_kwargs") and key != "policy_kwargs" for key in deeper)
     if field == "task":
         return inner is not None
     return field in SIMULATOR_FIELDS and inner == "parameters"
@@ -53,18 +55,29 @@ def nest(path: str, value: Any) -> Any:
     return value
 
 
+def _folded(values: Mapping[Any, Any], path: Path) -> Mapping[Any, Any]:
+    if is_users_own(path):
+        return values
+    return (
+        fold_keys(values, upper) if _in_study(path) == ("hyperparameters",) else fold_keys(values)
+    )
+
+
 def _in_study(path: Path) -> Path:
     """A variant, and a search's `finish`, hold fields of a study."""
     return path[{"variants": 2, "finish": 1}.get(path[0], 0) :] if path else path
 
 
 def _kept(below: Any, over: Mapping[Any, Any], path: Path) -> Mapping[str, Any]:
-    """What `over` is laid on. Parameters belong to their simulator, and go with its name."""
+    """What `over` is laid on. Parameters belong to their simulator or extractor, and go with it."""
     is_simulator = _in_study(path) in [(field,) for field in SIMULATOR_FIELDS]
     if is_simulator and isinstance(below, str):
         below = {"name": below}
     if not isinstance(below, Mapping):
         return {}
-    name = next((value for key, value in over.items() if lower(key) == "name"), None)
-    is_another = is_simulator and name is not None and below.get("name", name) != name
-    return {} if is_another else below
+    named = "name" if is_simulator else "features_extractor_class"
+    name = next((value for key, value in over.items() if lower(key) == named), below.get(named))
+    if is_simulator:
+        return below if name is None or below.get(named, name) == name else {}
+    is_another = path[-1] == "policy_kwargs" and below.get(named) not in (None, name)
+    return {k: v for k, v in below.items() if not (is_another and k == "features_extractor_kwargs")}

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Annotated, Any, ClassVar, Literal, Self, cast
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
     ValidationError,
     ValidationInfo,
@@ -15,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from mifi.core.errors import explain, refuse
+from mifi.core.errors import SpecError, explain, refuse
 from mifi.core.fields import (
     ALGORITHMS,
     ANY_CASE,
@@ -32,12 +31,12 @@ from mifi.core.fields import (
 from mifi.core.scenario_sets import ScenarioSet
 from mifi.core.simulator import Simulator
 from mifi.core.task import TaskDescription
+from mifi.spec.algorithms import AlgorithmName, Hyperparameters, Unchecked
 from mifi.spec.base import RunLabels
 from mifi.spec.cohorts import cohort_memory_bytes, plan_cohorts
 from mifi.spec.hyperparameters import (
     MAX_BUFFER_SIZE,
     SB3_ONLY,
-    Hyperparameters,
     OffPolicy,
     OnPolicy,
     check_suits_task,
@@ -46,7 +45,14 @@ from mifi.spec.lineage import trained_steps
 from mifi.spec.merging import SIMULATOR_FIELDS, merge, pick
 from mifi.spec.scenarios import AnySet, check_apart, count_flown
 from mifi.spec.stages import check_stages, stage_of, stages
-from mifi.spec.tasks import AnySimulator, AnyTask, TaskInUse, TaskSpec, settle_simulator
+from mifi.spec.tasks import (
+    AnySimulator,
+    AnyTask,
+    InspectLearner,
+    TaskInUse,
+    TaskSpec,
+    settle_simulator,
+)
 from mifi.spec.validation import check_validation
 from mifi.spec.variants import BASE_VARIANT, Variants
 from mifi.tasks import DEFAULT_TASK
@@ -80,7 +86,7 @@ class RunSpec:
 
     @classmethod
     def of(cls, row: RunLabels) -> Self:
-        return cls(cast(Algorithm, row.algorithm), row.lofi_percent, row.seed, row.variant)
+        return cls(row.algorithm, row.lofi_percent, row.seed, row.variant)
 
 
 class StudySpec(TaskSpec):
@@ -90,7 +96,7 @@ class StudySpec(TaskSpec):
     """The kind of study. A preset, or the YAML, chooses another."""
     name: str = Field("Untitled study", min_length=1, max_length=200, coerce_numbers_to_str=True)
     """Shown in lists and figures."""
-    algorithms: Annotated[list[Annotated[Algorithm, BeforeValidator(upper)]], ONE_OR_MANY] = Field(
+    algorithms: Annotated[list[AlgorithmName], ONE_OR_MANY] = Field(
         list(ALGORITHMS), min_length=1, max_length=100
     )
     """Each is trained at every split and seed."""
@@ -168,6 +174,34 @@ class StudySpec(TaskSpec):
         return (self.eval_episodes, given.digest) if given else self.eval_episodes
 
     @cached_property
+    def learners_of_plugins(self) -> list[str]:
+        specs = list(map(self.variant, self.variant_names))
+        return [
+            name
+            for name in self.algorithms
+            if any(name in s.algorithms and s.hyperparameters.needs_plugins(name) for s in specs)
+        ]
+
+    def with_learners_inspected(self, inspect: InspectLearner) -> Self:
+        base = self.variant(BASE_VARIANT)
+        found = {algorithm: inspect(base, algorithm) for algorithm in base.learners_of_plugins}
+        spec = self.changed({"hyperparameters": self.hyperparameters.model_dump() | found})
+        for name in spec.variants:
+            variant = spec.variant(name)
+            try:
+                for algorithm in variant.learners_of_plugins:
+                    if spec.learner_owner(algorithm, name) == name:
+                        inspect(variant, algorithm)
+            except SpecError as error:
+                raise error.under(f"variants.{name}") from error
+        return spec
+
+    def is_off_policy(self, algorithm: Algorithm) -> bool | None:
+        """None for a plug-in's algorithm that has not been checked."""
+        chosen = self.hyperparameters.of(algorithm)
+        return None if isinstance(chosen, Unchecked) else isinstance(chosen, OffPolicy)
+
+    @cached_property
     def description(self) -> TaskDescription:
         if self.task.describes_itself:
             return self.task.describe(self.high_fidelity)
@@ -229,7 +263,7 @@ class StudySpec(TaskSpec):
 
     def flush_round(self, run: RunSpec) -> int | None:
         """The round that the run begins with an emptied replay buffer."""
-        flushes = not self.keep_buffer and run.algorithm in OFF_POLICY
+        flushes = not self.keep_buffer and self.is_off_policy(run.algorithm)
         return self.switch_round(run.lofi_percent) if flushes else None
 
     def restart_round(self, run: RunSpec) -> int | None:
@@ -319,11 +353,21 @@ class StudySpec(TaskSpec):
             found = self._descriptions.get(name)
             try:
                 resolved[name] = StudySpec.model_validate(
-                    merge(base, changes), context={BASE_VARIANT: found} if found else None
+                    self._narrowed(merge(base, changes)),
+                    context={BASE_VARIANT: found} if found else None,
                 )
             except ValidationError as error:
                 raise explain(error, StudySpec).under(f"variants.{name}") from None
         return resolved
+
+    def _narrowed(self, values: dict[str, Any]) -> dict[str, Any]:
+        """A variant's values, without those of the plug-ins' algorithms that it leaves out."""
+        listed, chosen = values["algorithms"], values["hyperparameters"]
+        if not isinstance(chosen, dict):
+            return values
+        kept = list(map(upper, listed if isinstance(listed, list) else [listed]))
+        unused = [name for name in self.hyperparameters.of_plugins if name not in kept]
+        return values | {"hyperparameters": {k: v for k, v in chosen.items() if k not in unused}}
 
     @cached_property
     def _learner_owners(self) -> dict[tuple[Algorithm, str], str]:
@@ -348,6 +392,9 @@ class StudySpec(TaskSpec):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
+        vars(self)["hyperparameters"] = self.hyperparameters.settled(
+            "algorithms", self.algorithms, self.engine
+        )
         self._settle_simulators()
         self._settle_scenarios()
         self._check_size(len(self.algorithms))
@@ -414,6 +461,11 @@ class StudySpec(TaskSpec):
     def _beyond_cohort(self, algorithm: Algorithm) -> tuple[str, str] | None:
         """A field that the cohort engine cannot honour, and why."""
         chosen = self.hyperparameters.of(algorithm)
+        if algorithm in self.hyperparameters.of_plugins:
+            return "algorithms", f"{algorithm} is a plug-in's, which the cohort engine cannot train"
+        if chosen.policy_kwargs.features_extractor_class:
+            reason = "the cohort engine stacks its own networks, and cannot train a plug-in's"
+            return f"hyperparameters.{algorithm}.policy_kwargs.features_extractor_class", reason
         for name, field in type(chosen).model_fields.items():
             if name in SB3_ONLY and getattr(chosen, name) != field.default:
                 return f"hyperparameters.{algorithm}.{name}", "the cohort engine lacks this"
@@ -433,8 +485,8 @@ class StudySpec(TaskSpec):
         why = f", and {algorithm} needs sb3 because of {beyond[0]}" if beyond else ""
         if task.agents > 1:
             raise refuse("engine", f"a task with several agents needs the cohort engine{why}")
-        has_n_steps = algorithm in OFF_POLICY and self.hyperparameters.of(algorithm).n_steps > 1
-        if has_n_steps and task.has_dict_observations:
+        has_n_steps = self.hyperparameters.of(algorithm).n_steps > 1
+        if has_n_steps and self.is_off_policy(algorithm) and task.has_dict_observations:
             reason = "must be 1, as sb3 has no longer returns for Dict observations"
             raise refuse(f"hyperparameters.{algorithm}.n_steps", reason)
         if self.precision == "bfloat16":

@@ -1,9 +1,9 @@
 """A spec's `task` and simulators: read by the task's name, and described once they are checked."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, Self
 
 from pydantic import (
     ConfigDict,
@@ -30,6 +30,11 @@ from mifi.spec.merging import SIMULATOR_FIELDS, merge, nest
 from mifi.spec.variants import BASE_VARIANT
 from mifi.tasks import BUILT_IN_NAMES, DEFAULT_TASK, BuiltInTask
 
+if TYPE_CHECKING:
+    from mifi.spec.study import StudySpec
+
+InspectLearner = Callable[["StudySpec", str], dict[str, Any]]
+"""Tries an algorithm of a spec without variants, and gives its hyperparameters in full."""
 Descriptions = Mapping[str, TaskDescription]
 """What a worker found on opening each variant's task, by variant."""
 MAX_NOTICES = 20_000
@@ -88,6 +93,15 @@ class TaskSpec(LaunchableSpec):
         """By variant."""
 
     @property
+    def learners_of_plugins(self) -> list[str]:
+        """The algorithms that are a plug-in's, or have a plug-in's feature extractor."""
+        return []
+
+    def with_learners_inspected(self, inspect: InspectLearner) -> Self:
+        """With all that their classes add to the hyperparameters. Raises `SpecError`."""
+        return self
+
+    @property
     def descriptions(self) -> Descriptions:
         """Empty until the spec has been `described`."""
         return self._descriptions
@@ -95,6 +109,10 @@ class TaskSpec(LaunchableSpec):
     @property
     def needs_plugins(self) -> bool:
         """Whether it may name code that only a process with the plug-ins knows."""
+        return self.task_needs_plugins or bool(self.learners_of_plugins)
+
+    @property
+    def task_needs_plugins(self) -> bool:
         return any(use.needs_plugins for use in self.tasks_in_use.values())
 
     @property

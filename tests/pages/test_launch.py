@@ -31,9 +31,8 @@ def test_the_form_has_every_field_with_help(site, page):
     fields = page.locator("[data-path]").evaluate_all(
         "all => all.map(one => [one.dataset.path, one.querySelector('.help').textContent])"
     )
-    assert {path for path, _ in fields} == {*paths_in(StudySpec().model_dump()), "task"} - {
-        "task.name"
-    }
+    paths = {*paths_in(StudySpec().model_dump()), "task", "hyperparameters"}
+    assert {path for path, _ in fields} == paths - {"task.name"}
     assert all(text for _, text in fields)
 
 
@@ -195,7 +194,7 @@ def test_choosing_a_task_shows_its_settings_and_keeps_what_was_typed(site, page)
     page.fill("#low_fidelity", "Cheap-v0")
     page.get_by_label("metrics").fill("x, {name: top, key: speed, over_steps: max}")
     expect(page.locator("#curl")).to_contain_text("over_steps")
-    expect(page.locator("#estimate")).to_contain_text("checks its simulators first")
+    expect(page.locator("#estimate")).to_contain_text("checks it first")
     spec = spec_in(page)
     assert spec.low_fidelity.parameters == {"frameSkip": 2, "mode": "true"}
     assert [metric.info_key for metric in spec.task.metrics] == ["x", "speed"]
@@ -213,6 +212,17 @@ def test_choosing_a_task_shows_its_settings_and_keeps_what_was_typed(site, page)
     assert (spec_in(page).task.name, spec_in(page).seeds) == ("arrivals", [7])
 
 
+def test_a_plugins_algorithm_is_trained_for_as_long_as_it_is_typed(site, page):
+    visit(page, f"{site.url}/launch")
+    page.get_by_label("From plug-ins").fill("tqc: {batch_size: 512}")
+    expect(page.locator("#curl")).to_contain_text('"TQC": {"batch_size": 512}')
+    assert spec_in(page).algorithms == ["PPO", "SAC", "TQC"]
+    page.get_by_role("checkbox", name="PPO").uncheck()
+    expect(page.locator("#curl")).to_contain_text('["SAC", "TQC"]')
+    page.get_by_label("From plug-ins").fill("")
+    expect(page.locator("#curl")).to_contain_text('["SAC"]')
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -220,6 +230,9 @@ def test_choosing_a_task_shows_its_settings_and_keeps_what_was_typed(site, page)
         "{task: {name: landing, gusts: {Peak: [1, 2]}}, high_fidelity: air}",
         "{task: {name: gymnasium, metrics: ['a, b', {name: c, unit: m}], wrappers: [Tax, "
         "{name: TimeLimit, parameters: {max_episode_steps: 9}}]}, high_fidelity: Mine-v0}",
+        "{algorithms: [TQC, SAC], hyperparameters: {TQC: {tau: 0.1, policy_kwargs: {n_critics: 3}},"
+        " SAC: {policy_kwargs: {features_extractor_class: A, features_extractor_kwargs: {K: 2}}}}}",
+        "{kind: search, algorithm: TQC, engine: sb3, space: {tau: [0.1, 0.2]}}",
         "{preset: search, task: {name: gymnasium}, low_fidelity: {name: A, parameters: {g: 1}}}",
     ],
 )

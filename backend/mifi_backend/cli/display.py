@@ -39,7 +39,7 @@ def describe(study: Study) -> str:
     if study.spec.needs_check and study.state == State.FAILED:
         return "failed its check"
     if study.spec.needs_check and study.state == State.RUNNING:
-        return "checking its simulators"
+        return "being checked"
     finished = progress.runs_by_state.get(State.FINISHED, 0)
     parts = [
         "pausing" if study.pausing else study.state.value,

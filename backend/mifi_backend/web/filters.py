@@ -84,7 +84,7 @@ def progress(study: Study) -> str:
     finished = sum(runs for state, runs in done.runs_by_state.items() if state == "finished")
     parts = [f"{finished:,} of {wording.count(done.runs, 'run')} finished"]
     if study.state in ("queued", "running") and study.spec.needs_check:
-        parts.append("a worker checks its simulators first")
+        parts.append("a worker checks it first")
     elif study.state in ("queued", "running", "paused"):
         parts.append(f"{int(100 * done.fraction)}% trained")
     if done.seconds_left is not None:

@@ -1,7 +1,6 @@
 """The share of LoFi in a run's episodes and in its replay buffer, from the record of its steps."""
 
 from collections.abc import Iterator, Sequence
-from typing import cast
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from mifi.analysis.figures.views import x_axis, x_title
 from mifi.analysis.inputs import CellKey, Floats, Integers, RunResult, StudyResults
 from mifi.analysis.milestones import unpack_milestones
 from mifi.analysis.tables import Value
-from mifi.spec import Algorithm, RunSpec, StudySpec
+from mifi.spec import RunSpec, StudySpec
 from mifi.spec.hyperparameters import OffPolicy
 
 BUFFER_POINTS = 200
@@ -71,7 +70,7 @@ def _lines(study: StudySpec, shown: StudyResults) -> dict[tuple[CellKey, str], _
     lines: dict[tuple[CellKey, str], _Shares] = {}
     for key, runs in shown.by_cell.items():
         spec, furthest = study.variant(key.variant), max(runs, key=_flown_steps)
-        run = RunSpec(cast(Algorithm, key.algorithm), key.lofi_percent, 0, key.variant)
+        run = RunSpec(key.algorithm, key.lofi_percent, 0, key.variant)
         _, steps, lofi_steps = unpack_milestones(milestones := furthest.course.record.milestones)
         edges = _edges(furthest, EPISODE_POINTS if furthest.course.handover else 1)
         means = np.diff(np.interp(edges, steps, lofi_steps)) / np.diff(edges)

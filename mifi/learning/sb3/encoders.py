@@ -5,6 +5,7 @@ these policies begins with an encoder of its own. A `model.zip` names the classe
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, TypedDict, cast
 
 import torch
@@ -15,6 +16,7 @@ from stable_baselines3.sac.policies import SACPolicy
 from stable_baselines3.td3.policies import TD3Policy
 from torch import Tensor, nn
 
+from mifi.core.errors import refuse
 from mifi.core.sets import SetLayout
 from mifi.learning import pooling
 
@@ -119,9 +121,19 @@ class ActorCriticSetPolicy(Encoding, ActorCriticPolicy):
 _SET_POLICIES = (SacSetPolicy, Td3SetPolicy, ActorCriticSetPolicy)
 
 
-def set_policy_for(policy: type[BasePolicy]) -> type[BasePolicy]:
+@cache
+def set_policy_for(policy: type[BasePolicy], field: str) -> type[BasePolicy]:
     """The policy with encoders that stands in for an algorithm's `MlpPolicy`."""
-    return next(each for each in _SET_POLICIES if issubclass(each, policy))
+    if known := next((each for each in _SET_POLICIES if issubclass(each, policy)), None):
+        return known
+    if issubclass(policy, ActorCriticPolicy):
+        encoding: type = ActorCriticSetPolicy
+    elif hasattr(policy, "make_actor") and hasattr(policy, "make_critic"):
+        encoding = OffPolicyEncoding
+    else:
+        raise refuse(field, f"needs an actor and a critic, and {policy.__name__} has no actor")
+    # No module has this class, so a `model.zip` holds it as the names of its two bases.
+    return type(f"Set{policy.__name__}", (encoding, policy), {"__module__": __name__})
 
 
 def linear_layers(network: nn.Module) -> dict[str, list[nn.Linear]]:

@@ -9,7 +9,6 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import stable_baselines3
 import torch
 from gymnasium.spaces import Dict
 from numpy.typing import NDArray
@@ -17,19 +16,28 @@ from stable_baselines3 import SAC, TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.save_util import recursive_getattr
 from stable_baselines3.common.utils import FloatSchedule
 from torch import nn
 
 from mifi.core.episodes import Policy
+from mifi.core.errors import refuse
 from mifi.core.spaces import Singles, Spaces
 from mifi.formats.sb3_model import TRAINED_ON
 from mifi.learning.interface import TrainedRun
 from mifi.learning.policy import save_arrays, save_network
+from mifi.learning.sb3.classes import algorithm_class, extractor_class, fit_arguments
 from mifi.learning.sb3.encoders import linear_layers, set_policy_for
 from mifi.learning.sb3.environment import SpacesEnv
-from mifi.spec import RunSpec, StudySpec
+from mifi.spec import ALGORITHMS, RunSpec, StudySpec
+from mifi.spec.hyperparameters import Network
 from mifi.spec.merging import SIMULATOR_FIELDS
+
+ACTIVATIONS: Mapping[str, type[nn.Module]] = {"relu": nn.ReLU, "tanh": nn.Tanh}
+_RECURRENT = "it is recurrent, and a policy here acts on one observation, without a memory"
+_NOT_FOR_THE_CLASS = ("off_policy", "mirror_samples")
+_SET_BY_THE_ALGORITHM = ("observation_space", "action_space", "lr_schedule", "use_sde")
 
 
 def build_model(
@@ -47,13 +55,14 @@ def build_model(
         env = SpacesEnv(env, spec.n_envs * env.agents)
         if "buffer_size" in arguments and isinstance(env.observation_space, Dict):
             arguments["n_steps"] = 1  # SB3 has no n-step buffer for these
-    return _model(run.algorithm, env, arguments | {"seed": run.seed, "device": device})
+    return make_model(run.algorithm, env, arguments, seed=run.seed, device=device)
 
 
 def export_policy(model: BaseAlgorithm, spec: StudySpec, spaces: Spaces) -> bytes:
     """The deterministic policy, in the form that `load_policy` opens."""
-    if spaces.has_images:
-        return _export_whole_policy(model, spec)
+    algorithm = type(model).__name__.upper()
+    if spaces.has_images or spec.hyperparameters.needs_plugins(algorithm):
+        return _export_whole_policy(model, algorithm, spec)
     path: nn.Module
     limit = math.inf
     if isinstance(model, SAC):
@@ -101,54 +110,76 @@ def export_run(
 
 def optimizers_of(model: BaseAlgorithm) -> list[torch.optim.Optimizer]:
     """All that the model steps."""
-    if not isinstance(model, SAC | TD3):
-        return [model.policy.optimizer]
-    entropy = getattr(model, "ent_coef_optimizer", None)
-    return [model.actor.optimizer, model.critic.optimizer, *([entropy] if entropy else [])]
+    parts = (recursive_getattr(model, name) for name in model._get_torch_save_params()[0])
+    return [part for part in parts if isinstance(part, torch.optim.Optimizer)]
 
 
 def load_whole_policy(arrays: Mapping[str, NDArray[Any]], spaces: Spaces) -> Policy:
     """Of a network that is more than a perceptron."""
     algorithm, arguments = json.loads(arrays["model"].tobytes())
-    policy = _model(algorithm, SpacesEnv(spaces, 1), arguments | {"device": "cpu"}).policy
+    with torch.random.fork_rng([]):  # a run may be training on the global generator
+        policy = make_model(algorithm, SpacesEnv(spaces, 1), arguments, device="cpu").policy
     policy.load_state_dict({name: torch.tensor(arrays[name]) for name in policy.state_dict()})
 
-    def act(observations: Singles) -> Singles:
-        # Row by row, so that an action does not depend on what else is in the batch.
-        seen = (spaces.as_observations(row[None]) for row in observations)
-        actions = [policy.predict(each, deterministic=True)[0] for each in seen]
-        return np.array(actions, np.float32).reshape(len(observations), -1)
+    def act_on(row: Singles) -> NDArray[Any]:
+        action, memory = policy.predict(spaces.as_observations(row[None]), deterministic=True)
+        if memory is not None:
+            raise TypeError(_RECURRENT)
+        return action.ravel()
 
-    return act
+    # Row by row, so that an action does not depend on what else is in the batch.
+    return lambda observations: np.array(list(map(act_on, observations)), np.float32)
 
 
-def _export_whole_policy(model: BaseAlgorithm, spec: StudySpec) -> bytes:
-    algorithm = type(model).__name__
-    arguments = getattr(spec.hyperparameters, algorithm).model_dump() | {"learning_rate": 0}
-    if "buffer_size" in arguments:
-        arguments["buffer_size"] = 1
+def _export_whole_policy(model: BaseAlgorithm, algorithm: str, spec: StudySpec) -> bytes:
+    arguments = spec.hyperparameters.of(algorithm).model_dump() | {"learning_rate": 0}
+    arguments |= {"buffer_size": 1} if "buffer_size" in arguments else {}
     arrays = {name: tensor.numpy(force=True) for name, tensor in model.policy.state_dict().items()}
     described = np.frombuffer(json.dumps([algorithm, arguments]).encode(), np.uint8)
     return save_arrays(arrays | {"model": described})
 
 
-def _model(algorithm: str, env: SpacesEnv, arguments: dict[str, Any]) -> BaseAlgorithm:
-    """From hyperparameters as a spec holds them."""
-    network, shape = arguments["policy_kwargs"], env.action_space.shape or ()
-    network["activation_fn"] = {"relu": nn.ReLU, "tanh": nn.Tanh}[network["activation_fn"]]
-    if sigma := arguments.get("action_noise"):
-        arguments["action_noise"] = NormalActionNoise(np.zeros(shape), np.full(shape, sigma))
-    arguments.pop("mirror_samples", None)
-    learner = getattr(stable_baselines3, algorithm)
-    encoder, widths = network.pop("encoder", "mlp"), network.pop("encoder_arch", None)
-    policy: str | type[BasePolicy]
-    if encoder != "mlp":
-        assert env.spaces.others is not None
-        network["encoder"] = {"kind": encoder, "arch": widths, "layout": asdict(env.spaces.others)}
-        policy = set_policy_for(learner.policy_aliases["MlpPolicy"])
-    elif isinstance(env.observation_space, Dict):
+def make_model(
+    algorithm: str, env: SpacesEnv, chosen: Mapping[str, Any], **labs_own: Any
+) -> BaseAlgorithm:
+    """From hyperparameters as a spec holds them. Raises `SpecError` if its class lacks one."""
+    made, field = algorithm_class(algorithm), f"hyperparameters.{algorithm}"
+    if isinstance(env.observation_space, Dict):
         policy = "MultiInputPolicy"
     else:
         policy = "CnnPolicy" if env.spaces.has_images else "MlpPolicy"
-    model: BaseAlgorithm = learner(policy, env, **arguments)
-    return model
+    if policy not in made.policy_aliases:
+        offered = ", ".join(made.policy_aliases) or "none"
+        reason = _RECURRENT if "Lstm" in offered else f"its policy_aliases are {offered}"
+        raise refuse("algorithms", f"{algorithm} has no {policy}: {reason}")
+    arguments = {key: value for key, value in chosen.items() if key not in _NOT_FOR_THE_CLASS}
+    network = _network(f"{field}.policy_kwargs", arguments.pop("policy_kwargs", None) or {})
+    if sigma := arguments.get("action_noise"):
+        shape = env.action_space.shape or ()
+        arguments["action_noise"] = NormalActionNoise(np.zeros(shape), np.full(shape, sigma))
+    encoder = network.pop("encoder", "mlp")
+    widths = network.pop("encoder_arch", Network().encoder_arch)
+    policy_class = made.policy_aliases[policy if encoder == "mlp" else "MlpPolicy"]
+    if algorithm not in ALGORITHMS:
+        arguments = fit_arguments(field, made, arguments)
+        network = fit_arguments(
+            f"{field}.policy_kwargs", policy_class, network, _SET_BY_THE_ALGORITHM
+        )
+    if encoder != "mlp":
+        assert env.spaces.others is not None
+        network["encoder"] = {"kind": encoder, "arch": widths, "layout": asdict(env.spaces.others)}
+        policy_class = set_policy_for(policy_class, f"{field}.policy_kwargs.encoder")
+    return made(policy_class, env, **arguments, policy_kwargs=network, **labs_own)
+
+
+def _network(field: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """SB3's `policy_kwargs`, with classes in place of their names."""
+    network = dict(chosen)
+    if "activation_fn" in network:
+        network["activation_fn"] = ACTIVATIONS[network["activation_fn"]]
+    given = network.pop("features_extractor_kwargs", {})
+    if name := network.pop("features_extractor_class", None):
+        extractor = extractor_class(f"{field}.features_extractor_class", name)
+        own = fit_arguments(f"{field}.features_extractor_kwargs", extractor, given, ())
+        network |= {"features_extractor_class": extractor, "features_extractor_kwargs": own}
+    return network

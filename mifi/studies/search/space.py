@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, ValidationError, model_validator
 
 from mifi.core.errors import explain, refuse
 from mifi.core.fields import SpecModel, lower
+from mifi.core.numerals import with_numbers
 from mifi.spec.merging import merge
 
 MAX_CHOICES = 50
@@ -77,7 +78,7 @@ def _read_dimension(path: str, given: object) -> Dimension:
             path, f"should be {{low: …, high: …}}, or a list of 2 to {MAX_CHOICES} choices"
         )
     try:
-        return Range.model_validate(given)
+        return Range.model_validate(with_numbers(given))
     except ValidationError as error:
         raise explain(error, Range).under(path) from None
 

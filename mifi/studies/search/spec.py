@@ -1,29 +1,27 @@
 """A hyperparameter search's spec, its trials, and the study that a trial becomes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import groupby
 from operator import getitem
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from mifi.core.errors import Problem, SpecError, explain, refuse
 from mifi.core.fields import (
     ANY_CASE,
     ONE_OR_MANY,
-    Algorithm,
     Count,
     Number,
     SpecModel,
     check_distinct,
     check_name,
-    upper,
 )
 from mifi.core.scenario_sets import ScenarioSet
 from mifi.core.simulator import Simulator
+from mifi.spec.algorithms import AlgorithmName, Hyperparameters
 from mifi.spec.base import RunLabels
-from mifi.spec.hyperparameters import Hyperparameters
 from mifi.spec.merging import merge, nest
 from mifi.spec.scenarios import AnySet
 from mifi.spec.study import (
@@ -37,7 +35,7 @@ from mifi.spec.study import (
     Seeds,
     StudySpec,
 )
-from mifi.spec.tasks import AnySimulator, AnyTask, TaskInUse, TaskSpec
+from mifi.spec.tasks import AnySimulator, AnyTask, InspectLearner, TaskInUse, TaskSpec
 from mifi.spec.variants import BASE_VARIANT
 from mifi.studies.search.space import Dimension, Range, Space, extremes
 from mifi.tasks import DEFAULT_TASK
@@ -87,7 +85,7 @@ class SearchSpec(TaskSpec):
     """The kind of study. A preset, or the YAML, chooses another."""
     name: str = Field("Untitled search", min_length=1, max_length=200, coerce_numbers_to_str=True)
     """Shown in lists and figures."""
-    algorithm: Annotated[Algorithm, BeforeValidator(upper)] = "SAC"
+    algorithm: AlgorithmName = "SAC"
     """The one whose hyperparameters are searched."""
     trials: Count = Field(30, ge=1, le=MAX_TRIALS)
     """Settings to try."""
@@ -132,6 +130,19 @@ class SearchSpec(TaskSpec):
             "train_scenarios": self.train_scenarios,
         }
         return {path: given for path, given in sets.items() if given}
+
+    @cached_property
+    def learners_of_plugins(self) -> list[str]:
+        return [self.algorithm] * any(trial.learners_of_plugins for trial in self._extreme_trials())
+
+    def with_learners_inspected(self, inspect: InspectLearner) -> Self:
+        try:
+            trials = (trial for trial in self._extreme_trials() if trial.learners_of_plugins)
+            first, *_ = (inspect(trial, self.algorithm) for trial in trials)
+        except SpecError as error:
+            raise SpecError(*map(self._as_own, error.problems)) from error
+        found = dict.fromkeys(self.hyperparameters.of_plugins, first)
+        return self.changed({"hyperparameters": self.hyperparameters.model_dump() | found})
 
     @property
     def curriculum(self) -> StudySpec:
@@ -201,13 +212,19 @@ class SearchSpec(TaskSpec):
     def _first_values(self) -> dict[str, Any]:
         return {path: extremes(dimension)[0] for path, dimension in self.space.items()}
 
+    def _extreme_trials(self) -> Iterator[StudySpec]:
+        """The first trial, and then each other end or choice in its place."""
+        yield self._trained_alone(first := self._first_values())
+        for path, dimension in self.space.items():
+            yield from (self._trained_alone(first | {path: v}) for v in extremes(dimension)[1:])
+
     def _trained_alone(self, values: Values, **fields: Any) -> StudySpec:
         return self._study(values, lofi_percent=[100], seeds=self.seeds, eval_every=0, **fields)
 
     def _study(self, values: Values, **fields: Any) -> StudySpec:
         chosen = self.hyperparameters.of(self.algorithm).model_dump(mode="json")
         for path, value in values.items():
-            chosen = merge(chosen, nest(path, value))
+            chosen = merge(chosen, nest(path, value), ("hyperparameters", self.algorithm))
         fields |= {"algorithms": [self.algorithm], "hyperparameters": {self.algorithm: chosen}}
         shared = self.model_dump(include=_SHARED & self.model_fields_set)
         variants = (BASE_VARIANT, *fields.get("variants", ()))
@@ -223,6 +240,9 @@ class SearchSpec(TaskSpec):
     def _check_together(self) -> Self:
         if not self.task.default_simulators and "low_fidelity" not in self.model_fields_set:
             raise refuse("low_fidelity", f"should name a simulator of the task {self.task.name}")
+        vars(self)["hyperparameters"] = self.hyperparameters.settled(
+            "algorithm", [self.algorithm], self.engine
+        )
         first = self._first_values()
         try:
             for path, dimension in self.space.items():
@@ -253,6 +273,8 @@ class SearchSpec(TaskSpec):
 
     def _as_own(self, problem: Problem) -> Problem:
         """A problem of a study made from this spec, at the field that caused it."""
+        if problem.field == "algorithms":
+            return Problem("algorithm", problem.message)
         path = problem.field.removeprefix(f"hyperparameters.{self.algorithm}.")
         if any(f"{searched}.".startswith(f"{path}.") for searched in self.space):
             return Problem(f"space.{path}", problem.message)

@@ -43,8 +43,10 @@ def load_and_check(attempt: Attempt) -> None:
             raise DeclinedError(", ".join(missing)) from error
         if attempt.lease.job.kind != JobKind.CHECK or isinstance(error, MistakeError):
             raise
-        tried = {s.label: s for use in spec.tasks_in_use.values() for s in use.simulators.values()}
-        raise MistakeError(f"The check of {' and '.join(tried)} failed: {error}") from error
+        uses = spec.tasks_in_use.values()
+        labels = (s.label for use in uses if use.needs_plugins for s in use.simulators.values())
+        tried = " and ".join(dict.fromkeys([*labels, *spec.learners_of_plugins]))
+        raise MistakeError(f"The check of {tried} failed: {error}") from error
 
 
 def _store(checked: CheckedSpec, locked: Locked) -> None:

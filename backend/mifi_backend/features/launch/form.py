@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from mifi.core.errors import refuse
+from mifi.core.fields import ALGORITHMS, upper
 from mifi.core.numerals import with_numbers
 from mifi.spec import SpecError, read_text
 from mifi.spec.merging import Path, is_users_own, merge
 from mifi.spec.parsing import WHOLE_KEYS
-from mifi_backend.features.launch.form_fields import FormField, Layout, form_fields
+from mifi_backend.features.launch.form_fields import PLUGIN, FormField, Layout, form_fields
 
 _BLANK = object()
 
@@ -32,6 +33,10 @@ def _read(values: Mapping[str, Any], field: FormField, layout: Layout) -> object
         return {key: entry for key, entry in value.items() if key != "name"}
     if field.holds == "simulator" and isinstance(value, Mapping):
         return value.get("name", _BLANK)
+    if field.holds == "plugins" and isinstance(value, Mapping):
+        return {name: own for name, own in value.items() if name not in ALGORITHMS}
+    if field.path == "algorithm" and value is not _BLANK and upper(value) not in ALGORITHMS:
+        return PLUGIN
     return value
 
 
@@ -42,16 +47,38 @@ def apply_form(given: object, texts: Mapping[str, str], layout: Layout) -> dict[
     """
     if not isinstance(given, Mapping | None):
         raise refuse("", "a spec is a mapping of keys to values, such as `preset: demo`")
-    values = {
+    values: dict[str, Any] = {
         key: value if key == "name" else _with_numbers(value, (key,))
         for key, value in merge({}, given or {}).items()
     }
     if texts.get("eval_scenarios", "").strip():
         values.pop("eval_episodes", None)  # which follows the set, unless it is in `texts` too
+    key = "algorithm" if layout.kind == "search" else "algorithms"
+    of_plugins = [name for name in _algorithms(values, key) if name not in ALGORITHMS]
     for field in form_fields(layout):
         if field.path in texts and field.holds != "task":
             _write(values, field, texts[field.path].strip())
+            if field.holds == "plugins":
+                of_plugins = [n for n in values.get(field.path, ()) if n not in ALGORITHMS]
+    if {key, "hyperparameters"} & texts.keys():
+        _list_algorithms(values, key, of_plugins)
     return values
+
+
+def _algorithms(values: Mapping[str, Any], key: str) -> list[Any]:
+    listed = values.get(key, [])
+    return list(map(upper, listed if isinstance(listed, list) else [listed]))
+
+
+def _list_algorithms(values: dict[str, Any], key: str, of_plugins: Sequence[str]) -> None:
+    """Those of plug-ins have no box to tick, and are trained for as long as they are typed."""
+    listed = _algorithms(values, key)
+    if key == "algorithm":
+        if of_plugins and not any(name in ALGORITHMS for name in listed):
+            values[key] = of_plugins[0]
+    elif of_plugins or any(name not in ALGORITHMS for name in listed):
+        kept = [name for name in listed if name in (*ALGORITHMS, *of_plugins)]
+        values[key] = kept + [name for name in of_plugins if name not in kept]
 
 
 def _write(values: dict[str, Any], field: FormField, text: str) -> None:
@@ -64,11 +91,19 @@ def _write(values: dict[str, Any], field: FormField, text: str) -> None:
         values["task"] = {"name": values["task"]["name"]} | settings
     elif field.holds == "simulator":
         _put_in_simulator(values, keys, "name", text or _BLANK)
+    elif field.holds == "plugins":
+        if not isinstance(typed := _read_yaml(field.path, text), dict):
+            raise refuse(field.path, "should be names with their values, such as `TQC: {}`")
+        stated = section if isinstance(section := values.get(field.path), dict) else {}
+        built_in = {name: own for name, own in stated.items() if name in ALGORITHMS}
+        _put(values, keys, merge(built_in, typed, (field.path,)) or _BLANK)
     elif field.key == "parameters":
         _put_in_simulator(values, keys[:-1], "parameters", _read_yaml(field.path, text) or _BLANK)
     # A preset's entries are shown in the field, so a blank one means none.
     elif field.path in WHOLE_KEYS and (text or "preset" in values):
         _put(values, keys, _with_numbers(_read_yaml(field.path, text), (field.path,)))
+    elif field.holds == "mapping":
+        _put(values, keys, _read_yaml(field.path, text) or _BLANK)
     elif field.holds == "entries" and text:
         _put(values, keys, _read_yaml(field.path, text if text[0] == "[" else f"[{text}]"))
     elif field.holds == "values" and ":" in text:

@@ -13,12 +13,13 @@ from mifi.spec.parsing import WHOLE_KEYS
 from mifi.tasks import BUILT_IN_NAMES, DEFAULT_TASK
 
 PLUGIN = "plug-in"
-"""Stands for every task that is not built in."""
+"""Stands for every task or algorithm that is not built in."""
 TASK_CHOICES = (*BUILT_IN_NAMES, PLUGIN)
 # Where the key, with its underscores removed, would not read well.
 LABELS = {
     "lofi_percent": "LoFi share (%)",
     "n_envs": "Environments",
+    "hyperparameters": "From plug-ins",
     "eval_episodes": "Evaluation episodes",
     "eval_every": "Steps between validations",
     "lofi_generations": "LoFi generations",
@@ -30,11 +31,15 @@ _SIMULATOR_HELP = {
     "low_fidelity": "The name of the cheap simulator, in which training begins.",
     "high_fidelity": "The name of the simulator after the switch, which also evaluates.",
 }
+_PLUGINS_HELP = (
+    "Further algorithms, one to a line with its hyperparameters, such as `TQC: {batch_size: 512}` "
+    "or `TQC: {}`. A worker checks them before training."
+)
 _EXAMPLES = {"gymnasium": "Pendulum-v1", "pettingzoo": "mpe/simple_spread_v4"}
 
-Holds = Literal["value", "values", "mapping", "entries", "task", "settings", "simulator"]
+Holds = Literal["value", "values", "mapping", "entries", "task", "settings", "simulator", "plugins"]
 """A `mapping` is typed as YAML, as are a plug-in's `settings` and `entries`, which are names or
-mappings. `task` and `simulator` are the name of one."""
+mappings. `task` and `simulator` are the name of one. `plugins` are their algorithms, as YAML."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,11 @@ class FormField:
 
     @property
     def is_yaml(self) -> bool:
-        return self.holds in ("mapping", "settings")
+        return self.holds in ("mapping", "settings", "plugins")
 
     @property
     def is_wide(self) -> bool:
-        return self.path in WHOLE_KEYS or self.holds in ("entries", "settings")
+        return self.path in WHOLE_KEYS or self.holds in ("entries", "settings", "plugins")
 
     @property
     def section(self) -> str:
@@ -102,7 +107,7 @@ def form_fields(layout: Layout) -> list[FormField]:
     def place(field: FormField) -> tuple[bool, ...]:
         """The task leads. Fields that offer no choice go last, but for those of a whole row."""
         leads = field.holds == "task" or field.path.startswith(("name", *SIMULATOR_FIELDS))
-        last = field.path in WHOLE_KEYS, len(field.options) == 1
+        last = field.path in WHOLE_KEYS, field.holds == "plugins", len(field.options) == 1
         return (
             not leads,
             field.path != "name",
@@ -132,6 +137,8 @@ def _walk(
         return
     if "$ref" in node and models:
         node = models[node["$ref"].rpartition("/")[2]] | node
+    if path == ["hyperparameters"]:
+        yield FormField("hyperparameters", _PLUGINS_HELP, "plugins")
     if "properties" in node:
         for key, child in node["properties"].items():
             yield from _walk(layout, child, [*path, key], models)
@@ -139,10 +146,14 @@ def _walk(
     if "items" in (first := node.get("anyOf", [{}])[0]):  # a list, which may have another form
         node = first | node
     item, dotted = node.get("items", node), ".".join(path)
+    if dotted in ("algorithm", "algorithms"):
+        item = item["anyOf"][0]  # the built-in ones
     options = [item["const"]] if "const" in item else item.get("enum", [])
+    if dotted == "algorithm":
+        options = [*options, PLUGIN]
     if item.get("type") == "boolean" and not options:
         options = ["true", "false"]
-    holds: Holds = "mapping" if dotted in WHOLE_KEYS else "value"
+    holds: Holds = "mapping" if node.get("type") == "object" else "value"
     if "items" in node:
         holds = "values" if "type" in item else "entries"
     texts = tuple(str(o).lower() if isinstance(o, bool) else str(o) for o in options)

@@ -23,9 +23,13 @@ def describe(link: Link, job: TrainingJob, hardware: Hardware) -> Provenance:
     import torch
 
     from mifi.learning.devices import resolve_precision
+    from mifi.learning.sb3.classes import releases_behind
 
     precision = resolve_precision(job.shared, job.algorithm, hardware.device)
     plugins = load_plugins() if job.spec.needs_plugins else {}
+    if (chosen := job.shared.hyperparameters).needs_plugins(job.algorithm):
+        extractor = chosen.of(job.algorithm).policy_kwargs.features_extractor_class
+        plugins = releases_behind(job.algorithm, extractor) | plugins
     found = provenance(hardware.description, precision, torch.get_num_threads())
     return found | ({"plugins": plugins} if plugins else {})
 
