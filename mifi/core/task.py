@@ -184,12 +184,15 @@ class BaseTask(SpecModel):
         copy._scenario_sets = {stream: given for stream, given in sets.items() if given}
         return copy
 
+    def scenario_set(self, stream: Stream) -> ScenarioSet | None:
+        return self._scenario_sets.get(stream)
+
     def given_scenarios(self, starts: Starts) -> list[Any] | None:
         """The fitted scenario of each episode, or None if the task is to draw them.
 
         An evaluation takes its set in order. Each training episode takes any, by its seed.
         """
-        if (given := self._scenario_sets.get(starts.stream)) is None:
+        if (given := self.scenario_set(starts.stream)) is None:
             return None
         scenarios, places = self.fit_set(given).scenarios, starts.indices.tolist()
         if starts.stream == Stream.TRAINING and scenarios:

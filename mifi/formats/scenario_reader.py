@@ -11,7 +11,17 @@ from mifi.sector.aircraft import KNOT_MPS
 from mifi.sector.atmosphere import sound_speed_mps, true_airspeed_mps
 from mifi.sector.own_traffic import Aircraft, Remark, ScenarioError, ScenarioFile
 
-__all__ = ["MAX_AIRCRAFT", "MAX_BYTES", "MAX_COMMANDS", "ScenarioError", "read_scenario"]
+__all__ = [
+    "MAX_AIRCRAFT",
+    "MAX_BYTES",
+    "MAX_COMMANDS",
+    "Command",
+    "ScenarioError",
+    "read_commands",
+    "read_corners",
+    "read_position",
+    "read_scenario",
+]
 
 MAX_BYTES = 1_000_000
 MAX_COMMANDS = 20_000
@@ -39,17 +49,23 @@ _UNUSED_BECAUSE = {
 
 
 @dataclass(frozen=True)
-class _Command:
+class Command:
+    """One command of a file. It has no `seconds` if its line does not start with a time."""
+
     line: int
     seconds: float | None
     text: str
+
+    @property
+    def words(self) -> list[str]:
+        return [quoted or plain for quoted, plain in _ARGUMENT.findall(self.text.upper())]
 
     def remark(self, reason: str) -> Remark:
         return Remark(line=self.line, text=_shortened(self.text), reason=reason)
 
 
-def read_scenario(data: bytes) -> ScenarioFile:
-    """Every command is used, listed in `unused`, or refused with a `ScenarioError`."""
+def read_commands(data: bytes) -> list[Command]:
+    """In order of time. Raises `ScenarioError` beyond the limits."""
     if len(data) > MAX_BYTES:
         raise ScenarioError(f"the file has {len(data):,} bytes; the limit is {MAX_BYTES:,}")
     if b"\0" in data:
@@ -58,15 +74,17 @@ def read_scenario(data: bytes) -> ScenarioFile:
     commands = list(islice(_commands(data.decode("utf-8-sig", "replace")), MAX_COMMANDS + 1))
     if len(commands) > MAX_COMMANDS:
         raise ScenarioError(f"the file has over {MAX_COMMANDS:,} commands, the limit")
+    return sorted(commands, key=lambda command: command.seconds or 0)
 
+
+def read_scenario(data: bytes) -> ScenarioFile:
+    """Every command is used, listed in `unused`, or refused with a `ScenarioError`."""
     aircraft: dict[str, Aircraft] = {}
     sector_deg: list[tuple[float, float]] = []
     unused = []
     reason: str | None
-    for command in sorted(commands, key=lambda command: command.seconds or 0):
-        name, *arguments = (
-            quoted or plain for quoted, plain in _ARGUMENT.findall(command.text.upper())
-        )
+    for command in read_commands(data):
+        name, *arguments = command.words
         if name in aircraft and arguments and arguments[0] in _UNUSED_BECAUSE:
             name = arguments[0]  # BlueSky also takes the callsign first
         try:
@@ -79,7 +97,7 @@ def read_scenario(data: bytes) -> ScenarioFile:
             elif sector_deg:
                 reason = "an earlier POLY is the sector"
             else:
-                sector_deg = _corners(arguments)
+                sector_deg = read_corners(arguments)
                 reason = None if sector_deg else "a sector needs three corners"
         except ValueError as error:
             raise ScenarioError(str(error), command.line) from None
@@ -96,7 +114,7 @@ def read_scenario(data: bytes) -> ScenarioFile:
     return ScenarioFile(aircraft=list(aircraft.values()), sector_deg=sector_deg, unused=unused)
 
 
-def _commands(text: str) -> Iterator[_Command]:
+def _commands(text: str) -> Iterator[Command]:
     """A backslash continues a line, `#` starts a comment and `;` starts another command."""
     parts: list[str] = []
     first = 0
@@ -114,10 +132,10 @@ def _commands(text: str) -> Iterator[_Command]:
             hours, minutes, seconds, rest = stamped.groups()
             time_s = 3600 * int(hours) + 60 * int(minutes) + float(seconds)
             yield from (
-                _Command(first, time_s, one.strip()) for one in rest.split(";") if one.strip()
+                Command(first, time_s, one.strip()) for one in rest.split(";") if one.strip()
             )
         elif whole:
-            yield _Command(first, None, whole)
+            yield Command(first, None, whole)
 
 
 def _add(new: Aircraft, aircraft: dict[str, Aircraft]) -> str | None:
@@ -144,7 +162,7 @@ def _aircraft(line: int, seconds: float, arguments: list[str]) -> Aircraft:
                 f"the {what} {_shortened(name)!r} should be one word "
                 f"of at most {_MAX_NAME_LENGTH} characters"
             )
-    latitude_deg, longitude_deg = _position(latitude, longitude)
+    latitude_deg, longitude_deg = read_position(latitude, longitude)
     if re.fullmatch(r"M[\d.]+|[\d.]+M", heading):
         raise ValueError(f"the heading {_shortened(heading)} is magnetic: give a true heading")
     heading_deg = _within(
@@ -176,15 +194,19 @@ def _true_airspeed_mps(text: str, flight_level: float) -> float:
     return true_airspeed_mps(speed * KNOT_MPS, flight_level)
 
 
-def _corners(arguments: list[str]) -> list[tuple[float, float]]:
+def read_corners(arguments: list[str]) -> list[tuple[float, float]]:
+    """Those of a POLY, whose first argument is its name; none if it has fewer than three."""
     values = arguments[1:]
     if len(values) > 2 * MAX_CORNERS:
         raise ValueError(f"POLY has over {MAX_CORNERS:,} corners, the limit")
-    corners = [_position(*pair) for pair in zip_longest(values[::2], values[1::2], fillvalue="")]
+    corners = [
+        read_position(*pair) for pair in zip_longest(values[::2], values[1::2], fillvalue="")
+    ]
     return corners if len(corners) >= 3 else []
 
 
-def _position(latitude: str, longitude: str) -> tuple[float, float]:
+def read_position(latitude: str, longitude: str) -> tuple[float, float]:
+    """In degrees. Raises `ValueError`, which says how to write one."""
     return _degrees("latitude", latitude, "NS", 90), _degrees("longitude", longitude, "EW", 360)
 
 

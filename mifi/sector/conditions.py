@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mifi.core.errors import explain, refuse
 from mifi.core.fields import Number, SpecModel
+from mifi.core.streams import Stream
 from mifi.sector.aircraft import KNOT_MPS
 from mifi.sector.task import Task
 
@@ -52,6 +53,12 @@ class Conditions(SpecModel):
 
     def apply(self, task: Task) -> Task:
         """The task under these conditions, but for the wind itself."""
+        if given := task.scenario_set(Stream.EVALUATION):
+            reason = f"cannot change the scenario set {given.name}"
+            if self.density_factor != 1:
+                raise refuse("density_factor", f"{reason}, which has its own traffic")
+            if self.wind_kt:
+                raise refuse("wind_kt", f"{reason}, which is flown in still air")
         if task.observed_aircraft == "all":  # a policy's input must keep its size
             places = task.observation_form.places
             task = task.model_copy(update={"observed_aircraft": places, "masked": True})
@@ -84,7 +91,8 @@ NOMINAL = Conditions()
 
 def _changed(task: Task, cause: str, **figures: float) -> Task:
     try:
-        return Task.model_validate(task.model_dump() | figures)
+        changed = Task.model_validate(task.model_dump() | figures)
     except ValidationError as error:
         problem = explain(error, Task).problems[0]
         raise refuse(cause, f"takes the task past a limit: {problem}") from None
+    return changed.with_scenarios(*map(task.scenario_set, (Stream.TRAINING, Stream.EVALUATION)))

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from math import cos, radians, sin
 from typing import Any
 
 import numpy as np
 
 from mifi.core.compiled import Floats, Ints, Singles
+from mifi.core.streams import Starts
 from mifi.sector.batch import EpisodeTotals, SectorBatch, refuse_nan
-from mifi.sector.conditions import NOMINAL, Conditions
+from mifi.sector.conditions import NOMINAL, Conditions, Wind
 from mifi.sector.conduct import ConductMonitor
 from mifi.sector.frames import capture
 from mifi.sector.own_traffic import OwnTraffic
@@ -53,6 +53,21 @@ def straight(observations: Singles) -> Singles:
     return np.zeros((len(observations), 2), np.float32)
 
 
+def begin(
+    batch: SectorBatch, starts: Starts, simulator: SimulatorChoice, wind: Wind | None = None
+) -> Scenarios | ScriptedTraffic:
+    """Reset the batch to these episodes: those of the task's scenario set, or else drawn ones."""
+    if (given := batch.task.given_scenarios(starts)) is None:
+        scenarios = generate(batch.task, starts.stream, starts.seeds, starts.indices)
+        batch.reset(scenarios, simulator, wind)
+        return scenarios
+    if wind:
+        raise ValueError("a scenario set is flown in still air")
+    scripted = ScriptedTraffic(given, batch.task, simulator)
+    batch.reset_to(scripted.traffic, scripted.fly)
+    return scripted
+
+
 def fly(
     pilot: Pilot,
     task: Task,
@@ -72,8 +87,8 @@ def fly(
     size, parts = _AIRCRAFT_AT_ONCE // task.most_aircraft, []
     for some in np.split(indices, range(size, len(indices), size)):
         batch = SectorBatch(task, len(some))
-        scenarios = generate(task, stream, seed, some)
-        batch.reset(scenarios, simulator, conditions.wind)
+        starts = Starts(stream, np.full(len(some), seed), some)
+        scenarios = begin(batch, starts, simulator, conditions.wind)
         flight = _Flight(pilot, batch, simulator, shield, scenarios)
         for _ in range(task.episode_steps):
             flight.step()
@@ -94,18 +109,12 @@ def record(
     shield: bool = False,
 ) -> Replay:
     """Fly one scenario and keep every step of it."""
-    task = conditions.apply(task)
-    scenarios = generate(task, stream, seed, index)
-    batch = SectorBatch(task, 1)
-    batch.reset(scenarios, simulator, conditions.wind)
+    batch = SectorBatch(conditions.apply(task), 1)
+    starts = Starts(stream, np.array([seed]), np.array([index]))
+    scenarios = begin(batch, starts, simulator, conditions.wind)
+    recorded = _recorded(pilot, batch, scenarios, simulator, shield)
     return Replay(
-        **_recorded(pilot, batch, simulator, shield),
-        stream=stream.name.lower(),
-        seed=seed,
-        index=index,
-        sector_nm=scenarios.sector_nm(0).round(3).tolist(),
-        goal_nm=scenarios.goal_nm(0, task.goal_distance_nm),
-        wind=conditions.wind,
+        **recorded, stream=stream.name.lower(), seed=seed, index=index, wind=conditions.wind
     )
 
 
@@ -118,23 +127,11 @@ def record_traffic(
     shield: bool = False,
 ) -> Replay:
     """Fly the ownship of a user's own traffic, as `arrange` fitted it to the same task."""
-    scripted = ScriptedTraffic(traffic, task, simulator)
+    scripted = ScriptedTraffic([traffic], task, simulator)
     batch = SectorBatch(task, 1)
     batch.reset_to(scripted.traffic, scripted.fly)
-    recorded = _recorded(pilot, batch, simulator, shield)
-    recorded["frames"] = scripted.as_drawn(recorded["frames"])
-    route_rad = radians(traffic.aircraft[0].heading_deg)
-    return Replay(
-        **recorded,
-        stream="file",
-        seed=0,
-        index=0,
-        sector_nm=scripted.sector_nm.round(3).tolist(),
-        goal_nm=(task.goal_distance_nm * sin(route_rad), task.goal_distance_nm * cos(route_rad)),
-        origin_deg=scripted.origin_deg,
-        callsigns=[aircraft.callsign for aircraft in traffic.aircraft],
-        first_frames=scripted.first_frames,
-    )
+    recorded = _recorded(pilot, batch, scripted, simulator, shield)
+    return Replay(**recorded, stream="file", seed=0, index=0)
 
 
 class _Flight:
@@ -146,14 +143,15 @@ class _Flight:
         batch: SectorBatch,
         simulator: SimulatorChoice,
         shield: bool,
-        scenarios: Scenarios | None = None,
+        scenarios: Scenarios | ScriptedTraffic,
     ) -> None:
         traffic, _ = batch.locate(0)
         self._batch = batch
         self._steer = _start_pilot(pilot, batch, simulator)
         self._guard = start_shield(traffic, batch.task, simulator) if shield else None
         self._monitor = SafetyMonitor(traffic, batch.task.separation_nm)
-        self._conduct = ConductMonitor(traffic, batch.task, scenarios)
+        sectors = scenarios.ownships if isinstance(scenarios, ScriptedTraffic) else scenarios
+        self._conduct = ConductMonitor(traffic, batch.task, sectors)
         self._shield_steps = np.zeros(batch.size, np.int64)
 
     def step(self) -> tuple[Singles, Singles, Singles]:
@@ -196,10 +194,14 @@ def _start_pilot(pilot: Pilot, batch: SectorBatch, simulator: SimulatorChoice) -
 
 
 def _recorded(
-    pilot: Pilot, batch: SectorBatch, simulator: SimulatorChoice, shield: bool
+    pilot: Pilot,
+    batch: SectorBatch,
+    scenarios: Scenarios | ScriptedTraffic,
+    simulator: SimulatorChoice,
+    shield: bool,
 ) -> dict[str, Any]:
-    """Fly a batch of one. Gives the fields of its replay, but for those of the scenario."""
-    task, flight = batch.task, _Flight(pilot, batch, simulator, shield)
+    """Fly a batch of one. Gives the fields of its replay, but for those that name the episode."""
+    task, flight = batch.task, _Flight(pilot, batch, simulator, shield, scenarios)
     frames = [capture(batch, 0)]
     for _ in range(task.episode_steps):
         (wanted,), (action,), (reward,) = flight.step()
@@ -210,7 +212,16 @@ def _recorded(
         results["shield_steps"] = None
     if np.isinf(results["closest_approach_nm"]):
         results["closest_approach_nm"] = None
+    if isinstance(scenarios, ScriptedTraffic):
+        frames = scenarios.as_drawn(0, frames)
+        results |= {
+            "origin_deg": scenarios.origin_deg(0),
+            "callsigns": [aircraft.callsign for aircraft in scenarios.given[0].aircraft],
+            "first_frames": scenarios.first_frames(0),
+        }
     return results | {
+        "sector_nm": scenarios.sector_nm(0).round(3).tolist(),
+        "goal_nm": scenarios.goal_nm(0, task.goal_distance_nm),
         "simulator": str(simulator),
         "step_seconds": task.step_seconds,
         "separation_nm": task.separation_nm,

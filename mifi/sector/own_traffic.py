@@ -33,6 +33,10 @@ class Remark(_Part):
     """The command that the remark is about."""
     reason: str
 
+    def __str__(self) -> str:
+        """Recorded traffic has no lines."""
+        return f"line {self.line}: {self.text}: {self.reason}" if self.line else self.reason
+
 
 class Aircraft(_Part):
     """As it is when it is created."""

@@ -22,6 +22,7 @@ from mifi.core.errors import refuse
 from mifi.core.fields import ANY_CASE, SIMULATORS, Count, Number, lower
 from mifi.core.metrics import Metric
 from mifi.core.registry import register_task
+from mifi.core.scenario_sets import Fitted, WrittenScenario
 from mifi.core.simulator import Simulator
 from mifi.core.spaces import Spaces
 from mifi.core.streams import Stream
@@ -264,6 +265,11 @@ class Task(BaseTask):
         from mifi.sector.training import evaluation_of
 
         return evaluation_of(fly(cast(Pilot, pilot), self, simulator, stream, seed, episodes), self)
+
+    def fit_scenario(self, written: WrittenScenario) -> Fitted:
+        from mifi.sector.fitting import fit_to_sector
+
+        return fit_to_sector(written, self)
 
     def evaluation_rows(self, simulator: Simulator) -> int:
         each = self.most_aircraft * self.episode_steps * self.step_seconds

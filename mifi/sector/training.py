@@ -9,10 +9,10 @@ from mifi.core.batch import Batch, Step
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Ints, Starts
 from mifi.sector.batch import SectorBatch
-from mifi.sector.flights import FlightResults
+from mifi.sector.flights import FlightResults, begin
 from mifi.sector.frames import capture
 from mifi.sector.picture import Picture, draw
-from mifi.sector.scenarios import generate
+from mifi.sector.scripted import ScriptedTraffic
 from mifi.sector.task import Task
 
 
@@ -25,8 +25,8 @@ class TrainingBatch(Batch):
     def reset(self, rows: Ints, starts: Starts) -> ArrayLike:
         self._flown = SectorBatch(self._task, len(rows))
         self._rows = rows.tolist()
-        self._scenarios = generate(self._task, starts.stream, starts.seeds, starts.indices)
-        return self._flown.reset(self._scenarios, self._simulator)
+        self._scenarios = begin(self._flown, starts, self._simulator)
+        return self._flown.observations
 
     def step(self, rows: Ints, actions: NDArray[Any]) -> Step:
         observations, rewards = self._flown.step(actions)
@@ -39,7 +39,10 @@ class TrainingBatch(Batch):
     def picture(self, row: int) -> Picture:
         at, scenarios = self._rows.index(row), self._scenarios
         goal_nm = scenarios.goal_nm(at, self._task.goal_distance_nm)
-        return draw(capture(self._flown, at), scenarios.sector_nm(at), goal_nm, self._task)
+        frame = capture(self._flown, at)
+        if isinstance(scenarios, ScriptedTraffic):
+            (frame,) = scenarios.as_drawn(at, [frame])
+        return draw(frame, scenarios.sector_nm(at), goal_nm, self._task)
 
 
 def evaluation_of(flown: FlightResults, task: Task) -> dict[str, NDArray[Any]]:

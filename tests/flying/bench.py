@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from mifi.core.simulator import Simulator
-from mifi.learning.policy import save_perceptron
+from mifi.learning.policy import save_network
 from mifi.sector.task import Task
 from mifi_backend.queue import roster
 from mifi_backend.queue.leases import claim
@@ -42,7 +42,9 @@ def turning_policy(turn):
     """It ignores the traffic."""
     layer = np.zeros((2, 31), np.float32), np.array([turn, 0], np.float32)
     spaces = Task().spaces(Simulator(name="lofi"))
-    return save_perceptron([layer], hidden_tanh=False, output_limit=1, squash=False, spaces=spaces)
+    return save_network(
+        {"": [layer]}, hidden_tanh=False, output_limit=1, squash=False, spaces=spaces
+    )
 
 
 class Bench:

@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 from math import ceil, floor
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from numpy.typing import NDArray
 from pydantic import Field
 
 from mifi.core.batch import Batch
 from mifi.core.episodes import Policy
+from mifi.core.errors import refuse
 from mifi.core.fields import ANY_CASE, SIMULATORS, Count, Number
 from mifi.core.metrics import Metric
 from mifi.core.registry import register_task
+from mifi.core.scenario_sets import Fitted, ScenarioSet, WrittenScenario
 from mifi.core.simulator import Simulator
 from mifi.core.spaces import Spaces
 from mifi.core.streams import Stream
@@ -138,6 +140,22 @@ class AirspaceTask(BaseTask):
         from mifi.tasks.airspace.flights import evaluate
 
         return evaluate(pilot, self, simulator, stream, seed, episodes)
+
+    def fit_scenario(self, written: WrittenScenario) -> Fitted:
+        from mifi.tasks.airspace.fitting import fit_to_airspace
+
+        return fit_to_airspace(written)
+
+    def with_scenarios(
+        self, training: ScenarioSet | None = None, evaluation: ScenarioSet | None = None
+    ) -> Self:
+        """Training has a place for each of `aircraft`, while an evaluation takes any number."""
+        if training and training.packed:
+            most = max((len(each.agents) for each in self.fit_set(training).scenarios), default=0)
+            if most > self.aircraft:
+                reason = f"should be at least {most}, as a scenario of {training.name} has so many"
+                raise refuse("task.aircraft", reason)
+        return super().with_scenarios(training, evaluation)
 
     def evaluation_rows(self, simulator: Simulator) -> int:
         return _PIECE_AIRCRAFT // self.aircraft
