@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import radians
+from math import inf, radians
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -200,7 +200,9 @@ class SectorBatch:
             float(task.drift_penalty),
             float(task.intrusion_penalty),
             task.order == "threat",
+            float(task.sight_nm or inf),
             self._form.masked,
+            self._form.others.start,
             self._form.others.size,
             self.neighbours,
             np.empty(self._form.places),

@@ -12,7 +12,7 @@ MID_SPEED_MPS = 225.0
 SPEED_SCALE_MPS = 25.0
 DISTANCE_SCALE_NM = 30.0
 VELOCITY_SCALE_MPS = 400.0
-OWN_SIZE, STATE_SIZE, APPROACH_SIZE = 3, 7, 7
+OWN_SIZE, FINE_DRIFT_SIZE, STATE_SIZE, APPROACH_SIZE = 3, 2, 7, 7
 APPROACH_REACH = 2.0
 """Closest-approach features tell distances apart up to so many separation minima."""
 
@@ -27,18 +27,20 @@ class ObservationForm:
     places: int
     masked: bool
     approach_features: bool
+    fine_drift: bool
     farthest_nm: float
     speeds_mps: tuple[float, float]
 
     @property
     def others(self) -> SetLayout:
         size = STATE_SIZE + APPROACH_SIZE * self.approach_features
-        mask_start = OWN_SIZE + self.places * size if self.masked else None
-        return SetLayout(OWN_SIZE, self.places, size, mask_start)
+        start = OWN_SIZE + FINE_DRIFT_SIZE * self.fine_drift
+        mask_start = start + self.places * size if self.masked else None
+        return SetLayout(start, self.places, size, mask_start)
 
     @property
     def size(self) -> int:
-        return OWN_SIZE + self.places * (self.others.size + self.masked)
+        return self.others.start + self.places * (self.others.size + self.masked)
 
     @property
     def space(self) -> Box[np.float32]:
@@ -57,6 +59,7 @@ class ObservationForm:
         velocity = 2.01 * self.speeds_mps[1] / VELOCITY_SCALE_MPS
         slowest, fastest = (np.add(self.speeds_mps, [-1, 1]) - MID_SPEED_MPS) / SPEED_SCALE_MPS
         own = [*ahead_and_right(1), (slowest, fastest, 1)]
+        own += [(-1.5, 1.5, -1), (0, 6.3, 1)] * self.fine_drift
         other = [*ahead_and_right(distance), *ahead_and_right(velocity), *ahead_and_right(1)]
         other.append((0, distance, 1))
         if self.approach_features:

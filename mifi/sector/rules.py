@@ -3,7 +3,7 @@
 The kernels work on one simulator's traffic. `rows[i]` is the place of its scenario i in the batch.
 """
 
-from math import atan2, inf, sqrt
+from math import atan2, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -142,7 +142,9 @@ def observe_and_score(
     drift_penalty: float,
     intrusion_penalty: float,
     by_threat: bool,
+    sight_nm: float,
     masked: bool,
+    own_size: int,
     place_size: int,
     neighbours: Ints,
     ranks: Floats,
@@ -154,9 +156,9 @@ def observe_and_score(
 
     reward = −drift_penalty × |drift| − intrusion_penalty × aircraft within separation_nm.
     `neighbours` takes the observed aircraft, counted from the ownship, and 0 for an empty place.
-    `ranks` is scratch. A place larger than `STATE_SIZE` has closest-approach features.
+    `ranks` is scratch. Sizes beyond `OWN_SIZE` and `STATE_SIZE` make room for the optional values.
     """
-    places = neighbours.shape[1]
+    places, unseen = neighbours.shape[1], sight_nm if by_threat else sight_nm * sight_nm
     for i in range(len(rows)):
         row, own = rows[i], first[i]
         # The ownship's frame: x ahead is (sin, cos) and y to the right is (cos, −sin).
@@ -169,13 +171,18 @@ def observe_and_score(
         observations[row, 0] = ahead_nm / goal_nm
         observations[row, 1] = left_nm / goal_nm
         observations[row, 2] = (state[AIRSPEED_MPS, own] - MID_SPEED_MPS) * (1 / SPEED_SCALE_MPS)
+        drift_rad = abs(atan2(left_nm, ahead_nm))
+        if own_size > OWN_SIZE:
+            sin_drift = left_nm / goal_nm
+            observations[row, 3] = sin_drift / sqrt(0.02 + 0.5 * abs(sin_drift))
+            observations[row, 4] = 2 * drift_rad
         # Its velocity if it flew straight to its goal.
         homing = speed_mps / goal_nm
         homing_east_mps, homing_north_mps = homing * east_nm, homing * north_nm
 
         intrusions = 0
         for rank in range(places):
-            ranks[rank], neighbours[row, rank] = inf, 0
+            ranks[rank], neighbours[row, rank] = unseen, 0
         for other in range(own + 1, first[i + 1]):
             east_nm, north_nm = offset_nm(state, own, other, on_sphere)
             key = east_nm * east_nm + north_nm * north_nm
@@ -201,9 +208,9 @@ def observe_and_score(
                 neighbours[row, rank] = other - own
 
         for rank in range(places):
-            other, at = own + neighbours[row, rank], OWN_SIZE + place_size * rank
+            other, at = own + neighbours[row, rank], own_size + place_size * rank
             if masked:
-                observations[row, OWN_SIZE + place_size * places + rank] = other != own
+                observations[row, own_size + place_size * places + rank] = other != own
             if other == own:
                 for column in range(at, at + place_size):
                     observations[row, column] = 0
@@ -229,7 +236,6 @@ def observe_and_score(
                 _describe_approach(x_nm, y_nm, x_mps, y_mps, separation_nm, into[3:])
                 into[6] = max(APPROACH_REACH - distance_nm / separation_nm, 0.0)
 
-        drift_rad = abs(atan2(left_nm, ahead_nm))
         reward = -drift_penalty * drift_rad - intrusion_penalty * intrusions
         rewards[row] = reward
         totals[row, REWARD] += reward

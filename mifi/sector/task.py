@@ -180,6 +180,10 @@ class Task(BaseTask):
     """Places that no aircraft fills are flagged, so that seeing more changes no scenario."""
     order: Annotated[Literal["distance", "threat"], ANY_CASE] = "distance"
     """Which aircraft come first: the nearest, or those that will soon pass closest."""
+    sight_nm: Number | None = Field(None, gt=0, le=10_000)
+    """Aircraft are not seen if they are farther than this, by that order's measure."""
+    fine_drift: bool = False
+    """Also see the drift on a scale that tells small angles apart."""
     approach_features: bool = False
     """Also see when, how near and on which side each aircraft will pass."""
     separation_nm: Number = Field(5, gt=0, le=20)
@@ -282,6 +286,7 @@ class Task(BaseTask):
             places=self.most_aircraft - 1 if seen == "all" else seen,
             masked=not self.needed_aircraft,
             approach_features=self.approach_features,
+            fine_drift=self.fine_drift,
             # The quarter covers longitude's stretch away from the equator.
             farthest_nm=1.25 * 2 * (self.circle_radius_nm + self.range_nm),
             speeds_mps=(self.min_speed_mps, self.max_speed_mps),
@@ -307,7 +312,8 @@ class Task(BaseTask):
     @property
     def needed_aircraft(self) -> int:
         """The other aircraft without which an observation cannot be filled."""
-        return 0 if self.masked or self.observed_aircraft == "all" else self.observed_aircraft
+        seen = self.observed_aircraft
+        return 0 if seen == "all" or self.masked or self.sight_nm else seen
 
     @property
     def most_aircraft(self) -> int:

@@ -71,10 +71,12 @@ def _task_name(values: dict[str, Any]) -> object:
 
 
 def without_task(values: dict[str, Any]) -> dict[str, Any]:
-    """All that can hold for another task: neither this one's settings nor its simulators."""
-    kept = {key: value for key, value in values.items() if key not in ("task", *SIMULATOR_FIELDS)}
-    finish = kept.get("finish")
-    return kept | ({"finish": without_task(finish)} if isinstance(finish, dict) else {})
+    """All that can hold for another task: not this one's settings, simulators, set or symmetry."""
+    return {
+        key: without_task(value) if isinstance(value, dict) and key not in WHOLE_KEYS else value
+        for key, value in values.items()
+        if key not in ("task", *SIMULATOR_FIELDS, "encoder", "encoder_arch", "mirror_samples")
+    }
 
 
 def _model(values: dict[str, Any]) -> type[LaunchSpec]:

@@ -1,6 +1,7 @@
 """The set and attention encoders see a set, in both engines and in every form of a policy."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,8 +9,8 @@ import stable_baselines3
 import torch
 
 from mifi.core.symmetry import Reflection
-from mifi.learning import pooling as plain
-from mifi.learning.cohort import pooling_kernel
+from mifi.learning.cohort import encoders, packed_sets
+from mifi.learning.cohort.networks import Perceptron
 from mifi.learning.interface import Directive
 from mifi.learning.memory import MemoryFiles
 from mifi.learning.policy import load_policy
@@ -68,7 +69,7 @@ def test_neither_order_nor_padding_changes_an_action(algorithm, encoder, engine)
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize(("algorithm", "encoder"), CASES[:3])
 def test_a_run_is_the_same_alone_resumed_and_unrecorded(algorithm, encoder, precision, monkeypatch):
-    batch = f"hyperparameters.{algorithm}.batch_size=64"  # long enough to be summed in pieces
+    batch = f"hyperparameters.{algorithm}.batch_size=128"  # long enough to be summed in pieces
     spec = pooling(algorithm, encoder, *ONE_RUN, "seeds=1,2,3", f"precision={precision}", batch)
     together, files = run(spec).trained[1].weights, MemoryFiles()
     paused = run(spec, [1], {2: PAUSE}, files)
@@ -90,17 +91,28 @@ def test_bfloat16_has_the_gradients_of_float32():
         assert 0 < (rounded[name] - gradient).norm() < 0.1 * gradient.norm(), name
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_the_cpus_pooling_is_the_plain_one(dtype):
-    torch.manual_seed(0)
-    embedded = (torch.randperm(240) - 120).view(2, 3, 4, 10).to(dtype).requires_grad_()
-    present, weights = (torch.rand(2, 3, 4) < 0.6).float(), torch.randint(-9, 9, (2, 3, 20)).float()
-    present[0, 0] = 0
-    ours = pooling_kernel.maximum_and_sum(embedded, present)
-    expected = plain.maximum_and_sum(embedded.float(), present)
-    assert torch.equal(ours, expected)
-    gradients = (torch.autograd.grad(each, embedded, weights)[0] for each in (ours, expected))
-    assert torch.equal(*gradients)
+def test_a_gpus_way_to_pool_gives_what_packing_does(monkeypatch):
+    spec = pooling("SAC", "set", *ONE_RUN, "task.sight_nm=12")
+    packed = cohort_of(spec)
+
+    def every_place(layout, *arguments, **keywords):
+        return partial(encoders._pool, layout, Perceptron(*arguments, **keywords), None)
+
+    monkeypatch.setattr(packed_sets, "PooledPerceptron", every_place)
+    padded = cohort_of(spec)
+    for cohort in (packed, padded):
+        cohort.train_round(0)
+    torch.testing.assert_close(padded.state(), packed.state(), rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("encoder", ["set", "attention"])
+def test_an_encoder_never_reads_back_to_the_host(encoder):
+    learner = cohort_of(pooling("SAC", encoder, *ONE_RUN), "meta").learner
+    seen = torch.empty(1, 5, learner.setup.spaces.observation_size, device="meta")
+    q_values = learner.critic(seen, learner.actor(seen)[..., :2])
+    assert q_values.shape == (2, 5, 1)
+    parameters = learner.optimizers["actor"].parameters.values()
+    assert all(g.is_meta for g in torch.autograd.grad(q_values.sum(), [*parameters]))
 
 
 def test_the_sb3_engine_learns_from_mirrored_samples():

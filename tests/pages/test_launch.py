@@ -233,6 +233,8 @@ def test_a_plugins_algorithm_is_trained_for_as_long_as_it_is_typed(site, page):
         "{algorithms: [TQC, SAC], hyperparameters: {TQC: {tau: 0.1, policy_kwargs: {n_critics: 3}},"
         " SAC: {policy_kwargs: {features_extractor_class: A, features_extractor_kwargs: {K: 2}}}}}",
         "{kind: search, algorithm: TQC, engine: sb3, space: {tau: [0.1, 0.2]}}",
+        "{task: {observed_aircraft: all, sight_nm: 12}, hyperparameters: "
+        "{SAC: {policy_kwargs: {encoder: set, net_arch: {pi: [8], qf: [9, 9]}}}}}",
         "{preset: search, task: {name: gymnasium}, low_fidelity: {name: A, parameters: {g: 1}}}",
     ],
 )

@@ -13,6 +13,7 @@ from mifi.spec import Task
 from tests.sector.flying import dodge, one_scenario, started, trace, wandering_actions
 
 RICH = {"observed_aircraft": "all", "order": "threat", "approach_features": True}
+RICHEST = RICH | {"sight_nm": 13, "fine_drift": True}
 NM_PER_SECOND = 225 / 1852
 
 
@@ -55,7 +56,16 @@ def test_approach_features_and_threat_of_known_encounters():
     assert as_flown < 0.5 < 1.4 < if_homing
 
 
-@pytest.mark.parametrize("settings", [{}, RICH])
+@pytest.mark.parametrize(("order", "seen"), [("distance", [1, 0, 0]), ("threat", [3, 1, 0])])
+def test_what_is_beyond_sight_is_not_seen(order, seen):
+    task = Task(observed_aircraft=3, order=order, sight_nm=8.5)
+    traffic = (-8, 0, 0, 225), (0, -9, 180, 225), (2, 20, 180, 225)
+    batch = started(task, one_scenario((0, 0, 0, 225), *traffic), "lofi")
+    assert batch.neighbours.tolist() == [seen]
+    assert places(task, batch.observations)[1].tolist() == [[at > 0 for at in seen]]
+
+
+@pytest.mark.parametrize("settings", [{}, RICH, RICHEST])
 def test_the_mirror_gives_what_the_mirrored_world_does(settings):
     task = Task(**settings)
     given, actions = scenarios(task), wandering_actions(1, 60, 20)

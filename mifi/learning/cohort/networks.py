@@ -19,12 +19,11 @@ from mifi.learning.cohort.tape import as_one_step
 
 
 @dataclass
-class _Pass:
+class Pass:
     """What the way back needs of the way forward."""
 
     route: Route = "together"
     input_shape: tuple[int, ...] = ()
-    """Without the features."""
     values: list[list[Values]] = field(default_factory=list)
 
 
@@ -65,7 +64,7 @@ class Perceptron:
         output: Tensor = _Differentiable.apply(self, len(inputs), *inputs, *self._parameters)  # type: ignore[no-untyped-call]
         return output
 
-    def _forward(self, inputs: Sequence[Tensor], kept: _Pass | None) -> list[Tensor]:
+    def _forward(self, inputs: Sequence[Tensor], kept: Pass | None) -> list[Tensor]:
         x = torch.cat([*inputs], -1) if len(inputs) > 1 else inputs[0]
         x = x if x.dtype == self._dtype else x.to(self._dtype)
         shape, x = x.shape[:-1], x.flatten(1, -2)
@@ -82,7 +81,7 @@ class Perceptron:
         return [_join(outputs, route).unflatten(1, shape[1:])]
 
     def _backward(
-        self, kept: _Pass, d_output: Tensor, wanted: Sequence[slice], places: list[list[Layer]]
+        self, kept: Pass, d_output: Tensor, wanted: Sequence[slice], places: list[list[Layer]]
     ) -> list[Tensor]:
         """Fill in the weights' gradients, and give those of the `wanted` input features."""
         d_inputs: list[list[Tensor]] = [[] for _ in wanted]
@@ -130,7 +129,7 @@ class Perceptron:
 class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, perceptron: Perceptron, count: int, *tensors: Tensor) -> Tensor:
-        inputs, kept = [x.detach() for x in tensors[:count]], _Pass()
+        inputs, kept = [x.detach() for x in tensors[:count]], Pass()
         ends = list(accumulate((x.shape[-1] for x in inputs), initial=0))
         wanted = [at for at in range(count) if tensors[at].requires_grad]
         context.perceptron, context.kept, context.count = perceptron, kept, count

@@ -56,7 +56,8 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = 
         return cast("Tensor", linear(a, b.T, bias, activation, [], ""))
     if a.is_cpu and a.dtype == torch.float32:
         return _blas_product(a, b, bias, activation)
-    if a.is_cpu and not _stacks_as_singles(_layout(a), _layout(b), bias is not None):
+    is_stack = a.ndim > 2 and len(a) > 1
+    if a.is_cpu and is_stack and not _stacks_as_singles(_layout(a), _layout(b), bias is not None):
         biases = [None] * len(a) if bias is None else bias.split(1)
         result = torch.cat([*map(_torch_product, a.split(1), b.split(1), biases)])
     else:
@@ -72,9 +73,11 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None, activation: str = 
 
 def product_into(out: Tensor, a: Tensor, b: Tensor) -> None:
     """out = a @ b, in `out`'s own type."""
-    if a.is_cpu and a.dtype == torch.bfloat16 and (pieces := _pieces(a.shape[2])) > 1:
-        left, right = (each.reshape(len(a) * pieces, -1, each.shape[2]) for each in (a.mT, b))
-        out.copy_(product(left.mT, right).unflatten(0, (-1, pieces)).float().sum(1))
+    if a.is_cpu and a.dtype == torch.bfloat16 and (pieces := _pieces(a.shape[-1])) > 1:
+        left, right = (each.unflatten(-2, (pieces, -1)).flatten(0, -3) for each in (a.mT, b))
+        # One matrix's pieces are always the same stack, so they need no trial.
+        parts = torch.bmm(left.mT, right) if a.ndim == 2 else product(left.mT, right)
+        out.copy_(parts.unflatten(0, (*a.shape[:-2], pieces)).float().sum(-3))
     elif out.dtype != a.dtype or _suits_onednn(a, b, fused=False):
         out.copy_(product(a, b))
     elif a.is_cpu:
@@ -116,12 +119,12 @@ def _blas_product(a: Tensor, b: Tensor, bias: Tensor | None, activation: str) ->
 
 def _torch_product(a: Tensor, b: Tensor, bias: Tensor | None) -> Tensor:
     if bias is not None:
-        return torch.baddbmm(bias, a, b)
-    return a * b if a.shape[-1] == 1 else torch.bmm(a, b)
+        return (torch.baddbmm if a.ndim > 2 else torch.addmm)(bias, a, b)
+    return a * b if a.shape[-1] == 1 else (torch.bmm if a.ndim > 2 else torch.mm)(a, b)
 
 
 def _suits_onednn(a: Tensor, b: Tensor, fused: bool) -> bool:
-    if a.ndim > 2:
+    if a.ndim > 2 or not _ONEDNN or a.dtype != torch.float32:
         return False
     (rows, inner), columns = a.shape, b.shape[1]
     if rows * inner * columns < _ONEDNN_MIN_PRODUCTS or columns < _ONEDNN_MIN_SIDE:

@@ -44,7 +44,6 @@ _WITH_OUT = {
     "tanh",
     "where",
 }
-_MADE_ONCE = (torch.ops.aten.scalar_tensor.default, torch.ops.aten.empty_like.default)
 _recording: ContextVar["_Recorder | None"] = ContextVar("recording", default=None)
 
 
@@ -88,7 +87,7 @@ class _Recorder(TorchDispatchMode):
         self, func: Any, types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **(kwargs or {}))
-        is_constant = func in _MADE_ONCE
+        is_constant = func is torch.ops.aten.scalar_tensor.default
         if not (self.is_paused or func.is_view or is_constant):
             self.steps.append(_step(func, args, kwargs or {}, result))
         return result
