@@ -53,6 +53,19 @@ class Client:
     def study(self, study_id: int) -> Study:
         return Study(self._connection, study_id)
 
+    def save_model(
+        self, run_id: int, path: str | os.PathLike[str], stage: str | int = "final"
+    ) -> Path:
+        """Write a run's `model.zip`, or its policy alone if `path` ends in `.safetensors`.
+
+        `stage` may be `"switch"`, or the steps at which the run had ended before an extension.
+        """
+        target = Path(path).expanduser()
+        name = "policy.safetensors" if target.suffix == ".safetensors" else "model.zip"
+        with self._connection.open("GET", f"/runs/{run_id}/{name}?stage={stage}") as response:
+            target.write_bytes(response.read())
+        return target
+
     def studies(self) -> list[Status]:
         """Newest first."""
         return [Status.from_json(each) for each in self._connection.json("GET", "/studies")]

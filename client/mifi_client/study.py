@@ -88,6 +88,11 @@ class Study:
         """Queue its failed runs again."""
         return Status.from_json(self._ask("POST", "/retry"))
 
+    def extend(self, steps: float) -> Self:
+        """Queue `steps` more for each run of a finished study. Its earlier results are kept."""
+        self._connection.json("POST", f"{self._path}/extend", json={"steps": float(steps)})
+        return self
+
     def delete(self) -> None:
         self._ask("DELETE")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from mifi.analysis.inputs import UNKNOWN_SPLIT, StudyResults, algorithm_order
 from mifi.analysis.models import Difference
+from mifi.analysis.wording import listed
 from mifi.core.scenario_sets import ScenarioSet
 from mifi.spec import BASE_VARIANT, StudySpec
 
@@ -14,6 +15,8 @@ CAUTIONS = {
     "n_envs": "A window spans fewer updates as n_envs grows, so transfer penalty and recovery "
     "are not comparable.",
     "total_steps": "The budgets differ, so rewards and costs are not like for like.",
+    "init_from": "The runs start from different weights, whose own training is not counted, so "
+    "rewards and costs are not like for like.",
     "task": "The tasks differ, so rewards may not be on one scale.",
     "eval_episodes": "Evaluation rewards are means over different sets of episodes.",
     "eval_scenarios": "The policies were evaluated on different scenarios, so their rewards and "
@@ -109,6 +112,24 @@ def from_base(spec: StudySpec, variant: str, algorithm: str) -> list[Difference]
 
 
 def variant_cautions(study: StudyResults) -> list[str]:
+    """What a reader must know of the way its variants trained, before comparing their results."""
+    return _head_start_cautions(study) + _unlike_cautions(study)
+
+
+def _head_start_cautions(study: StudyResults) -> list[str]:
+    by_variant = {name: start for name in study.variants if (start := study.head_starts.get(name))}
+    cautions = []
+    for start in dict.fromkeys(by_variant.values()):
+        names = [name for name, own in by_variant.items() if own == start]
+        who = "Every run" if names == study.variants else f"Every run of {listed(names)}"
+        cautions.append(
+            f"{who} started from the weights of run {start.run_id} ({start.name}), which took "
+            f"{start.cost}. The steps and times here do not include those."
+        )
+    return cautions
+
+
+def _unlike_cautions(study: StudyResults) -> list[str]:
     """What keeps the results of a study's variants from being compared with its first one's."""
     if len(study.variants) < 2:
         return []

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mifi.analysis.course import Course, StepSeconds
 from mifi.analysis.metrics import METRICS, PAIRED, RAW, Measure, averaged, eval_reward_in
-from mifi.analysis.models import Baseline, Cell, Effect, Gain, Transfer
+from mifi.analysis.models import Baseline, Cell, Effect, Gain, HeadStart, Transfer
 from mifi.core.metrics import Metric
 from mifi.spec import ALGORITHMS, BASE_VARIANT, StudySpec
 
@@ -145,6 +145,8 @@ class StudyResults:
     """Measured: the time during which some job of the study ran."""
     logged_metrics: Sequence[Metric] = ()
     """Without a spec, those of the task that its logs are taken to be of."""
+    head_starts: Mapping[str, HeadStart] = field(default_factory=dict)
+    """By variant, for those that have `init_from`."""
 
     @cached_property
     def algorithms(self) -> list[str]:

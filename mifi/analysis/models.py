@@ -24,6 +24,25 @@ class Spread(Result):
     n: int
 
 
+class HeadStart(Result):
+    """A run whose weights other runs started from, and the training that had gone into them."""
+
+    run_id: int
+    name: str
+    exists: bool
+    """False if it was deleted, or is in the lab that an archive came from."""
+    steps: int
+    """With those of the weights that it started from itself. 0 if they are not known."""
+    hifi_steps: int | None
+    """Null if it was trained elsewhere."""
+
+    @property
+    def cost(self) -> str:
+        """As part of a sentence."""
+        steps = f"{self.steps:,} steps" if self.steps else "an unknown number of steps"
+        return steps if self.hifi_steps is None else f"{steps}, {self.hifi_steps:,} of them in HiFi"
+
+
 class Measured(BaseModel):
     """Has the task's `metrics`. Each is a field too, unless another field has its name."""
 

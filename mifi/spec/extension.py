@@ -2,11 +2,29 @@
 
 from typing import Any
 
-from mifi.core.errors import refuse
+from pydantic import ValidationError
+
+from mifi.core.errors import explain, refuse
+from mifi.core.fields import SpecModel
 from mifi.spec.stages import steps_to_update
-from mifi.spec.study import MAX_TOTAL_STEPS, StudySpec
+from mifi.spec.study import MAX_TOTAL_STEPS, Budget, StudySpec
 
 _MOST_DECIMALS = 10
+
+
+class Extension(SpecModel):
+    """What a user asks for."""
+
+    steps: Budget
+    """To add to each run."""
+
+
+def read_steps(given: object) -> int:
+    """From a number, or its text. Raises `SpecError`."""
+    try:
+        return Extension.model_validate({"steps": given}).steps
+    except ValidationError as error:
+        raise explain(error, Extension) from None
 
 
 def extended(spec: StudySpec, steps: int) -> StudySpec:

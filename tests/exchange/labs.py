@@ -25,7 +25,7 @@ def save_archive(store, study_id, path):
 
 def summary_of(store, study_id):
     """Without the ids, which an installation may have given out already."""
-    ids = {"id": True, "cells": {"__all__": {"run_ids"}}}
+    ids = {"id": True, "cells": {"__all__": {"run_ids"}}, "init_from": {"__all__": {"run_id"}}}
     with store.engine.connect() as connection:
         return json.loads(read_summary(connection, study_id).model_dump_json(exclude=ids))
 

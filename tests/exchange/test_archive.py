@@ -20,6 +20,7 @@ from mifi_backend.store import Store, scenarios, tables
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.flight_tables import Piece, StressPoint
 from mifi_backend.store.migrate import migrate
+from mifi_backend.store.policy_tables import EarlierResult, InitialWeights
 from mifi_backend.store.tables import Job, JobKind, Queue, Run, State, Study
 from mifi_backend.store.trials import Trial
 from tests.api.support import ONE_RUN
@@ -47,6 +48,8 @@ def origin(tmp_path_factory):
         given = ScenarioSet.of("routes", [WrittenScenario("json", {"goal": 3})])
         on_a_set = {"task": {"name": "courier"}, "high_fidelity": "road", "eval_scenarios": given}
         control.cancel_study(store, control.launch_study(store, parse_spec(on_a_set)))
+        warm = rows(store, Study, id=1)[0].spec | {"algorithms": "SAC", "init_from": 4}
+        control.cancel_study(store, control.launch_study(store, parse_spec(warm)))
         flown = scenarios.pack({"reward": [-1.5], "intrusion_steps": [1], "mean_drift_rad": [0.25]})
         with store.write() as session:
             session.add(Trial(study_id=search_id, number=0, hyperparameters={"gamma": 0.9}))
@@ -54,6 +57,8 @@ def origin(tmp_path_factory):
             session.add(tables.FidelityGap(run_id=2, **gap))
             own = {"reward": -4, "metrics": {"losses": 0.5}, "episodes": 2, "played_steps": 40}
             session.add(tables.Validation(run_id=2, step=80, hifi_steps=40, seconds=0.5, **own))
+            ended = session.get_one(Run, 2).model_dump() | {"usage": [], "derived": {}}
+            session.add(EarlierResult(run_id=2, scenarios=flown, **ended))
             stress = Job(study_id=1, kind=JobKind.STRESS, queue=Queue.SHORT, request={"run_id": 2})
             stress.weights_path = session.get_one(Run, 2).weights_path
             stress.state = State.CANCELLED
@@ -88,6 +93,7 @@ def everything(store, study_id):
             "folder",
             "fingerprint",
             "spec",
+            "init_from",
             "worker_id",
             "leased_until",
         ):
@@ -126,9 +132,13 @@ def test_each_kind_goes_to_another_installation_and_back(origin, store, tmp_path
                 assert (twice.duplicate, twice.id) == (True, known)
             kinds.append(study.spec["kind"])
             carried |= expected.keys()
-    assert kinds == ["curriculum", "hierarchy", "imported", "search", "curriculum"]
+    assert kinds == ["curriculum", "hierarchy", "imported", "search", "curriculum", "curriculum"]
     assert carried == {*archive.HEAD, *archive.OF_RUNS}
     assert [gap.fingerprint for gap in rows(store, tables.FidelityGap) if gap.gap == -2] == [None]
+    (copy,), (original,) = rows(store, InitialWeights), rows(origin, Run, id=4)
+    (source,) = rows(store, Run, id=copy.init_from)
+    assert rows(store, Study, id=copy.study_id)[0].spec["init_from"] == source.id != 4
+    assert source.eval_reward == original.eval_reward
 
 
 def test_runs_keep_their_ids_in_a_new_installation(origin, store, tmp_path):

@@ -73,6 +73,18 @@ ExtraWorkers = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, to stdout.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Only queue it, for other workers.")]
 
+Output = Annotated[
+    str,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="PATH",
+        show_default=False,
+        help="A file, a folder, or - for stdout. Default: here.",
+    ),
+]
+Force = Annotated[bool, typer.Option("--force", help="Replace a file that exists.")]
+
 
 @app.command()
 def up(
@@ -205,6 +217,22 @@ def add_seeds(
 
 
 @app.command()
+def extend(
+    study: StudyId,
+    steps: Annotated[str, typer.Option(metavar="N", help="To add to each run, such as 5e5.")],
+    workers: ExtraWorkers = None,
+    json: Json = False,
+    detach: Detach = False,
+    plugins: Plugins = None,
+) -> None:
+    """Train a finished study on, and evaluate it again. Its earlier results are kept."""
+    from mifi_backend.cli import studies
+
+    _add_plugins(plugins)
+    studies.extend(study, steps, studies.Following(workers, json, detach))
+
+
+@app.command()
 def delete(
     study: StudyId, yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False
 ) -> None:
@@ -247,22 +275,31 @@ def export(
             help="`csv` and `parquet` hold episodes. Default: by --output's name, or `archive`.",
         ),
     ] = None,
-    output: Annotated[
-        str,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="PATH",
-            show_default=False,
-            help="A file, a folder, or - for stdout. Default: here.",
-        ),
-    ] = ".",
-    force: Annotated[bool, typer.Option("--force", help="Replace a file that exists.")] = False,
+    output: Output = ".",
+    force: Force = False,
 ) -> None:
     """Save a study as an archive, as tables, or for TensorBoard."""
     from mifi_backend.cli import exchange
 
     exchange.export(study, format_, output, force)
+
+
+@app.command()
+def export_model(
+    run: Annotated[int, typer.Argument(metavar="RUN", help="A run's id.")],
+    stage: Annotated[
+        str, typer.Option(help="`final`, `switch`, or the steps at which the run was extended.")
+    ] = "final",
+    policy: Annotated[
+        bool, typer.Option("--policy", help="Save the deterministic policy alone, as safetensors.")
+    ] = False,
+    output: Output = ".",
+    force: Force = False,
+) -> None:
+    """Save a run's model.zip, which Stable-Baselines3 opens."""
+    from mifi_backend.cli import exchange
+
+    exchange.export_model(run, stage, policy, output, force)
 
 
 @app.command()

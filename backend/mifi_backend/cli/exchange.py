@@ -7,11 +7,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from uuid import uuid4
 
+from pydantic import TypeAdapter, ValidationError
+
 from mifi.formats.sources import open_path
 from mifi_backend.cli.context import BAD_INPUT, fail, open_store, say
 from mifi_backend.cli.studies import print_summary
 from mifi_backend.features.exchange.exporting import EXPORTS
 from mifi_backend.features.exchange.importing import import_source, parse_options
+from mifi_backend.results import policies
 from mifi_backend.results.origin import Origin
 
 _NAMED_FILES = 3
@@ -35,19 +38,40 @@ def import_path(path: Path, options: Mapping[str, object], as_json: bool) -> Non
 
 
 def export(study_id: int, format_: str | None, output: str, force: bool) -> None:
+    chosen = EXPORTS[format_ or _format_of(_target(output))]
+    with open_store() as store:
+        _deliver(chosen.write(store, study_id), chosen.file_name_for(study_id), output, force)
+
+
+def export_model(run_id: int, stage: str, policy_alone: bool, output: str, force: bool) -> None:
+    part: policies.Part = "weights" if policy_alone else "model"
+    try:
+        chosen: policies.Stage = TypeAdapter(policies.Stage).validate_python(stage)
+    except ValidationError:
+        fail(f"--stage should be final, switch or a number of steps (got {stage}).", BAD_INPUT)
+    with open_store() as store:
+        with store.engine.connect() as connection:
+            path = policies.policy_path(connection, run_id, chosen, part)
+        content = store.artifacts.read(path)
+        _deliver([content], policies.file_name(run_id, chosen, part), output, force)
+
+
+def _target(output: str) -> Path:
     target = Path(output).expanduser()
     if output.endswith(("/", os.sep)) and not target.is_dir():
         fail(f"there is no folder {output}.", BAD_INPUT)
-    chosen = EXPORTS[format_ or _format_of(target)]
-    with open_store() as store:
-        chunks = chosen.write(store, study_id)
-        if output == "-":
-            sys.stdout.buffer.writelines(chunks)
-            return
-        if target.is_dir():
-            target /= chosen.file_name_for(study_id)
-        _save(chunks, target, force)
-        print(target)
+    return target
+
+
+def _deliver(chunks: Iterable[bytes], file_name: str, output: str, force: bool) -> None:
+    """`file_name` is for an `output` that is a folder."""
+    if output == "-":
+        sys.stdout.buffer.writelines(chunks)
+        return
+    if (target := _target(output)).is_dir():
+        target /= file_name
+    _save(chunks, target, force)
+    print(target)
 
 
 def _tell(origin: Origin) -> None:

@@ -77,6 +77,20 @@ def add_seeds(study_id: int, seeds: list[str], following: Following) -> None:
         _follow(store, study_id, following)
 
 
+def extend(study_id: int, steps: str, following: Following) -> None:
+    with open_store() as store:
+        before = _read(store, study_id).spec.curriculum
+        control.extend_study(store, study_id, steps)
+        after = _read(store, study_id).spec.curriculum
+        assert before
+        assert after
+        say(f"Each run goes on from {before.budget_steps:,} to {after.budget_steps:,} steps.")
+        for old, new in zip(before.lofi_percent, after.lofi_percent, strict=True):
+            if old != new:
+                say(f"The split of {old:g}% LoFi keeps its switch, and so is now {new:g}%.")
+        _follow(store, study_id, following)
+
+
 def pause(study_id: int) -> None:
     with open_store() as store:
         control.pause_study(store, study_id)
@@ -92,11 +106,12 @@ def pause(study_id: int) -> None:
 def cancel(study_id: int | None, run_id: int | None) -> None:
     with open_store() as store:
         if study_id is not None:
+            added = "extension" if _read(store, study_id).extending else "added seeds"
             control.cancel_study(store, study_id)
             if (state := _read(store, study_id).state) == State.CANCELLED:
                 say(f"Cancelled study {study_id}.")
             else:
-                say(f"Cancelled the added seeds. Study {study_id} is {state}, as before.")
+                say(f"Cancelled the {added}. Study {study_id} is {state}, as before.")
         if run_id is not None:
             control.cancel_run(store, run_id)
             say(f"Cancelled run {run_id}.")

@@ -95,6 +95,8 @@ class Launch:
     work: Callable[[Any, Sequence[Any]], Work]
     baseline_jobs: Callable[[Study, Any], list[Job]] = lambda study, spec: []
     takes_seeds: bool = False
+    takes_steps: bool = False
+    """Once it has finished, it can be extended."""
     has_trials: bool = False
     """The runs of a variant then end together, and some are expected to end early."""
     resolve_replay: ResolveReplay | None = None

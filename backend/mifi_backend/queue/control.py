@@ -10,15 +10,19 @@ from sqlmodel import Session, col, select
 from mifi.core.errors import refuse
 from mifi.spec import LaunchSpec, parse_spec
 from mifi.spec.base import RunLabels
+from mifi.spec.extension import read_steps
 from mifi_backend.disks import DiskFullError
 from mifi_backend.kinds.registry import kind_of
+from mifi_backend.queue import extensions
 from mifi_backend.queue.checks import add_first_job
 from mifi_backend.queue.folders import run_folder, spec_path
+from mifi_backend.queue.initial_weights import find_sources, keep_copy
 from mifi_backend.queue.leases import Locked
 from mifi_backend.queue.planning import largest_worker
 from mifi_backend.queue.wakeups import wake
 from mifi_backend.store import Store, trash
 from mifi_backend.store.database import now
+from mifi_backend.store.earlier_results import jobs_that_trained, latest_results
 from mifi_backend.store.errors import STORE_DOWN, ConflictError, NotFoundError
 from mifi_backend.store.scenario_sets import keep_sets, with_stored_sets
 from mifi_backend.store.specs import stored_spec
@@ -46,16 +50,19 @@ def launching(
         spec = with_stored_sets(connection, spec)
         largest = largest_worker(connection, store.settings, local_workers)
     spec.plan_jobs(spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
+    sources = find_sources(store, spec)
     study = Study(
         name=spec.name, spec=spec.model_dump(mode="json"), folder=f"studies/{uuid4().hex}"
     )
     study.plugins = list(plugins) if spec.needs_check else []
     store.artifacts.write(spec_path(study), spec.model_dump_json(indent=2).encode())
+    copies = [keep_copy(store, study, source) for source in sources]
     with store.write() as session:
         study.created_at = now(session.connection())
         session.add(study)
         session.flush()
         keep_sets(session.connection(), study.id, spec)
+        session.add_all(copy.sqlmodel_update({"study_id": study.id}) for copy in copies)
         _add_runs(session, study, spec.runs())
         add_first_job(session, study)
         session.flush()
@@ -84,10 +91,12 @@ def resume_study(store: Store, study_id: int) -> None:
 def cancel_study(store: Store, study_id: int) -> None:
     """Episodes and finished runs stay; checkpoints go.
 
-    A study that had ended before seeds were added goes back to that end.
+    A study that had ended before it was extended, or seeds were added, goes back to that end.
     """
     with store.write(urgent=True) as session:
-        study = _lock_unless(session, study_id, (State.FINISHED, State.FAILED), "cancelled")
+        study = lock_study(session, study_id)
+        if study.earlier_spec is None:
+            _refuse_if(study, (State.FINISHED, State.FAILED), "cancelled")
         if study.earlier_seeds is None:
             discarded = _cancel(store, session, study, runs_of(session, study_id))
         else:
@@ -116,16 +125,22 @@ def cancel_run(store: Store, run_id: int) -> None:
 
 
 def retry_study(store: Store, study_id: int) -> None:
-    """A job that crashed goes on from its checkpoint; a run that diverged starts again."""
+    """A job that crashed goes on from its checkpoint; a run that diverged starts again.
+
+    In an extension, it starts from where it had ended.
+    """
     with store.write() as session:
         study = _lock_unless(session, study_id, (State.CANCELLED,), "retried")
         jobs = {job.id: job for job in jobs_of(session, study_id) if job.state == State.FAILED}
         runs = [run for run in runs_of(session, study_id) if run.state == State.FAILED]
         if not jobs and not runs:
             raise ConflictError(f"Nothing in study {study_id} has failed.")
+        extended = latest_results(session, [run.id for run in runs])
         for run in runs:
             if run.job_id not in jobs or run.failure != jobs[run.job_id].failure:
-                run.job_id = run.switch_weights_path = run.weights_path = run.model_path = None
+                run.job_id = run.weights_path = run.model_path = None
+                if run.id not in extended:
+                    run.switch_weights_path = run.switch_model_path = None
             run.state, run.failure = State.QUEUED, None
         for job in jobs.values():
             job.queue_again()
@@ -139,6 +154,8 @@ def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
         raise refuse("seeds", "give at least one")
     with store.write() as session:
         study = _lock_unless(session, study_id, (State.CANCELLED,), "extended")
+        if study.earlier_spec:
+            raise ConflictError(f"Study {study_id} is being extended. Add seeds once that is done.")
         if not ((launch := kind_of(study).launch) and launch.takes_seeds):
             what = f"a {study.spec['kind']}" if launch else "imported"
             raise ConflictError(f"Study {study_id} is {what}, so it takes no further seeds.")
@@ -152,6 +169,13 @@ def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
         new = set(spec.seeds) - set(old)
         _add_runs(session, study, (run for run in spec.runs() if run.seed in new))
         settle(session, study)
+    _wake_all(store)
+
+
+def extend_study(store: Store, study_id: int, steps: object) -> None:
+    """Train a finished study's runs for `steps` more. Raises `SpecError` for too few or many."""
+    with store.write() as session:
+        extensions.begin(store, session, lock_study(session, study_id), read_steps(steps))
     _wake_all(store)
 
 
@@ -179,11 +203,14 @@ def _discard_study(store: Store, study_id: int) -> Trash:
 
 
 def _lock_unless(session: Session, study_id: int, states: Sequence[State], done: str) -> Study:
-    study = lock_study(session, study_id)
+    _refuse_if(study := lock_study(session, study_id), states, done)
+    return study
+
+
+def _refuse_if(study: Study, states: Sequence[State], done: str) -> None:
     if study.state in states:
         verb = "was" if study.state == State.CANCELLED else "has"
-        raise ConflictError(f"Study {study_id} {verb} {study.state}, so it cannot be {done}.")
-    return study
+        raise ConflictError(f"Study {study.id} {verb} {study.state}, so it cannot be {done}.")
 
 
 def _add_runs(session: Session, study: Study, runs: Iterable[RunLabels]) -> None:
@@ -198,7 +225,7 @@ def _withdraw_seeds(store: Store, session: Session, study: Study) -> list[Trash]
     removed = {run.id: run for run in runs if run.seed not in kept}
     for run_id, run in removed.items():
         discarded.append(trash.discard_runs(session, store, run_folder(study, run_id), [run]))
-    in_use = {run.job_id for run in runs}
+    in_use = jobs_that_trained(session, runs)
     for job in session.exec(select(Job).where(Job.study_id == study.id)).all():
         is_empty = job.kind == JobKind.TRAIN and job.id not in in_use
         if is_empty or job.request.get("run_id") in removed:
@@ -216,6 +243,8 @@ def _cancel(store: Store, session: Session, study: Study, runs: Sequence[Run]) -
             run.state = State.CANCELLED
     every_run = runs_of(session, study.id)
     is_whole = len(runs) == len(every_run) or all(r.state == State.CANCELLED for r in every_run)
+    if is_whole and study.earlier_spec:
+        return extensions.withdraw(store, session, study)
     if is_whole and study.earlier_seeds is None:
         study.state, study.pause_requested = State.CANCELLED, False
     needed = {run.job_id for run in every_run if run.state not in ENDED}

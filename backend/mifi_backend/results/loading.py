@@ -16,6 +16,7 @@ from mifi.analysis import Baseline, CellKey, RunResult, Spread, StudyResults
 from mifi.analysis.course import Plan
 from mifi.sector.task import Task
 from mifi.spec import BASE_VARIANT, AnySpec, StudySpec
+from mifi_backend.results.head_starts import head_starts
 from mifi_backend.results.rows import row_of, wrong_kind
 from mifi_backend.store import scenarios, tables
 from mifi_backend.store.import_tables import ImportedRun
@@ -56,7 +57,11 @@ def results_of(connection: Connection, study: Row[Any], run_id: int | None = Non
     found = StudyResults(study.id, study.name, spec, results, wall_seconds=study.wall_seconds)
     if spec is None:
         return replace(found, logged_metrics=Task().episode_metrics())
-    return replace(found, baselines=_baselines(connection, found, spec))
+    return replace(
+        found,
+        baselines=_baselines(connection, found, spec),
+        head_starts=head_starts(connection, study),
+    )
 
 
 def run_results(

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict
 
 from mifi.analysis import Baseline, Cell
-from mifi.analysis.models import Measured, RecoveryOutcome
+from mifi.analysis.models import HeadStart, Measured, RecoveryOutcome, Spread
 from mifi.core.metrics import Metric
 from mifi.learning.interface import SimulatorUse
 from mifi.spec import AnySpec
@@ -47,6 +47,8 @@ class Study(View):
     """Rises with every change to the study."""
     budget_steps: int | None
     """Each run's, rounded to whole episodes of all its environments. Null for a hierarchy study."""
+    extending: bool
+    """An extension has yet to finish. A cancel takes the study back to where it had ended."""
     progress: Progress
     spec: AnySpec
 
@@ -100,6 +102,35 @@ class Run(RunHeading, Measured):
     before its end. Null until it has trained, and for a run of release 0.2.0."""
     has_switch_policy: bool
     """Its policy from just before the switch is kept, and can be replayed."""
+    has_switch_model: bool
+    """That policy is also kept as a `model.zip`, which earlier releases did not do."""
+    extended_at: tuple[int, ...]
+    """The steps at which it had ended before an extension. Its policies from there are kept."""
+
+
+class EarlierRun(View):
+    """How a run had ended when its study was extended."""
+
+    steps: int
+    episodes: int
+    lofi_percent: float
+    """Of these steps."""
+    hifi_steps: int | None
+    eval_reward: float
+    metrics: dict[str, float]
+
+
+class EarlierCell(View):
+    """The results that a cell had when its study was extended."""
+
+    algorithm: str
+    lofi_percent: float
+    """Of these steps."""
+    variant: str
+    steps: int
+    run_ids: list[int]
+    eval_reward: Spread | None
+    metrics: dict[str, Spread | None]
 
 
 class Attempt(View):
@@ -121,6 +152,8 @@ class Provenance(View):
     attempts: list[Attempt]
     files: list[str] = []
     """The logs that an imported run was read from."""
+    init_from: HeadStart | None = None
+    """The run whose weights it started from."""
 
 
 class ValidationUse(View):
@@ -140,6 +173,8 @@ class RunDetail(Run):
     validation: ValidationUse | None
     step_seconds: dict[str, float]
     """Cost of a step in each simulator, for the run alone."""
+    earlier_results: list[EarlierRun]
+    """One for each extension, oldest first."""
     provenance: Provenance
 
 
@@ -186,6 +221,10 @@ class Summary(SummaryHeading):
     """By name, on the task of `base`."""
     variant_baselines: dict[str, dict[str, Baseline]]
     """Likewise for each variant that has another task."""
+    earlier_cells: list[EarlierCell]
+    """The results from before each extension."""
+    init_from: dict[str, HeadStart]
+    """By variant, the run whose weights it started from. No cell counts that run's steps."""
 
 
 class WorkerJob(View):

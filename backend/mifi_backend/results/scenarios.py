@@ -9,6 +9,7 @@ from sqlmodel import col
 from mifi.core.errors import refuse
 from mifi.core.metrics import Metric
 from mifi_backend.results.models import Scenario, Scenarios
+from mifi_backend.results.policies import earlier_result
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios, tables
 
@@ -20,8 +21,11 @@ def list_scenarios(
     worst_first: bool = True,
     offset: int = 0,
     limit: int = 50,
+    steps: int | None = None,
 ) -> Scenarios:
     """A page of a run's evaluation, which is empty until it is evaluated.
+
+    With `steps`, it is the evaluation from before the run was extended there.
 
     `gain` is the reward above the first baseline's. Where neither way is better, as by `scenario`,
     the lowest counts as the worst. Episodes that did not measure the metric come last.
@@ -31,6 +35,8 @@ def list_scenarios(
     task = spec.variant(run.variant).description
     field, good = _order(sort, task.metrics)
     stored = connection.scalar(select(col(tables.Evaluation.scenarios)).filter_by(run_id=run_id))
+    if steps is not None:
+        stored = earlier_result(connection, run_id, steps).scenarios
     if stored is None:
         return Scenarios(total=0, scenarios=[])
     columns = scenarios.columns_of(stored)

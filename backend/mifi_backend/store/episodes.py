@@ -125,19 +125,32 @@ def _cut_back(
     runs: Sequence[Run],
     usage: Mapping[int, tuple[SimulatorUse, ...]],
 ) -> None:
-    before, tails = records.read_courses(connection, spec, runs), {}
+    before, after = records.read_courses(connection, spec, runs), {}
     for run in runs:
         later = col(Episode.run_id) == run.id, col(Episode.episode) >= run.episodes
         connection.execute(delete(Episode).where(*later))
-        course = records.recounted(connection, run.id, before[run.id], usage.get(run.id))
-        run.steps = course.record.steps
+        after[run.id] = records.recounted(connection, run.id, before[run.id], usage.get(run.id))
+        run.steps = after[run.id].record.steps
         for table in (Diagnostic, Validation):
             later = col(table.run_id) == run.id, col(table.step) > run.steps
             connection.execute(delete(table).where(*later))
-        nothing = np.empty((len(course.curves), 0))
-        tails[run.id] = tiles.Tail(course, run.episodes, nothing, tiles.Layout.of(before[run.id]))
+    change_courses(connection, spec, before, after)
+
+
+def change_courses(
+    connection: Connection,
+    spec: StudySpec,
+    before: Mapping[int, Course],
+    after: Mapping[int, Course],
+) -> None:
+    """Fit what is derived from episodes to runs that were cut back, or whose budget has changed."""
+    tails = {
+        run_id: tiles.Tail(course, course.record.episodes, nothing, tiles.Layout.of(before[run_id]))
+        for run_id, course in after.items()
+        for nothing in [np.empty((len(course.curves), 0))]
+    }
     rollups.rewind(connection, tails)
-    pairs.rewind(connection, spec, {run_id: tail.course for run_id, tail in tails.items()})
+    pairs.rewind(connection, spec, after)
 
 
 def _new_rounds(

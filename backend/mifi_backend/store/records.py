@@ -90,6 +90,10 @@ def stored_course(
     return course_of(plan, record) if plan else logged_course(record, seconds, clock or b"")
 
 
+def read_usage(stored: Sequence[Mapping[str, Any]]) -> tuple[SimulatorUse, ...]:
+    return _USAGE.validate_python(stored)
+
+
 def with_record(course: Course, record: Record) -> Course:
     if course.plan is None:
         return logged_course(record, course.seconds, course.clock)

@@ -60,4 +60,5 @@ def settle(session: Session, study: Study) -> None:
         study.state = waiting
     else:
         study.pause_requested, study.earlier_seeds = False, None
+        study.earlier_spec = study.earlier_spec if failures else None
         study.state = State.FAILED if failures else State.FINISHED

@@ -71,6 +71,8 @@ class Study(SQLModel, table=True):
     """Up to when `wall_seconds` is counted; null while nothing runs."""
     earlier_seeds: int | None = None
     """While seeds that were added after its end are under way, how many it had before."""
+    earlier_spec: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    """Until an extension has finished, the spec that a cancel goes back to."""
 
 
 class Job(SQLModel, table=True):
@@ -157,6 +159,7 @@ class Run(SQLModel, table=True):
     steps: int = Field(default=0, sa_type=BigInteger, sa_column_kwargs={"server_default": "0"})
     """Flown so far, those of open episodes included."""
     switch_weights_path: str | None = None
+    switch_model_path: str | None = None
     weights_path: str | None = None
     model_path: str | None = None
     policy_step: int | None = Field(default=None, sa_type=BigInteger)

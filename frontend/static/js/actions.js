@@ -56,12 +56,16 @@ async function act(button) {
   }
 }
 
-/** @param {HTMLFormElement} form */
-async function addSeeds(form) {
-  const seeds = one("input", HTMLInputElement, form).value.match(/[^\s,]+/g) ?? [];
+/**
+ * Post the one value that a dialog asks for, and show a refusal there.
+ * @param {HTMLFormElement} form
+ */
+async function postAnswer(form) {
+  const { name, value, dataset } = one("input", HTMLInputElement, form);
+  const answer = "list" in dataset ? (value.match(/[^\s,]+/g) ?? []) : value;
   const error = one(".error", HTMLElement, form);
   try {
-    await post(form.action, { seeds });
+    await post(form.action, { [name]: answer });
     error.textContent = "";
     form.reset();
     form.closest("dialog")?.close();
@@ -95,9 +99,9 @@ export function enableActions() {
   document.addEventListener("submit", (event) => {
     const form = event.target;
     if (!(form instanceof HTMLFormElement)) return;
-    if (form.id === "add-seeds" && !event.submitter?.hasAttribute("formmethod")) {
+    if (form.matches("[data-asks]") && !event.submitter?.hasAttribute("formmethod")) {
       event.preventDefault();
-      addSeeds(form);
+      postAnswer(form);
     } else if (form.matches("[data-view]")) event.preventDefault();
   });
   // A view's controls live in its address; the server then renders what they choose.

@@ -29,7 +29,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Switched:
-    weights: Mapping[int, bytes]
+    runs: Mapping[int, TrainedRun]
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Relay:
         return Directive(checkpoint=is_due or orders.stop, cancelled=orders.cancelled)
 
     def on_switched(self, runs: Mapping[int, TrainedRun]) -> None:
-        self._link.send(Switched({run_id: run.weights for run_id, run in runs.items()}))
+        self._link.send(Switched(runs))
 
     def on_checkpoint(self, checkpoint: Checkpoint) -> None:
         self._link.send(checkpoint)

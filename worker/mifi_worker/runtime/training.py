@@ -202,13 +202,17 @@ class Training:
 
     def _on_switched(self, message: Switched) -> None:
         paths = {
-            run_id: self._save(run_id, "switch.safetensors", weights)
-            for run_id, weights in message.weights.items()
+            run_id: (
+                self._save(run_id, "switch.safetensors", switched.weights),
+                self._save(run_id, "switch.zip", switched.model_zip),
+            )
+            for run_id, switched in message.runs.items()
         }
 
         def change(locked: Locked) -> None:
             for run_id, run in locked.open_runs().items():
-                run.switch_weights_path = paths.get(run_id, run.switch_weights_path)
+                if run_id in paths:
+                    run.switch_weights_path, run.switch_model_path = paths[run_id]
 
         self._attempt.write(change)
 

@@ -18,6 +18,7 @@ from sqlmodel import SQLModel, col
 from mifi_backend.store import tables
 from mifi_backend.store.flight_tables import Comparison, Piece, StressPoint, TrafficFile
 from mifi_backend.store.import_tables import ImportedRun, StudyOrigin
+from mifi_backend.store.policy_tables import EarlierResult, InitialWeights
 from mifi_backend.store.scenario_sets import NamedSet, StudySet
 from mifi_backend.store.tables import Job, JobKind, Run, Study
 from mifi_backend.store.trials import Trial
@@ -32,7 +33,14 @@ Values = dict[str, Any]
 Head = dict[Model, list[Values]]
 """The rows of all tables but `OF_RUNS`, which are too many to hold at once."""
 
-OF_STUDY: Sequence[Model] = (tables.Baseline, tables.StepCost, Trial, StudyOrigin, StudySet)
+OF_STUDY: Sequence[Model] = (
+    InitialWeights,
+    tables.Baseline,
+    tables.StepCost,
+    Trial,
+    StudyOrigin,
+    StudySet,
+)
 OF_JOBS: Sequence[Model] = (Piece, StressPoint)
 OF_RUNS: Sequence[Model] = (
     tables.Episode,
@@ -47,7 +55,7 @@ OF_RUNS: Sequence[Model] = (
     tables.FidelityGap,
     ImportedRun,
 )
-HEAD: Sequence[Model] = (Study, Job, Run, *OF_STUDY, *OF_JOBS)
+HEAD: Sequence[Model] = (Study, Job, Run, EarlierResult, *OF_STUDY, *OF_JOBS)
 LEFT_OUT: Mapping[Model, str] = {
     tables.JobCheckpoints: "A checkpoint goes on only in the installation that wrote it",
     tables.Worker: "It belongs to the installation",
@@ -75,6 +83,8 @@ def read_head(connection: Connection, study_id: int) -> Head:
         rows = select(table).order_by(*table.primary_key)
         if model is Job:
             rows = rows.where(*own_jobs)
+        elif model is EarlierResult:
+            rows = rows.where(table.c.run_id.in_(select(col(Run.id)).filter_by(study_id=study_id)))
         elif model in OF_JOBS:
             rows = rows.where(table.c.job_id.in_(select(col(Job.id)).where(*own_jobs)))
         else:

@@ -38,6 +38,7 @@ _NARROWER: dict[str, Any] = {
     "state": Literal[ENDED],  # so that an import starts no work
     "kind": Literal[JobKind.CHECK, JobKind.TRAIN, JobKind.BASELINE, JobKind.STRESS],
     "created_at": AwareDatetime,
+    "earlier_spec": type(None),  # so that no cancel puts back what nobody has checked
 }
 
 

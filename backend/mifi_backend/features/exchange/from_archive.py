@@ -16,6 +16,7 @@ from mifi.spec.study import MAX_RUNS
 from mifi_backend.features.exchange import archive
 from mifi_backend.features.exchange.archive import Head, Model, Values, table_of
 from mifi_backend.features.exchange.archive_rows import Archive, Columns, joined, rows_of
+from mifi_backend.features.exchange.initial_weights import renumber_sources
 from mifi_backend.features.exchange.staging import Staging, insert_one, staged
 from mifi_backend.features.scenarios.sets import name_if_free
 from mifi_backend.features.studies.runs import list_runs
@@ -27,6 +28,7 @@ from mifi_backend.store import Store
 from mifi_backend.store.bulk import insert_columns
 from mifi_backend.store.errors import STORE_DOWN, ConflictError
 from mifi_backend.store.import_tables import StudyOrigin
+from mifi_backend.store.policy_tables import EarlierResult, InitialWeights
 from mifi_backend.store.records import METRIC_BYTES
 from mifi_backend.store.scenario_sets import StudySet
 from mifi_backend.store.specs import stored_spec
@@ -50,7 +52,7 @@ def import_archive(store: Store, packed: Archive, name: str | None) -> tuple[int
         return earlier, False
     try:
         with staged(store) as staging, _blaming(packed):
-            return _write(staging, packed, head, spec), True
+            return _write(store, staging, packed, head, spec), True
     except FormatError:
         if (earlier := _find(store, head)) is None:
             raise
@@ -71,7 +73,7 @@ def _find(store: Store, head: Head) -> int | None:
         return connection.scalar(known)
 
 
-def _write(staging: Staging, packed: Archive, head: Head, spec: AnySpec) -> int:
+def _write(store: Store, staging: Staging, packed: Archive, head: Head, spec: AnySpec) -> int:
     sets = _scenario_sets(packed, head, spec)
     _copy_files(staging, packed, head)
     ids = staging.add_runs([run | {"job_id": None} for run in head[Run]])
@@ -89,6 +91,10 @@ def _write(staging: Staging, packed: Archive, head: Head, spec: AnySpec) -> int:
                 members[job_ids[run["job_id"]]].append(run_ids[run["id"]])
         for job_id, own in members.items():
             connection.execute(update(Run).where(col(Run.id).in_(own)).values(job_id=job_id))
+        for row in head[EarlierResult]:
+            row |= {"run_id": run_ids[row["run_id"]], "job_id": job_ids.get(row["job_id"])}
+        _insert(connection, EarlierResult, spec, head[EarlierResult])
+        renumber_sources(store, connection, study_id, head[InitialWeights])
         for model in archive.OF_STUDY:
             _insert(connection, model, spec, [row | {"study_id": study_id} for row in head[model]])
         for model in archive.OF_JOBS:

@@ -43,7 +43,7 @@ def study_archive(store: Store, study_id: int) -> Iterator[bytes]:
     for row in (*head[Study], *head[Job], *head[Run]):
         if row["state"] not in ENDED:
             row["state"] = State.CANCELLED
-    head[Study][0] |= {"pause_requested": False, "clocked_at": None}
+    head[Study][0] |= {"pause_requested": False, "clocked_at": None, "earlier_spec": None}
     for job in head[Job]:
         job |= {"worker_id": None, "leased_until": None}
     return zipped(_with_checksums(_members(store, head, runs, names)))

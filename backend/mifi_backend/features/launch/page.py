@@ -27,10 +27,11 @@ from mifi_backend.features.launch.form_fields import (
     Layout,
     form_fields,
 )
-from mifi_backend.features.launch.queries import preview
+from mifi_backend.features.launch.queries import preview, spec_from_run
 from mifi_backend.features.scenarios.queries import list_sets
 from mifi_backend.features.studies.queries import launched_spec, read_study
 from mifi_backend.kinds.search.figures import study_of_trial
+from mifi_backend.queue.initial_weights import find_sources
 from mifi_backend.store.scenario_sets import with_stored_sets
 from mifi_backend.web.dependencies import Reader
 from mifi_backend.web.rendering import page, templates
@@ -148,6 +149,7 @@ def _check(request: Request, connection: Connection, yaml: str) -> Draft:
         given = read_text(yaml)
         _fill(draft, given, read)
         spec = read(given)
+        find_sources(request.app.state.store, spec)
         foreseen = preview(connection, request.app.state.store.settings, spec)
     except SpecError as error:
         draft.problems = list(error.problems)
@@ -194,6 +196,7 @@ def launch_page(
     preset: str = "demo",
     clone: int | None = None,
     trial: int | None = None,
+    init_from: int | None = None,
 ) -> HTMLResponse:
     original = None if clone is None else read_study(connection, clone)
     given: dict[str, Any] = {"preset": preset}
@@ -202,6 +205,8 @@ def launch_page(
     elif original:
         given = launched_spec(connection, original.id).essentials()
         given["name"] = f"Copy of {original.name}"[:MAX_NAME_LENGTH]
+    elif init_from is not None:
+        given = spec_from_run(request.app.state.store, connection, init_from)
     draft = _check(request, connection, write_text(_written_out(given)))
     return page(
         request,
@@ -213,4 +218,5 @@ def launch_page(
         scenario_sets=list_sets(connection),
         original=original,
         trial=trial,
+        init_from=init_from,
     )

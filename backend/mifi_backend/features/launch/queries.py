@@ -1,13 +1,24 @@
 """Specs before they are launched."""
 
+from typing import Any
+
 from sqlalchemy import Connection
 
 from mifi.analysis import hifi_steps
-from mifi.spec import PRESETS, LaunchSpec, StudySpec, parse_spec, write_text
+from mifi.spec import PRESETS, LaunchSpec, SearchSpec, StudySpec, parse_spec, write_text
+from mifi.spec.fitting import network_of
+from mifi.spec.merging import merge
 from mifi_backend.features.studies.estimates import estimate
+from mifi_backend.kinds.search.figures import study_of_trial
+from mifi_backend.kinds.search.trials import list_trials
+from mifi_backend.queue.initial_weights import read_source
 from mifi_backend.results.models import Preset, Preview, Split
+from mifi_backend.results.rows import row_of
 from mifi_backend.settings import Settings
+from mifi_backend.store import Store
 from mifi_backend.store.scenario_sets import with_stored_sets
+from mifi_backend.store.specs import stored_spec
+from mifi_backend.store.tables import Run, Study
 
 
 def list_presets() -> list[Preset]:
@@ -29,6 +40,27 @@ def preview(connection: Connection, settings: Settings, spec: LaunchSpec) -> Pre
         splits=_splits(trained) if trained and spec.has_cells else [],
         estimate=estimate(connection, settings, spec),
     )
+
+
+def spec_from_run(store: Store, connection: Connection, run_id: int) -> dict[str, Any]:
+    """The values of a study that starts from a run's weights, and is otherwise as that run's."""
+    run, source = row_of(connection, Run, run_id), read_source(store, run_id)
+    spec = stored_spec(row_of(connection, Study, run.study_id))
+    if isinstance(spec, SearchSpec):
+        [trial] = (each for each in list_trials(connection, run.study_id) if run_id in each.run_ids)
+        own = study_of_trial(connection, run.study_id, trial.number)
+    else:
+        assert spec.curriculum
+        own = spec.curriculum.variant(run.variant)
+    values = {key: value for key, value in own.essentials().items() if key != "extended_at"}
+    chosen = values.pop("hyperparameters", {}).get(run.algorithm, {})
+    network = {"policy_kwargs": network_of(run.algorithm, source.model)}
+    return values | {
+        "name": f"From run {run_id}",
+        "algorithms": [run.algorithm],
+        "init_from": run_id,
+        "hyperparameters": {run.algorithm: merge(chosen, network)},
+    }
 
 
 def _splits(spec: StudySpec) -> list[Split]:

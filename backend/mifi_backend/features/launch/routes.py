@@ -6,6 +6,7 @@ from fastapi import APIRouter
 
 from mifi.spec.kinds import KINDS, KindName
 from mifi_backend.features.launch import queries
+from mifi_backend.queue.initial_weights import find_sources
 from mifi_backend.results.models import Preset, Preview
 from mifi_backend.web.bodies import SpecBody
 from mifi_backend.web.dependencies import Reader, TheStore
@@ -28,4 +29,5 @@ def get_spec_schema(kind: KindName = "curriculum") -> dict[str, Any]:
 @router.post("/studies/preview", openapi_extra=SPEC_BODY)
 def preview_study(store: TheStore, connection: Reader, spec: SpecBody) -> Preview:
     """Check a spec, and say what it would run and cost. Nothing is queued."""
+    find_sources(store, spec)
     return queries.preview(connection, store.settings, spec)

@@ -33,7 +33,7 @@ class ReplayJob(ShortJob):
     variant: str
     scenario: int
     simulator: ReplaySimulator
-    stage: str
+    stage: str | int
     conditions: Conditions
     shield: bool
     traffic_id: int | None

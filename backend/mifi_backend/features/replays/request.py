@@ -10,6 +10,7 @@ from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.task import BaselineName
 from mifi.spec import BASE_VARIANT, SimulatorName, StudySpec
 from mifi.spec.merging import SIMULATOR_FIELDS
+from mifi_backend.results.policies import Stage
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.studies import MAX_ID
 from mifi_backend.store.tables import Run
@@ -34,8 +35,11 @@ class ReplayRequest(BaseModel):
     """Index among the study's evaluation scenarios, or starts."""
     simulator: ReplaySimulator = "evaluation"
     """The one that evaluates, one of the study's two, or one of the sector's by its name."""
-    stage: Literal["final", "switch"] = "final"
-    """The run's policy at the end of training, or as it left the low-fidelity simulator."""
+    stage: Stage = "final"
+    """The run's policy at the end of training, or as it left the low-fidelity simulator.
+
+    A number is the steps at which the run had ended before an extension.
+    """
     conditions: Conditions = NOMINAL
     shield: bool = False
     """Replace an action when a short look-ahead predicts a loss of separation."""

@@ -13,12 +13,15 @@ from mifi_backend.features.stress.jobs import StressPlan
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios
 from mifi_backend.store.flight_tables import StressPoint
+from mifi_backend.store.policy_tables import EarlierResult
 from mifi_backend.store.tables import Job, JobKind, Study
 
 
 class StressTest(ShortJob):
     study_id: int
     run_id: int
+    steps: int | None
+    """If the run has been extended since, the steps that the tested policy had trained for."""
     variant: str
     sweeps: dict[stress.Sweep, list[float]]
     """The values flown, each with and without the shield. The trained value is among them."""
@@ -50,9 +53,13 @@ def read_stress_test(connection: Connection, test_id: int) -> StressResults:
 
 
 def replay_address(test: StressTest, point: stress.PointResult) -> str:
-    """The page that flies the point's scenario, with and without the shield."""
+    """The page that flies the point's scenario, with and without the shield.
+
+    A policy from before an extension is flown beside the run's present one.
+    """
+    beside = f"at-{test.steps}" if test.steps else "shield"
     condition = point.conditions.model_dump(exclude_defaults=True)
-    choices = {"run": test.run_id, "scenario": point.scenario, "beside": "shield", **condition}
+    choices = {"run": test.run_id, "scenario": point.scenario, "beside": beside, **condition}
     query = "&".join(f"{name}={value}" for name, value in choices.items())
     return f"/studies/{test.study_id}/replays?{query}" + "&shield=true" * point.shield
 
@@ -68,6 +75,12 @@ def build_stress_figure(
 
 
 def _test(connection: Connection, job: Row[Any]) -> StressTest:
+    tested = {"run_id": job.request["run_id"], "weights_path": job.weights_path}
+    steps = connection.scalar(select(col(EarlierResult.steps)).filter_by(**tested))
     return StressTest(
-        **standing(connection, job), study_id=job.study_id, progress=job.progress, **job.request
+        **standing(connection, job),
+        study_id=job.study_id,
+        steps=steps,
+        progress=job.progress,
+        **job.request,
     )

@@ -69,6 +69,7 @@ def _study(connection: Connection, row: Row[Any], tally: Sequence[_Tally]) -> St
         created_at=row.created_at,
         revision=row.revision,
         budget_steps=spec.curriculum.budget_steps if spec.has_cells and spec.curriculum else None,
+        extending=row.earlier_spec is not None,
         progress=Progress(
             fraction=sum(s.done for s in shares) / max(sum(s.whole for s in shares), 1),
             runs=runs,

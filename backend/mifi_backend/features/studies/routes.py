@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from mifi.core.fields import Count
 from mifi.spec import write_text
+from mifi.spec.extension import Extension
 from mifi.spec.study import MAX_RUNS
 from mifi_backend.features.studies import queries, runs
 from mifi_backend.kinds.registry import AnyListedRun
@@ -86,7 +87,7 @@ def resume_study(store: TheStore, connection: Reader, study_id: int) -> Study:
 
 @router.post("/{study_id}/cancel")
 def cancel_study(store: TheStore, connection: Reader, study_id: int) -> Study:
-    """Stop for good. Stored episodes and finished runs stay."""
+    """Stop for good. Stored episodes and finished runs stay, but an extension is undone."""
     control.cancel_study(store, study_id)
     return get_study(connection, study_id)
 
@@ -102,4 +103,14 @@ def retry_study(store: TheStore, connection: Reader, study_id: int) -> Study:
 def add_seeds(store: TheStore, connection: Reader, study_id: int, new: NewSeeds) -> Study:
     """Add a run of each algorithm and split, or mode, for each of these seeds."""
     control.add_seeds(store, study_id, new.seeds)
+    return get_study(connection, study_id)
+
+
+@router.post("/{study_id}/extend")
+def extend_study(store: TheStore, connection: Reader, study_id: int, more: Extension) -> Study:
+    """Train each run of a finished study for `steps` more, and evaluate it again.
+
+    The switches stay where they were, so `lofi_percent` becomes their share of the longer budget.
+    """
+    control.extend_study(store, study_id, more.steps)
     return get_study(connection, study_id)

@@ -5,17 +5,22 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 
+from mifi.spec.study import MAX_TOTAL_STEPS
 from mifi_backend.features.studies import runs
 from mifi_backend.features.studies.figures import build_run_figure
 from mifi_backend.features.studies.result_routes import Options, PlotlyFigure, plotly_response
 from mifi_backend.kinds.registry import AnyRunDetail, RunFigureName
 from mifi_backend.queue import control
+from mifi_backend.results import policies
 from mifi_backend.results.diagnostics import list_diagnostics
 from mifi_backend.results.models import Diagnostic, Scenarios
+from mifi_backend.results.policies import Stage
 from mifi_backend.results.scenarios import list_scenarios
 from mifi_backend.web.dependencies import Reader, TheStore
 from mifi_backend.web.downloads import CSV, download, read_artifact
 from mifi_backend.web.openapi import gives
+
+_BYTES = "application/octet-stream"
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["runs"])
 
@@ -39,10 +44,24 @@ def get_log(connection: Reader, run_id: int) -> str:
 
 
 @router.get("/model.zip", response_class=Response, responses=gives("application/zip", "A model"))
-def download_model(store: TheStore, connection: Reader, run_id: int) -> Response:
-    """The trained model, which Stable-Baselines3's `load` opens; or a team and its spec."""
-    model = read_artifact(store, runs.model_path(connection, run_id))
-    return download(model, "application/zip", f"run-{run_id}-model.zip")
+def download_model(
+    store: TheStore, connection: Reader, run_id: int, stage: Stage = "final"
+) -> Response:
+    """The trained model, which Stable-Baselines3's `load` opens; or a team and its spec.
+
+    `stage` may be `switch`, or the steps at which the run had ended before an extension.
+    """
+    model = read_artifact(store, policies.policy_path(connection, run_id, stage, "model"))
+    return download(model, "application/zip", policies.file_name(run_id, stage, "model"))
+
+
+@router.get("/policy.safetensors", response_class=Response, responses=gives(_BYTES, "A policy"))
+def download_policy(
+    store: TheStore, connection: Reader, run_id: int, stage: Stage = "final"
+) -> Response:
+    """The deterministic policy alone, which `mifi.learning.policy.load_policy` opens."""
+    weights = read_artifact(store, policies.policy_path(connection, run_id, stage, "weights"))
+    return download(weights, _BYTES, policies.file_name(run_id, stage, "weights"))
 
 
 @router.get("/diagnostics")
@@ -59,13 +78,14 @@ def get_scenarios(
     reverse: bool = False,
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=100_000)] = 50,
+    steps: Annotated[int | None, Query(ge=1, le=MAX_TOTAL_STEPS)] = None,
 ) -> Scenarios:
     """The run's evaluation, worst first by any `sort`; `reverse` puts the best first.
 
     `sort` is `reward`, `scenario`, one of the task's metrics, or `gain`: the reward above that of
-    the task's first baseline.
+    the task's first baseline. `steps` chooses the evaluation from before an extension.
     """
-    return list_scenarios(connection, run_id, sort, not reverse, offset, limit)
+    return list_scenarios(connection, run_id, sort, not reverse, offset, limit, steps)
 
 
 @router.get("/figures/{name}.csv", response_class=Response, responses=gives(CSV, "Its data"))

@@ -1,16 +1,18 @@
 """Runs: their results, provenance, logs and evaluation scenarios."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, or_, select
 from sqlmodel import col
 
 from mifi_backend.kinds.registry import AnyListedRun, AnyRunDetail, kind_of
+from mifi_backend.results.head_starts import head_starts
 from mifi_backend.results.models import Provenance
 from mifi_backend.results.rows import row_of, run_rows
 from mifi_backend.store import tables
-from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.import_tables import ImportedRun
+from mifi_backend.store.policy_tables import EarlierResult
 from mifi_backend.store.specs import stored_spec
 
 
@@ -22,14 +24,15 @@ def list_runs(connection: Connection, study_id: int) -> Sequence[AnyListedRun]:
 def read_run(connection: Connection, run_id: int) -> AnyRunDetail:
     row = row_of(connection, tables.Run, run_id)
     study = row_of(connection, tables.Study, row.study_id)
-    cohort, attempts = [run_id], []
+    cohort = [run_id]
     if row.job_id is not None:
         members = connection.scalars(select(col(tables.Run.id)).filter_by(job_id=row.job_id))
-        cohort, attempts = sorted(members), row_of(connection, tables.Job, row.job_id).provenance
+        cohort = sorted(members)
     provenance = Provenance(
         spec=stored_spec(study).variant(row.variant),
         cohort=cohort,
-        attempts=attempts,
+        attempts=[attempt for job in _jobs_of(connection, row) for attempt in job.provenance],
+        init_from=head_starts(connection, study).get(row.variant),
         files=connection.scalar(select(col(ImportedRun.files)).filter_by(run_id=run_id)) or [],
     )
     detail: AnyRunDetail = kind_of(study).run_detail(connection, study, row, provenance)
@@ -37,9 +40,15 @@ def read_run(connection: Connection, run_id: int) -> AnyRunDetail:
 
 
 def read_log(connection: Connection, run_id: int) -> str:
-    """The log of the job that trains the run, which its cohort shares."""
-    job_id = row_of(connection, tables.Run, run_id).job_id
-    return "" if job_id is None else row_of(connection, tables.Job, job_id).log
+    """The logs of the jobs that have trained the run, which its cohort shares."""
+    return "".join(job.log for job in _jobs_of(connection, row_of(connection, tables.Run, run_id)))
+
+
+def _jobs_of(connection: Connection, run: Row[Any]) -> Sequence[Row[Any]]:
+    """Oldest first. Each extension has its own."""
+    earlier = select(col(EarlierResult.job_id)).filter_by(run_id=run.id)
+    own = or_(col(tables.Job.id) == run.job_id, col(tables.Job.id).in_(earlier))
+    return connection.execute(select(tables.Job).where(own).order_by(col(tables.Job.id))).all()
 
 
 def read_failed_logs(connection: Connection, study_id: int) -> str:
@@ -51,12 +60,3 @@ def read_failed_logs(connection: Connection, study_id: int) -> str:
         .order_by(col(tables.Job.id))
     )
     return "\n".join(f"Job {job_id}, {kind}:\n{log}" for job_id, kind, log in jobs)
-
-
-def model_path(connection: Connection, run_id: int) -> str:
-    path: str | None = row_of(connection, tables.Run, run_id).model_path
-    if path is None:
-        logged = connection.scalar(select(col(ImportedRun.run_id)).filter_by(run_id=run_id))
-        reason = "it was imported from a log" if logged else "its training has not ended"
-        raise ConflictError(f"Run {run_id} has no model: {reason}.")
-    return path

@@ -37,6 +37,15 @@ def run_options(runs: Sequence[Run]) -> dict[str, str]:
     }
 
 
+def earlier_policies(run: Run) -> dict[str, tuple[str, dict[str, Any]]]:
+    """By their value of `beside`, the label of each and its part of a request."""
+    stages: dict[str, tuple[str, str | int]] = {}
+    if run.has_switch_policy:
+        stages["switch"] = "Before fine-tuning", "switch"
+    stages |= {f"at-{n}": (f"Before the extension, at {n:,} steps", n) for n in run.extended_at}
+    return {key: (label, {"stage": stage}) for key, (label, stage) in stages.items()}
+
+
 def chosen_run(runs: Sequence[Run], run_id: object) -> Run:
     """The one asked for, or else the best on the study's own task."""
     return max(
@@ -83,8 +92,8 @@ def _policies_beside(
     if not has_wind:  # only BlueSky has any
         lofi = {"run_id": run.id, "simulator": "low_fidelity"}
         flights["lofi"] = Flight("The same policy in LoFi", lofi)
-    if run.has_switch_policy:
-        flights["switch"] = Flight("Before fine-tuning", {"run_id": run.id, "stage": "switch"})
+    for key, (label, stage) in earlier_policies(run).items():
+        flights[key] = Flight(label, {"run_id": run.id} | stage)
     task = spec.variant(run.variant).task
     for other in runs:
         if other.seed == run.seed and other is not run and spec.variant(other.variant).task == task:

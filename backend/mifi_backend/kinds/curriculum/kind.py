@@ -20,12 +20,15 @@ CURRICULUM = StudyKind(
         work=cohort_work,
         baseline_jobs=baseline_jobs,
         takes_seeds=True,
+        takes_steps=True,
         resolve_replay=resolve_replay,
     ),
     refresh=refresh_records,
     check_evaluation=exports.check_evaluation,
     share=results.share,
-    summary=lambda connection, study: results.summary_of(study, read_results(connection, study)),
+    summary=lambda connection, study: results.summary_of(
+        connection, study, read_results(connection, study)
+    ),
     statistics=lambda connection, study: analysis.analyse(read_results(connection, study)),
     tables={
         "tex": lambda connection, study: analysis.results_latex(read_results(connection, study)),

@@ -22,7 +22,7 @@ def views(connection: Connection, study: Row[Any], tab: str) -> Views:
     outline = outline_of(results)
     context: Context = {"outline": outline}
     if tab in ("", "transfer", "heatmaps"):
-        context["summary"] = summary_of(study, results)
+        context["summary"] = summary_of(connection, study, results)
     if tab in ("", "statistics"):
         context["statistics"] = analyse(results)
     if tab == "":
@@ -45,7 +45,7 @@ def report(connection: Connection, study: Row[Any], options: FigureOptions) -> C
     outline = outline_of(results)
     return {
         "outline": outline,
-        "summary": summary_of(study, results),
+        "summary": summary_of(connection, study, results),
         "statistics": analyse(results),
         "ablation": compare_variants(results),
         "origin": read_origin(connection, study.id),

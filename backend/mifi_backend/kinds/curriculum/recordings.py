@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mifi.spec import StudySpec
-from mifi_backend.kinds.curriculum.flights import Pairing, run_name
+from mifi_backend.kinds.curriculum.flights import Pairing, earlier_policies, run_name
 from mifi_backend.results.models import Run
 
 
@@ -33,8 +33,7 @@ def pair_recordings(
         for name, label in simulators.items()
         if name != simulator
     }
-    if run.has_switch_policy:
-        companions["switch"] = "Before fine-tuning", {"stage": "switch"}
+    companions |= earlier_policies(run)
     for other in runs:
         if (
             other.seed == run.seed

@@ -8,11 +8,10 @@ from mifi.spec import SIMULATORS, StudySpec
 from mifi_backend.features.replays.request import (
     ReplayRequest,
     check_scenario,
-    final_weights_path,
     refuse_all_but,
 )
 from mifi_backend.features.traffic.files import own_traffic
-from mifi_backend.store.errors import ConflictError
+from mifi_backend.results.policies import policy_path
 from mifi_backend.store.tables import Run
 
 _OF_ANY_TASK = {"run_id", "variant", "scenario", "simulator", "stage"}
@@ -22,7 +21,9 @@ def resolve_replay(
     session: Session, spec: StudySpec, request: ReplayRequest, run: Run | None
 ) -> tuple[ReplayRequest, str | None]:
     request = _resolve(session, spec, request, run)
-    return request, None if run is None else _weights_path(spec, run, request.stage)
+    if run is None:
+        return request, None
+    return request, policy_path(session.connection(), run.id, request.stage, "weights")
 
 
 def _resolve(
@@ -57,13 +58,3 @@ def _resolve(
         traffic = own_traffic(session, request.traffic_id, str(request.ownship), task)
         resolved["ownship"] = traffic.aircraft[0].callsign
     return request.model_copy(update=resolved)
-
-
-def _weights_path(spec: StudySpec, run: Run, stage: str) -> str:
-    if stage == "final" or run.lofi_percent == 100:
-        return final_weights_path(run)
-    if run.switch_weights_path is None:
-        never = spec.variant(run.variant).switch_round(run.lofi_percent) is None
-        missing = "has no switch" if never else "has not reached its switch"
-        raise ConflictError(f"Run {run.id} {missing}.")
-    return run.switch_weights_path

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection, Row
+from sqlmodel import col
 
 from mifi import analysis
 from mifi.analysis import RunResult, StudyResults
@@ -12,9 +13,11 @@ from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.summary import SPREADS, has_short_window
 from mifi.spec import BASE_VARIANT, AnySpec
 from mifi_backend.kinds.interface import Share
+from mifi_backend.results.earlier import earlier_cells, earlier_runs
 from mifi_backend.results.loading import results_of
-from mifi_backend.results.models import Provenance, Run, RunDetail, Summary
+from mifi_backend.results.models import EarlierRun, Provenance, Run, RunDetail, Summary
 from mifi_backend.results.validation import validation_use
+from mifi_backend.store import tables
 from mifi_backend.store.tables import State
 
 
@@ -25,7 +28,8 @@ def read_results(connection: Connection, study: Row[Any]) -> StudyResults:
 def read_policies(connection: Connection, study: Row[Any], rows: Sequence[Row[Any]]) -> list[Run]:
     results = results_of(connection, study)
     by_id, metrics = {run.run_id: run for run in results.runs}, tuple(results.metrics)
-    return [_run(row, by_id[row.id], metrics) for row in rows]
+    ends = earlier_runs(connection, col(tables.Run.study_id) == study.id)
+    return [_run(row, by_id[row.id], metrics, ends[row.id]) for row in rows]
 
 
 def read_policy(
@@ -33,8 +37,10 @@ def read_policy(
 ) -> RunDetail:
     results = results_of(connection, study, row.id)
     (result,) = results.runs
+    ends = earlier_runs(connection, col(tables.Run.id) == row.id)[row.id]
     return RunDetail(
-        **dict(_run(row, result, tuple(results.metrics))),
+        **dict(_run(row, result, tuple(results.metrics), ends)),
+        earlier_results=ends,
         usage=[use for use in result.course.record.usage if use.simulator],
         validation=validation_use(connection, results.runs),
         step_seconds=row.step_seconds,
@@ -42,7 +48,7 @@ def read_policy(
     )
 
 
-def summary_of(study: Row[Any], results: analysis.StudyResults) -> Summary:
+def summary_of(connection: Connection, study: Row[Any], results: analysis.StudyResults) -> Summary:
     cells = analysis.summarise(results)
     return Summary(
         id=study.id,
@@ -53,6 +59,8 @@ def summary_of(study: Row[Any], results: analysis.StudyResults) -> Summary:
         metrics=list(results.metrics.values()),
         cells=cells,
         baselines=results.baselines.get(BASE_VARIANT, {}),
+        earlier_cells=earlier_cells(connection, results),
+        init_from=dict(results.head_starts),
         variant_baselines={
             variant: results.baselines_of(variant)
             for variant in results.variants
@@ -61,11 +69,15 @@ def summary_of(study: Row[Any], results: analysis.StudyResults) -> Summary:
     )
 
 
-def _run(row: Row[Any], result: RunResult, metrics: tuple[str, ...]) -> Run:
+def _run(
+    row: Row[Any], result: RunResult, metrics: tuple[str, ...], ends: Sequence[EarlierRun]
+) -> Run:
     files = {
         "has_model": row.model_path is not None,
         "policy_step": row.policy_step,
         "has_switch_policy": row.switch_weights_path is not None,
+        "has_switch_model": row.switch_model_path is not None,
+        "extended_at": tuple(end.steps for end in ends),
     }
     return _listed(result, metrics, row.study_id, row.variant, row.state, row.failure, **files)
 

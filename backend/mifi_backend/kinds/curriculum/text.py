@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mifi.analysis.remarks import WEAK_MARK
 from mifi.analysis.tables import spread_in
-from mifi.analysis.wording import count, fine_decimals, series_name, split_name
+from mifi.analysis.wording import count, fine_decimals, listed, series_name, split_name
 from mifi.spec import BASE_VARIANT, StudySpec
 from mifi_backend.results.models import Run, Summary
 from mifi_backend.results.text import TextTable, plain_spread
@@ -14,9 +14,12 @@ def grid(spec: StudySpec) -> str:
     budgets = sorted({spec.variant(name).budget_steps for name in spec.variant_names})
     steps_each = f"{budgets[0]:,}" + (f" to {budgets[-1]:,}" if len(budgets) > 1 else "")
     variants = f", with {count(len(spec.variants), 'variant')}" if spec.variants else ""
+    ends = listed([f"{steps:,}" for steps in spec.extended_at] or [""])
     return (
         f"{', '.join(spec.algorithms)} × {count(len(spec.lofi_percent), 'split')} × "
         f"{count(len(spec.seeds), 'seed')}{variants}, {steps_each} steps each"
+        + f", extended at {ends}"
+        * bool(ends)
     )
 
 
@@ -75,3 +78,18 @@ def summary_text(summary: Summary, imported: bool = False) -> Iterator[str | Tex
         )
     if any(cell.beats_baseline is False for cell in summary.cells):
         yield (f"{WEAK_MARK} No better than its task's simplest baseline.")
+    if summary.earlier_cells:
+        yield "Before it was extended:"
+        yield TextTable(
+            ["Algorithm", "Steps", "LoFi %", "n", "Eval. reward"],
+            [
+                (
+                    series_name(cell.algorithm, cell.variant),
+                    f"{cell.steps:,}",
+                    f"{cell.lofi_percent:g}",
+                    len(cell.run_ids),
+                    plain_spread(cell.eval_reward) if cell.eval_reward else "–",
+                )
+                for cell in summary.earlier_cells
+            ],
+        )

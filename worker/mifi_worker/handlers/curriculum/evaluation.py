@@ -30,7 +30,9 @@ def evaluate_run(attempt: Attempt, study: StudySpec, run: Run, weights: bytes) -
 def _fidelity_gap(attempt: Attempt, spec: StudySpec, run: Run) -> Columns | None:
     """Of the policy as it left LoFi. Runs that branch from one trunk there share it."""
     path = run.weights_path if run.lofi_percent == 100 else run.switch_weights_path
-    if path is None:
+    # One that was measured before an extension still holds.
+    own = select(FidelityGap).filter_by(run_id=run.id)
+    if path is None or attempt.write(lambda at: at.session.exec(own).first(), changing=False):
         return None
     weights, played = attempt.load(path), (spec.task, spec.simulators, spec.evaluation_key)
     key = fingerprint(sha256(weights).hexdigest(), played, code_versions(attempt))

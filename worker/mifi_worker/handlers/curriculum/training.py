@@ -8,7 +8,9 @@ from sqlmodel import Session
 from mifi.learning.interface import Checkpoint, RoundReport, TrainingJob
 from mifi.spec import StudySpec
 from mifi.spec.lineage import rounds_trained
+from mifi_backend.store.earlier_results import latest_results
 from mifi_backend.store.episodes import rewind, write_rounds
+from mifi_backend.store.records import read_usage
 from mifi_backend.store.tables import Run
 from mifi_worker.handlers.curriculum import calls
 from mifi_worker.runtime.training import Trainer
@@ -17,7 +19,12 @@ from mifi_worker.runtime.training import Trainer
 def _rewind(
     session: Session, spec: StudySpec, runs: Mapping[int, Run], last: Checkpoint | None
 ) -> bool:
-    episodes, usage = (last.episodes, last.usage) if last else ({}, {})
+    """A run that the checkpoint lacks goes back to its last end, if it has been extended."""
+    ends = latest_results(session, runs)
+    episodes = {run_id: end.episodes for run_id, end in ends.items()}
+    usage = {run_id: read_usage(end.usage) for run_id, end in ends.items()}
+    if last:
+        episodes, usage = episodes | last.episodes, usage | last.usage
     return rewind(session, spec, runs, episodes, usage)
 
 
