@@ -9,6 +9,7 @@ from functools import partial
 import pytest
 
 from mifi_backend.store.tables import State, Study
+from tests.scenario_sets.files import head_on, meeting, recording, write
 from tests.support.jobs import launch, rows, run_states, study_row
 from tests.support.lab import invoke
 from tests.support.servers import PASSWORD, free_port
@@ -104,3 +105,22 @@ def test_a_logged_traceback_holds_no_password(cli, caplog, monkeypatch):
     monkeypatch.setattr("mifi_backend.cli.display.print_overview", complain)
     cli("status", MIFI_BROKER_URL=f"redis://:{PASSWORD}@127.0.0.1:{free_port()}")
     assert "Tried ***.\nValueError: ***" in caplog.text
+
+
+def test_scenario_sets_are_added_named_in_a_spec_and_removed(cli, sqlite_store, tmp_path):
+    files = {"a.scn": head_on(1), "b.scn": "nonsense", "c.csv": recording(*meeting())}
+    adding = ["scenarios", "add", *write(tmp_path / "files", files), "--name"]
+    added = cli(*adding, "mine", "--max-scenarios", 1).stdout
+    assert "The task sector flies 2 of 2 scenarios.\n  b.scn: left out: " in added
+    assert cli(*adding, "mine").exit_code == 1
+    refused = cli(*adding, "other", "--radius-nm", 1)
+    assert (refused.exit_code, "radius_nm: " in refused.stderr) == (2, True)
+    assert cli("scenarios", "rename", "mine", "2027").exit_code == 0
+    (listed,) = json.loads(cli("scenarios", "list", "--json").stdout)
+    assert f"2027@{listed['digest']} holds 2" in cli("scenarios", "show", "2027").stdout
+
+    running = ["run", "demo", "--set", "eval_scenarios=2027", "--detach"]
+    assert "b.scn: left out" in cli(*running).stderr
+    assert study_row(sqlite_store, 1).spec["eval_episodes"] == 2
+    assert cli("scenarios", "remove", "2027").exit_code == 0
+    assert "eval_scenarios: there is no scenario set 2027" in cli(*running).stderr

@@ -10,12 +10,12 @@ import pytest
 from playwright.sync_api import expect
 
 from mifi_backend.store import Store
-from mifi_backend.store.tables import Job
+from mifi_backend.store.tables import Episode, Job, Run
 from tests.api.support import ok
 from tests.support.browser import drawn, page, settled, tab, visit, watch
 from tests.support.jobs import rows
 from tests.support.lab import invoke, mifi, running_lab, started
-from tests.support.plugins import DOCKING, DOCKING_STUDY, WORKSHOP
+from tests.support.plugins import COURIER, DOCKING, DOCKING_STUDY, WORKSHOP
 from tests.support.servers import http_client, local_settings, wait_for
 
 __all__ = ["page", "tab", "watch"]
@@ -42,7 +42,7 @@ def lab(tmp_path_factory):
     (mine := folder / "mine.py").write_text(MINE.format(name="Mistyped-v0"))
     (folder / "unlisted.py").write_text(f"open({str(folder / 'imported')!r}, 'w')")
     settings = local_settings(folder, heartbeat_seconds=0.5)
-    plugins = ("--plugin", WORKSHOP, "--plugin", mine)
+    plugins = ("--plugin", WORKSHOP, "--plugin", COURIER, "--plugin", mine)
     with (
         running_lab(settings, "--workers", "1", *plugins) as running,
         http_client(f"{running.url}/api") as running.api,
@@ -295,3 +295,25 @@ def test_a_later_fault_fails_the_study_at_once(lab, tmp_path, fault, spared_step
     check, *training = rows(lab.store, Job, study_id=study_id)
     assert (check.state, sum(job.attempt for job in training)) == ("finished", 1)
     wait_for(lambda: not psutil.pid_exists(int(pid_file.read_text())), "the environment to end")
+
+
+def test_a_users_task_trains_and_is_evaluated_on_scenario_sets(lab):
+    for name, fees in {"practice": [1, 2], "exam": [10, -1, 500]}.items():
+        file = ("fees.json", json.dumps([{"fee": fee} for fee in fees]))
+        form = {"name": name, "task": "courier"}
+        added = ok(lab.api.post("/scenario-sets", files={"file": file}, data=form), 201)
+        assert added["flown"] == {"courier": None}
+    task = {"task": {"name": "courier", "highest_fee": 50}, "high_fidelity": "road"}
+    sets = {"train_scenarios": "practice", "eval_scenarios": "exam"}
+    study_id = launch(lab, **task, **sets)
+    for name in sets.values():
+        assert lab.api.delete(f"/scenario-sets/{name}").status_code == 204
+    assert ended(lab, finished(lab, study_id))["spec"]["eval_episodes"] == 2
+    (run,) = rows(lab.store, Run, study_id=study_id)
+    assert run.eval_reward == (10 + 50) / 2
+    assert {episode.reward for episode in rows(lab.store, Episode, run_id=run.id)} == {1, 2}
+    exam, _ = ok(lab.api.get(f"/studies/{study_id}/scenario-sets"))
+    assert [(each["source"], each["text"]) for each in exam["report"]["notices"]] == [
+        ("fees.json, entry 2", "the fee is negative"),
+        ("fees.json, entry 3", "pays 50, not 500"),
+    ]

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-DOCKING, RELAY, WORKSHOP = (
-    str(Path(__file__).with_name(f"{name}.py")) for name in ("docking", "relay", "workshop")
+COURIER, DOCKING, RELAY, WORKSHOP = (
+    str(Path(__file__).with_name(f"{name}.py"))
+    for name in ("courier", "docking", "relay", "workshop")
 )
 DOCKING_STUDY = {
     "task": {"name": "docking"},
