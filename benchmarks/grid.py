@@ -73,7 +73,7 @@ def main() -> None:
     print("|---|---|--:|--:|--:|---|")
     with pinned_process() as process, tempfile.TemporaryDirectory() as home:
         for name, values in GRIDS.items():
-            spec = StudySpec.model_validate({**values, "eval_episodes": 10})
+            spec = StudySpec.model_validate({**values, "eval_episodes": 10, "eval_every": 0})
             before, ours, after = (
                 process.submit(side, spec, home).result()
                 for side in (_stock_seconds, _mifi_seconds, _stock_seconds)

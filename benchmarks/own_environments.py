@@ -54,6 +54,7 @@ def pendulum_grid(algorithm: str, seeds: int) -> StudySpec:
             "total_steps": steps,
             "n_envs": n_envs,
             "eval_episodes": 20,
+            "eval_every": 0,  # as in the libraries beside it
             "hyperparameters": {algorithm: PENDULUM[algorithm]},
         }
     )
@@ -140,6 +141,7 @@ def bluesky_gym() -> None:
             "seeds": 0,
             "total_steps": 600,
             "n_envs": 2,
+            "eval_every": 0,
             "hyperparameters": {"SAC": NETWORK},
         }
         began = perf_counter()

@@ -1,7 +1,7 @@
 """What a task gives the lab. Its settings are the `task` of a spec."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Self
@@ -156,6 +156,17 @@ class BaseTask(SpecModel):
             raise ValueError(f"the task {self.name} has no baseline {pilot!r}")
         with self.open(simulator, min(len(episodes), self.evaluation_rows(simulator))) as opened:
             return opened.play(pilot, stream, seed, episodes)
+
+    def evaluate_each(
+        self,
+        policies: Sequence[Policy],
+        simulator: Simulator,
+        stream: Stream,
+        seed: int,
+        episodes: range,
+    ) -> list[dict[str, NDArray[Any]]]:
+        """What `evaluate` gives for each. A task that can play them side by side may do so."""
+        return [self.evaluate(policy, simulator, stream, seed, episodes) for policy in policies]
 
     def evaluation_rows(self, simulator: Simulator) -> int:
         """How many episodes an evaluation plays at once. A baseline is stored in such pieces."""

@@ -1,7 +1,6 @@
 """What either engine does between rounds: validate, report, export, checkpoint and take orders."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from math import isnan
 from typing import Protocol
 
@@ -127,14 +126,11 @@ class Progress:
 
     def _validate(self, trainer: Trainer, members: Sequence[Member]) -> dict[int, Validation]:
         """By run id, if the round that has just ended is due for it."""
-        validations: dict[int, Validation] = {}
-        if is_validated(self._shared, rounds := self.rounds_done + 1):
-            spaces, step = trainer.environments.spaces, rounds * self._shared.round_steps
-            for at, member in enumerate(members):
-                if runs := {i: self.active[i] for i in member if i in self.active}:
-                    model = partial(trainer.model, at)
-                    validations |= self._validator.validate(runs, model, spaces, step)
-        return validations
+        if not is_validated(self._shared, rounds := self.rounds_done + 1):
+            return {}
+        runs = [{i: self.active[i] for i in member if i in self.active} for member in members]
+        spaces, step = trainer.environments.spaces, rounds * self._shared.round_steps
+        return self._validator.validate(runs, trainer.model, spaces, step)
 
     def _report(
         self,

@@ -1,15 +1,17 @@
 """A policy's deterministic score in high fidelity, taken between two rounds of its training."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from time import perf_counter
 
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from mifi.core.episodes import Policy
 from mifi.core.metrics import measured_means
 from mifi.core.simulator import Simulator
 from mifi.core.spaces import Singles, Spaces
@@ -21,10 +23,6 @@ from mifi.spec import RunSpec, StudySpec
 from mifi.spec.validation import VALIDATION_SEED, validation_episodes
 
 
-class _NoActionError(Exception):
-    """A policy's output has overflowed. Training finds such a run, and fails it alone."""
-
-
 class Validator:
     """Validates a job's runs, and keeps the `best` policy of each if the study asks for that."""
 
@@ -34,53 +32,64 @@ class Validator:
 
     def validate(
         self,
-        runs: Mapping[int, RunSpec],
-        build_model: Callable[[], BaseAlgorithm],
+        members: Sequence[Mapping[int, RunSpec]],
+        model_of: Callable[[int], BaseAlgorithm],
         spaces: Spaces,
         step: int,
     ) -> dict[int, Validation]:
-        """`runs` are one member. Its policy is played once in each of their HiFi simulators."""
-        began, first = perf_counter(), next(iter(runs.values()))
-        spec = self._study.variant(first.variant)
-        judges = {i: self._study.variant(run.variant).high_fidelity for i, run in runs.items()}
+        """By run id. Each member's policy is played once in each HiFi simulator of its runs."""
+        began, results = perf_counter(), dict[int, Validation]()
+        judged: dict[Simulator, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for at, runs in enumerate(members):
+            for run_id, run in runs.items():
+                judged[self._study.variant(run.variant).high_fidelity][at].append(run_id)
+        spec = self._study.variant(next(run for runs in members for run in runs.values()).variant)
         with _global_generators_kept(), np.errstate(all="ignore"):
-            model = build_model()
-            weights = export_policy(model, spec, spaces)
-            try:
-                played = {
-                    each: self._play(weights, spec, each, spaces) for each in {*judges.values()}
-                }
-            except _NoActionError:
-                return {}
-            results = {run_id: played[judge] for run_id, judge in judges.items()}
-            if improved := [i for i, result in results.items() if self._improves(i, result)]:
-                trained = export_run(model, spec, first, spaces, step)
-                self.best |= {i: Best(results[i].reward, trained) for i in improved}
-        share = (perf_counter() - began) / len(runs)
-        return {run_id: replace(result, seconds=share) for run_id, result in results.items()}
+            for simulator, ids_by_member in judged.items():
+                weights = [export_policy(model_of(at), spec, spaces) for at in ids_by_member]
+                played = self._play(weights, spec, simulator, spaces)
+                for ids, result in zip(ids_by_member.values(), played, strict=True):
+                    results |= dict.fromkeys(ids, result) if result else {}
+            for at, runs in enumerate(members):
+                if improved := [i for i in runs if self._improves(i, results.get(i))]:
+                    trained = export_run(model_of(at), spec, runs[improved[0]], spaces, step)
+                    self.best |= {i: Best(results[i].reward, trained) for i in improved}
+        seconds = perf_counter() - began
+        return {i: replace(own, seconds=seconds / len(results)) for i, own in results.items()}
 
-    def _improves(self, run_id: int, result: Validation) -> bool:
+    def _improves(self, run_id: int, result: Validation | None) -> bool:
         """Of equals, the later has had more training."""
-        best = self.best.get(run_id)
-        return self._study.final_policy == "best" and (not best or result.reward >= best.reward)
+        if result is None or self._study.final_policy != "best":
+            return False
+        return run_id not in self.best or result.reward >= self.best[run_id].reward
 
     def _play(
-        self, weights: bytes, spec: StudySpec, simulator: Simulator, spaces: Spaces
-    ) -> Validation:
-        policy, asked = load_policy(weights, spaces), 0
-
-        def watched(observations: Singles) -> Singles:
-            nonlocal asked
-            asked += len(observations)
-            if np.isnan(actions := policy(observations)).any():
-                raise _NoActionError
-            return actions
-
+        self, weights: Sequence[bytes], spec: StudySpec, simulator: Simulator, spaces: Spaces
+    ) -> list[Validation | None]:
+        policies = [_WatchedPolicy(load_policy(each, spaces)) for each in weights]
         which = (Stream.VALIDATION, VALIDATION_SEED, range(self._episodes))
-        means = measured_means(spec.task.evaluate(watched, simulator, *which))
-        length = spec.description.episode_steps
-        steps = self._episodes * length if length else asked // spaces.agents
-        return Validation(means.pop("reward"), means, self._episodes, steps)
+        played = spec.task.evaluate_each(policies, simulator, *which)
+        length, results = spec.description.episode_steps, list[Validation | None]()
+        for policy, means in zip(policies, map(measured_means, played), strict=True):
+            steps = self._episodes * length if length else policy.asked // spaces.agents
+            result = Validation(means.pop("reward"), means, self._episodes, steps)
+            results.append(None if policy.has_overflowed else result)
+        return results
+
+
+@dataclass
+class _WatchedPolicy:
+    """An action that is NaN must not end the cohort: training fails a run that diverges alone."""
+
+    policy: Policy
+    asked: int = 0
+    has_overflowed: bool = False
+
+    def __call__(self, observations: Singles) -> Singles:
+        actions = self.policy(observations)
+        self.asked += len(observations)
+        self.has_overflowed |= bool(np.isnan(actions).any())
+        return np.nan_to_num(actions) if self.has_overflowed else actions
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Whole episodes flown by a policy or a baseline: scored in bulk, or recorded one at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,14 +75,14 @@ def fly(
     simulator: SimulatorChoice,
     stream: Stream,
     seed: int,
-    episodes: int | range,
+    episodes: int | Sequence[int],
     *,
     conditions: Conditions = NOMINAL,
     shield: bool = False,
 ) -> FlightResults:
-    """Fly the seed's scenarios 0 to `episodes` − 1, or those in a range."""
+    """Fly the seed's scenarios 0 to `episodes` − 1, or those with these numbers."""
     task = conditions.apply(task)
-    indices = np.array(episodes) if isinstance(episodes, range) else np.arange(episodes)
+    indices = np.array(episodes) if isinstance(episodes, Sequence) else np.arange(episodes)
     if not len(indices):
         raise ValueError("there is no episode to fly")
     size, parts = _AIRCRAFT_AT_ONCE // task.most_aircraft, []
@@ -95,6 +96,30 @@ def fly(
         parts.append(flight.results())
     names = [field.name for field in fields(FlightResults)]
     return FlightResults(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
+
+
+def fly_each(
+    policies: Sequence[Policy],
+    task: Task,
+    simulator: SimulatorChoice,
+    stream: Stream,
+    seed: int,
+    episodes: range,
+) -> list[FlightResults]:
+    """What `fly` gives for each. They share a batch, as a small one costs BlueSky no less."""
+    at_once, results = max(_AIRCRAFT_AT_ONCE // task.most_aircraft // len(episodes), 1), []
+    for first in range(0, len(policies), at_once):
+        group = policies[first : first + at_once]
+        pilot, scenarios = partial(_side_by_side, group), [*episodes] * len(group)
+        flown = fly(pilot, task, simulator, stream, seed, scenarios)
+        columns = (np.split(values, len(group)) for values in vars(flown).values())
+        results += [FlightResults(*own) for own in zip(*columns, strict=True)]
+    return results
+
+
+def _side_by_side(policies: Sequence[Policy], observations: Singles) -> Singles:
+    parts = np.split(observations, len(policies))
+    return np.concatenate([policy(seen) for policy, seen in zip(policies, parts, strict=True)])
 
 
 def record(

@@ -1,5 +1,6 @@
 """The sector task: its settings and its description. Importing this needs no simulator."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, floor, pi, sqrt
 from typing import Annotated, Any, Literal, Self, cast
@@ -274,6 +275,20 @@ class Task(BaseTask):
         from mifi.sector.fitting import fit_to_sector
 
         return fit_to_sector(written, self)
+
+    def evaluate_each(
+        self,
+        policies: Sequence[Policy],
+        simulator: Simulator,
+        stream: Stream,
+        seed: int,
+        episodes: range,
+    ) -> list[dict[str, NDArray[Any]]]:
+        from mifi.sector.flights import fly_each
+        from mifi.sector.training import evaluation_of
+
+        flown = fly_each(policies, self, simulator, stream, seed, episodes)
+        return [evaluation_of(each, self) for each in flown]
 
     def evaluation_rows(self, simulator: Simulator) -> int:
         each = self.most_aircraft * self.episode_steps * self.step_seconds

@@ -9,11 +9,14 @@ import pytest
 import torch
 from stable_baselines3 import A2C
 
+from mifi.core.simulator import Simulator
 from mifi.core.streams import Stream
 from mifi.learning import validation
-from mifi.learning.interface import Directive
+from mifi.learning.interface import Directive, TrainingJob
 from mifi.learning.memory import MemoryFiles
 from mifi.learning.policy import load_policy
+from mifi.spec import Task
+from mifi_worker.handlers.curriculum.training import TRAINER
 from tests.learning.training import run, tiny, walking
 from tests.learning.walk import Walk, Walkers
 
@@ -63,7 +66,7 @@ def test_a_trunk_is_validated_once_in_each_hifi_of_its_runs(monkeypatch):
     simulators, play = [], validation.Validator._play
 
     def noting(self, weights, spec, simulator, spaces):
-        simulators.append(simulator.name)
+        simulators.extend(simulator.name for _ in weights)
         return play(self, weights, spec, simulator, spaces)
 
     monkeypatch.setattr(validation.Validator, "_play", noting)
@@ -104,9 +107,11 @@ def test_its_steps_are_counted_and_its_time_is_not_trainings(monkeypatch):
 @pytest.mark.parametrize("engine", ["cohort", "sb3"])
 def test_the_best_policy_is_the_result_and_survives_a_resume(engine, monkeypatch):
     play, rewards = validation.Validator._play, iter([1, 5, 2])
-    monkeypatch.setattr(
-        validation.Validator, "_play", lambda *given: replace(play(*given), reward=next(rewards))
-    )
+
+    def scripted(*given):
+        return [replace(result, reward=next(rewards)) for result in play(*given)]
+
+    monkeypatch.setattr(validation.Validator, "_play", scripted)
     settings = ("lofi_percent=67", "final_policy=best", f"engine={engine}")
     spec, files = tiny("A2C", *VALIDATED, *settings), MemoryFiles()
     paused = run(spec, directives={5: Directive(checkpoint=True, stop=True)}, files=files)
@@ -125,5 +130,24 @@ def test_a_policy_whose_output_overflows_has_no_validation_and_stops_nothing(mon
     monkeypatch.setattr(
         validation, "load_policy", lambda *given: next(policies, load_policy(*given))
     )
-    results = run(tiny("A2C", *VALIDATED, "lofi_percent=0"))
+    results = run(tiny("A2C", *VALIDATED, "lofi_percent=0", "seeds=[1, 2]"))
     assert [step for step, _ in history(results, 0)] == [80, 120]
+    assert [step for step, _ in history(results, 1)] == [40, 80, 120]
+
+
+@pytest.mark.parametrize("at_once", [2, 7, 1000])
+def test_policies_flown_side_by_side_in_bluesky_score_as_each_does_alone(at_once, monkeypatch):
+    task, which = Task(episode_steps=8), (Simulator(name="bluesky"), Stream.VALIDATION, 0, range(3))
+    policies = [lambda seen, gain=gain: np.tanh(gain * seen[:, 3:5]) for gain in (-2, 0.5, 3)]
+    alone = [task.evaluate(policy, *which) for policy in policies]
+    monkeypatch.setattr("mifi.sector.flights._AIRCRAFT_AT_ONCE", at_once * task.most_aircraft)
+    np.testing.assert_equal(task.evaluate_each(policies, *which), alone)
+    assert len({scores["reward"].sum() for scores in alone}) == 3
+
+
+def test_the_speed_of_a_round_leaves_out_its_validation():
+    spec = tiny("A2C", *VALIDATED, "lofi_percent=0")
+    report = run(spec).validated(0)[0]
+    report = replace(report, validation=replace(report.validation, seconds=1.5))
+    job = TrainingJob(spec, dict(enumerate(spec.runs())), MemoryFiles())
+    assert TRAINER.timed(job, [report, report], 5)[0].diagnostics["steps_per_second"] == 20 / 2

@@ -39,11 +39,14 @@ def validation_curves(
     name: str, study: StudyResults, options: FigureOptions, curves: Validations
 ) -> Figure:
     """Draw each cell's validations. `curves` holds `options.metric`."""
+    is_one_run = len(study.runs) == 1
+    if is_one_run:
+        options = options.model_copy(update={"panels": "split", "seeds": "single"})
     canvas, chosen = Canvas(name, options), filtered(study, options)
     plot, by_hifi, y = Panels(canvas, study, options), name == "validation", _y(study, options)
     columns = [*plot.styles.columns, "seed", "step", "hifi_steps", options.metric]
     columns += ["low", "high", "n"]
-    single, cells = options.seeds == "single" or len(study.runs) == 1, chosen.by_cell
+    single, cells = options.seeds == "single", chosen.by_cell
     lines = [
         (key, group[0].seed if single else None, line)
         for key, runs in cells.items()
@@ -71,13 +74,13 @@ def validation_curves(
         _draw_line(plot, key, seed, line, by_hifi)
 
     episodes = count(validation_episodes(study.spec), "validation episode")
-    shown = "Each seed’s mean over" if single else "Mean and 95% interval across seeds, on"
+    shown = "Each point is the mean over" if single else "Mean and 95% interval across seeds, on"
     canvas.notes.append(f"{shown} the same {episodes}.")
     if by_hifi:
         _mark_pure_lofi(plot, lines, end)
     else:
         _mark_switches(plot, chosen)
-    if len(study.runs) == 1:
+    if is_one_run:
         canvas.layout |= {"showlegend": False, "annotations": []}
     elif options.metric == "reward":
         level = default_threshold(study, curves) if options.threshold is None else options.threshold
