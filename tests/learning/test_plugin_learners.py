@@ -15,7 +15,7 @@ from mifi.learning.sb3.classes import algorithm_class, releases_behind
 from mifi.spec import open_spec, parse_spec
 from mifi.spec.checking import check_spec
 from tests.learning.training import TINY, run
-from tests.support.plugins import DOCKING, require_package
+from tests.support.plugins import LEARNERS, require_package
 from tests.tasks.studies import refusal
 
 SMALL = {"policy_kwargs": {"net_arch": [8]}}
@@ -27,7 +27,7 @@ CARTPOLE = {"task": {"name": "gymnasium"}, "high_fidelity": "CartPole-v1", "tota
 @pytest.fixture(autouse=True)
 def plugins(monkeypatch):
     require_package("sb3_contrib")
-    monkeypatch.setenv("MIFI_PLUGINS", DOCKING.replace("docking.py", "learners.py"))
+    monkeypatch.setenv("MIFI_PLUGINS", LEARNERS)
 
 
 def study(algorithm, chosen, **fields):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-COURIER, DOCKING, RELAY, WORKSHOP = (
+COURIER, DOCKING, LEARNERS, RELAY, WORKSHOP = (
     str(Path(__file__).with_name(f"{name}.py"))
-    for name in ("courier", "docking", "relay", "workshop")
+    for name in ("courier", "docking", "learners", "relay", "workshop")
 )
 DOCKING_STUDY = {
     "task": {"name": "docking"},
