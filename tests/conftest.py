@@ -1,6 +1,7 @@
 import os
 import shutil
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,8 @@ from mifi_backend.store.migrate import migrate
 from tests.support.servers import Postgres, Redis, cluster_settings, in_memory, local_settings
 
 DATABASES = ["sqlite", "postgres"]
+COMPILING_KERNELS = ["sector/test_baselines.py", "hierarchy/test_rollouts.py"]
+"""With Numba's cache empty, each process of the first labs would compile them for itself."""
 SLOWEST_FIRST = [
     "deployment",
     "worker",
@@ -108,5 +111,6 @@ def pytest_collection():
 
 def pytest_collection_modifyitems(items):
     """Quick tests fill the end of a parallel run, so that neither process waits for the other."""
-    rank = {name: place for place, name in enumerate(SLOWEST_FIRST)}
-    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
+    ranked = [Path(__file__).parent / name for name in COMPILING_KERNELS + SLOWEST_FIRST]
+    rank = {path: place for place, path in enumerate(ranked)}
+    items.sort(key=lambda item: rank.get(item.path, rank.get(item.path.parent, len(rank))))

@@ -40,7 +40,8 @@ def api(tmp_path_factory):
     settings = local_settings(folder, plugins=plugins.DOCKING, **BRISK)
     with closing(Store(settings)) as store:
         migrate(store)
-        with serving(settings) as api, started(settings, "worker", "--workers", 1):
+        worker = ("worker", "--workers", 1, "--queue", "train")
+        with serving(settings) as api, started(settings, *worker):
             Watch(store, ok(api.post("/api/studies", json=DOCKING), 201)["id"]).until_state(
                 State.FINISHED
             )

@@ -5,13 +5,14 @@ from typing import Any
 from sqlalchemy import Exists, exists
 from sqlmodel import Session, col
 
-from mifi_backend.kinds.registry import launch_of
 from mifi_backend.store.specs import launchable_spec
 from mifi_backend.store.tables import Job, JobKind, Queue, State, Study
 
 
 def add_first_job(session: Session, study: Study) -> None:
     """The study's check or, once it needs none, its baselines, which depend on its task."""
+    from mifi_backend.kinds.registry import launch_of  # a fifth of a worker's imports
+
     spec = launchable_spec(study)
     if spec.needs_check:
         session.add(Job(study_id=study.id, kind=JobKind.CHECK, queue=Queue.SHORT))

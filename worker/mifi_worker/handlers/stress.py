@@ -4,7 +4,7 @@ from functools import partial
 
 from sqlmodel import select
 
-from mifi_backend.features.stress.jobs import StressPlan
+from mifi_backend.features.stress.plan import StressPlan
 from mifi_backend.queue.leases import Locked
 from mifi_backend.store.flight_tables import StressPoint
 from mifi_worker.handlers.flight_calls import BLUESKY, Flight

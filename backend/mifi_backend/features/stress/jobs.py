@@ -6,13 +6,14 @@ from typing import Annotated
 from pydantic import Field
 from sqlmodel import Session, select
 
-from mifi.analysis.stress import SWEEPS, Point, Sweep, points, trained_value
+from mifi.analysis.stress import SWEEPS, Sweep, trained_value
 from mifi.core.errors import refuse
 from mifi.core.fields import ONE_OR_MANY, Count, Number, SpecModel
 from mifi.sector.conditions import Conditions
 from mifi.spec import StudySpec, Task
 from mifi_backend.features.replays.jobs import replay_resolver, run_in
 from mifi_backend.features.replays.request import final_weights_path
+from mifi_backend.features.stress.plan import StressPlan
 from mifi_backend.queue.wakeups import wake
 from mifi_backend.store import Store
 from mifi_backend.store.errors import ConflictError, NotFoundError
@@ -40,22 +41,6 @@ class StressRequest(SpecModel):
     wind_kt: Annotated[list[_Wind], _FEW, ONE_OR_MANY] | None = None
     scenarios: Count | None = Field(None, ge=1, le=MAX_SCENARIOS)
     """How many of the study's evaluation scenarios each point flies. By default up to 1,000."""
-
-
-class StressPlan(SpecModel):
-    """A request with nothing left open, as its job stores it."""
-
-    run_id: int
-    variant: str
-    sweeps: dict[Sweep, list[float]]
-    """Each in rising order, and with the value that the policy trained at."""
-    scenarios: int
-
-    def task(self, spec: StudySpec) -> Task:
-        return Task.of(spec.variant(self.variant).task)
-
-    def points(self, spec: StudySpec) -> list[Point]:
-        return points(self.task(spec), self.sweeps)
 
 
 def request_stress_test(store: Store, study_id: int, request: StressRequest) -> int:

@@ -9,7 +9,7 @@ from mifi.analysis import stress
 from mifi.analysis.figures import Figure, FigureOptions
 from mifi.analysis.figures.stress import stress_curves
 from mifi_backend.features.replays.queries import ShortJob, job_row, standing
-from mifi_backend.features.stress.jobs import StressPlan
+from mifi_backend.features.stress.plan import StressPlan
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios
 from mifi_backend.store.flight_tables import StressPoint
