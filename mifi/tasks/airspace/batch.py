@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from mifi.core.batch import Batch, Step
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Ints, Starts, Stream
+from mifi.sector.picture import Picture
 from mifi.tasks.airspace.episodes import Episodes, episode_means
 from mifi.tasks.airspace.generation import scenarios_at
+from mifi.tasks.airspace.picture import draw
 from mifi.tasks.airspace.rules import TIME_LIMIT_SECONDS
 from mifi.tasks.airspace.task import AirspaceTask
 
@@ -47,3 +49,6 @@ class AirspaceBatch(Batch):
 
     def metrics(self, rows: Ints) -> Mapping[str, ArrayLike]:
         return episode_means(self._episodes.scores(rows))
+
+    def picture(self, row: int) -> Picture:
+        return draw(self._episodes, row)

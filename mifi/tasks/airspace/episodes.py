@@ -1,6 +1,6 @@
 """Episodes of the airspace task, side by side in one simulator."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,8 +37,17 @@ class Episodes:
         self.trails = np.zeros((aircraft, task.step_seconds, 2))
         """Each aircraft's x and y after every second of the last step."""
         self._aircraft = np.zeros(size, np.int64)
-        self._commands, self._flown = np.zeros((2, aircraft)), np.zeros(aircraft, np.int64)
+        self.commands = np.zeros((2, aircraft))
+        """The track and the true airspeed that each was last told to fly."""
+        self._flown = np.zeros(aircraft, np.int64)
         self._pairs = np.zeros((places, places, 4))
+
+    @classmethod
+    def begun(cls, task: AirspaceTask, simulator: str, scenarios: Scenarios) -> tuple[Self, Ints]:
+        """Episodes of just these scenarios, at their start, and their rows."""
+        episodes = cls(task, simulator, len(scenarios), int(scenarios.aircraft.max()))
+        episodes.reset(rows := np.arange(len(scenarios)), scenarios)
+        return episodes, rows
 
     def reset(self, rows: Ints, scenarios: Scenarios) -> None:
         """Begin one of the scenarios in each row."""
@@ -66,8 +75,8 @@ class Episodes:
             raise ValueError(f"actions have the shape {orders.shape}, not {shape}")
         if np.isnan(orders).any():
             raise ValueError("an action is NaN")
-        count = command(self.world, rows, orders, self._commands, self._flown)
-        self._fly(self.world.state, self._flown[:count], self._commands, self.trails)
+        count = command(self.world, rows, orders, self.commands, self._flown)
+        self._fly(self.world.state, self._flown[:count], self.commands, self.trails)
         self._take_stock(rows, moved=True)
 
     def orders_for(self, rows: Ints, actions: ArrayLike) -> Floats:

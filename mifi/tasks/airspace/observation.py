@@ -8,7 +8,7 @@ import numpy as np
 from mifi.core.compiled import Floats, Ints, Singles, kernel, subroutine
 from mifi.sector.aircraft import NM_M
 from mifi.sector.earth import cos_latitude
-from mifi.sector.rules import offset_nm
+from mifi.sector.rules import THREAT_NM_PER_SECOND, offset_nm
 from mifi.sector.traffic import EAST_MPS, NORTH_MPS, SPEED_MPS, X_NM, Y_NM
 from mifi.tasks.airspace.layout import HINT_DISTANCES_NM, OTHER, OWN, Layout
 from mifi.tasks.airspace.polygons import END_X, END_Y, POLYGON, X, Y, crossing, seen_from
@@ -21,8 +21,6 @@ _TURN, _LENGTH, _GOAL, _SLOWNESS, _TRESPASSING, _EDGE_AHEAD, _EDGE_RIGHT = range
     2 * _HINTS, _OWN_SIZE
 )
 _LOOK_AHEAD_SECONDS = 300.0
-_THREAT_NM_PER_SECOND = 0.025
-"""A threat is a distance at closest approach, and this much more for each second until then."""
 _FASTEST_NM_PER_SECOND = FASTEST_MPS / NM_M
 _EDGE_RANGE_NM = 5.0
 
@@ -198,8 +196,8 @@ def observe_traffic(
                 later, planned_nm = _closest(east_nm, north_nm, by_x, by_y, until)
                 pair = pairs[own - first, other - first]
                 pair[0] = min(
-                    miss_nm + _THREAT_NM_PER_SECOND * seconds,
-                    planned_nm + _THREAT_NM_PER_SECOND * later,
+                    miss_nm + THREAT_NM_PER_SECOND * seconds,
+                    planned_nm + THREAT_NM_PER_SECOND * later,
                 )
                 pair[1], pair[2], pair[3] = seconds, miss_nm, planned_nm
 

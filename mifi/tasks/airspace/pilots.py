@@ -8,9 +8,15 @@ import numpy as np
 
 from mifi.core.compiled import Floats, Ints
 from mifi.core.episodes import Policy
-from mifi.sector.traffic import TRACK_RAD
+from mifi.sector.aircraft import KNOT_MPS
+from mifi.sector.traffic import SPEED_MPS, TRACK_RAD
 from mifi.tasks.airspace.episodes import Episodes
-from mifi.tasks.airspace.rules import FULL_TURN_DEG
+from mifi.tasks.airspace.rules import (
+    FASTEST_MPS,
+    FULL_SPEED_CHANGE_KT,
+    FULL_TURN_DEG,
+    SEPARATION_NM,
+)
 from mifi.tasks.airspace.task import BASELINES
 
 Pilot = Policy | str
@@ -25,6 +31,8 @@ def steering_of(pilot: Pilot, episodes: Episodes) -> Steering:
         return partial(_ask, pilot, episodes)
     if pilot not in BASELINES:
         raise ValueError(f"unknown baseline {pilot!r}; choose from {', '.join(BASELINES)}")
+    if pilot == "mvp":
+        return _with_mvp(episodes)
     return partial(_fly_straight if pilot == "straight" else _follow_routes, episodes)
 
 
@@ -40,7 +48,37 @@ def _fly_straight(episodes: Episodes, rows: Ints) -> Floats:
 
 
 def _follow_routes(episodes: Episodes, rows: Ints) -> Floats:
-    east, north = np.moveaxis(episodes.by_row(episodes.view.intents)[rows], 2, 0)
-    track_rad = episodes.by_row(episodes.world.state[TRACK_RAD])[rows]
-    turn_deg = np.degrees((np.arctan2(east, north) - track_rad + pi) % tau - pi)
-    return np.stack([np.clip(turn_deg / FULL_TURN_DEG, -1, 1), np.ones_like(turn_deg)], 2)
+    return _towards(episodes, rows, episodes.view.intents.T * FASTEST_MPS)
+
+
+def _with_mvp(episodes: Episodes) -> Steering:
+    """Each aircraft flies MVP's resolution while BlueSky has it active, and else its route."""
+    from mifi.sector.mvp import Resolver  # imports BlueSky, which takes seconds
+
+    world = episodes.world
+    resolver = Resolver(len(world.flying), SEPARATION_NM)
+
+    def steer(rows: Ints) -> Floats:
+        flying = episodes.flying(rows)
+        both = flying[:, :, None] & flying[:, None] & ~np.eye(world.places, dtype=bool)
+        at, *places = np.nonzero(both)
+        pairs = np.column_stack(places) + world.places * rows[at, None]
+        resolver.update(world.state, pairs, world.flying)
+        on_route_mps = episodes.view.intents.T * FASTEST_MPS
+        return _towards(
+            episodes, rows, np.where(resolver.active, resolver.velocities_mps, on_route_mps)
+        )
+
+    return steer
+
+
+def _towards(episodes: Episodes, rows: Ints, velocities_mps: Floats) -> Floats:
+    """The orders that come nearest to these velocities (2, aircraft), east and north."""
+    state = episodes.world.state
+    turn_rad = (np.arctan2(*velocities_mps) - state[TRACK_RAD] + pi) % tau - pi
+    change_kt = (np.hypot(*velocities_mps) - state[SPEED_MPS]) / KNOT_MPS
+    orders = np.column_stack(
+        [np.degrees(turn_rad) / FULL_TURN_DEG, change_kt / FULL_SPEED_CHANGE_KT]
+    )
+    clipped: Floats = np.clip(episodes.by_row(orders)[rows], -1, 1)
+    return clipped

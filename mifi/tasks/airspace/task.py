@@ -24,7 +24,11 @@ from mifi.tasks.airspace.scenario import MAX_AREAS
 
 MAX_DRAWN_AIRCRAFT = 60
 """Starts are 10 NM apart, and a small sector has room for about 80."""
-BASELINES = {"straight": "Straight flight", "route": "Shortest clear route"}
+BASELINES = {
+    "straight": "Straight flight",
+    "route": "Shortest clear route",
+    "mvp": "Route with MVP",
+}
 _AIRCRAFT_BYTES = 8 * 2**10
 _PIECE_AIRCRAFT = 2500
 """A few seconds' work in BlueSky."""

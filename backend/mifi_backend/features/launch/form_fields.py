@@ -120,9 +120,8 @@ def form_fields(layout: Layout) -> list[FormField]:
 
 
 def _listed_simulators(task: str) -> tuple[str, ...]:
-    if task == DEFAULT_TASK.name:
-        return tuple(SIMULATORS)
-    return () if task == PLUGIN else TASKS[task].default_simulators or ()
+    pair = () if task == PLUGIN else TASKS[task].default_simulators or ()
+    return tuple(SIMULATORS) if "bluesky" in pair else pair  # with its twin
 
 
 def _walk(
