@@ -15,7 +15,6 @@ from mifi.analysis.models import Finding, Gain, Outcome, RankRow, Ranks, Verdict
 from mifi.analysis.remarks import first_baseline_name, pairing_remark
 from mifi.analysis.summary import by_seed
 from mifi.analysis.wording import cell_names, count, decimals_for, number, p_value
-from mifi.spec import ALGORITHMS, OFF_POLICY
 
 MIN_RHO = 0.6
 SLOPE_PERCENT_POINTS = 10
@@ -155,8 +154,9 @@ def _growing_dip(hypothesis: _Hypothesis, penalty: str, study: StudyResults) -> 
 
 
 def _robustness(hypothesis: _Hypothesis, penalty: str, study: StudyResults) -> Verdict:
-    classed = np.isin(study.algorithms, ALGORITHMS)
-    off_policy = np.isin(study.algorithms, OFF_POLICY)[classed]
+    classes = list(map(study.is_off_policy, study.algorithms))
+    classed = np.array([each is not None for each in classes], bool)
+    off_policy = np.array(classes, bool)[classed]
     sample = _class_difference(_dips(study, penalty)[classed], off_policy)
     return _t_verdict(hypothesis, [None], [sample])
 

@@ -13,7 +13,7 @@ from mifi.analysis.course import Course, StepSeconds
 from mifi.analysis.metrics import METRICS, PAIRED, RAW, Measure, averaged, eval_reward_in
 from mifi.analysis.models import Baseline, Cell, Effect, Gain, HeadStart, Transfer
 from mifi.core.metrics import Metric
-from mifi.spec import ALGORITHMS, BASE_VARIANT, StudySpec
+from mifi.spec import ALGORITHMS, BASE_VARIANT, OFF_POLICY, StudySpec
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -150,7 +150,15 @@ class StudyResults:
 
     @cached_property
     def algorithms(self) -> list[str]:
-        return sorted({run.key.algorithm for run in self.runs}, key=algorithm_order)
+        """On-policy first, then off-policy, then any others that logs name."""
+        names = sorted({run.key.algorithm for run in self.runs}, key=algorithm_order)
+        return sorted(names, key=lambda name: (False, True, None).index(self.is_off_policy(name)))
+
+    def is_off_policy(self, algorithm: str) -> bool | None:
+        """None where that is not known."""
+        if algorithm in ALGORITHMS:
+            return algorithm in OFF_POLICY
+        return self.spec.is_off_policy(algorithm) if self.spec else None
 
     @cached_property
     def splits(self) -> list[float]:
@@ -307,7 +315,7 @@ def key_of(result: Cell | Gain | Effect) -> CellKey:
 
 
 def algorithm_order(name: str) -> tuple[int, str]:
-    """On-policy first, then off-policy, then any others that logs name."""
+    """The built-in ones first, and then those of plug-ins and logs."""
     return ALGORITHMS.index(name) if name in ALGORITHMS else len(ALGORITHMS), name
 
 

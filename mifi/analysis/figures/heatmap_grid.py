@@ -13,15 +13,13 @@ from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.models import Recovery, Spread
 from mifi.analysis.remarks import WEAK_MARK
 from mifi.analysis.wording import decimals_for, number
-from mifi.spec import BASE_VARIANT, OFF_POLICY, ON_POLICY
+from mifi.spec import BASE_VARIANT
 
 CLASS_GAP = 0.25
 MIN_CELL_PX = 46
 LABEL_CHARACTERS = 14
 SIGNED = ("paired_penalty", "transfer_penalty", "fidelity_gap")
-CLASSES: Mapping[str, str] = dict.fromkeys(ON_POLICY, "On-policy") | dict.fromkeys(
-    OFF_POLICY, "Off-policy"
-)
+CLASSES = {False: "On-policy", True: "Off-policy", None: "Other"}
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ def draw_cells(
         return f"<b>{cell_label(key)}</b><br>{text(key, True)}{basis}"
 
     places: dict[Series, float] = {}
-    classes = groupby(study.series, key=lambda series: CLASSES.get(series.algorithm, "Other"))
+    classes = groupby(study.series, key=lambda each: CLASSES[study.is_off_policy(each.algorithm)])
     for index, (label, group) in enumerate(classes):
         rows, first = list(group), len(places) + CLASS_GAP * index
         places |= {series: first + row for row, series in enumerate(rows)}
