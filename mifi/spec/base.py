@@ -41,6 +41,11 @@ class BaseSpec(SpecModel):
         return self.curriculum if self.has_cells else None
 
     @property
+    def normalises_observations(self) -> bool:
+        """Whether its policies see other observations than their task gives."""
+        return False
+
+    @property
     def needs_check(self) -> bool:
         """Whether a worker must call `check_spec` before the study is planned."""
         return False

@@ -16,6 +16,7 @@ from mifi_backend.server import running
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store, migrate
 from mifi_backend.store.studies import runs_of
+from mifi_backend.store.tables import Study as StudyRow
 from mifi_backend.tokens import lab_token
 from mifi_client import Client, Study
 from tests.api.support import SMALL
@@ -80,6 +81,8 @@ def home(tmp_path_factory):
         with store.write() as session:
             for run in runs_of(session, study_id):
                 run.weights_path = "unread"  # flights can be asked for, though no worker flies them
+                run.model_path = f"{session.get_one(StudyRow, study_id).folder}/{run.id}.zip"
+                store.artifacts.write(run.model_path, b"unread")
     return store.settings.home
 
 

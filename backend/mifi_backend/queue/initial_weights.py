@@ -55,12 +55,7 @@ def read_source(store: Store, run_id: int) -> Source:
         row = _describe(session, run) if run and run.study_id else session.exec(newest).first()
     if row is None:
         raise refuse("init_from", f"there is no run {run_id}")
-    model = _open(store, row)
-    if not row.steps:  # it was trained elsewhere
-        claimed = model.settings.get("num_timesteps")
-        row.steps = claimed if isinstance(claimed, int) and 0 < claimed < 2**53 else 0
-        row.hifi_steps = None
-    return Source(row, model)
+    return Source(row, _open(store, row))
 
 
 def _open(store: Store, row: InitialWeights) -> SavedModel:
@@ -76,10 +71,22 @@ def _open(store: Store, row: InitialWeights) -> SavedModel:
 def _describe(session: Session, run: Run) -> InitialWeights:
     study = session.get_one(Study, run.study_id)
     spec = stored_spec(study)
-    if run.model_path is None or not (spec.has_cells or spec.curriculum):
+    if (
+        run.model_path is None
+        or run.algorithm is None
+        or not (spec.evaluated_as or spec.curriculum)
+    ):
         waits = run.model_path is None and run.state not in ENDED
-        reason = "is still to finish its training" if waits else "has no trained SB3 policy"
+        reason = (
+            "is still to finish its training"
+            if waits
+            else "has no trained SB3 policy of a known algorithm"
+        )
         raise refuse("init_from", f"run {run.id} {reason}")
+    if spec.normalises_observations:
+        raise refuse(
+            "init_from", f"run {run.id} needs normalised observations, which training lacks"
+        )
     course = read_courses(session.connection(), spec, [run])[run.id]
     steps, hifi_steps = course.record.steps, course.hifi_steps
     if own_source := sources_of(spec).get(run.variant):
@@ -87,10 +94,10 @@ def _describe(session: Session, run: Run) -> InitialWeights:
         steps += before.steps
         known = hifi_steps is not None and before.hifi_steps is not None
         hifi_steps = (hifi_steps or 0) + (before.hifi_steps or 0) if known else None
-    trains = cell_name(run.algorithm, run.lofi_percent, run.variant)
+    trains = f"{cell_name(run.algorithm, run.lofi_percent, run.variant)}, seed {run.seed}"
     return InitialWeights(
         init_from=run.id,
-        name=f"{trains}, seed {run.seed}, of “{study.name}”",
+        name=f"{trains if spec.curriculum else run.algorithm}, of “{study.name}”",
         algorithm=run.algorithm,
         steps=steps,
         hifi_steps=hifi_steps,

@@ -101,6 +101,10 @@ class EvaluationSpec(TaskSpec):
         return True
 
     @property
+    def normalises_observations(self) -> bool:
+        return isinstance(self.normalization, Normalization)
+
+    @property
     def notices(self) -> list[str]:
         """What a reader must know of the way in which the model was run."""
         found = []

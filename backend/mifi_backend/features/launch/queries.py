@@ -13,7 +13,7 @@ from mifi_backend.kinds.search.figures import study_of_trial
 from mifi_backend.kinds.search.trials import list_trials
 from mifi_backend.queue.initial_weights import read_source
 from mifi_backend.results.models import Preset, Preview, Split
-from mifi_backend.results.rows import row_of
+from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
 from mifi_backend.store.scenario_sets import with_stored_sets
@@ -45,13 +45,12 @@ def preview(connection: Connection, settings: Settings, spec: LaunchSpec) -> Pre
 def spec_from_run(store: Store, connection: Connection, run_id: int) -> dict[str, Any]:
     """The values of a study that starts from a run's weights, and is otherwise as that run's."""
     run, source = row_of(connection, Run, run_id), read_source(store, run_id)
-    spec = stored_spec(row_of(connection, Study, run.study_id))
+    spec = stored_spec(study := row_of(connection, Study, run.study_id))
     if isinstance(spec, SearchSpec):
         [trial] = (each for each in list_trials(connection, run.study_id) if run_id in each.run_ids)
         own = study_of_trial(connection, run.study_id, trial.number)
     else:
-        assert spec.curriculum
-        own = spec.curriculum.variant(run.variant)
+        own = spec_of(study).variant(run.variant)
     values = {key: value for key, value in own.essentials().items() if key != "extended_at"}
     chosen = values.pop("hyperparameters", {}).get(run.algorithm, {})
     network = {"policy_kwargs": network_of(run.algorithm, source.model)}

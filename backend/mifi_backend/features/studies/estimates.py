@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
 from sqlmodel import col
@@ -24,7 +25,13 @@ from mifi_backend.store.tables import ENDED, Job, JobKind, Run, State, Study, Wo
 
 RECENT_JOBS = 60
 _UNMEASURED_EVALUATION_STEP_SECONDS = 30e-6
-_RUN_SPEC = col(Run.algorithm), col(Run.lofi_percent), col(Run.seed), col(Run.variant)
+_RUN_SPEC = (
+    col(Run.algorithm),
+    col(Run.lofi_percent),
+    col(Run.seed),
+    col(Run.variant),
+    col(Run.steps),
+)
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,18 @@ def _unplanned(connection: Connection, study_id: int) -> list[_Cohort]:
     if not families:
         return []
     spec = launchable_spec(row_of(connection, Study, study_id))
-    return [_Cohort(_work(spec, runs), len(runs)) for runs in families.values()]
+    return [
+        _Cohort(work := _work(spec, runs), len(runs), progress=_extended_from(spec, runs, work))
+        for runs in families.values()
+    ]
+
+
+def _extended_from(spec: LaunchSpec, runs: Sequence[Any], work: Work) -> float:
+    """The progress with which a job of these rows begins: none, unless they had ended before."""
+    own = spec.variant(runs[0].variant).curriculum
+    if not (own and own.extended_at and all(run.steps >= own.extended_at[-1] for run in runs)):
+        return 0
+    return max(1 - len(runs) * (own.budget_steps - own.extended_at[-1]) / work.steps, 0)
 
 
 def _makespan(seconds: Iterable[float], workers: int) -> float:
@@ -170,10 +188,10 @@ def _cohorts(connection: Connection, which: ColumnElement[bool]) -> list[_Cohort
     spec = cache(lambda study_id: launchable_spec(row_of(connection, Study, study_id)))
     return [
         _Cohort(
-            _work(spec(study_id), runs[id_]),
+            work := _work(spec(study_id), runs[id_]),
             unevaluated[id_],
             state == State.RUNNING,
-            progress,
+            progress or _extended_from(spec(study_id), runs[id_], work),
             speed,
             evaluation,
         )
