@@ -19,5 +19,6 @@ def fit_to_sector(written: WrittenScenario, task: Task) -> Fitted:
         raise ValueError("the sector task flies .scn files and recorded traffic, not JSON")
     callsigns = [aircraft.callsign for aircraft in file.aircraft]
     traffic = arrange(file, OWNSHIP if OWNSHIP in callsigns else callsigns[0], task)
-    remarks = sorted(traffic.unused + traffic.adjusted, key=lambda remark: remark.line)
+    unused = [r.model_copy(update={"reason": f"not used: {r.reason}"}) for r in traffic.unused]
+    remarks = sorted(unused + traffic.adjusted, key=lambda remark: remark.line)
     return Fitted(traffic, list(map(str, remarks)))

@@ -41,14 +41,19 @@ def count_flown(task: BaseTask, field: str, given: ScenarioSet | None) -> int | 
     return len(fitted.scenarios)
 
 
-def check_apart(training: ScenarioSet | None, evaluation: ScenarioSet | None) -> None:
+def check_apart(
+    training: ScenarioSet | None,
+    evaluation: ScenarioSet | None,
+    field: str = "train_scenarios",
+    subject: str = "",
+) -> None:
     """Refuse to judge a policy on what it has trained on."""
     if not (training and evaluation and training.packed and evaluation.packed):
         return
     if shared := evaluation.overlap(training):
         raise refuse(
-            "train_scenarios",
-            f"overlaps {len(shared):,} of the {len(evaluation.scenarios):,} evaluation scenarios, "
-            f"first {shared[0].source}. A policy must be judged on scenarios that it has not "
-            "trained on: make the two sets from separate files",
+            field,
+            f"{subject}overlaps {len(shared):,} of the {len(evaluation.scenarios):,} evaluation "
+            f"scenarios, first {shared[0].source}. A policy must be judged on scenarios that it "
+            "has not trained on: make the two sets from separate files",
         )

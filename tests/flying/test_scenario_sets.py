@@ -10,8 +10,11 @@ from playwright.sync_api import expect
 
 from mifi.core.errors import SpecError
 from mifi.core.scenario_sets import ScenarioSet, WrittenScenario
+from mifi.formats.scenario_sets import read_set
+from mifi.spec import parse_spec
 from mifi_backend.store import scenarios
-from mifi_backend.store.scenario_sets import NamedSet, StudySet
+from mifi_backend.store.policy_tables import InitialWeights
+from mifi_backend.store.scenario_sets import NamedSet, StudySet, with_stored_sets
 from mifi_backend.store.tables import Baseline, Evaluation, FidelityGap, Run
 from mifi_client import ApiError, Client
 from tests.api.support import fields_of, ok
@@ -103,6 +106,22 @@ def test_a_set_travels_in_an_archive_unless_it_was_changed(api, bench, store, tm
     import_path(store, path)
     spec = study_row(store, launch(store, eval_scenarios="travelling")).spec
     assert (spec["eval_scenarios"], spec["eval_episodes"]) == (f"travelling@{digest}", 2)
+
+
+def test_no_weights_are_judged_on_what_an_earlier_run_trained_them_on(store, tmp_path):
+    near, far = (read_set(write(tmp_path, files)) for files in (NEAR, FAR))
+    first, second = (
+        rows(store, Run, study_id=launch(store, **changes))[0]
+        for changes in ({"train_scenarios": near}, {})
+    )
+    with store.write() as session:
+        copy = {"algorithm": "SAC", "name": "", "steps": 1, "model_path": "unread"}
+        session.add(InitialWeights(study_id=second.study_id, init_from=first.id, **copy))
+    with pytest.raises(SpecError, match=f"init_from: .* run {first.id}, .* overlaps 2 of the 2"):
+        launch(store, init_from=second.id, eval_scenarios=near)
+    with store.engine.connect() as connection:
+        apart = parse_spec(TINY | {"init_from": second.id, "eval_scenarios": far})
+        assert with_stored_sets(connection, apart) == apart
 
 
 def test_the_client_adds_lists_and_removes_sets(url, bench, tmp_path):

@@ -64,7 +64,7 @@ def test_a_scenario_flies_alike_in_a_batch_in_a_replay_and_in_training(sets):
         opened.reset(rows := np.arange(4), Starts(Stream.EVALUATION, 0 * rows, rows))
         assert opened.picture(0).any()
     notices = [str(notice) for notice in task.fit_set(sets["mixed"]).notices]
-    assert "a.scn: line 4: CRE HIGH: flies 4,000 ft above the ownship" in notices
+    assert "a.scn: line 4: CRE HIGH: not used: flies 4,000 ft above the ownship" in notices
 
 
 def test_a_set_takes_another_separation_minimum_but_no_other_traffic(sets):

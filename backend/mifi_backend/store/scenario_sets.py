@@ -1,6 +1,6 @@
 """Scenario sets by name, and each study's own copy. Any change to a table needs a migration."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -10,7 +10,11 @@ from sqlmodel import Field, SQLModel, col
 from mifi.core.errors import refuse
 from mifi.core.scenario_sets import ScenarioSet, SetReport
 from mifi.spec.base import BaseSpec
+from mifi.spec.fitting import sources_of
+from mifi.spec.scenarios import check_apart
 from mifi_backend.store.columns import owner
+from mifi_backend.store.policy_tables import InitialWeights
+from mifi_backend.store.tables import Run
 
 Spec = TypeVar("Spec", bound=BaseSpec)
 _NAMES_SHOWN = 10
@@ -42,10 +46,20 @@ class StudySet(SQLModel, table=True):
     content: bytes
 
 
-def with_stored_sets(connection: Connection, spec: Spec) -> Spec:
+def holding_sets(connection: Connection, spec: Spec) -> Spec:
     """With each set that it names pinned to its content, which it then holds."""
     named = spec.scenario_sets.items()
     return spec.with_scenario_sets({f: _find(connection, f, given) for f, given in named})
+
+
+def with_stored_sets(connection: Connection, spec: Spec) -> Spec:
+    """As `holding_sets`, for a spec that is to be launched. Raises `SpecError`."""
+    spec = holding_sets(connection, spec)
+    if evaluation := spec.scenario_sets.get("eval_scenarios"):
+        for run_id, training in _trained_on(connection, set(sources_of(spec).values())):
+            subject = f"the weights come from run {run_id}, whose training set "
+            check_apart(training, evaluation, "init_from", subject)
+    return spec
 
 
 def keep_sets(connection: Connection, study_id: int, spec: BaseSpec) -> None:
@@ -65,6 +79,20 @@ def replace_reports(
     for field, report in reports.items():
         own = update(StudySet).filter_by(study_id=study_id, field=field)
         connection.execute(own.values(report=report.model_dump()))
+
+
+def _trained_on(connection: Connection, run_ids: set[int]) -> Iterator[tuple[int, ScenarioSet]]:
+    """The training sets of these runs and of those that they began from, if they are still here."""
+    waiting = list(run_ids)
+    while waiting:
+        owner_of = select(col(Run.study_id)).filter_by(id=(run_id := waiting.pop()))
+        study_id = connection.scalar(owner_of)
+        own = select(col(StudySet.digest), col(StudySet.content)).filter_by(study_id=study_id)
+        for digest, content in connection.execute(own.filter_by(field="train_scenarios")):
+            yield run_id, ScenarioSet("training", digest, content)
+        earlier = select(col(InitialWeights.init_from)).filter_by(study_id=study_id)
+        waiting += set(connection.scalars(earlier)) - run_ids
+        run_ids = run_ids | set(waiting)
 
 
 def _find(connection: Connection, field: str, given: ScenarioSet) -> ScenarioSet:

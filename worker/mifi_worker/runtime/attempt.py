@@ -13,7 +13,7 @@ from mifi.spec import LaunchSpec
 from mifi_backend.artifacts import ArtifactsError
 from mifi_backend.disks import DiskFullError
 from mifi_backend.queue.leases import Lease, Locked
-from mifi_backend.store.scenario_sets import with_stored_sets
+from mifi_backend.store.scenario_sets import holding_sets
 from mifi_backend.store.specs import launchable_spec
 from mifi_worker.runtime.link import Link, Obstacle
 from mifi_worker.runtime.process import TICK_SECONDS, Child, CrashError
@@ -45,7 +45,7 @@ class Attempt:
         if not (spec := launchable_spec(self.lease.study)).scenario_sets:
             return spec
         with self.lease.store.engine.connect() as connection:
-            return with_stored_sets(connection, spec)
+            return holding_sets(connection, spec)
 
     @property
     def should_stop(self) -> bool:
