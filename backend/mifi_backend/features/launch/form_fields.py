@@ -21,6 +21,8 @@ LABELS = {
     "n_envs": "Environments",
     "hyperparameters": "From plug-ins",
     "eval_episodes": "Evaluation episodes",
+    "eval_scenarios": "Evaluation scenarios",
+    "train_scenarios": "Training scenarios",
     "eval_every": "Steps between validations",
     "lofi_generations": "LoFi generations",
     "eval_starts": "Evaluation starts",
