@@ -11,6 +11,7 @@ PRESETS = {
     "demo": "A first look: two algorithms, three splits and two seeds, in minutes.",
     "fast": "The paper's whole grid with five seeds, on a smaller budget and the BlueSky twin.",
     "tuned": "One good policy in about ten minutes on one core.",
+    "tuned-long": "A larger policy, trained for about an hour on one core.",
     "paper": "The paper's protocol exactly: 210 runs of 3 million steps.",
     "ablation": "SAC with and without its buffer and entropy bonus, and PPO by three schedules.",
     "search": "Tune SAC in LoFi alone with Optuna; the best trial becomes a study.",
