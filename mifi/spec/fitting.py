@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mifi.core.errors import SpecError, refuse
+from mifi.core.fields import lower
 from mifi.core.spaces import Spaces
 from mifi.core.task import TaskDescription
 from mifi.formats.sb3_model import NamedClass, SavedModel
@@ -77,9 +78,9 @@ def _in_words(task: Spaces | TaskDescription) -> str:
 
 
 def _plain(value: object) -> object:
-    """An actor and a critic of the same widths may be written as one list."""
+    """An actor and a critic of the same widths may be one list, and a name in any case."""
     first, *others = value.values() if isinstance(value, dict) and value else [value]
-    return first if all(other == first for other in others) else value
+    return lower(first if all(other == first for other in others) else value)
 
 
 def _listed(values: Mapping[str, Any], keys: list[str]) -> str:

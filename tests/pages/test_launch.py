@@ -194,7 +194,7 @@ def test_choosing_a_task_shows_its_settings_and_keeps_what_was_typed(site, page)
     page.fill("#low_fidelity", "Cheap-v0")
     page.get_by_label("metrics").fill("x, {name: top, key: speed, over_steps: max}")
     expect(page.locator("#curl")).to_contain_text("over_steps")
-    expect(page.locator("#estimate")).to_contain_text("checks it first")
+    expect(page.locator("#estimate")).to_contain_text("checks the study first")
     spec = spec_in(page)
     assert spec.low_fidelity.parameters == {"frameSkip": 2, "mode": "true"}
     assert [metric.info_key for metric in spec.task.metrics] == ["x", "speed"]

@@ -14,6 +14,7 @@ from mifi.learning.sb3.environment import SpacesEnv
 from mifi.learning.sb3.models import ACTIVATIONS, make_model
 from mifi.spec import SpecError
 from mifi.spec.algorithms import read_plugin_hyperparameters
+from mifi.spec.hyperparameters import Network
 from mifi.spec.merging import merge
 
 _STEERED = {
@@ -51,7 +52,10 @@ def with_defaults(algorithm: str, given: Mapping[str, Any], spaces: Spaces) -> d
             raise refuse(f"{field}.{name}", f"should be a number that {algorithm} takes")
     small = {"buffer_size": 1} if off_policy else {"n_steps": 2}
     built = make_model(algorithm, SpacesEnv(spaces, 1), stated | small, device="cpu")
-    defaults["policy_kwargs"] = _of_policy(built)
+    # The lab's own settings too, since a comparison shows only those that both sides state.
+    defaults |= {"mirror_samples": False} if off_policy else {}
+    network = Network().model_dump(exclude={"net_arch", "activation_fn"})
+    defaults["policy_kwargs"] = network | _of_policy(built)
     path = ("hyperparameters", algorithm)
     return _checked(field, reduce(lambda a, b: merge(a, b, path), [family, defaults, stated]))
 

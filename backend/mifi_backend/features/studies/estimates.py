@@ -94,8 +94,8 @@ def estimate(connection: Connection, settings: Settings, spec: LaunchSpec) -> Es
     measured = [cohort for cohort in measured if cohort.work.task == cohorts[0].work.task]
     if spec.needs_check:
         basis = (
-            "A worker checks it first. The memory that its simulators and plug-ins take is not "
-            "counted here, and the time left shows once it trains."
+            "A worker checks the study first. The memory that its simulators and plug-ins take is "
+            "not counted here, and the time left shows once it trains."
         )
     elif measured:
         seconds = _makespan(map(_Speeds(measured).seconds_left, cohorts), capacity.workers)
