@@ -28,6 +28,6 @@ def test_validations_appear_live_and_the_threshold_is_the_readers(site, page):
         run = runs_of(session, feed.study_id)[0]
         run.policy_step = 27_000
     visit(page, f"{site.url}/runs/{run.id}")
-    expect(page.locator("#numbers")).to_contain_text("step 27,000")
+    expect(page.locator("#numbers")).to_contain_text("Step of the best policy27,000")
     expect(page.locator("#usage tfoot")).to_contain_text("10 validations in HiFi")
     drawn(page, "validation_steps")
