@@ -50,7 +50,7 @@ def check_fit(study: StudySpec, variant: str, algorithm: str, model: SavedModel)
             raise misfit(theirs, f"this task has {ours}")
     if algorithm in _SB3_NETWORKS or not study.needs_check:
         chosen = spec.hyperparameters.of(spec.algorithms[0])
-        given = chosen.policy_kwargs.model_dump() | {"use_sde": getattr(chosen, "use_sde", False)}
+        given = dict(chosen.policy_kwargs) | {"use_sde": getattr(chosen, "use_sde", False)}
         saved = network_of(algorithm, model) | {"use_sde": bool(model.settings.get("use_sde"))}
         if unlike := [key for key in saved if _plain(saved[key]) != _plain(given.get(key))]:
             theirs, ours = (_listed(values, unlike) for values in (saved, given))

@@ -8,13 +8,17 @@ import pytest
 import stable_baselines3
 
 from mifi.core.streams import Stream
+from mifi.formats.sb3_model import read_model
 from mifi.learning.engines import train
 from mifi.learning.interface import Directive, Start, TrainingJob
 from mifi.learning.memory import MemoryFiles
 from mifi.learning.policy import load_policy
 from mifi.spec import SpecError
 from mifi.spec.extension import extended
+from mifi.spec.fitting import check_fit
+from tests.learning.test_plugin_learners import OFF_POLICY, SQUEEZED, checked, network, study
 from tests.learning.training import Scripted, run, tiny, walking
+from tests.support.plugins import LEARNERS, require_package
 
 ENGINES = ["engine=cohort", "engine=sb3"]
 
@@ -150,3 +154,44 @@ def test_the_model_at_the_switch_acts_as_its_policy_does(engine):
     actions = model.predict(seen, deterministic=True)[0]
     assert actions == pytest.approx(load_policy(result.switched[1])(seen), abs=1e-6)
     assert model.num_timesteps == 60
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "chosen", "other", "misfit"),
+    [
+        (
+            "SAC",
+            network(encoder="attention", encoder_arch=[4], net_arch={"pi": [8], "qf": [8, 4]}),
+            network(encoder="set", encoder_arch=[4], net_arch={"pi": [8], "qf": [8, 4]}),
+            "has encoder attention, and this study's SAC has encoder set",
+        ),
+        (
+            "TQC",
+            network(**SQUEEZED),
+            network(activation_fn="tanh", **SQUEEZED),
+            "has activation_fn relu, and this study's TQC has activation_fn tanh",
+        ),
+    ],
+)
+def test_other_networks_and_algorithms_go_on_too(algorithm, chosen, other, misfit, monkeypatch):
+    require_package("sb3_contrib")
+    monkeypatch.setenv("MIFI_PLUGINS", LEARNERS)
+    first = run(spec := checked(study(algorithm, OFF_POLICY | chosen)))
+    longer = extended(spec, 60)
+    assert weights(go_on(longer, own_starts(first))) == weights(run(longer)) != weights(first)
+    saved = read_model("model.zip", first.trained[0].model_zip)
+    check_fit(spec, "base", algorithm, saved)
+    with pytest.raises(SpecError, match=misfit):
+        check_fit(checked(study(algorithm, OFF_POLICY | other)), "base", algorithm, saved)
+
+
+@pytest.mark.parametrize("seen", ["task.observations=dict", "task.observations=image"])
+def test_a_model_fits_the_spaces_that_it_trained_on(seen):
+    spec = walking(
+        "PPO", seen, "task.actions=multi", "seeds=1", "lofi_percent=0", "total_steps=200"
+    )
+    result = run(extended(spec, 200))
+    saved = read_model("model.zip", result.trained[0].model_zip)
+    check_fit(spec, "base", "PPO", saved)
+    with pytest.raises(SpecError, match=r"discrete actions of size 2, .* continuous .* size 3"):
+        check_fit(walking("PPO", seen), "base", "PPO", saved)

@@ -105,7 +105,7 @@ def test_the_plotted_buffer_share_is_what_updates_draw(setting, flown, sampled):
     simulators = np.concatenate([np.broadcast_to(each.simulator, 2) for each in rounds])
     marks = extend_milestones(b"", np.full(len(simulators), 10), simulators == "lofi", 0)
     ends, flush = np.array([each.step for each in rounds]), 0 if spec.keep_buffer else 60
-    plotted = buffer_lofi_share(marks, ends, 70, flush, spec.round_steps)
+    plotted = buffer_lofi_share(marks, ends, 70, np.unique([0, flush]), spec.round_steps)
     assert np.allclose(at_round_ends, plotted, atol=0.02)
 
 

@@ -129,7 +129,14 @@ def test_a_study_is_extended_twice_and_loses_nothing(lab, source, sqlite_store, 
     assert (lab.model(run_id, 400), lab.model(run_id, "switch")) == models
     assert lab.get(f"runs/{run_id}/scenarios?steps=400") == evaluation
     assert lab.get(f"stress-tests/{tested['id']}")["steps"] == 400
-    assert len(lab.get(f"runs/{run_id}")["provenance"]["attempts"]) == 3
+    attempts = lab.get(f"runs/{run_id}")["provenance"]["attempts"]
+    assert [attempt.get("extension") for attempt in attempts] == [None, 1, 2]
+    shares = rows_of(lab.api.get(f"/api/runs/{run_id}/figures/lofi_share.csv"))
+    buffer = [
+        (int(r["steps"]), r["lofi_share_percent"]) for r in shares if r["share_of"] == "buffer"
+    ]
+    assert [share for steps, share in buffer if steps == 400] == ["50", "0"]
+    assert {share for steps, share in buffer if steps > 400} == {"0"}
 
     # Its spec trains the same study from the start, with the same penalties and curves.
     again = lab.client.launch(study.status().spec).wait()
@@ -186,7 +193,7 @@ def test_a_study_of_an_earlier_release_is_extended(lab, release, tmp_path):
     assert load_policy(policy.read_bytes())(np.zeros((1, 31), np.float32)).shape == (1, 2)
 
 
-def test_a_plugin_task_goes_on_from_its_best_policy(lab, source):
+def test_a_plugin_task_goes_on_from_its_best_policy(lab):
     study = lab.client.launch(DOCKING).wait()
     episodes = lab.episodes(study)
     study.extend(800).wait()
@@ -198,13 +205,6 @@ def test_a_plugin_task_goes_on_from_its_best_policy(lab, source):
         assert [int(row["step"]) for row in own] == list(range(400, 2401, 400))
         best = max(own, key=lambda row: (float(row["reward"]), int(row["step"])))
         assert (run["steps"], run["policy_step"]) == (2400, int(best["step"]))
-
-    # Only a worker knows this task's spaces.
-    sector = {"algorithms": "SAC", "init_from": lab.runs(source)[0]["id"], "lofi_percent": 0}
-    misfit = lab.client.launch(DOCKING | sector | {"hyperparameters": TINY["hyperparameters"]})
-    failure = wait_for(lambda: misfit.status().failure, "the check")
-    assert "init_from: run" in failure
-    assert "observations of size 31" in failure
 
 
 def test_what_cannot_be_extended_is_refused(lab, source):
@@ -300,3 +300,11 @@ def test_the_pages_start_a_study_from_a_run_and_extend_it(lab, source, page, wat
     visit(page, f"{lab.url}/runs/{own}")
     expect(page.locator("#source a")).to_have_attribute("href", f"/runs/{run_id}")
     expect(page.locator("#earlier tbody tr")).to_contain_text("50%")
+
+
+def test_a_worker_refuses_a_source_for_a_task_that_only_it_knows(lab, source):
+    sector = {"algorithms": "SAC", "init_from": lab.runs(source)[0]["id"], "lofi_percent": 0}
+    misfit = lab.client.launch(DOCKING | sector | {"hyperparameters": TINY["hyperparameters"]})
+    failure = wait_for(lambda: misfit.status().failure, "the check")
+    assert "init_from: run" in failure
+    assert "observations of size 31" in failure

@@ -14,6 +14,7 @@ from mifi.analysis.milestones import unpack_milestones
 from mifi.analysis.tables import Value
 from mifi.spec import RunSpec, StudySpec
 from mifi.spec.hyperparameters import OffPolicy
+from mifi.spec.stages import stages
 
 BUFFER_POINTS = 200
 EPISODE_POINTS = 50
@@ -78,26 +79,28 @@ def _lines(study: StudySpec, shown: StudyResults) -> dict[tuple[CellKey, str], _
         lines[key, "episodes"] = edges.repeat(2)[1:-1], 100 * means.repeat(2)
         if isinstance(settings := spec.hyperparameters.of(run.algorithm), OffPolicy):
             capacity = max(settings.buffer_size // spec.n_envs, 1) * spec.n_envs
-            flush = (spec.flush_round(run) or 0) * spec.round_steps
+            emptied = [spec.flush_round(run) or 0, *(stage.start for stage in stages(spec))]
+            flushes = np.unique(emptied) * spec.round_steps
             ends = _edges(furthest, BUFFER_POINTS)[1:]
             together = spec.round_steps if furthest.course.even else 1
-            percent = 100 * buffer_lofi_share(milestones, ends, capacity, flush, together)
-            if 0 < flush < ends[-1]:  # a drop on the spot, not a slope to the next point
-                after = np.searchsorted(ends, flush, "right")
-                ends, percent = np.insert(ends, after, flush), np.insert(percent, after, 0)
+            percent = 100 * buffer_lofi_share(milestones, ends, capacity, flushes, together)
+            # A drop on the spot, not a slope to the next point.
+            drops = flushes[(flushes > 0) & (flushes < ends[-1])]
+            after = np.searchsorted(ends, drops, "right")
+            ends, percent = np.insert(ends, after, drops), np.insert(percent, after, 0)
             lines[key, "buffer"] = ends, percent
     return lines
 
 
 def buffer_lofi_share(
-    milestones: bytes, ends: Integers, capacity: int, flush: int, together: int
+    milestones: bytes, ends: Integers, capacity: int, flushes: Integers, together: int
 ) -> Floats:
-    """Of the transitions held at the steps `ends`, by a buffer that is emptied at step `flush`.
+    """Of the transitions held at the steps `ends`, by a buffer that is empty at `flushes`.
 
     Episodes of `together` steps in all are flown side by side, and so leave it side by side.
     """
     _, steps, lofi_steps = unpack_milestones(milestones)
-    starts = np.maximum(ends - capacity, np.where(ends > flush, flush, 0))
+    starts = np.maximum(ends - capacity, flushes[np.searchsorted(flushes, ends) - 1])
     edges = np.union1d(starts // together, starts // together + 1) * together
     gone = np.interp(starts, edges, np.interp(edges, steps, lofi_steps))
     share: Floats = (np.interp(ends, steps, lofi_steps) - gone) / (ends - starts)

@@ -31,7 +31,11 @@ def read_run(connection: Connection, run_id: int) -> AnyRunDetail:
     provenance = Provenance(
         spec=stored_spec(study).variant(row.variant),
         cohort=cohort,
-        attempts=[attempt for job in _jobs_of(connection, row) for attempt in job.provenance],
+        attempts=[
+            ({"extension": number} if number else {}) | attempt
+            for number, job in enumerate(_jobs_of(connection, row))
+            for attempt in job.provenance
+        ],
         init_from=head_starts(connection, study).get(row.variant),
         files=connection.scalar(select(col(ImportedRun.files)).filter_by(run_id=run_id)) or [],
     )
