@@ -13,6 +13,7 @@ from mifi.learning.engines import train
 from mifi.learning.interface import Directive, Start, TrainingJob
 from mifi.learning.memory import MemoryFiles
 from mifi.learning.policy import load_policy
+from mifi.learning.sb3.environment import SpacesEnv
 from mifi.spec import SpecError
 from mifi.spec.extension import extended
 from mifi.spec.fitting import check_fit
@@ -195,3 +196,17 @@ def test_a_model_fits_the_spaces_that_it_trained_on(seen):
     check_fit(spec, "base", "PPO", saved)
     with pytest.raises(SpecError, match=r"discrete actions of size 2, .* continuous .* size 3"):
         check_fit(walking("PPO", seen), "base", "PPO", saved)
+
+
+def test_a_model_from_stock_sb3_is_a_source():
+    still = "hyperparameters.PPO.learning_rate=1e-9", "init_from=1", "seeds=9", "lofi_percent=0"
+    spec = tiny("PPO", "hyperparameters.PPO.policy_kwargs.net_arch=64,64", *still)
+    theirs = stable_baselines3.PPO("MlpPolicy", SpacesEnv(spec.task.spaces(spec.low_fidelity), 1))
+    theirs.save(file := BytesIO())
+    saved = read_model("theirs.zip", file.getvalue())
+    check_fit(spec, "base", "PPO", saved)
+    with pytest.raises(SpecError, match=r"net_arch \[64, 64\], and .* net_arch \[16, 16\]"):
+        check_fit(tiny("PPO", *still), "base", "PPO", saved)
+    ours = opened("PPO", go_on(spec, {0: Start(saved.content)}).trained[0].model_zip)
+    vectors = (model.policy.parameters_to_vector() for model in (theirs, ours))
+    assert next(vectors) == pytest.approx(next(vectors), abs=1e-6)
