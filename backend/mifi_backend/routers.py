@@ -1,5 +1,7 @@
 """Every route and page, in the order in which an address is matched."""
 
+from mifi_backend.features.evaluations.page import router as evaluations_page
+from mifi_backend.features.evaluations.routes import router as evaluations_api
 from mifi_backend.features.exchange.page import router as exchange_page
 from mifi_backend.features.exchange.routes import router as exchange_api
 from mifi_backend.features.launch.page import router as launch_page
@@ -38,6 +40,7 @@ API_ROUTERS = (
     run_api,
     search_api,
     exchange_api,
+    evaluations_api,
     comparison_api,
     replays_api,
     stress_api,
@@ -52,6 +55,7 @@ PAGE_ROUTERS = (
     lab_pages,
     launch_page,
     exchange_page,
+    evaluations_page,
     scenarios_page,
     simulators_page,
     study_pages,

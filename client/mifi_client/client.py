@@ -50,6 +50,29 @@ class Client:
         body = json.dumps(_laid_over(spec, changes), default=_plain, ensure_ascii=False)
         return self.study(self._connection.json("POST", "/studies", body.encode())["id"])
 
+    def evaluate(
+        self,
+        model: str | os.PathLike[str],
+        spec: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+        /,
+        *,
+        name: str | None = None,
+    ) -> Study:
+        """Upload a Stable-Baselines3 `model.zip`, and queue its evaluation.
+
+        `spec` gives the task, as a preset, a file or a mapping.
+        """
+        if isinstance(spec, str) and not {".", "/"} & set(spec):
+            spec = {"preset": spec}
+        if isinstance(spec, Mapping | None):
+            text = json.dumps(spec or {}, default=_plain, ensure_ascii=False).encode()
+        else:
+            text = Path(spec).expanduser().read_bytes()
+        with (path := Path(model).expanduser()).open("rb") as file:
+            sent = {"file": (path.name, file), "spec": ("spec.yaml", text)}
+            form = {"files": sent, "data": {"name": name or ""}}
+            return self.study(self._connection.json("POST", "/evaluations", None, **form)["id"])
+
     def study(self, study_id: int) -> Study:
         return Study(self._connection, study_id)
 

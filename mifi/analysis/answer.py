@@ -9,6 +9,7 @@ from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import CellKey, StudyResults, key_of
 from mifi.analysis.models import Gain, Headline, Spread, Statistics
 from mifi.analysis.remarks import (
+    conduct_cautions,
     first_baseline_name,
     lost_runs,
     notes,
@@ -46,7 +47,9 @@ def analyse(study: StudyResults) -> Statistics:
         confidence=1 - ALPHA,
         notes=notes(study),
         cautions=weak_cautions(study) + variant_cautions(study),
-        headline=_headline(study, split_gains),
+        headline=_model_headline(study)
+        if study.trained_elsewhere
+        else _headline(study, split_gains),
         gains=split_gains,
         ranks=ranks,
         verdicts=findings,
@@ -77,9 +80,8 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
     budget_steps = cells[best][0].course.steps
     saved_steps = budget_steps - hifi_steps[best]
 
-    sentences = [_reward_sentence(rewards[best])]
-    if best in study.weak_cells:
-        sentences.append(f"That is no better than {first_baseline_name(study)}.")
+    cautions = conduct_cautions(study, best)
+    sentences = [_reward_sentence(rewards[best]), _weak_sentence(study, best), *cautions]
     if best == pure:
         sentences.append(_runner_up_sentence(best, split_gains))
     else:
@@ -92,8 +94,7 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
     setting = "pure HiFi" if best == pure else split_name(best.lofi_percent)
     title = f"{series_name(*best.series)} with {setting} scores best{so_far}{scope}"
     if len(cells) == 1 and study.is_hifi_alone:  # nothing was chosen
-        score = number(rewards[best].mean, decimals_for(rewards[best].mean))
-        title = f"{series_name(*best.series)} scores {score} in {study.evaluated_in}{so_far}"
+        title = _score_title(study, best, rewards[best]) + so_far
     return Headline(
         **best._asdict(),
         eval_reward=rewards[best],
@@ -104,9 +105,39 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
         hifi_steps_saved_share=saved_steps / budget_steps,
         partial=any(map(awaits_evaluation, study.runs)),
         left_out=left_out,
+        cautions=cautions,
         title=title,
         sentence=" ".join(filter(None, sentences + left_out)),
     )
+
+
+def _model_headline(study: StudyResults) -> Headline | None:
+    """Nothing is known of its training, so nothing is said of gains or savings."""
+    ((key, runs),) = study.by_cell.items()
+    if not (study.spec and (reward := spread_of(runs, "eval_reward"))):
+        return None
+    episodes, cautions = count(study.spec.eval_episodes, "episode"), conduct_cautions(study, key)
+    sentences = [f"That is the mean reward over {episodes} of a model that was trained elsewhere."]
+    return Headline(
+        **dict(zip(key._fields, key.stated(), strict=True)),
+        **dict.fromkeys(["gain", "time_saved_seconds", "time_saved_share"]),
+        **dict.fromkeys(["hifi_steps_saved", "hifi_steps_saved_share"]),
+        eval_reward=reward,
+        partial=False,
+        left_out=[],
+        cautions=cautions,
+        title=_score_title(study, key, reward),
+        sentence=" ".join(filter(None, [*sentences, _weak_sentence(study, key), *cautions])),
+    )
+
+
+def _score_title(study: StudyResults, key: CellKey, reward: Spread) -> str:
+    score = number(reward.mean, decimals_for(reward.mean))
+    return f"{series_name(*key.series)} scores {score} in {study.evaluated_in}"
+
+
+def _weak_sentence(study: StudyResults, key: CellKey) -> str:
+    return f"That is no better than {first_baseline_name(study)}." * (key in study.weak_cells)
 
 
 def _left_out(

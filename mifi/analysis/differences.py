@@ -32,6 +32,11 @@ LOGS_CAUTION = (
     "Imported logs do not state their task, n_envs or hardware, so their numbers may not be on "
     "one scale with any others."
 )
+MODELS_CAUTION = (
+    "A model that was trained elsewhere is one policy, and no mean over seeds. The lab does not "
+    "know in which simulators, or on which scenarios, it trained."
+)
+_OF_EVALUATION = ("task", "eval_episodes", "eval_scenarios")
 _SET_FIELDS = ("eval_scenarios", "train_scenarios")
 
 
@@ -61,16 +66,26 @@ def between_studies(studies: Sequence[StudyResults]) -> list[Difference]:
         own: dict[str, Any] = (
             _settings(study.spec, used) if study.spec else {"lofi_percent": splits}
         )
+        if study.spec and study.trained_elsewhere:
+            judge = ["high_fidelity"] * (not study.spec.description.evaluated_in)
+            own = {field: own[field] for field in (*_OF_EVALUATION, *judge)}
         settings.append(own | {"algorithms": study.algorithms, "variants": study.variants})
     found = of_base = _differences(settings)
     specs = [study.spec for study in studies]
     for name in dict.fromkeys(name for spec in specs if spec for name in spec.variants):
         found = found + _of_variant(name, specs, of_base)
     found.sort(key=lambda difference: difference.caution is None)
-    if any(study.spec is None for study in studies):
-        kinds = [study.spec.kind if study.spec else "imported" for study in studies]
-        found.insert(0, Difference(field="kind", values=kinds, caution=LOGS_CAUTION))
+    kinds = list(map(_kind, studies))
+    cautions = {"imported": LOGS_CAUTION, "evaluation": MODELS_CAUTION}
+    if caution := " ".join(text for kind, text in cautions.items() if kind in kinds):
+        found.insert(0, Difference(field="kind", values=kinds, caution=caution))
     return found
+
+
+def _kind(study: StudyResults) -> str:
+    if study.spec is None:
+        return "imported"
+    return "evaluation" if study.trained_elsewhere else study.spec.kind
 
 
 def _of_variant(

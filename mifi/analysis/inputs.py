@@ -145,6 +145,8 @@ class StudyResults:
     """Measured: the time during which some job of the study ran."""
     logged_metrics: Sequence[Metric] = ()
     """Without a spec, those of the task that its logs are taken to be of."""
+    trained_elsewhere: bool = False
+    """Its run is a model that the lab only evaluated, and its spec says only how."""
     head_starts: Mapping[str, HeadStart] = field(default_factory=dict)
     """By variant, for those that have `init_from`."""
 

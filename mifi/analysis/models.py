@@ -164,8 +164,9 @@ class Gain(Result):
 class Headline(Result):
     """The cell with the best mean evaluation reward, against its own pure HiFi."""
 
-    algorithm: str
-    lofi_percent: float
+    algorithm: str | None
+    lofi_percent: float | None
+    """Null, like the HiFi steps saved, for a model that was trained elsewhere."""
     variant: str
     eval_reward: Spread
     gain: Gain | None
@@ -173,11 +174,13 @@ class Headline(Result):
     time_saved_seconds: float | None
     """Like its share, of the modelled time."""
     time_saved_share: float | None
-    hifi_steps_saved: int
-    hifi_steps_saved_share: float
+    hifi_steps_saved: int | None
+    hifi_steps_saved_share: float | None
     partial: bool
     left_out: list[str]
     """A sentence for each reason that kept a run or a better cell out of the choice."""
+    cautions: list[str]
+    """What the task's metrics say against the way in which this cell earns its reward."""
     title: str
     sentence: str
 

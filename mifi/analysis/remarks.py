@@ -1,11 +1,13 @@
 """What a reader must be told beside a study's numbers, wherever they are shown."""
 
 from mifi.analysis.course import WINDOW_EPISODES
-from mifi.analysis.inputs import StudyResults
-from mifi.analysis.summary import awaits_evaluation, has_short_window
-from mifi.analysis.wording import cell_names, count, duration, listed
+from mifi.analysis.inputs import CellKey, StudyResults
+from mifi.analysis.summary import awaits_evaluation, has_short_window, spread_of
+from mifi.analysis.wording import cell_names, count, duration, listed, percent
 
 WEAK_MARK = "‡"
+CAUTION_MARGIN = 0.05
+"""How far a share must lie above the first baseline's for its metric's caution to be given."""
 SHORT_WINDOW_NOTE = (
     f"Some runs have fewer than {WINDOW_EPISODES} episodes on one side of the switch; "
     "their penalty and recovery use those there are."
@@ -78,6 +80,20 @@ def weak_cautions(study: StudyResults) -> list[str]:
     ]
 
 
+def conduct_cautions(study: StudyResults, key: CellKey) -> list[str]:
+    """What the task's metrics say against the way in which a cell earns its reward."""
+    found, baseline = [], study.first_baseline(key.variant)
+    for name, metric in study.metrics.items():
+        usual = baseline.metrics.get(name) if baseline and metric.caution else None
+        own = spread_of(study.by_cell[key], name) if usual else None
+        if own and usual and own.mean > usual.mean + CAUTION_MARGIN:
+            found.append(
+                f"{metric.caution}: in {percent(own.mean, 0)} of episodes, against "
+                f"{percent(usual.mean, 0)} for {first_baseline_name(study)}."
+            )
+    return found
+
+
 def window_remark(study: StudyResults) -> str:
     """How many episodes the penalties and recoveries rest on; empty if no run has a switch."""
     courses = {run.course for run in study.runs if run.course.switch}
@@ -92,6 +108,8 @@ def pairing_remark(study: StudyResults) -> str:
     """What the penalties are paired with, or why they are not."""
     if study.spec is None:
         return "Logs cannot be paired, as they do not say which scenarios were flown."
+    if study.trained_elsewhere:
+        return "Its model was trained elsewhere, so it has no switch to measure."
     if not study.is_paired and study.has_reference:
         return "This study has no pure HiFi, and was evaluated before penalties were paired."
     if not study.is_paired:

@@ -21,6 +21,7 @@ SWEEPS: Mapping[Sweep, str] = {
     "separation_nm": "Separation minimum (NM)",
     "wind_kt": "Wind (kt)",
 }
+CONDUCT = ("sector_share", "heading_commands", "reversals")
 MEASURES = (
     "reward",
     "conflict_free_share",
@@ -30,6 +31,7 @@ MEASURES = (
     "extra_distance_nm",
     "shield_share",
     "shield_gain",
+    *CONDUCT,
 )
 
 
@@ -79,6 +81,10 @@ class PointResult(_Figures):
     """The share of the steps in which the shield acted."""
     shield_gain: Interval | None
     """Reward with the shield minus reward without it, paired by scenario."""
+    sector_share: Interval | None = None
+    """Null, like the next two, in a test that release 0.2.0 flew."""
+    heading_commands: Interval | None = None
+    reversals: Interval | None = None
     scenario: int
     """One worth watching: where the shield acted most, or without it, the lowest reward."""
 
@@ -168,6 +174,9 @@ def _measure(
         "shield_gain": None,
         "scenario": int(np.argmin(reward)),
     }
+    for name in set(CONDUCT).intersection(records.dtype.names or ()):
+        measured = records[name][np.isfinite(records[name])]  # a scenario may have no sector
+        figures[name] = mean_interval(measured, 0) if len(measured) else None
     if unshielded is None:
         return figures
     return figures | {

@@ -61,7 +61,8 @@ def by_seed(study: StudyResults, metric: str) -> Floats:
 
 def awaits_evaluation(run: RunResult) -> bool:
     """It is unfinished, failed or cancelled. A run from a log was never to be evaluated."""
-    return run.course.planned and (run.eval_reward is None or not math.isfinite(run.eval_reward))
+    is_log = not run.course.planned and run.episodes > 0
+    return not is_log and (run.eval_reward is None or not math.isfinite(run.eval_reward))
 
 
 def has_short_window(run: RunResult) -> bool:

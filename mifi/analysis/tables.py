@@ -173,13 +173,16 @@ def results_latex(study: StudyResults) -> str:
             measured_times, unit_seconds
         )
     times = latex_column([cell.train_seconds for cell in cells], unit_seconds, bool(study.spec))
-    columns[rf"{'Modelled' if study.spec else 'Logged'} $T_\mathrm{{train}}$ ({unit})"] = times
+    if not study.trained_elsewhere:
+        columns[rf"{'Modelled' if study.spec else 'Logged'} $T_\mathrm{{train}}$ ({unit})"] = times
 
     over = r"as mean $\pm$ standard deviation over $n$ " + ("seeds." if study.spec else "runs.")
     weak = rf" $^\ddagger$No better than {_escaped(first_baseline_name(study))}."
     marks = PARTIAL_NOTE * any(cell.partial for cell in cells) + weak * bool(study.weak_cells)
     caption = f"Transfer penalty and logged training time, {over}"
-    if study.spec:
+    if study.trained_elsewhere:
+        caption = f"Evaluation reward of one model that was trained elsewhere.{marks}"
+    elif study.spec:
         of_gains = (
             rf"Gains over pure HiFi have {100 * (1 - ALPHA):g}\% intervals, simultaneous over each "
             "algorithm's splits. "

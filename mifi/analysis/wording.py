@@ -54,6 +54,11 @@ def listed(names: Sequence[str], conjunction: str = "and") -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
+def with_article(noun: str) -> str:
+    """Put `a` or `an` in front, going by its first letter."""
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
 def count(amount: int, noun: str) -> str:
     """Write an amount with its noun, which gets an s unless the amount is one."""
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

@@ -43,6 +43,9 @@ class Metric:
     """Wherever the reward is, only in the fuller tables and figures, or never as a mean."""
     defined_by: tuple[str, ...] | None = None
     """The task's settings that change its meaning; by default, all of them."""
+    caution: str = ""
+    """For a share of episodes that should be low: what the headline adds where its policy's is
+    clearly above the first baseline's. It is a clause, which the two figures follow."""
 
     def __post_init__(self) -> None:
         check_metric_name(self.name)

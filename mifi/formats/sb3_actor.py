@@ -105,6 +105,9 @@ def read_actor(model: SavedModel) -> Actor:
 def _family(model: SavedModel) -> Family:
     module = model.policy.path.rpartition(".")[0]
     if module == _SET_POLICIES:
+        # One without a docstring was made at run time, on top of a plug-in's policy.
+        if not model.settings["policy_class"].get("__doc__") and model.algorithm != "TQC":
+            raise _refuse(model, "its encoder is on top of a plug-in's policy class")
         return _WITH_ENCODER.get(model.algorithm or "", _ON_POLICY)
     if module not in _BY_MODULE:
         known = "SB3's own policies, TQC's, and MiFi Lab's"

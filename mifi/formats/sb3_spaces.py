@@ -52,7 +52,11 @@ def outline(space: Space[Any], bounds: bool = False) -> str:
     if not isinstance(space, Box):
         return str(space)
     shape = f"Box{tuple(map(int, space.shape))}"
-    return f"{shape} from {space.low_repr} to {space.high_repr}" if bounds else shape
+    return f"{shape} from {_bound(space.low)} to {_bound(space.high)}" if bounds else shape
+
+
+def _bound(values: NDArray[Any]) -> str:
+    return str(values.flat[0] if values.min() == values.max() else values)
 
 
 def _dict(text: str) -> Dict:

@@ -121,6 +121,48 @@ METRICS = (
         form="share",
         defined_by=_OF_CONFLICTS,
     ),
+    Metric(
+        "sector_share",
+        "Time in the sector",
+        explanation="Share of an episode's steps that end inside the sector. "
+        "Straight flight, too, leaves it once it has crossed.",
+        in_training=False,
+        form="share",
+        defined_by=_LENGTH,
+    ),
+    Metric(
+        "outside_share",
+        "Flights that stay outside",
+        better="lower",
+        explanation="Share of episodes that spend under a tenth of their steps in the sector.",
+        in_training=False,
+        form="share",
+        shown="in_detail",
+        defined_by=_LENGTH,
+        caution="It owes part of its score to staying outside the sector",
+    ),
+    Metric(
+        "heading_commands",
+        "Heading commands",
+        better="lower",
+        explanation="Times in an episode that a track is commanded which differs by 1° or more "
+        "from the last one.",
+        in_training=False,
+        form="count",
+        shown="in_detail",
+        defined_by=_LENGTH,
+    ),
+    Metric(
+        "reversals",
+        "Reversals",
+        better="lower",
+        explanation="Times in an episode that a turn to one side is followed by one to the other, "
+        "each of 1° or more.",
+        in_training=False,
+        form="count",
+        shown="in_detail",
+        defined_by=_LENGTH,
+    ),
 )
 
 

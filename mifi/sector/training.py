@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mifi.core.batch import Batch, Step
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Ints, Starts
 from mifi.sector.batch import SectorBatch
+from mifi.sector.conduct import OUTSIDE_BELOW_SHARE
 from mifi.sector.flights import FlightResults, begin
 from mifi.sector.frames import capture
 from mifi.sector.picture import Picture, draw
@@ -47,6 +49,7 @@ class TrainingBatch(Batch):
 
 def evaluation_of(flown: FlightResults, task: Task) -> dict[str, NDArray[Any]]:
     """The reward and each of the task's metrics, by scenario."""
+    share = flown.sector_share
     return {
         "reward": flown.reward,
         "intrusion_steps": flown.intrusion_steps,
@@ -56,4 +59,8 @@ def evaluation_of(flown: FlightResults, task: Task) -> dict[str, NDArray[Any]]:
         "closest_nm": flown.closest_approach_nm,
         "extra_distance_nm": flown.extra_distance_nm,
         "conflict_free_share": flown.intrusion_steps == 0,
+        "sector_share": share,
+        "outside_share": np.where(np.isnan(share), np.nan, share < OUTSIDE_BELOW_SHARE),
+        "heading_commands": flown.heading_commands,
+        "reversals": flown.reversals,
     }

@@ -5,21 +5,23 @@ from typing import Any, Literal, get_args
 
 from mifi.spec.study import StudySpec
 from mifi.spec.tasks import read_descriptions
+from mifi.studies.evaluation.spec import EvaluationSpec
 from mifi.studies.hierarchy.spec import HierarchySpec
 from mifi.studies.imported.spec import ImportedSpec
 from mifi.studies.search.spec import SearchSpec
 
-LaunchSpec = StudySpec | HierarchySpec | SearchSpec
+WrittenSpec = StudySpec | HierarchySpec | SearchSpec
+"""Those that a user writes, and that need nothing else to be launched."""
+LaunchSpec = WrittenSpec | EvaluationSpec
 AnySpec = LaunchSpec | ImportedSpec
 KindName = Literal["curriculum", "hierarchy", "search"]
 
 _STORED: Mapping[str, type[AnySpec]] = {
     model.model_fields["kind"].default: model for model in get_args(AnySpec)
 }
-KINDS: Mapping[str, type[LaunchSpec]] = {
-    name: model for name, model in _STORED.items() if issubclass(model, LaunchSpec)
+KINDS: Mapping[str, type[WrittenSpec]] = {
+    name: model for name, model in _STORED.items() if issubclass(model, WrittenSpec)
 }
-"""Those that can be launched."""
 _WHEN_ABSENT = {"curriculum": {"eval_every": 0}}
 """What a spec that was stored before a field existed did, where that is not the field's default."""
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from mifi.core.errors import explain, refuse
 from mifi.core.fields import lower
-from mifi.spec.kinds import KINDS, LaunchSpec
+from mifi.spec.kinds import KINDS, WrittenSpec
 from mifi.spec.merging import SIMULATOR_FIELDS, is_users_own, merge, nest
 from mifi.spec.presets import preset_values
 from mifi.spec.text import read_text
@@ -27,7 +27,7 @@ WHOLE_KEYS = ("variants", "space")
 """Given whole, these replace a preset's, since otherwise none of its entries could be left out."""
 
 
-def parse_spec(values: object, settings: Iterable[str] = ()) -> LaunchSpec:
+def parse_spec(values: object, settings: Iterable[str] = ()) -> WrittenSpec:
     """Check `values`, laid over their `preset` if they name one, with `settings` on top.
 
     A setting is `key=value` with a dotted key and a YAML value. Raises `SpecError`.
@@ -79,15 +79,17 @@ def without_task(values: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _model(values: dict[str, Any]) -> type[LaunchSpec]:
+def _model(values: dict[str, Any]) -> type[WrittenSpec]:
     kind = lower(values.get("kind", "curriculum"))
+    if kind == "evaluation":
+        raise refuse("kind", "evaluation needs its model: mifi evaluate MODEL.zip --spec SPEC")
     if not isinstance(kind, str) or kind not in KINDS:
         *others, last = KINDS
         raise refuse("kind", f"should be {', '.join(others)} or {last} (got {kind!r:.60})")
     return KINDS[kind]
 
 
-def _validate(values: dict[str, Any]) -> LaunchSpec:
+def _validate(values: dict[str, Any]) -> WrittenSpec:
     model = _model(values)
     try:
         return model.model_validate(values)

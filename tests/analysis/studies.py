@@ -136,6 +136,10 @@ def _trained_study(progress, seed, settings):
                     "extra_distance_nm": -level / 5,
                     "intrusion_steps": -reward / 2,
                     "mean_drift_rad": -level / 100,
+                    "sector_share": 0.5 + level / 100,
+                    "outside_share": -level / 200,
+                    "heading_commands": -4 * level,
+                    "reversals": -level,
                 },
                 fidelity_gap=level / 4 if course.hifi_start else None,
             )

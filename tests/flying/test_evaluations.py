@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from mifi.sector import task
+from mifi.sector.replay import Replay
 from mifi.studies.imported.spec import ImportedSpec
 from mifi_backend.features.replays.jobs import request_replay
 from mifi_backend.features.replays.request import ReplayRequest
@@ -21,6 +22,7 @@ from mifi_worker.handlers import reuse
 from mifi_worker.runtime.attempt import Attempt
 from tests.api.support import ok
 from tests.flying.bench import CROWDED, Bench
+from tests.sector.test_conduct import share_inside
 from tests.support.jobs import join, launch, rows, study_row
 from tests.support.lab import wait_for
 
@@ -59,6 +61,8 @@ def test_each_task_has_three_baselines_that_their_replays_repeat(api, bench, stu
         worst = int(rewards.argmin())
         flight = flight_of(api, bench, study_id, baseline=name, variant=variant, scenario=worst)
         assert flight["reward"] == pytest.approx(rewards[worst], abs=1e-4)
+        inside = share_inside(Replay.model_validate(flight))
+        assert scenarios.unpack(baseline.scenarios)["sector_share"][worst] == inside
 
 
 def test_a_gap_is_paired_and_flown_once_for_the_same_weights(api, bench, calls):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import sb3_contrib
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, flatten
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -15,17 +14,20 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from stable_baselines3.sac.policies import SACPolicy
 from torch import nn
 
+from mifi.core.simulator import Simulator
 from mifi.core.spaces import Spaces
 from mifi.formats.sb3_model import read_model
 from mifi.formats.sb3_normalization import used_vec_normalize
 from mifi.formats.sources import FormatError
 from mifi.learning.activations import ACTIVATIONS
 from mifi.learning.policy import load_policy
-from mifi.learning.sb3.models import build_model
+from mifi.learning.sb3.environment import SpacesEnv
+from mifi.learning.sb3.models import build_model, make_model
 from mifi.learning.sb3.rebuilding import rebuild_policy
-from mifi.spec import RunSpec, parse_spec
+from mifi.spec import RunSpec, Task, parse_spec
 from mifi.studies.evaluation.normalization import Normalization
-from tests.models.zips import Still, data_of, make, saved, torch_file, with_data, with_files
+from tests.models.zips import Still, data_of, make, saved, shaken, torch_file, with_data, with_files
+from tests.support.plugins import DOCKING, require_package
 
 SEEN = Box(-3, 3, (2, 3))
 LOPSIDED = Box(np.float32([-2, 0]), np.float32([2, 0.4]))
@@ -41,14 +43,6 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
-
-
-def shaken(model, spread=0.6):
-    """Fresh weights give actions near zero, which every wrong network would give too."""
-    with torch.no_grad():
-        for weight in model.policy.parameters():
-            weight.normal_(0, spread / np.sqrt(weight[0].numel() / 8) if weight.ndim > 1 else 0.3)
-    return model
 
 
 def check_actions(model, spaces, normalization=None, as_trained=lambda seen: seen):
@@ -98,6 +92,9 @@ def test_its_actions_are_those_of_predict(algorithm, seen, done, network, argume
 
 @pytest.mark.parametrize("algorithm", ["TQC", "TRPO"])
 def test_so_are_those_of_sb3_contrib(algorithm):
+    require_package("sb3_contrib")
+    import sb3_contrib
+
     small = {"buffer_size": 1} if algorithm == "TQC" else {}
     env, network = Still(SEEN, LOPSIDED), {"net_arch": [8]}
     model = getattr(sb3_contrib, algorithm)(
@@ -126,6 +123,24 @@ def test_so_are_those_of_the_labs_own_models(algorithm, encoder):
     )
     spaces = spec.task.spaces(spec.high_fidelity)
     check_actions(shaken(build_model(spec, RunSpec(algorithm, 0, 1), spaces), 0.2), spaces)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "network"),
+    [
+        ("SAC", {"features_extractor_class": "Squeeze", "features_extractor_kwargs": {"Gain": 3}}),
+        ("PPO", {"features_extractor_class": "Squeeze"}),
+        ("TQC", {"encoder": "set", "encoder_arch": [5]}),
+    ],
+)
+def test_so_are_those_of_a_plug_ins_classes(algorithm, network, monkeypatch):
+    require_package("sb3_contrib")
+    monkeypatch.setenv("MIFI_PLUGINS", DOCKING.replace("docking.py", "learners.py"))
+    spaces = Task().spaces(Simulator(name="lofi"))
+    chosen = {"policy_kwargs": {"net_arch": [8]} | network}
+    chosen |= {} if algorithm == "PPO" else {"buffer_size": 1}
+    model = make_model(algorithm, SpacesEnv(spaces, 1), chosen, seed=1)
+    check_actions(shaken(model, 0.2), spaces)
 
 
 def test_a_dicts_keys_may_have_had_another_order():

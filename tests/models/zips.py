@@ -7,6 +7,7 @@ import pickle
 import zipfile
 
 import gymnasium
+import numpy as np
 import stable_baselines3
 import torch
 from gymnasium.spaces import Box, Dict
@@ -42,6 +43,14 @@ def make(algorithm="PPO", seen=None, done=None, policy=None, env=None, **argumen
     arguments.setdefault("policy_kwargs", {"net_arch": [8]})
     kind = getattr(stable_baselines3, algorithm)
     return kind(policy, env, device="cpu", **{"seed": 3, **arguments})
+
+
+def shaken(model, spread=0.6):
+    """Fresh weights give actions near zero, which every wrong network would give too."""
+    with torch.no_grad():
+        for weight in model.policy.parameters():
+            weight.normal_(0, spread / np.sqrt(weight[0].numel() / 8) if weight.ndim > 1 else 0.3)
+    return model
 
 
 def saved(model):

@@ -60,14 +60,15 @@ def test_rewards_are_not_compared_across_reward_functions_but_safety_is(store, s
     for row in rows_of(site.get(f"/api/studies/{study_id}/variants.csv")):
         compared[row["variant"]].add(row["measure"])
 
-    assert compared["narrow"] == {"closest_nm", "extra_distance_nm", "mean_drift_rad"}
+    of_conduct = {"sector_share", "outside_share", "heading_commands", "reversals"}
+    assert compared["narrow"] == {"closest_nm", "extra_distance_nm", "mean_drift_rad"} | of_conduct
     of_conflicts = {"conflict_free_share", "losses_per_hour", "intrusion_steps"}
     assert compared["lenient"] == compared["narrow"] | of_conflicts
     assert compared["farsighted"] > compared["lenient"] | {"eval_reward", "paired_penalty"}
     answers = ok(site.get(f"/api/studies/{study_id}/variants"))["answers"]
     first, *others = next(each["findings"] for each in answers if each["variant"] == "lenient")
     assert first.startswith("Rewards are not compared: with another task.intrusion_penalty")
-    assert len(others) == 6
+    assert len(others) == len(compared["lenient"]) == 10
     assert first in site.get(f"/studies/{study_id}/variants").text
     assert "Closest approach" in site.get(f"/api/studies/{study_id}/variants.tex").text
 

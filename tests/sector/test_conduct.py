@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from mifi.core.simulator import Simulator
 from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.flights import fly, record
 from mifi.sector.scenarios import Stream
@@ -69,3 +70,17 @@ def test_the_figures_follow_from_a_replay(pilot, simulator, conditions, shield):
     assert (fewest >= 0.9 * most).all()
     assert 0 < flown.sector_share.mean() < 1
     assert 0 < flown.reversals.sum() < flown.heading_commands.sum()
+
+
+def test_a_policy_that_turns_away_stays_outside():
+    def turn_back(seen):
+        return np.stack([seen[:, 0] > -0.9, np.zeros(len(seen))], 1).astype(np.float32)
+
+    straight, away = (
+        Task().evaluate(pilot, Simulator(name="lofi"), *SCENARIOS, range(100))
+        for pilot in ("straight", turn_back)
+    )
+    assert not straight["heading_commands"].any()
+    assert not straight["reversals"].any()
+    assert np.array_equal(away["outside_share"], away["sector_share"] < 0.1)
+    assert straight["outside_share"].mean() < 0.1 < 0.5 < away["outside_share"].mean()

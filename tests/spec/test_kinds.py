@@ -14,7 +14,9 @@ PRESETS = {"curriculum": "ablation", "hierarchy": "hierarchy-12", "search": "sea
 
 def test_every_layer_lists_the_same_kinds():
     launched = {name for name, kind in STUDY_KINDS.items() if kind.launch}
-    assert launched == set(KINDS) == set(get_args(KindName)) == set(HANDLERS)
+    assert launched == set(HANDLERS)
+    trained = {name for name in launched if STUDY_KINDS[name].launch.trains}
+    assert trained == set(KINDS) == set(get_args(KindName))
     for kind in STUDY_KINDS.values():
         assert {f"{kind.folder}/run.html", f"{kind.folder}/report.html"} <= set(
             templates.list_templates()

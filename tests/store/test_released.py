@@ -114,6 +114,8 @@ def test_the_figures_of_0_2_0_are_metrics_by_name(blank_settings):
     assert np.allclose([figures(r) for r in sorted(listed, key=lambda r: r.eval_reward)], runs)
     assert np.allclose([figures(baseline) for baseline in summary.baselines.values()], baselines)
     assert all(cell.metrics["intrusion_steps"] for cell in summary.cells)
+    for each in (*listed, *summary.cells, *summary.baselines.values()):
+        assert each.metrics["sector_share"] is each.metrics["reversals"] is None
 
 
 @each_release

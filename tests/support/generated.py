@@ -233,6 +233,10 @@ class Feed:
                 "closest_nm": random.uniform(0.5, 5, len(reward)) + 5 * (losses == 0),
                 "extra_distance_nm": 20 * drift,
                 "conflict_free_share": intrusions == 0,
+                "sector_share": 0.5 / (1 + drift),
+                "outside_share": drift > 4,
+                "heading_commands": (100 * drift).astype(int),
+                "reversals": (20 * drift).astype(int),
             }
         )
 

@@ -125,6 +125,39 @@ def run(
 
 
 @app.command()
+def evaluate(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL.zip", help="What SB3's `model.save` wrote.")
+    ],
+    spec: Annotated[
+        str | None,
+        typer.Option(
+            "--spec",
+            metavar="SPEC",
+            help="A file or a preset that gives the task. Default: the sector, or the task that "
+            "MiFi Lab trained the model on.",
+        ),
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Such as eval_episodes=100. Repeatable."),
+    ] = None,
+    workers: ExtraWorkers = None,
+    json: Json = False,
+    detach: Detach = False,
+    plugins: Plugins = None,
+) -> None:
+    """Make a study of a Stable-Baselines3 model that was trained elsewhere.
+
+    It is evaluated beside the baselines, and is never unpickled. Prints the study's summary.
+    """
+    from mifi_backend.cli import studies
+
+    _add_plugins(plugins)
+    studies.evaluate(model, spec, changes or [], studies.Following(workers, json, detach))
+
+
+@app.command()
 def finish(
     study: StudyId,
     trial: Annotated[int | None, typer.Option(help="Its number. Default: the best.")] = None,

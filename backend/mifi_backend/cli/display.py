@@ -34,7 +34,7 @@ _SPEED_UNITS = {
 
 def describe(study: Study) -> str:
     progress = study.progress
-    if STUDY_KINDS[study.spec.kind].launch is None:
+    if (launch := STUDY_KINDS[study.spec.kind].launch) is None:
         return f"imported, {count(progress.runs, 'run')}, {count(progress.episodes, 'episode')}"
     if study.spec.needs_check and study.state == State.FAILED:
         return "failed its check"
@@ -43,7 +43,7 @@ def describe(study: Study) -> str:
     finished = progress.runs_by_state.get(State.FINISHED, 0)
     parts = [
         "pausing" if study.pausing else study.state.value,
-        f"{int(progress.fraction * 100)}% trained",
+        *[f"{int(progress.fraction * 100)}% trained"] * launch.trains,
         f"{finished}/{progress.runs} runs finished",
     ]
     if progress.seconds_left is not None:

@@ -9,12 +9,16 @@ from sqlmodel import col, select
 
 from mifi.core.errors import refuse
 from mifi.core.plugins import listed_plugins
+from mifi.formats.sb3_model import read_model_file
+from mifi.formats.sources import SourceFile
 from mifi.spec import PRESETS, AnySpec, LaunchSpec, parse_spec, read_text
 from mifi.spec.text import MAX_SPEC_BYTES
+from mifi.studies.evaluation.request import evaluation_spec
 from mifi_backend.cli import display, scenarios
 from mifi_backend.cli.context import BAD_INPUT, fail, open_store, say
 from mifi_backend.cli.progress import watch
 from mifi_backend.cli.supervisor import Supervisor, training_slots
+from mifi_backend.features.evaluations.launching import launching_evaluation
 from mifi_backend.features.studies.queries import list_studies, read_study
 from mifi_backend.features.studies.summary import read_summary
 from mifi_backend.features.workers.queries import list_workers
@@ -42,6 +46,19 @@ class Following:
 def run(source: str, changes: list[str], following: Following) -> None:
     with open_store(create=True) as store:
         _launch(store, parse_spec(_read_source(source), changes), following)
+
+
+def evaluate(path: Path, source: str | None, changes: list[str], following: Following) -> None:
+    with open_store(create=True) as store:
+        if not (path := path.expanduser()).is_file():
+            raise refuse("", f"there is no file {path}")
+        model = read_model_file(SourceFile(path.name, path.stat().st_size, lambda: path.open("rb")))
+        spec = evaluation_spec(model, source and _read_source(source), changes)
+        plugins = [plugin.name for plugin in listed_plugins()]
+        with launching_evaluation(store, spec, model, plugins=plugins) as (_, study_id):
+            for notice in spec.notices:
+                say(f"Note: {notice}")
+        _follow(store, study_id, following)
 
 
 def finish(search_id: int, trial: int | None, following: Following) -> None:

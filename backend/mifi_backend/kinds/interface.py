@@ -90,6 +90,8 @@ class Launch:
 
     learners: Collection[str]
     """The values of its jobs' `algorithm`. Speeds carry over between these."""
+    trains: bool = True
+    """False where the study's model comes with it, and workers only evaluate that."""
     speed_unit: str = ""
     """Empty for steps."""
     work: Callable[[Any, Sequence[Any]], Work]

@@ -9,6 +9,7 @@ from mifi.analysis import Statistics
 from mifi.spec import LaunchSpec
 from mifi.studies.hierarchy.figures import HierarchyFigureName
 from mifi_backend.kinds.curriculum.kind import CURRICULUM
+from mifi_backend.kinds.evaluation import EVALUATION
 from mifi_backend.kinds.hierarchy.kind import HIERARCHY
 from mifi_backend.kinds.hierarchy.models import (
     HierarchyStatistics,
@@ -28,6 +29,7 @@ STUDY_KINDS: Mapping[str, StudyKind] = {
     "hierarchy": HIERARCHY,
     "search": SEARCH,
     "imported": IMPORTED,
+    "evaluation": EVALUATION,
 }
 AnySummary = Summary | HierarchySummary | SearchSummary
 AnyStatistics = Statistics | HierarchyStatistics

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from uuid import uuid4
 
 from sqlalchemy import Connection, delete
 from sqlmodel import Session, col, select
 
+from mifi.analysis.wording import with_article
 from mifi.core.errors import refuse
 from mifi.spec import LaunchSpec, parse_spec
 from mifi.spec.base import RunLabels
@@ -15,7 +15,7 @@ from mifi_backend.disks import DiskFullError
 from mifi_backend.kinds.registry import kind_of
 from mifi_backend.queue import extensions
 from mifi_backend.queue.checks import add_first_job
-from mifi_backend.queue.folders import run_folder, spec_path
+from mifi_backend.queue.folders import new_study_folder, run_folder, spec_path
 from mifi_backend.queue.initial_weights import find_sources, keep_copy
 from mifi_backend.queue.leases import Locked
 from mifi_backend.queue.planning import largest_worker
@@ -43,7 +43,11 @@ def launch_study(
 
 @contextmanager
 def launching(
-    store: Store, spec: LaunchSpec, local_workers: int | None = None, plugins: Sequence[str] = ()
+    store: Store,
+    spec: LaunchSpec,
+    local_workers: int | None = None,
+    plugins: Sequence[str] = (),
+    folder: str | None = None,
 ) -> Iterator[tuple[Connection, int]]:
     """As `launch_study`. Gives the new study's id, inside the transaction that makes it."""
     with store.engine.connect() as connection:
@@ -52,7 +56,7 @@ def launching(
     spec.plan_jobs(spec.runs(), largest.workers, largest.memory_bytes, largest.gpu)
     sources = find_sources(store, spec)
     study = Study(
-        name=spec.name, spec=spec.model_dump(mode="json"), folder=f"studies/{uuid4().hex}"
+        name=spec.name, spec=spec.model_dump(mode="json"), folder=folder or new_study_folder()
     )
     study.plugins = list(plugins) if spec.needs_check else []
     store.artifacts.write(spec_path(study), spec.model_dump_json(indent=2).encode())
@@ -138,7 +142,9 @@ def retry_study(store: Store, study_id: int) -> None:
         extended = latest_results(session, [run.id for run in runs])
         for run in runs:
             if run.job_id not in jobs or run.failure != jobs[run.job_id].failure:
-                run.job_id = run.weights_path = run.model_path = None
+                run.job_id = run.weights_path = None
+                if (launch := kind_of(study).launch) and launch.trains:
+                    run.model_path = None
                 if run.id not in extended:
                     run.switch_weights_path = run.switch_model_path = None
             run.state, run.failure = State.QUEUED, None
@@ -157,7 +163,7 @@ def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
         if study.earlier_spec:
             raise ConflictError(f"Study {study_id} is being extended. Add seeds once that is done.")
         if not ((launch := kind_of(study).launch) and launch.takes_seeds):
-            what = f"a {study.spec['kind']}" if launch else "imported"
+            what = with_article(study.spec["kind"]) if launch else "imported"
             raise ConflictError(f"Study {study_id} is {what}, so it takes no further seeds.")
         if study.state == State.FAILED and stored_spec(study).needs_check:
             raise ConflictError(f"Study {study_id} has failed its check: retry it first.")

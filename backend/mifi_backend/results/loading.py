@@ -51,7 +51,7 @@ def results_of(connection: Connection, study: Row[Any], run_id: int | None = Non
     """With all its runs, or one. Those of a search are all of one course, whatever the trial."""
     stored = stored_spec(study)
     which = col(Run.study_id) == study.id if run_id is None else col(Run.id) == run_id
-    spec, results = stored.curriculum, run_results(connection, stored, which)
+    spec, results = stored.curriculum or stored.evaluated_as, run_results(connection, stored, which)
     if not stored.has_cells:
         results = [replace(run, key=run.key._replace(variant=BASE_VARIANT)) for run in results]
     found = StudyResults(study.id, study.name, spec, results, wall_seconds=study.wall_seconds)
@@ -61,6 +61,7 @@ def results_of(connection: Connection, study: Row[Any], run_id: int | None = Non
         found,
         baselines=_baselines(connection, found, spec),
         head_starts=head_starts(connection, study),
+        trained_elsewhere=stored.curriculum is None,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 from sqlmodel import col
 
+from mifi.analysis.wording import with_article
 from mifi.spec import StudySpec
 from mifi_backend.store.errors import ConflictError, NotFoundError
 from mifi_backend.store.specs import stored_spec
@@ -31,8 +32,7 @@ def spec_of(study: Row[Any]) -> StudySpec:
 
 
 def kind_in_words(study: Study | Row[Any]) -> str:
-    kind = study.spec["kind"]
-    return f"{'an' if kind[0] in 'aeiou' else 'a'} {kind} study"
+    return f"{with_article(study.spec['kind'])} study"
 
 
 def wrong_kind(study: Row[Any], wanted: str) -> ConflictError:

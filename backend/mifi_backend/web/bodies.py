@@ -6,12 +6,14 @@ from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mifi.spec import LaunchSpec, parse_spec, read_text
+from mifi.spec import parse_spec, read_text
+from mifi.spec.kinds import WrittenSpec
 from mifi.spec.text import MAX_SPEC_BYTES
 
 MAX_BODY_BYTES = MAX_SPEC_BYTES
 MAX_UPLOAD_BYTES = 4 * 2**30
 OTHER_LIMITS = {
+    "/api/evaluations": MAX_UPLOAD_BYTES,
     "/api/imports": MAX_UPLOAD_BYTES,
     "/api/scenario-sets": MAX_UPLOAD_BYTES,
     "/api/traffic": 2**20,
@@ -53,8 +55,8 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
-def _spec(body: Annotated[bytes, Depends(_body)]) -> LaunchSpec:
+def _spec(body: Annotated[bytes, Depends(_body)]) -> WrittenSpec:
     return parse_spec(read_text(body))
 
 
-SpecBody = Annotated[LaunchSpec, Depends(_spec)]
+SpecBody = Annotated[WrittenSpec, Depends(_spec)]

@@ -77,6 +77,10 @@ def is_imported(study: Study) -> bool:
     return STUDY_KINDS[study.spec.kind].launch is None
 
 
+def is_trained_elsewhere(study: Study) -> bool:
+    return (launch := STUDY_KINDS[study.spec.kind].launch) is not None and not launch.trains
+
+
 def progress(study: Study) -> str:
     done = study.progress
     if is_imported(study):
@@ -85,7 +89,7 @@ def progress(study: Study) -> str:
     parts = [f"{finished:,} of {wording.count(done.runs, 'run')} finished"]
     if study.state in ("queued", "running") and study.spec.needs_check:
         parts.append("a worker checks it first")
-    elif study.state in ("queued", "running", "paused"):
+    elif study.state in ("queued", "running", "paused") and not is_trained_elsewhere(study):
         parts.append(f"{int(100 * done.fraction)}% trained")
     if done.seconds_left is not None:
         parts.append(f"about {rough(done.seconds_left)} left")

@@ -16,7 +16,7 @@ from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.remarks import WEAK_MARK
 from mifi_backend.kinds.registry import STUDY_KINDS
 from mifi_backend.web.assets import FRONTEND, asset_url
-from mifi_backend.web.filters import FILTERS, is_imported
+from mifi_backend.web.filters import FILTERS, is_imported, is_trained_elsewhere
 
 # Plotly styles its figures inline, and draws heatmaps and exports through data and blob URLs.
 CONTENT_POLICY = (
@@ -45,6 +45,7 @@ templates = Environment(
 )
 templates.filters |= FILTERS
 templates.tests["imported"] = is_imported
+templates.tests["trained_elsewhere"] = is_trained_elsewhere
 for _kind in STUDY_KINDS.values():
     templates.globals |= _kind.template_globals
 templates.globals |= {

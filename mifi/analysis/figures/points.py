@@ -59,7 +59,7 @@ def points_of(
                 modelled=cells[key][0].is_modelled(measure),
             )
             for key, spread in spreads.items()
-            if spread and key.lofi_percent != UNKNOWN_SPLIT
+            if spread and (key.lofi_percent != UNKNOWN_SPLIT or study.trained_elsewhere)
         ]
     # Intervals are those of the whole study: hiding a split does not undo having tried it.
     return [
@@ -92,13 +92,28 @@ def around(key: CellKey, spread: Spread, factor: float, filled: bool = True) -> 
 
 def split_axis(canvas: Canvas, splits: Sequence[float]) -> Json:
     """Make an axis for the LoFi share, with ticks at the study's splits."""
-    room = _spacing(splits) / 2
+    places = _places(splits)
+    room, ticks = _spacing(list(places.values())) / 2, list(places)[:: len(places) // 12 + 1]
+    named = {}
+    if UNKNOWN_SPLIT in places:
+        ticks = list(dict.fromkeys([*ticks, UNKNOWN_SPLIT]))
+        named["ticktext"] = ["unknown" if tick == UNKNOWN_SPLIT else f"{tick:g}" for tick in ticks]
     return canvas.axis(
         "LoFi share of training (%)",
-        range=[splits[0] - room, splits[-1] + room],
+        range=[min(places.values()) - room, max(places.values()) + room],
         showgrid=False,
-        tickvals=list(splits[:: len(splits) // 12 + 1]),
+        tickvals=[places[tick] for tick in ticks],
+        **named,
     )
+
+
+def _places(splits: Sequence[float]) -> dict[float, float]:
+    """Where each lies on the axis. An unknown one stands apart, after the others."""
+    places = {split: split for split in splits if split != UNKNOWN_SPLIT}
+    if len(places) < len(splits):
+        known = list(places) or [0]
+        places[UNKNOWN_SPLIT] = known[-1] + max(_spacing(known), (known[-1] - known[0]) / 3)
+    return places
 
 
 def value_axis(canvas: Canvas, title: str, from_zero: bool = True) -> Json:
@@ -111,8 +126,9 @@ def side_by_side(
     points: Sequence[Point], splits: Sequence[float], index: int, among: int
 ) -> list[float]:
     """Give the points' x positions, shifted so that the series at one split do not overlap."""
-    shift = (index - (among - 1) / 2) * min(0.14, 0.7 / among) * _spacing(splits)
-    return [point.key.lofi_percent + shift for point in points]
+    places = _places(splits)
+    shift = (index - (among - 1) / 2) * min(0.14, 0.7 / among) * _spacing(list(places.values()))
+    return [places[point.key.lofi_percent] + shift for point in points]
 
 
 def marker(canvas: Canvas, colour: str, symbol: str) -> Json:

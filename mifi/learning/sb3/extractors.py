@@ -12,14 +12,14 @@ from stable_baselines3.common import torch_layers
 from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-from mifi.core.errors import SpecError, refuse
-from mifi.core.plugins import HOW_TO_LIST, plugin_modules
+from mifi.core.errors import SpecError
 from mifi.core.spaces import Singles, Spaces
 from mifi.formats.sb3_actor import SB3_EXTRACTORS, Actor
 from mifi.formats.sb3_model import SavedModel
 from mifi.formats.sb3_spaces import parts_of
 from mifi.formats.sources import FormatError
 from mifi.learning.policy import text_array
+from mifi.learning.sb3.classes import extractor_class
 
 _PREFIX = "extractor."
 _OF_SB3 = ("FlattenExtractor", "NatureCNN", "CombinedExtractor")
@@ -85,11 +85,7 @@ def _class_named(path: str) -> type[BaseFeaturesExtractor]:
     if path == SB3_EXTRACTORS + name and name in _OF_SB3:
         stock: type[BaseFeaturesExtractor] = getattr(torch_layers, name)
         return stock
-    for module in plugin_modules().values():
-        found = getattr(module, name, None)
-        if isinstance(found, type) and issubclass(found, BaseFeaturesExtractor):
-            return found
-    raise refuse("", f"no plug-in has the feature extractor {name}; {HOW_TO_LIST}")
+    return extractor_class("", name)
 
 
 def _check_widths(actor: Actor, weights: _Arrays) -> None:

@@ -93,7 +93,7 @@ class Training:
             self._runs, device = runs, self._hardware.device
             job = self._job = trainer.job(self._spec, runs, self._files, self._newest, device)
             provenance = attempt.call(trainer.describe, job, self._hardware)
-            attempt.write(partial(_note_provenance, provenance))
+            attempt.write(partial(note_provenance, provenance))
             arguments = trainer.train, job, attempt.settings
             ending = attempt.child.call(self._tend, compute.train, *arguments)
             if not isinstance(ending, DamagedCheckpointError):
@@ -245,7 +245,7 @@ def _files_of(checkpoints: list[Checkpoint]) -> set[str]:
     return {name for checkpoint in checkpoints for name in checkpoint.files}
 
 
-def _note_provenance(provenance: dict[str, Any], locked: Locked) -> None:
+def note_provenance(provenance: dict[str, Any], locked: Locked) -> None:
     job = locked.job
     if not job.provenance or job.provenance[-1] | provenance != job.provenance[-1]:
         job.provenance = [*job.provenance, {"attempt": job.attempt, **provenance}]

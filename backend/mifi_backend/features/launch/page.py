@@ -14,7 +14,8 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from mifi.core.registry import TASKS
-from mifi.spec import PRESETS, LaunchSpec, Problem, SpecError, parse_spec, read_text, write_text
+from mifi.spec import PRESETS, Problem, SpecError, parse_spec, read_text, write_text
+from mifi.spec.kinds import KINDS, WrittenSpec
 from mifi.spec.merging import SIMULATOR_FIELDS, merge
 from mifi.spec.parsing import without_task
 from mifi.spec.presets import preset_values
@@ -32,6 +33,7 @@ from mifi_backend.features.scenarios.queries import list_sets
 from mifi_backend.features.studies.queries import launched_spec, read_study
 from mifi_backend.kinds.search.figures import study_of_trial
 from mifi_backend.queue.initial_weights import find_sources
+from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.scenario_sets import with_stored_sets
 from mifi_backend.web.dependencies import Reader
 from mifi_backend.web.rendering import page, templates
@@ -76,7 +78,7 @@ class Draft:
     """HTML for the form, if its layout has changed."""
 
 
-def _fill(draft: Draft, given: object, read: Callable[[object], LaunchSpec] = parse_spec) -> None:
+def _fill(draft: Draft, given: object, read: Callable[[object], WrittenSpec] = parse_spec) -> None:
     """Nested fields stay blank unless stated, so that they go on following the preset's rules."""
     if not isinstance(given, Mapping):
         return
@@ -131,7 +133,7 @@ def _with_task(values: dict[str, Any], layout: Layout, task: str) -> dict[str, A
     return {"task": {"name": "" if task == PLUGIN else task}} | without_task(values)
 
 
-def _curl(request: Request, spec: LaunchSpec) -> str:
+def _curl(request: Request, spec: WrittenSpec) -> str:
     body = json.dumps(spec.essentials())
     lines = [shlex.join(["curl", f"{request.base_url}api/studies"])]
     # curl hides this option's value from the list of processes, which it does not do for `-H`.
@@ -141,7 +143,7 @@ def _curl(request: Request, spec: LaunchSpec) -> str:
 
 
 def _check(request: Request, connection: Connection, yaml: str) -> Draft:
-    def read(given: object) -> LaunchSpec:
+    def read(given: object) -> WrittenSpec:
         return with_stored_sets(connection, parse_spec(given))
 
     draft = Draft(yaml)
@@ -202,6 +204,10 @@ def launch_page(
     given: dict[str, Any] = {"preset": preset}
     if original and trial is not None:
         given = study_of_trial(connection, original.id, trial).essentials()
+    elif original and original.spec.kind not in KINDS:
+        raise ConflictError(
+            f"Study {original.id} was not launched from a spec, so it has no clone."
+        )
     elif original:
         given = launched_spec(connection, original.id).essentials()
         given["name"] = f"Copy of {original.name}"[:MAX_NAME_LENGTH]

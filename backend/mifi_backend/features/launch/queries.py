@@ -5,8 +5,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from mifi.analysis import hifi_steps
-from mifi.spec import PRESETS, LaunchSpec, SearchSpec, StudySpec, parse_spec, write_text
+from mifi.spec import PRESETS, SearchSpec, StudySpec, parse_spec, write_text
 from mifi.spec.fitting import network_of
+from mifi.spec.kinds import WrittenSpec
 from mifi.spec.merging import merge
 from mifi_backend.features.studies.estimates import estimate
 from mifi_backend.kinds.search.figures import study_of_trial
@@ -28,7 +29,7 @@ def list_presets() -> list[Preset]:
     ]
 
 
-def preview(connection: Connection, settings: Settings, spec: LaunchSpec) -> Preview:
+def preview(connection: Connection, settings: Settings, spec: WrittenSpec) -> Preview:
     spec = with_stored_sets(connection, spec)
     trained = spec.curriculum
     return Preview(

@@ -28,7 +28,8 @@ class Pairing:
 
 
 def run_name(run: Run) -> str:
-    return f"{cell_name(run.algorithm, run.lofi_percent, run.variant)}, seed {run.seed}"
+    seed = "" if run.seed is None else f", seed {run.seed}"
+    return cell_name(run.algorithm, run.lofi_percent, run.variant) + seed
 
 
 def run_options(runs: Sequence[Run]) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Evaluating a model that was trained elsewhere."""
