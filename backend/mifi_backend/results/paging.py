@@ -19,6 +19,8 @@ NUMBERED_BY: Mapping[type[SQLModel], tuple[str, int]] = {
 
 Columns = dict[str, type]
 Rows = Sequence[Sequence[Any]]
+Block = Sequence[Sequence[Any]]
+"""At least one row, as a sequence of values for each column."""
 
 
 def pages_of(

@@ -1,19 +1,18 @@
 """Every episode, generation, validation or evaluation scenario of a study, in constant memory."""
 
-import csv
-import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from pydantic_core import to_json
 from sqlalchemy import Engine, bindparam, select
 from sqlmodel import col
 
 from mifi.analysis.tables import to_csv
 from mifi_backend.kinds.interface import StudyKind
 from mifi_backend.kinds.registry import kind_of
-from mifi_backend.results.paging import Columns, Rows
+from mifi_backend.results.paging import Block, Columns
 from mifi_backend.results.rows import kind_in_words, row_of, run_rows
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.tables import Baseline, Evaluation, Study
@@ -33,8 +32,8 @@ class Sheet:
 
     labels: Columns
     values: Columns
-    pages: Iterator[tuple[Sequence[Any], Rows]]
-    """Each is the labels that its rows share, and at least one row of values."""
+    pages: Iterator[tuple[Sequence[Any], Block]]
+    """Each is the labels that its rows share, and their values."""
 
 
 def episodes_csv(engine: Engine, study_id: int) -> Iterator[str]:
@@ -43,10 +42,22 @@ def episodes_csv(engine: Engine, study_id: int) -> Iterator[str]:
 
 def as_csv(sheet: Sheet) -> Iterator[str]:
     yield to_csv([*sheet.labels, *sheet.values], []).removesuffix("\r\n") + "\n"
-    for labels, rows in sheet.pages:
-        prefix = to_csv(list(sheet.labels), [labels]).partition("\r\n")[2].removesuffix("\r\n")
-        csv.writer(text := io.StringIO()).writerows(rows)
-        yield "".join([f"{prefix},{line}\n" for line in text.getvalue().split("\r\n")[:-1]])
+    for labels, block in sheet.pages:
+        prefix, cells = _leading_cells(labels), map(_cells, block, sheet.values.values())
+        yield prefix + f"\n{prefix}".join(map(",".join, zip(*cells, strict=True))) + "\n"
+
+
+def _leading_cells(values: Sequence[Any]) -> str:
+    """Each with the comma after it."""
+    return to_csv([], [[*values, None]]).removeprefix("\r\n").removesuffix("\r\n")
+
+
+def _cells(values: Sequence[Any], kind: type) -> Iterable[str]:
+    if kind is str:
+        quoted = {text: _leading_cells([text])[:-1] for text in set(values)}
+        return map(quoted.__getitem__, values)
+    # JSON too has the shortest digits that give a number back, and finds them far sooner.
+    return to_json(values).decode()[1:-1].replace("null", "").split(",")
 
 
 def episode_sheet(engine: Engine, study_id: int) -> Sheet:
@@ -56,7 +67,7 @@ def episode_sheet(engine: Engine, study_id: int) -> Sheet:
         kind = kind_of(study)
         values, pages_of_run = kind.episodes(connection, study, runs)
     labels = attrgetter(*kind.labels.values())
-    pages = ((labels(run), rows) for run in runs for rows in pages_of_run(engine, run))
+    pages = ((labels(run), block) for run in runs for block in pages_of_run(engine, run))
     return Sheet(_label_types(kind), values, pages)
 
 
@@ -67,7 +78,7 @@ def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:
         if (kind := kind_of(study)).evaluations is None:
             what = kind_in_words(study)
             raise ConflictError(f"Study {study_id} is {what}, which has no evaluations.")
-        values, rows_of = kind.evaluations(connection, study)
+        values, block_of = kind.evaluations(connection, study)
         keys, columns = (col(Baseline.variant), col(Baseline.name)), kind.labels.values()
         baselines = connection.execute(select(*keys).filter_by(study_id=study_id).order_by(*keys))
         of_run = select(col(Evaluation.scenarios)).filter_by(run_id=bindparam("run_id"))
@@ -79,13 +90,13 @@ def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:
             labels = [variant if column == "variant" else None for column in columns]
             sources.append(([*labels, name], stored, {}))
 
-    def pages() -> Iterator[tuple[Sequence[Any], Rows]]:
+    def pages() -> Iterator[tuple[Sequence[Any], Block]]:
         for labels, stored, keys in sources:
             with engine.connect() as connection:
                 if (data := connection.scalar(stored, keys)) is None:
                     row_of(connection, Study, study_id)
             if data is not None:
-                yield labels, rows_of(data)
+                yield labels, block_of(data)
 
     return Sheet(_label_types(kind) | {"baseline": str}, values, pages())
 
@@ -98,7 +109,7 @@ def validation_sheet(engine: Engine, study_id: int) -> Sheet:
             what = kind_in_words(study)
             raise ConflictError(f"Study {study_id} is {what}, which has no validation in training.")
         values, pages_of_run = read(connection, study)
-    pages = (([run.id], rows) for run in runs for rows in pages_of_run(engine, run))
+    pages = (([run.id], block) for run in runs for block in pages_of_run(engine, run))
     return Sheet({"run_id": int}, values, pages)
 
 

@@ -16,9 +16,9 @@ def as_parquet(sheet: Sheet) -> Iterator[bytes]:
     schema = pa.schema({name: types[kind] for name, kind in (sheet.labels | sheet.values).items()})
     sink, group = Sink(), []
     with pq.ParquetWriter(sink, schema, compression="zstd") as writer:
-        for labels, rows in sheet.pages:
+        for labels, block in sheet.pages:
             shared = (pa.scalar(*pair) for pair in zip(labels, schema.types, strict=False))
-            columns = [*(pa.repeat(label, len(rows)) for label in shared), *zip(*rows, strict=True)]
+            columns = [*(pa.repeat(label, len(block[0])) for label in shared), *block]
             group.append(pa.record_batch(columns, schema=schema))
             if sum(map(len, group)) >= GROUP_ROWS:
                 writer.write_table(pa.Table.from_batches(group))

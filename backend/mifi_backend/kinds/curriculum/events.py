@@ -1,7 +1,7 @@
 """The curves that a study of policies exports to TensorBoard."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from operator import itemgetter
 from statistics import fmean
 from typing import Any
@@ -51,7 +51,8 @@ def _means_by_step(engine: Engine, run: Row[Any], course: Course) -> Iterator[Po
     """Several episodes may end at one step, of which TensorBoard keeps only the last value."""
     metrics: Columns = {metric.name: float for metric in course.record.metrics}
     tags = [f"episode/{curve.name}" for curve in course.curves]
-    rows = chain.from_iterable(episode_pages(engine, run, course, ["step", "reward"], metrics))
+    blocks = episode_pages(engine, run, course, ["step", "reward"], metrics)
+    rows = (row for block in blocks for row in zip(*block, strict=True))
     for step, episodes in groupby(rows, itemgetter(0)):
         _, *columns = zip(*episodes, strict=True)
         known = ([value for value in values if value is not None] for values in columns)

@@ -14,7 +14,7 @@ from mifi.core.metrics import Metric
 from mifi.formats.logged import LOGGED_METRICS
 from mifi.spec import StudySpec
 from mifi_backend.kinds.interface import RunStream
-from mifi_backend.results.paging import Columns, Rows, pages_of
+from mifi_backend.results.paging import Block, Columns, pages_of
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios
 from mifi_backend.store.records import read_courses, unpack_metrics
@@ -26,13 +26,13 @@ _OF_EPISODE: Columns = {"episode": int, "step": int, "simulator": str, "reward":
 
 def episodes(
     connection: Connection, study: Row[Any], runs: Sequence[Row[Any]]
-) -> tuple[Columns, RunStream[Rows]]:
+) -> tuple[Columns, RunStream[Block]]:
     courses = read_courses(connection, stored_spec(study), runs)
     planned = [c.plan.metrics for c in courses.values() if c.plan] or [LOGGED_METRICS]
     metrics = chain(*dict.fromkeys([*planned, *(c.record.metrics for c in courses.values())]))
     types = _types(metrics)
 
-    def pages(engine: Engine, run: Row[Any]) -> Iterator[Rows]:
+    def pages(engine: Engine, run: Row[Any]) -> Iterator[Block]:
         return episode_pages(engine, run, courses[run.id], list(_OF_EPISODE), types)
 
     return _OF_EPISODE | types | {LENGTH.name: int}, pages
@@ -40,7 +40,7 @@ def episodes(
 
 def episode_pages(
     engine: Engine, run: Row[Any], course: Course, names: Sequence[str], metrics: Columns
-) -> Iterator[Rows]:
+) -> Iterator[Block]:
     """These columns of a run's episodes, then these metrics, then the length."""
     held = [metric.name for metric in course.record.metrics]
     for rows in pages_of(engine, run, Episode, [*names, "length", "metrics"]):
@@ -50,7 +50,7 @@ def episode_pages(
             np.full(len(rows), np.nan),
         )
         cells = (_cells(stored.get(name, absent), kind) for name, kind in metrics.items())
-        yield list(zip(*columns, *cells, lengths, strict=True))
+        yield [*columns, *cells, lengths]
 
 
 def _cells(values: NDArray[np.float64], kind: type) -> list[Any]:
@@ -59,20 +59,23 @@ def _cells(values: NDArray[np.float64], kind: type) -> list[Any]:
     return cells if known.all() else [c if k else None for c, k in zip(cells, known, strict=True)]
 
 
-def evaluations(connection: Connection, study: Row[Any]) -> tuple[Columns, Callable[[bytes], Rows]]:
+def evaluations(
+    connection: Connection, study: Row[Any]
+) -> tuple[Columns, Callable[[bytes], Block]]:
     fields = _evaluated_columns(spec_of(study))
-    return {"scenario": int} | fields, lambda data: _scenario_rows(data, fields)
+    return {"scenario": int} | fields, lambda data: _scenario_block(data, fields)
 
 
-def validations(connection: Connection, study: Row[Any]) -> tuple[Columns, RunStream[Rows]]:
+def validations(connection: Connection, study: Row[Any]) -> tuple[Columns, RunStream[Block]]:
     means: Columns = dict.fromkeys(_evaluated_columns(spec_of(study)), float)
 
-    def pages(engine: Engine, run: Row[Any]) -> Iterator[Rows]:
+    def pages(engine: Engine, run: Row[Any]) -> Iterator[Block]:
         if rows := validations_of(engine, run):
-            yield [
+            values = [
                 (row.step, row.hifi_steps, *map(({"reward": row.reward} | row.metrics).get, means))
                 for row in rows
             ]
+            yield list(zip(*values, strict=True))
 
     return {"step": int, "hifi_steps": int, **means}, pages
 
@@ -93,11 +96,11 @@ def _types(metrics: Iterable[Metric]) -> Columns:
     return {metric.name: int if metric.form == "count" else float for metric in metrics}
 
 
-def _scenario_rows(data: bytes, fields: Columns) -> Rows:
+def _scenario_block(data: bytes, fields: Columns) -> Block:
     stored = scenarios.columns_of(data)
     absent = np.full(len(stored["reward"]), np.nan)
     columns = (_cells(stored.get(name, absent), kind) for name, kind in fields.items())
-    return list(zip(range(len(absent)), *columns, strict=True))
+    return [list(range(len(absent))), *columns]
 
 
 def check_evaluation(data: bytes) -> None:
