@@ -69,6 +69,7 @@ def test_a_stress_test_leads_to_where_the_shield_acted(url, study_id, worker, pa
     assert closest == sorted(closest, key=float)
 
     visit(page, test)
+    watch.expected.append("status of 404")  # for whatever the page has asked as the test goes
     page.get_by_role("button", name="Delete the test").click()
     page.get_by_role("button", name="Confirm").click()
     expect(page.locator("#points")).to_have_count(0)
@@ -97,6 +98,7 @@ def test_a_policy_flies_an_uploaded_file(url, study_id, worker, page, watch):
     expect(page.get_by_label("Ownship")).to_have_value("HIGH")
     expect(page.locator("[data-measure=separation] .reading.first")).to_have_text("")
 
+    watch.expected.append("status of 404")  # for whatever the page has asked as the file goes
     page.get_by_role("button", name="Delete the file").click()
     page.get_by_role("button", name="Confirm").click()
     expect(page.locator("#traffic-file")).to_have_count(0)

@@ -42,7 +42,7 @@ def test_each_preset_comes_through_the_form_unchanged(site, page):
         page.get_by_label("Presets").get_by_text(name, exact=True).click()
         page.wait_for_url(f"**preset={name}")
         page.get_by_label("Name", exact=True).fill("007")
-        expect(page.locator("#curl")).to_contain_text("007")
+        expect(page.locator("#curl")).to_contain_text('"007"')  # a port may have those digits
         expected = parse_spec({"preset": name, "name": "007"})
         assert spec_in(page) == expected
         expect(page.locator("#estimate .value").first).to_have_text(str(len(expected.runs())))

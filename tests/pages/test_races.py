@@ -117,3 +117,18 @@ def test_a_late_refusal_does_not_keep_a_deleting_page_from_leaving(site, page, w
     assert not reloaded
     page.evaluate("held[1].answer()")
     page.wait_for_url(f"{site.url}/")
+
+
+def test_a_button_takes_its_next_action_before_the_last_is_answered(site, page):
+    _, url = site.training(1, **ONE_RUN)
+    visit(page, f"{url}/runs")
+    page.evaluate(
+        """() => {
+            const send = window.fetch.bind(window);
+            window.fetch = (url, options) => send(url, options).then(
+                answer => String(url).endsWith("/pause") ? new Promise(() => {}) : answer);
+        }"""
+    )
+    page.get_by_role("button", name="Pause").click()
+    page.get_by_role("button", name="Resume").click()
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()

@@ -16,6 +16,8 @@ def refusals_are_expected(site, page, watch):
 
 
 def paste(page, token):
+    page.get_by_label("Token").wait_for()
+    page.wait_for_load_state()  # its script sends the form
     page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
 

@@ -126,6 +126,9 @@ def drag_across(page, plot, start, end):
 
 def click_on(page, target):
     """Click where a part of a figure is: Plotly takes clicks on a layer above its marks."""
+    # A figure that is drawn later would move this one.
+    expect(page.locator("figure[data-state=loading]")).to_have_count(0)
+    target.scroll_into_view_if_needed()
     box = target.bounding_box()
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     page.mouse.move(x - 1, y)

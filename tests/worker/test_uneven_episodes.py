@@ -37,7 +37,7 @@ UNDISTURBED, DISTURBED = "/api/studies/1", "/api/studies/2"
 def api(tmp_path_factory):
     """With one study that was left alone, and the same one paused and then killed."""
     folder = tmp_path_factory.mktemp("uneven")
-    settings = local_settings(folder, plugins=plugins.DOCKING, **BRISK)
+    settings = local_settings(folder, plugins=plugins.DOCKING, **BRISK | {"lease_seconds": 60})
     with closing(Store(settings)) as store:
         migrate(store)
         worker = ("worker", "--workers", 1, "--queue", "train")

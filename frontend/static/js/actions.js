@@ -15,27 +15,30 @@ export function confirmed(question) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-/** @type {WeakSet<HTMLElement>} Not `disabled`, which would take the focus from a button. */
-const pressed = new WeakSet();
+/**
+ * By address, as an update may turn Pause into Resume before the answer comes. Not `disabled`, which
+ * would take the focus from a button.
+ * @type {Set<string>}
+ */
+const pressed = new Set();
 
 /**
  * Post once, however often the button is clicked meanwhile, and open any study that this makes.
- * @param {HTMLElement} button
  * @param {string} url
  */
-async function press(button, url) {
-  if (pressed.has(button)) return;
-  pressed.add(button);
+async function press(url) {
+  if (pressed.has(url)) return;
+  pressed.add(url);
   const response = await request(url, { method: "POST" }).catch((error) => {
-    pressed.delete(button);
+    pressed.delete(url);
     throw error;
   });
   const made = response.headers.get("Location")?.match(/^\/api(\/studies\/\d+)$/);
   if (made) {
-    addEventListener("pagehide", () => pressed.delete(button), { once: true });
+    addEventListener("pagehide", () => pressed.delete(url), { once: true });
     return location.assign(made[1]);
   }
-  pressed.delete(button);
+  pressed.delete(url);
   await refresh();
 }
 
@@ -44,7 +47,7 @@ async function act(button) {
   const { confirm, post: postUrl, delete: deleteUrl, opens, selectAll } = button.dataset;
   if (confirm && !(await confirmed(confirm))) return;
   if (postUrl) {
-    await press(button, postUrl);
+    await press(postUrl);
   } else if (deleteUrl) {
     await deleteAndLeave(deleteUrl, "/");
   } else if (opens) {
