@@ -16,7 +16,7 @@ from mifi.formats.event_files import Point
 from mifi_backend.features.replays.request import ReplayRequest
 from mifi_backend.results.listings import ReplayListing
 from mifi_backend.results.models import Provenance
-from mifi_backend.results.paging import Columns, Rows
+from mifi_backend.results.paging import Block, Columns
 from mifi_backend.results.text import TextTable
 from mifi_backend.store.tables import Job, Run, Study
 
@@ -131,9 +131,9 @@ class StudyKind:
     # Exports
     labels: Mapping[str, str]
     """By heading, the columns of a run's row that begin each line."""
-    episodes: ReadRuns[tuple[Columns, RunStream[Rows]]]
-    evaluations: Read[tuple[Columns, Callable[[bytes], Rows]]] | None
-    validations: Read[tuple[Columns, RunStream[Rows]]] | None = None
+    episodes: ReadRuns[tuple[Columns, RunStream[Block]]]
+    evaluations: Read[tuple[Columns, Callable[[bytes], Block]]] | None
+    validations: Read[tuple[Columns, RunStream[Block]]] | None = None
     events: ReadRuns[RunStream[list[Point]]]
     """For TensorBoard."""
 
