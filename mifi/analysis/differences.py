@@ -186,13 +186,16 @@ def _unequal(
     """Each path, with its values as text. A setting counts only where it is stated."""
     for field in dict.fromkeys(field for own in settings for field in own):
         stated = [own[field] for own in settings if field in own]
-        if all(isinstance(value, Mapping) for value in stated):
+        is_whole = field == "features_extractor_kwargs"  # whose defaults no spec states
+        if all(isinstance(value, Mapping) for value in stated) and not is_whole:
             yield from _unequal([own.get(field, {}) for own in settings], f"{prefix}{field}.")
         elif any(value != stated[0] for value in stated):
             yield prefix + field, [_text(own.get(field, ABSENT)) for own in settings]
 
 
 def _text(value: object) -> str:
+    if isinstance(value, Mapping) and not value:
+        return ABSENT
     if isinstance(value, list):
         return ", ".join(map(_text, value))
     if isinstance(value, bool):

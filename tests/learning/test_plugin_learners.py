@@ -8,12 +8,16 @@ import pytest
 import safetensors.torch
 import torch
 
-from mifi.learning.interface import Directive
-from mifi.learning.memory import MemoryFiles
+from mifi.analysis.differences import from_base
+from mifi.formats.sb3_model import read_model
+from mifi.learning.engines import train
+from mifi.learning.interface import Directive, Start, TrainingJob
+from mifi.learning.memory import MemoryFiles, Recorder
 from mifi.learning.policy import load_policy
 from mifi.learning.sb3.classes import algorithm_class, releases_behind
 from mifi.spec import open_spec, parse_spec
 from mifi.spec.checking import check_spec
+from mifi.spec.fitting import check_fit
 from tests.learning.training import TINY, run
 from tests.support.plugins import LEARNERS, require_package
 from tests.tasks.studies import refusal
@@ -90,6 +94,14 @@ def test_it_trains_across_a_pause_and_its_zip_acts_as_its_policy(algorithm, chos
         extractor = getattr(model, "actor", model.policy).features_extractor
         assert (type(extractor), extractor.gain) == (sys.modules["learners"].Squeeze, 2)
 
+    check_fit(spec, "base", algorithm, read_model("Its own", trained.model_zip))
+    steps, further = spec.budget_steps, Recorder()
+    longer = spec.changed({"total_steps": steps * 3 // 2, "extended_at": [steps]})
+    starts = {0: Start(trained.model_zip, second.rounds[0][-1].usage)}
+    train(TrainingJob(longer, {0: spec.runs()[0]}, MemoryFiles(), starts=starts), further)
+    assert further.rounds[0][0].step > steps
+    assert further.trained[0].weights != trained.weights
+
 
 def test_the_check_adds_the_classes_own_defaults():
     spec = checked(study("TQC", OFF_POLICY, keep_buffer=False, lofi_percent=50))
@@ -160,6 +172,14 @@ def test_variants_and_the_ends_of_a_search_are_checked_too():
     spec = checked(parse_spec(search, ["space.top_quantiles_to_drop_per_net={low: 0, high: 3}"]))
     assert isinstance(spec.space["top_quantiles_to_drop_per_net"].high, int)
     assert spec.finishing_study(1, {"top_quantiles_to_drop_per_net": 3}).is_off_policy("TQC")
+
+
+def test_a_comparison_shows_what_only_one_side_has_set():
+    changes = network(n_quantiles=9, features_extractor_kwargs={"Gain": 3})
+    variants = {"other": {"hyperparameters": {"TQC": changes | {"mirror_samples": True}}}}
+    spec = study("TQC", OFF_POLICY | network(features_extractor_class="Squeeze"), variants=variants)
+    found = {each.field.split(".")[-1] for each in from_base(checked(spec), "other", "TQC")}
+    assert found == {"n_quantiles", "mirror_samples", "features_extractor_kwargs"}
 
 
 def test_a_name_that_no_plugin_has_imports_nothing(tmp_path, monkeypatch):
