@@ -1,4 +1,5 @@
-"""This checkout beside a release, on the rows of `environments`, `updates` and `dashboard`.
+"""This checkout beside a release, on the rows of `environments`, `updates` and `dashboard`, and on
+the time to the reward of 0.2.0's `tuned`.
 
 Each version runs its own copy of those benchmarks, with the libraries that are installed here.
 """
@@ -19,11 +20,13 @@ from benchmarks.environments import PEER, ROWS
 from mifi.spec import ALGORITHMS, ON_POLICY
 
 RELEASES = {"0.2.0": "9ec0a1a"}
+SHORT_TUNED = "{preset: tuned, total_steps: 2160000, n_envs: 300, hyperparameters: {SAC: {batch_size: 768, buffer_size: 200000}}}"
+"""Chosen on validation scenarios to pass −5.5."""
 _CALCULATOR = """
 import sys
 from benchmarks.processes import _pin
 _pin(0)
-from benchmarks import environments, updates
+from benchmarks import environments, processes, updates
 for line in sys.stdin:
     print(eval(line), flush=True)
 """
@@ -115,8 +118,21 @@ def dashboard(versions: Sequence[Version], database: str) -> None:
         print(f"| {row} | {tables[0].get(row, '')} | {now} |", flush=True)
 
 
+def time_to_reward(versions: Sequence[Version], folder: Path) -> None:
+    """Each version's whole `mifi run` on one core, with no kernel compiled yet."""
+    (short := folder / "short.yaml").write_text(SHORT_TUNED)
+    print("| Version | Wall time (s) | Reward in BlueSky |\n|---|--:|--:|")
+    for name, version, spec in zip(("Release", "Now"), versions, ("tuned", short), strict=True):
+        cold = {"NUMBA_CACHE_DIR": str(folder / f"{name}-kernels")}
+        with _calculator(Version(version.folder, version.environment | cold)) as calculate:
+            arguments = f"{str(spec)!r}, {str(folder / name)!r}"
+            seconds = calculate(f"(done := processes.timed_run({arguments}))[0]")
+            reward = calculate("done[1]['cells'][0]['eval_reward']['mean']")
+        print(f"| {name} | {seconds:.0f} | {reward:.2f} |", flush=True)
+
+
 def main() -> None:
-    parts = ["environments", "updates", "sqlite", "postgres"]
+    parts = ["environments", "updates", "sqlite", "postgres", "tuned"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--release", choices=RELEASES, default=max(RELEASES))
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
@@ -129,6 +145,8 @@ def main() -> None:
                 rates(versions, environment_rows(folder), options.turns)
             elif part == "updates":
                 rates(versions, update_rows(), options.turns)
+            elif part == "tuned":
+                time_to_reward(versions, Path(folder))
             else:
                 dashboard(versions, part)
             print()

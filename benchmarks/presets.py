@@ -1,4 +1,4 @@
-"""Wall time and result of the `demo` and `tuned` presets, run as a user runs them."""
+"""Wall time and result of presets, run as a user runs them. The long ones run on request."""
 
 import argparse
 import secrets
@@ -13,6 +13,8 @@ from typing import Any
 import httpx
 
 from benchmarks.processes import MIFI, pinned_process, scratch_environment, timed_run
+
+SEEDS = {"tuned": (42, 43, 44), "tuned-long": (42,)}
 
 
 def demo(home: str) -> tuple[float, dict[str, Any]]:
@@ -41,30 +43,36 @@ def demo(home: str) -> tuple[float, dict[str, Any]]:
             lab.terminate()
 
 
-def tuned(home: str) -> tuple[float, dict[str, Any]]:
+def on_one_core(preset: str, seed: int, home: str) -> tuple[float, dict[str, Any]]:
+    (spec := Path(f"{home}.yaml")).write_text(f"{{preset: {preset}, seeds: [{seed}]}}")
     with pinned_process() as process:
-        return process.submit(timed_run, "tuned", home).result()
+        return process.submit(timed_run, str(spec), home).result()
 
 
 def main() -> None:
-    presets = {"demo": demo, "tuned": tuned}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=presets)
+    parser.add_argument("--only", nargs="+", choices=["demo", *SEEDS], default=["demo", "tuned"])
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the stores")
     options = parser.parse_args()
 
-    rows = []
+    timed: dict[str, tuple[float, dict[str, Any]]] = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for name in [options.only] if options.only else presets:
-            seconds, summary = presets[name](str(Path(options.keep or scratch, name)))
-            best = max(summary["cells"], key=lambda cell: cell["eval_reward"]["mean"])
-            rows.append(
-                f"| `{name}` | {seconds:.0f} | {best['algorithm']}, {best['lofi_percent']:g}% LoFi "
-                f"| {best['eval_reward']['mean']:.2f} "
-                f"| {summary['baselines']['straight']['eval_reward']['mean']:.2f} |"
-            )
+        (folder := Path(options.keep or scratch)).mkdir(parents=True, exist_ok=True)
+        for name in options.only:
+            if name == "demo":
+                timed["`demo`"] = demo(str(folder / name))
+            for seed in SEEDS.get(name, ()):
+                home = str(folder / f"{name}-{seed}")
+                timed[f"`{name}`, seed {seed}"] = on_one_core(name, seed, home)
     print("| Preset | Wall time (s) | Best cell | Its reward in BlueSky | Straight flight |")
-    print("|---|--:|---|--:|--:|", *rows, sep="\n")
+    print("|---|--:|---|--:|--:|")
+    for name, (seconds, summary) in timed.items():
+        best = max(summary["cells"], key=lambda cell: cell["eval_reward"]["mean"])
+        print(
+            f"| {name} | {seconds:.0f} | {best['algorithm']}, {best['lofi_percent']:g}% LoFi "
+            f"| {best['eval_reward']['mean']:.2f} "
+            f"| {summary['baselines']['straight']['eval_reward']['mean']:.2f} |"
+        )
 
 
 if __name__ == "__main__":
