@@ -20,8 +20,12 @@ from benchmarks.environments import PEER, ROWS
 from mifi.spec import ALGORITHMS, ON_POLICY
 
 RELEASES = {"0.2.0": "9ec0a1a"}
-SHORT_TUNED = "{preset: tuned, total_steps: 2160000, n_envs: 300, hyperparameters: {SAC: {batch_size: 768, buffer_size: 200000}}}"
-"""Chosen on validation scenarios to pass −5.5."""
+SHORT_TUNED = """
+preset: tuned
+total_steps: 2160000
+n_envs: 300
+hyperparameters: {SAC: {batch_size: 768, buffer_size: 200000}}
+"""
 _CALCULATOR = """
 import sys
 from benchmarks.processes import _pin

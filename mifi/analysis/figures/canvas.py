@@ -104,7 +104,7 @@ class Canvas:
             "uirevision": name,
             "height": 360 if self.narrow else 420,
             # Room for the axes: Plotly draws everything again each time it has to make some.
-            "margin": {"l": 62, "r": 24, "t": 8, "b": 52},
+            "margin": {"l": 62, "r": 30, "t": 8, "b": 52},
             "font": self.font(12 if self.narrow else 13, self.theme.text) | {"family": FONT},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",

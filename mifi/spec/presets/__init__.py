@@ -8,13 +8,14 @@ from mifi.core.fields import lower
 from mifi.spec.text import read_text
 
 PRESETS = {
-    "demo": "A first look: two algorithms, three splits and two seeds, in minutes.",
+    "demo": "A first look: SAC at four splits with six seeds, in about five minutes.",
     "fast": "The paper's whole grid with five seeds, on a smaller budget and the BlueSky twin.",
     "tuned": "One good policy in about ten minutes on one core.",
     "tuned-long": "A larger policy, trained for about an hour on one core.",
     "paper": "The paper's protocol exactly: 210 runs of 3 million steps.",
     "ablation": "SAC with and without its buffer and entropy bonus, and PPO by three schedules.",
     "search": "Tune SAC in LoFi alone with Optuna; the best trial becomes a study.",
+    "airspace": "Ten aircraft at once, as in the BlueSky-Gym competition: pure HiFi and 60% LoFi.",
     "hierarchy-12": "Hierarchical simulation against HiFi only: 12 aircraft to 2 airports.",
     "hierarchy-60": "The same with 60 aircraft, 6 airports and 9 crossings.",
 }
