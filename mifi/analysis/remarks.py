@@ -82,6 +82,8 @@ def weak_cautions(study: StudyResults) -> list[str]:
 
 def conduct_cautions(study: StudyResults, key: CellKey) -> list[str]:
     """What the task's metrics say against the way in which a cell earns its reward."""
+    if key in study.weak_cells:  # it has no score to owe
+        return []
     found, baseline = [], study.first_baseline(key.variant)
     for name, metric in study.metrics.items():
         usual = baseline.metrics.get(name) if baseline and metric.caution else None
