@@ -29,7 +29,7 @@ def read_transfers(
     connection: Connection, run_ids: Iterable[int], table: TransferTable = Transfer
 ) -> dict[int, analysis.Transfer]:
     rows = connection.execute(_of_runs(table), {"run_ids": list(run_ids)})
-    return {run_id: stored_transfer(*columns) for run_id, *columns in rows}
+    return {row[0]: stored_transfer(*row[1:]) for row in rows}
 
 
 @cache

@@ -31,7 +31,7 @@ def build_network(
         "optimizer": optimizer,
         "first_copy_only": first_copy_only,
     }
-    options = shared | {"activation": activation}
+    options: dict[str, Any] = {**shared, "activation": activation}
     head, layout = Perceptron(name, **options), spaces.others
     if layout is None or f"{name}_embed.0.bias" not in weights.compute:
         return head
