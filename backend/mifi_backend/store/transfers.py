@@ -29,11 +29,11 @@ def read_transfers(
     connection: Connection, run_ids: Iterable[int], table: TransferTable = Transfer
 ) -> dict[int, analysis.Transfer]:
     rows = connection.execute(_of_runs(table), {"run_ids": list(run_ids)})
-    return {row[0]: stored_transfer(*row[1:]) for row in rows}
+    return {run_id: stored_transfer(*columns) for run_id, *columns in rows}
 
 
 @cache
-def _of_runs(table: Any) -> Select[Any]:
+def _of_runs(table: Any) -> Select[*tuple[Any, ...]]:
     wanted = table.run_id.in_(bindparam("run_ids", expanding=True))
     return select(table.run_id, *transfer_columns(table)).where(wanted)
 
