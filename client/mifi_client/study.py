@@ -119,6 +119,10 @@ class Study:
         """Every evaluation scenario of every run and baseline."""
         return self._parquet("evaluations")
 
+    def flights(self) -> "DataFrame":
+        """Every flight of those scenarios, for a task that scores each, such as the airspace."""
+        return self._parquet("flights")
+
     def validation(self) -> "DataFrame":
         """Every validation during training so far, with its run's algorithm, split and seed."""
         rows, labels = self._parquet("validation"), ["algorithm", "lofi_percent", "seed", "variant"]

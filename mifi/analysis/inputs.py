@@ -218,6 +218,13 @@ class StudyResults:
         specs = map(self.spec.variant, self.spec.variant_names)
         return averaged(metric for spec in specs for metric in spec.description.metrics)
 
+    @property
+    def trade_off(self) -> list[Metric]:
+        """The two that its task weighs against each other, if it names any."""
+        names = (self.spec and self.spec.description.trade_off) or ()
+        pair = [self.metrics[name] for name in names if name in self.metrics]
+        return pair if len(pair) == 2 else []
+
     @cached_property
     def measures(self) -> dict[str, Measure]:
         """`METRICS` as they are in this study, and its tasks' metrics."""

@@ -1,7 +1,7 @@
 """The points of a stress test, and their figures with intervals across scenarios."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, Literal
@@ -123,25 +123,35 @@ def results(
 
 def table(found: Sequence[PointResult]) -> tuple[list[str], list[list[Value]]]:
     """Columns and rows."""
-    parts = {"mean": "", "low": "_low", "high": "_high"}
-    columns = [name + suffix for name in MEASURES for suffix in parts.values()]
     rows: list[list[Value]] = [
         [
             *(point.sweep, point.value, int(point.trained), int(point.shield)),
-            *(getattr(getattr(point, name), part, None) for name in MEASURES for part in parts),
+            *interval_values(getattr(point, name) for name in MEASURES),
         ]
         for point in found
     ]
-    return ["sweep", "value", "trained", "shield", *columns], rows
+    return ["sweep", "value", "trained", "shield", *interval_columns(MEASURES)], rows
 
 
-def mean_interval(values: NDArray[Any], lowest: float = -math.inf) -> Interval:
-    """Student's, cut off at the lowest value that the quantity can take."""
+def interval_columns(names: Iterable[str]) -> list[str]:
+    """Name three columns for each measure: its mean and the ends of its interval."""
+    return [name + suffix for name in names for suffix in ("", "_low", "_high")]
+
+
+def interval_values(intervals: Iterable[Interval | None]) -> list[Value]:
+    """Give the cells of those columns."""
+    return [getattr(each, part, None) for each in intervals for part in ("mean", "low", "high")]
+
+
+def mean_interval(
+    values: NDArray[Any], lowest: float = -math.inf, highest: float = math.inf
+) -> Interval:
+    """Student's, cut off at the lowest and highest values that the quantity can take."""
     mean, n = float(np.mean(values)), len(values)
     if n < 2:
         return Interval(mean=mean)
     reach = t_critical(n, 1) * float(np.std(values, ddof=1)) / math.sqrt(n)
-    return Interval(mean=mean, low=max(mean - reach, lowest), high=mean + reach)
+    return Interval(mean=mean, low=max(mean - reach, lowest), high=min(mean + reach, highest))
 
 
 def share_interval(hits: NDArray[np.bool_]) -> Interval:

@@ -29,7 +29,8 @@ from mifi.analysis.remarks import (
     window_remark,
 )
 from mifi.analysis.summary import spread, summarise
-from mifi.analysis.wording import decimals_for, fine_decimals, series_name, time_unit
+from mifi.analysis.wording import fine_decimals, metric_decimals, series_name, time_unit
+from mifi.core.metrics import Metric
 
 Value = str | int | float | None
 
@@ -201,7 +202,7 @@ def results_latex(study: StudyResults) -> str:
     if measured := [m for m in study.metrics.values() if any(c.metrics[m.name] for c in cells)]:
         columns = _naming_columns(study, cells)
         for metric in measured:
-            values = _with_baselines(study, cells, metric.name, 1 / metric.factor)
+            values = _with_baselines(study, cells, metric.name, metric)
             _add_column(columns, metric.heading, values)
         caption = f"The task's metrics in evaluation, {over}{marks}{cautions}"
         tables.append(latex_table(study.name, caption, columns))
@@ -293,11 +294,11 @@ def _naming_columns(study: StudyResults, cells: Sequence[Cell]) -> dict[str, Seq
 
 
 def _with_baselines(
-    study: StudyResults, cells: Sequence[Cell], metric: str, unit: float = 1
+    study: StudyResults, cells: Sequence[Cell], name: str, metric: Metric | None = None
 ) -> list[str]:
-    values = [baseline_value(b, metric) for own in study.baselines.values() for b in own.values()]
-    spreads = [spread_in(cell, metric) for cell in cells] + [spread([value]) for value in values]
-    return latex_column(spreads, unit)
+    values = [baseline_value(b, name) for own in study.baselines.values() for b in own.values()]
+    spreads = [spread_in(cell, name) for cell in cells] + [spread([value]) for value in values]
+    return latex_column(spreads, 1 / metric.factor if metric else 1, metric=metric)
 
 
 def _split(cell: Cell) -> str:
@@ -310,10 +311,13 @@ def _seeds(cell: Cell) -> str:
 
 
 def latex_column(
-    spreads: Sequence[Spread | None], unit: float = 1, modelled: bool = False
+    spreads: Sequence[Spread | None],
+    unit: float = 1,
+    modelled: bool = False,
+    metric: Metric | None = None,
 ) -> list[str]:
     """Write a column of mean ± standard deviation in LaTeX, all to the same decimals."""
-    decimals = decimals_for(max((abs(s.mean) for s in spreads if s), default=0) / unit)
+    decimals = metric_decimals(metric, max((abs(s.mean) for s in spreads if s), default=0) / unit)
 
     def text(spread: Spread) -> str:
         std = "" if spread.std is None else rf" \pm {spread.std / unit:.{decimals}f}"

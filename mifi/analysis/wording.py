@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 
 from mifi.analysis.inputs import UNKNOWN_ALGORITHM, UNKNOWN_SPLIT, CellKey, StudyResults
+from mifi.core.metrics import Metric
 from mifi.spec import BASE_VARIANT
 
 
@@ -20,6 +21,11 @@ def percent(share: float, decimals: int = 1, signed: bool = False) -> str:
 def decimals_for(magnitude: float) -> int:
     """Decimals that show three digits of a value this large."""
     return min(4, max(0, 2 - math.floor(math.log10(abs(magnitude))))) if magnitude else 1
+
+
+def metric_decimals(metric: Metric | None, magnitude: float) -> int:
+    """Those that a task's metric asks for, or else those that suit a value this large."""
+    return decimals_for(magnitude) if metric is None or metric.decimals is None else metric.decimals
 
 
 def fine_decimals(*values: float | None) -> int:

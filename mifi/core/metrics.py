@@ -16,7 +16,7 @@ TAKEN_NAMES = frozenset(
     | {"paired_penalty", "transfer_penalty", "paired_recovery", "recovery", "lofi_benefit"}
     | {"fidelity_gap", "train_seconds", "clock_seconds", "logged_seconds", "episode_length"}
     | {"curves", "transfer", "lofi_share", "fidelity", "pareto", "gains", "generations", "noise"}
-    | {"validation", "validation_steps"}
+    | {"validation", "validation_steps", "trade_off"}
 )
 """The lab's own columns, measures and figures, beside which a task's metrics stand."""
 
@@ -46,6 +46,8 @@ class Metric:
     caution: str = ""
     """For a share of episodes that should be low: what the headline adds where its policy's is
     clearly above the first baseline's. It is a clause, which the two figures follow."""
+    decimals: int | None = None
+    """Of its means on pages and in tables, a share being in percent. By default they suit it."""
 
     def __post_init__(self) -> None:
         check_metric_name(self.name)
@@ -63,6 +65,17 @@ class Metric:
     @property
     def factor(self) -> float:
         return 100 if self.form == "share" else 1
+
+
+def episode_means(scores: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """The means over the agents that measured each, if the scores are (episodes, agents)."""
+    if np.ndim(scores["reward"]) < 2:
+        return dict(scores)
+    values = np.stack(list(scores.values()))
+    # A running sum is the same to the last bit however many empty places follow.
+    with np.errstate(invalid="ignore"):
+        means = np.nancumsum(values, 2)[..., -1] / (~np.isnan(values)).sum(2)
+    return dict(zip(scores, means, strict=True))
 
 
 def measured_means(scores: Mapping[str, NDArray[Any]]) -> dict[str, float]:

@@ -56,6 +56,11 @@ class TaskDescription:
     """The memory that one environment takes."""
     most_environments: int | None = None
     """How many a cohort may have, if more than their memory limits them."""
+    agent_metrics: tuple[Metric, ...] = ()
+    agents_listed_by: str = ""
+    """The one of those by which an export sorts an episode's agents, if not by their places."""
+    trade_off: tuple[str, str] | None = None
+    """Two of its metrics, for the x and the y axis of a figure of cells and baselines."""
 
     def baseline_label(self, name: str) -> str:
         return dict(zip(self.baselines, self.baseline_labels, strict=False)).get(name, name)
@@ -98,6 +103,10 @@ class BaseTask(SpecModel):
         """Those that `Batch.metrics` or `evaluate` gives, besides the reward."""
         return ()
 
+    def agent_metrics(self) -> tuple[Metric, ...]:
+        """Those of them that are kept for each agent. With any, define `evaluate_agents`."""
+        return ()
+
     def check_simulator(self, simulator: Simulator) -> Simulator:
         """The simulator as it should be stored. Raises `ValueError` for one that the task lacks."""
         return simulator
@@ -127,6 +136,7 @@ class BaseTask(SpecModel):
             has_mirror=spaces.mirror is not None,
             spaces_digest=spaces.digest,
             metrics=self.episode_metrics(),
+            agent_metrics=self.agent_metrics(),
             evaluated_in="" if judge == simulator else judge.label,
         )
 
@@ -156,6 +166,12 @@ class BaseTask(SpecModel):
             raise ValueError(f"the task {self.name} has no baseline {pilot!r}")
         with self.open(simulator, min(len(episodes), self.evaluation_rows(simulator))) as opened:
             return opened.play(pilot, stream, seed, episodes)
+
+    def evaluate_agents(
+        self, pilot: Policy | str, simulator: Simulator, stream: Stream, seed: int, episodes: range
+    ) -> dict[str, NDArray[Any]]:
+        """What `evaluate` gives the means of, as (episodes, agents). An empty place is NaN."""
+        raise ValueError(f"the task {self.name} has agent_metrics, but no evaluate_agents")
 
     def evaluate_each(
         self,

@@ -1,5 +1,6 @@
 """A replay as a BlueSky scenario file."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from math import cos, degrees, radians
 
@@ -10,6 +11,9 @@ from mifi.sector.atmosphere import calibrated_airspeed_mps
 from mifi.sector.replay import Frame, Replay
 
 _MOVE_SECONDS = 5
+
+Timed = tuple[int, str]
+"""A command, after the second at which it is given."""
 
 
 def write_scenario(replay: Replay, flight_level: int) -> str:
@@ -73,10 +77,14 @@ def write_scenario(replay: Replay, flight_level: int) -> str:
         if after.speed_mps[0] != before.speed_mps[0]:
             commands.append((start_s, f"SPD {names[0]},{speed(after.speed_mps[0])}"))
     commands += [(0, f"PAN {_position(replay, 0, 0)}"), ((len(replay.frames) - 1) * step_s, "HOLD")]
+    return scenario_text(_header(replay, names, moved), commands)
 
-    commands.sort(key=lambda command: command[0])
-    lines = [f"# {line}" for line in _header(replay, names, moved)]
-    lines += [f"{_clock(seconds)}>{command}" for seconds, command in commands]
+
+def scenario_text(header: Iterable[str], commands: Iterable[Timed]) -> str:
+    """The header as comments, and then the commands. Those of one second keep their order."""
+    lines = [f"# {line}" for line in header]
+    in_order = sorted(commands, key=lambda command: command[0])
+    lines += [f"{_clock(seconds)}>{command}" for seconds, command in in_order]
     return "\n".join(lines) + "\n"
 
 

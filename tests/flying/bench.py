@@ -75,8 +75,8 @@ class Bench:
         taker.take_jobs()
         roster.forget(self.store, taker.row.id)
 
-    def finished_study(self, **changes):
-        """Each run turns gently at the end, and more sharply at a switch."""
+    def finished_study(self, weights=None, **changes):
+        """Without `weights`, each run turns gently at the end, and more sharply at a switch."""
         store = self.store
         study_id = launch(store, **CROWDED | changes)
         with store.write() as session:
@@ -85,7 +85,8 @@ class Bench:
             session.flush()
             for run in runs_of(session, study_id):
                 run.job_id, path = job.id, f"{study.folder}/{run.id}.safetensors"
-                run.weights_path = store.artifacts.write_checked(path, turning_policy(0.02))
+                final = weights or turning_policy(0.02)
+                run.weights_path = store.artifacts.write_checked(path, final)
                 if 0 < run.lofi_percent < 100:
                     run.switch_weights_path = store.artifacts.write_checked(
                         path, turning_policy(0.5)

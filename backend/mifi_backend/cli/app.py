@@ -30,10 +30,12 @@ class Format(StrEnum):
     ARCHIVE = "archive"
     CSV = "csv"
     PARQUET = "parquet"
-    VALIDATION_CSV = "validation-csv"
-    VALIDATION_PARQUET = "validation-parquet"
     EVALUATIONS_CSV = "evaluations-csv"
     EVALUATIONS_PARQUET = "evaluations-parquet"
+    FLIGHTS_CSV = "flights-csv"
+    FLIGHTS_PARQUET = "flights-parquet"
+    VALIDATION_CSV = "validation-csv"
+    VALIDATION_PARQUET = "validation-parquet"
     TENSORBOARD = "tensorboard"
 
 

@@ -45,10 +45,12 @@ def _summary_text(summary: Summary) -> Iterator[str | TextTable]:
     pilots = [cell, *summary.baselines.values()]
     measures: list[tuple[str, str, float]] = [("Evaluation reward", "eval_reward", 1)]
     measures += [(metric.heading, metric.name, metric.factor) for metric in summary.metrics]
+    decimals = {metric.name: metric.decimals for metric in summary.metrics}
 
     def mean(pilot: Any, name: str, factor: float) -> str:
         value = spread_in(pilot, name)
-        return plain_spread(value.model_copy(update={"std": None}), factor=factor) if value else "–"
+        alone = value and value.model_copy(update={"std": None})
+        return plain_spread(alone, decimals.get(name), factor)
 
     yield TextTable(
         [

@@ -1,11 +1,17 @@
 """What the address of a page with a table says."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field, FiniteFloat
 
 from mifi.analysis import CellKey
 from mifi.sector.conditions import Conditions
+from mifi.tasks.airspace.conditions import Drawn
 from mifi_backend.results.models import Run, RunHeading
 from mifi_backend.store.tables import State
+
+Pilot = int | Literal["straight", "route", "mvp"]
+"""The id of a run, or a baseline of the airspace task."""
 
 
 class Listing(BaseModel):
@@ -22,7 +28,9 @@ class ReplayListing(Listing):
     """
 
     sort: str = "reward"
-    run: int | None = None
+    run: Pilot | None = None
+    variant: str = ""
+    """Whose task a baseline flies."""
     scenario: int | None = Field(None, ge=0)
     beside: str = ""
     simulator: str = ""
@@ -31,6 +39,12 @@ class ReplayListing(Listing):
     separation_nm: FiniteFloat | None = None
     wind_kt: FiniteFloat | None = None
     wind_from_deg: FiniteFloat | None = None
+    aircraft: FiniteFloat | None = None
+    areas: FiniteFloat | None = None
+
+    @property
+    def drawn(self) -> dict[str, float]:
+        return self.model_dump(include=set(Drawn.model_fields), exclude_none=True)
 
     @property
     def conditions(self) -> dict[str, float]:

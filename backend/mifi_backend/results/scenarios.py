@@ -1,9 +1,10 @@
 """The evaluation of a policy, episode by episode."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 from sqlmodel import col
 
 from mifi.core.errors import refuse
@@ -31,22 +32,53 @@ def list_scenarios(
     the lowest counts as the worst. Episodes that did not measure the metric come last.
     """
     run = row_of(connection, tables.Run, run_id)
-    spec = spec_of(row_of(connection, tables.Study, run.study_id))
-    task = spec.variant(run.variant).description
-    field, good = _order(sort, task.metrics)
     stored = connection.scalar(select(col(tables.Evaluation.scenarios)).filter_by(run_id=run_id))
     if steps is not None:
         stored = earlier_result(connection, run_id, steps).scenarios
+    study = row_of(connection, tables.Study, run.study_id)
+    return _page(connection, study, run.variant, stored, sort, worst_first, offset, limit)
+
+
+def list_baseline_scenarios(
+    connection: Connection,
+    study: Row[Any],
+    name: str,
+    variant: str,
+    sort: str,
+    worst_first: bool,
+    offset: int,
+    limit: int,
+) -> Scenarios:
+    """The same of a baseline, on the task of that variant."""
+    stored = _baseline(connection, study, [name], variant)
+    return _page(connection, study, variant, stored, sort, worst_first, offset, limit)
+
+
+def _baseline(
+    connection: Connection, study: Row[Any], names: Sequence[str], variant: str
+) -> bytes | None:
+    named = select(col(tables.Baseline.scenarios)).where(col(tables.Baseline.name).in_(names))
+    owner = spec_of(study).task_owner(variant)
+    return connection.scalar(named.filter_by(study_id=study.id, variant=owner))
+
+
+def _page(
+    connection: Connection,
+    study: Row[Any],
+    variant: str,
+    stored: bytes | None,
+    sort: str,
+    worst_first: bool,
+    offset: int,
+    limit: int,
+) -> Scenarios:
+    task = spec_of(study).variant(variant).description
+    field, good = _order(sort, task.metrics)
     if stored is None:
         return Scenarios(total=0, scenarios=[])
     columns = scenarios.columns_of(stored)
     total = len(columns["reward"])
-    first = select(col(tables.Baseline.scenarios)).where(
-        col(tables.Baseline.name).in_(task.baselines[:1])
-    )
-    baseline = connection.scalar(
-        first.filter_by(study_id=run.study_id, variant=spec.task_owner(run.variant))
-    )
+    baseline = _baseline(connection, study, task.baselines[:1], variant)
     reference = None if baseline is None else scenarios.unpack(baseline)["reward"]
     merit = good * columns[field] if field in columns else np.arange(total)
     if sort == "gain" and reference is not None:

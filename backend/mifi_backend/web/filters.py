@@ -33,10 +33,10 @@ def spread(
 
 def reading(value: Spread | float, metric: Metric) -> str:
     """Of one of a task's metrics. A small one keeps two digits."""
-    if metric.form == "share":
-        return scaled(value, 100, 1, "%")
-    mean = value.mean if isinstance(value, Spread) else value
-    return scaled(value, 1, wording.fine_decimals(mean), "")
+    is_share, mean = metric.form == "share", value.mean if isinstance(value, Spread) else value
+    if (decimals := metric.decimals) is None:
+        decimals = 1 if is_share else wording.fine_decimals(mean)
+    return scaled(value, metric.factor, decimals, "%" * is_share)
 
 
 def rough(seconds: float) -> str:

@@ -12,6 +12,7 @@ form.onsubmit = async (event) => {
     value.match(/[^\s,]+/g) ?? [],
   ]);
   const wanted = Object.fromEntries([...new FormData(form), ...lists]);
+  if (isNaN(Number(wanted.run_id))) [wanted.baseline, wanted.run_id] = [wanted.run_id, undefined];
   try {
     const { id } = await (await post(form.action, wanted)).json();
     location.assign(`?test=${id}`);

@@ -12,6 +12,7 @@ from mifi.analysis.figures.intervals import effect_intervals, gain_intervals, ga
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.outcomes import comparison, pareto
 from mifi.analysis.figures.shares import lofi_shares, mixes
+from mifi.analysis.figures.trade_off import trade_off
 from mifi.analysis.figures.transfer import aligned_views, transfer_view
 from mifi.analysis.figures.trials import trial_curves
 from mifi.analysis.figures.validation import VALIDATION_FIGURES, validation_curves
@@ -62,7 +63,8 @@ FigureName = Literal[
 def figure_names(study: StudyResults) -> list[str]:
     """All that can be asked for, empty ones too."""
     effects = (EFFECT_PREFIX + measure for measure in effect_measures(study))
-    return [*get_args(FigureName), *study.metrics, *effects]
+    own = ["trade_off"] if study.trade_off else []
+    return [*get_args(FigureName), *own, *study.metrics, *effects]
 
 
 def figures_of(study: StudyResults) -> list[str]:
@@ -136,6 +138,8 @@ def _draw(name: str, study: StudyResults, options: FigureOptions, curves: Curves
             return gap_and_penalty(study, options)
         case "pareto":
             return pareto(study, options)
+        case "trade_off":
+            return trade_off(study, options)
         case "gains":
             return gain_intervals(study, options)
         case _ if name.startswith(EFFECT_PREFIX):

@@ -101,9 +101,9 @@ FIGURES = {
         "test are given.",
     ),
     "stress": FigureInfo(
-        "Reward and safety under stress",
-        "Means over the evaluation scenarios, with 95% intervals. A dotted line marks the "
-        "condition that the policy trained in.",
+        "Results under stress",
+        "Means over each point's scenarios, with 95% intervals. A dotted line marks the "
+        "task's own condition, which its policies train in.",
     ),
     "simulators": FigureInfo(
         "Error over time",
@@ -128,5 +128,12 @@ def captions_of(study: StudyResults) -> dict[str, FigureInfo]:
         own[EFFECT_PREFIX + name] = FigureInfo(
             f"Effect on “{metric.title}”",
             f"Right of zero, the variant's figure is larger{better[metric.better]}. {_INTERVALS}",
+        )
+    if study.trade_off:
+        across, up = study.trade_off
+        own["trade_off"] = FigureInfo(
+            f"{up.title} against {across.title[:1].lower()}{across.title[1:]}",
+            f"{up.explanation} Marks are means in the evaluation, labelled with their LoFi share. "
+            "Bars are standard deviations across seeds, and grey marks are baselines.".strip(),
         )
     return FIGURES | own

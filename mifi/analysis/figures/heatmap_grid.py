@@ -12,7 +12,7 @@ from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults
 from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.models import Recovery, Spread
 from mifi.analysis.remarks import WEAK_MARK
-from mifi.analysis.wording import decimals_for, number
+from mifi.analysis.wording import metric_decimals, number
 from mifi.spec import BASE_VARIANT
 
 CLASS_GAP = 0.25
@@ -52,7 +52,8 @@ def draw_cells(
     means = [entry.value.mean for entry in grid.values() if entry.value]
     low, high, scale = min(means), max(means), theme.modelled if modelled else theme.sequential
     signed = name in SIGNED or (relative and name not in RECOVERIES)
-    decimals = 0 if name in RECOVERIES and not relative else decimals_for(max(-low, high))
+    usual = metric_decimals(study.metrics.get(name), max(-low, high))
+    decimals = 0 if name in RECOVERIES and not relative else usual
     if signed and better:
         high = max(-low, high) or 1
         low, scale = -high, theme.diverging

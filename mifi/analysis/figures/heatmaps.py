@@ -28,7 +28,7 @@ from mifi.analysis.remarks import (
 )
 from mifi.analysis.summary import has_short_window, known, recovery_of, spread, spread_of
 from mifi.analysis.tables import RECOVERY_OUTCOMES, baseline_value, spread_values
-from mifi.analysis.wording import decimals_for, number, series_name, time_unit
+from mifi.analysis.wording import metric_decimals, number, series_name, time_unit
 from mifi.core.metrics import Metric
 
 AT_SWITCH = (*PAIRED, *RAW)
@@ -178,10 +178,11 @@ def _relative(
 
 def _baseline_note(study: StudyResults, metric: str, factor: float) -> list[str]:
     readings = [
-        f"{series_name(name, owner)} {number(factor * value, decimals_for(factor * value))}"
+        f"{series_name(name, owner)} {number(factor * value, decimals)}"
         for owner in dict.fromkeys(map(study.task_owner, study.variants))
         for name, baseline in study.baselines.get(owner, {}).items()
         for value in known([baseline_value(baseline, metric)])
+        for decimals in [metric_decimals(study.metrics.get(metric), factor * value)]
     ]
     return [f"Baselines: {', '.join(readings)}."] if readings else []
 

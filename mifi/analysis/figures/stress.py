@@ -1,79 +1,123 @@
-"""Reward and safety along one sweep of a stress test, with and without the shield."""
+"""Results along one sweep of a stress test: in the sector, with and without the shield."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from mifi.analysis.figures.canvas import Canvas, Figure, Table
+from mifi.analysis.figures.canvas import Canvas, Figure, Table, uid
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.stress import SWEEPS, Interval, PointResult, Sweep, table
+from mifi.analysis.tables import Value
 from mifi.analysis.wording import number
 
 Linked = tuple[PointResult, str]
 """A point, and the address that a click on it opens."""
 
+
+class Panel(NamedTuple):
+    """How one measure is drawn."""
+
+    title: str
+    unit: str
+    scale: float = 1
+    """100 for a share."""
+    decimals: int = 2
+    from_zero: bool = False
+
+
+class Mark(NamedTuple):
+    """One point of a line."""
+
+    value: float | None
+    trained: bool
+    figures: Mapping[str, Any]
+    """An `Interval` or None, by the name of a panel."""
+    address: str
+
+
 _PANELS = {
-    "reward": ("Reward", "Reward per episode", 1),
-    "conflict_free_share": ("Conflict-free", "Episodes (%)", 100),
-    "losses_per_hour": ("Losses of separation", "Per flight hour", 1),
-    "closest_nm": ("Closest approach", "Distance (NM)", 1),
-    "extra_distance_nm": ("Extra distance", "Distance (NM)", 1),
-    "shield_share": ("The shield acted", "Steps (%)", 100),
+    "reward": Panel("Reward", "Reward per episode"),
+    "conflict_free_share": Panel("Conflict-free", "Episodes (%)", 100),
+    "losses_per_hour": Panel("Losses of separation", "Per flight hour"),
+    "closest_nm": Panel("Closest approach", "Distance (NM)"),
+    "extra_distance_nm": Panel("Extra distance", "Distance (NM)"),
+    "shield_share": Panel("The shield acted", "Steps (%)", 100, from_zero=True),
 }
 
 
 def stress_curves(sweep: Sweep | None, linked: Sequence[Linked], options: FigureOptions) -> Figure:
-    """`sweep` is None if the test does not have the one that was asked for."""
-    canvas = Canvas("stress", options)
-    columns, rows = table([point for point, _ in linked])
-    if sweep is None:
+    """Of the sector. `sweep` is None if the test does not have the one that was asked for."""
+    lines = {
+        name: [Mark(p.value, p.trained, dict(p), link) for p, link in linked if p.shield == shield]
+        for name, shield in (("Policy alone", False), ("With the shield", True))
+    }
+    data = table([point for point, _ in linked])
+    return sweep_curves(sweep and SWEEPS[sweep], _PANELS, lines, data, options)
+
+
+def sweep_curves(
+    x_title: str | None,
+    panels: Mapping[str, Panel],
+    lines: Mapping[str, Sequence[Mark]],
+    data: tuple[list[str], list[list[Value]]],
+    options: FigureOptions,
+) -> Figure:
+    """A panel for each measure, with each of the lines. One without a name has no legend."""
+    canvas, (columns, rows) = Canvas("stress", options), data
+    if x_title is None:
         return canvas.empty("This test has no such sweep.<br>The table has its points.", columns)
-    if not linked:
+    if not (marks := [mark for line in lines.values() for mark in line]):
         return canvas.empty("No point is flown yet.<br>This fills in point by point.", columns)
-    values = sorted({point.value for point, _ in linked if point.value is not None})
-    x_axis = canvas.axis(SWEEPS[sweep], tickvals=values, showgrid=False, uirevision=sweep)
-    y_axes = [canvas.axis(unit, uirevision=sweep) for _, unit, _ in _PANELS.values()]
-    y_axes[-1]["rangemode"] = "tozero"
-    panels = canvas.panels([title for title, *_ in _PANELS.values()], x_axis, y_axes)
-    for name, panel in zip(_PANELS, panels, strict=True):
-        for shield in (False, True):
-            _line(canvas, name, panel, [pair for pair in linked if pair[0].shield == shield])
-        for value in {point.value or 0 for point, _ in linked if point.trained}:
-            canvas.upright(value, panel, canvas.theme.axis)
+    values = sorted({mark.value for mark in marks if mark.value is not None})
+    x_axis = canvas.axis(x_title, tickvals=values, showgrid=False, uirevision=x_title)
+    y_axes = [_y_axis(canvas, each, x_title) for each in panels.values()]
+    suffixes = canvas.panels([each.title for each in panels.values()], x_axis, y_axes)
+    for (name, panel), suffix in zip(panels.items(), suffixes, strict=True):
+        for index, (label, line) in enumerate(lines.items()):
+            if measured := [mark for mark in line if mark.figures[name]]:
+                legend = {"name": label, "legendgroup": label}
+                legend_shown = bool(label) and not suffix
+                trace = _line(canvas, name, panel, index, measured)
+                canvas.scatter(uid(name, index), suffix, showlegend=legend_shown, **legend, **trace)
+        for value in {mark.value or 0 for mark in marks if mark.trained}:
+            canvas.upright(value, suffix, canvas.theme.axis)
+    canvas.layout["margin"]["t"] = 28
     canvas.notes.append("Click a point to watch one of its scenarios.")
     return canvas.figure(Table(columns, lambda: rows))
 
 
-def _line(canvas: Canvas, name: str, panel: str, linked: Sequence[Linked]) -> None:
-    scale = _PANELS[name][2]
-    found: list[Interval] = [each for point, _ in linked if (each := getattr(point, name))]
-    if not found:
-        return
-    shield = linked[0][0].shield
-    group = "With the shield" if shield else "Policy alone"
-    colour = canvas.theme.studies[int(shield)]
+def _y_axis(canvas: Canvas, panel: Panel, x_title: str) -> dict[str, Any]:
+    limits = {"autorangeoptions": {"clipmax": 100}} if panel.scale == 100 else {}
+    mode = "tozero" if panel.from_zero else "normal"
+    return canvas.axis(panel.unit, uirevision=x_title, rangemode=mode, **limits)
+
+
+def _line(
+    canvas: Canvas, name: str, panel: Panel, index: int, marks: Sequence[Mark]
+) -> dict[str, Any]:
+    found: list[Interval] = [mark.figures[name] for mark in marks]
+    scale, colour = panel.scale, canvas.theme.studies[index]
     bars = {
         "array": [scale * (it.high - it.mean) if it.high is not None else 0 for it in found],
         "arrayminus": [scale * (it.mean - it.low) if it.low is not None else 0 for it in found],
     }
-    canvas.scatter(
-        f"{name}-{'shield' if shield else 'alone'}",
-        panel,
-        name=group,
-        legendgroup=group,
-        showlegend=not panel,
-        x=[point.value for point, _ in linked],
-        y=[scale * it.mean for it in found],
-        error_y=bars | {"symmetric": False, "color": colour, "thickness": 1, "width": 3},
-        customdata=[address for _, address in linked],
-        hovertext=[_in_words(it, scale) for it in found],
-        hovertemplate="%{x}: %{hovertext}",
-        mode="lines+markers",
-        line={"color": colour, "width": 2},
-        marker={"symbol": "square" if shield else "circle", "size": 7},
+    return {
+        "x": [mark.value for mark in marks],
+        "y": [scale * it.mean for it in found],
+        "error_y": bars | {"symmetric": False, "color": colour, "thickness": 1, "width": 3},
+        "customdata": [mark.address for mark in marks],
+        "hovertext": [_in_words(it, panel) for it in found],
+        "hovertemplate": "%{x}: %{hovertext}",
+        "mode": "lines+markers",
+        "cliponaxis": False,
+        "line": {"color": colour, "width": 2},
+        "marker": {"symbol": "square" if index else "circle", "size": 7},
+    }
+
+
+def _in_words(found: Interval, panel: Panel) -> str:
+    mean, *ends = (
+        number(panel.scale * value, panel.decimals)
+        for value in (found.mean, found.low, found.high)
+        if value is not None
     )
-
-
-def _in_words(found: Interval, scale: float) -> str:
-    mean = number(scale * found.mean, 2)
-    if found.low is None or found.high is None:
-        return mean
-    return f"{mean} ({number(scale * found.low, 2)} to {number(scale * found.high, 2)})"
+    return f"{mean} ({' to '.join(ends)})" if ends else mean

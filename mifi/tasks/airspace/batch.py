@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mifi.core.batch import Batch, Step
+from mifi.core.metrics import episode_means
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Ints, Starts, Stream
 from mifi.sector.picture import Picture
-from mifi.tasks.airspace.episodes import Episodes, episode_means
+from mifi.tasks.airspace.episodes import Episodes
 from mifi.tasks.airspace.generation import scenarios_at
 from mifi.tasks.airspace.picture import draw
 from mifi.tasks.airspace.rules import TIME_LIMIT_SECONDS

@@ -141,13 +141,5 @@ class Episodes:
             )
 
 
-def episode_means(scores: FlightScores) -> dict[str, Floats]:
-    """Each scenario's means over its flights."""
-    # A running sum is the same to the last bit however many empty places follow.
-    flights = np.isfinite(scores["reward"]).sum(1)
-    sums = np.nancumsum(np.array(list(scores.values())), 2)[..., -1]
-    return dict(zip(scores, sums / flights, strict=True))
-
-
 def _widened(array: Floats, columns: int) -> Floats:
     return np.pad(array, [(0, 0), (0, columns - array.shape[1]), (0, 0)])

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mifi.core.compiled import Floats
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Starts, Stream
-from mifi.tasks.airspace.episodes import Episodes, FlightScores, episode_means
+from mifi.tasks.airspace.episodes import Episodes, FlightScores
 from mifi.tasks.airspace.generation import scenarios_at
 from mifi.tasks.airspace.packing import Scenarios
 from mifi.tasks.airspace.pilots import Pilot, steering_of
@@ -39,7 +38,7 @@ def fly(
 
 def evaluate(
     pilot: Pilot, task: AirspaceTask, simulator: Simulator, stream: Stream, seed: int, at: range
-) -> dict[str, Floats]:
-    """The reward and each of the task's metrics, by scenario."""
+) -> FlightScores:
+    """Score every flight of some of a stream's scenarios."""
     starts = Starts(stream, np.full(len(at), seed), np.array(at))
-    return episode_means(fly(pilot, task, simulator, scenarios_at(task, starts)))
+    return fly(pilot, task, simulator, scenarios_at(task, starts))

@@ -31,6 +31,7 @@ from mifi.tasks.airspace.polygons import (
     seen_from,
     trace_edges,
 )
+from mifi.tasks.airspace.scenario import Scenario
 from mifi.tasks.airspace.task import AirspaceTask
 
 _CIRCLE_RADIUS_NM = sqrt(23_000 / pi)
@@ -53,6 +54,12 @@ def scenarios_at(task: AirspaceTask, starts: Starts) -> Scenarios:
     if given is None:
         return generate(task, starts.stream, starts.seeds, starts.indices)
     return Scenarios.of(given)
+
+
+def scenario_at(task: AirspaceTask, stream: Stream, seed: int, index: int) -> Scenario:
+    """One of those. That of a set keeps its own callsigns."""
+    given = task.given_scenarios(Starts(stream, np.array([seed]), np.array([index])))
+    return given[0] if given else generate(task, stream, [seed], [index]).unpack(0)
 
 
 def generate(task: AirspaceTask, stream: Stream, seeds: ArrayLike, indices: ArrayLike) -> Scenarios:

@@ -15,7 +15,14 @@ from mifi.tasks.airspace.episodes import Episodes
 from mifi.tasks.airspace.packing import Scenarios
 from mifi.tasks.airspace.pilots import Pilot, steering_of
 from mifi.tasks.airspace.polygons import SECTOR
-from mifi.tasks.airspace.replay import Command, Event, Moment, Replay, Track
+from mifi.tasks.airspace.replay import (
+    AircraftTrack,
+    AirspaceReplay,
+    AirspaceScenario,
+    Command,
+    Event,
+    Moment,
+)
 from mifi.tasks.airspace.rules import FLIGHT_LEVEL, FLIGHT_SECONDS
 from mifi.tasks.airspace.scenario import Scenario
 from mifi.tasks.airspace.scoring import score
@@ -30,7 +37,7 @@ def record(
     simulator: Simulator | str,
     scenario: Scenario,
     observations: bool = True,
-) -> Replay:
+) -> AirspaceReplay:
     """The episode that `fly` scores. Its `observations` are about two thirds of its size."""
     packed = Scenarios.of([scenario])
     episodes, rows = Episodes.begun(task, str(simulator), packed)
@@ -45,15 +52,15 @@ def record(
             moments[own].append(_moment(episodes, own, observations))
             commands[own].append(_command(episodes, own, orders[0, own]))
     scores = episodes.scores(rows)
-    return Replay(
-        scenario=scenario,
+    return AirspaceReplay(
+        scenario=AirspaceScenario(**dict(scenario)),
         simulator=str(simulator),
         step_seconds=task.step_seconds,
         observation_names=task.layout.names,
         wedge_bearings_deg=np.degrees(task.layout.bearings_rad).tolist(),
         view_nm=task.view_nm,
         tracks=[
-            Track(
+            AircraftTrack(
                 moments=moments[own],
                 commands=commands[own],
                 scores={name: values[0, own] for name, values in scores.items()},

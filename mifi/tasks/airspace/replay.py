@@ -53,7 +53,7 @@ class Moment(_Part):
     """Only if observations were asked for."""
 
 
-class Track(_Part):
+class AircraftTrack(_Part):
     """One aircraft's flight."""
 
     moments: list[Moment]
@@ -64,10 +64,14 @@ class Track(_Part):
     """Its `reward`, its `events`, and the competition's eight."""
 
 
-class Replay(_Part):
+class AirspaceScenario(Scenario):
+    """A sector, its restricted areas, and its flights, in the competition's form."""
+
+
+class AirspaceReplay(_Part):
     """Every flight of one scenario."""
 
-    scenario: Scenario
+    scenario: AirspaceScenario
     simulator: str
     step_seconds: int
     observation_names: list[str]
@@ -75,6 +79,6 @@ class Replay(_Part):
     """The sides of the wedges, clockwise from the heading. A wedge whose number is w has an edge
     at `view_nm` × (1 − w / 2)²."""
     view_nm: float
-    tracks: list[Track]
+    tracks: list[AircraftTrack]
     events: list[Event]
     """In the order in which they begin."""

@@ -1,5 +1,7 @@
 """What the BlueSky-Gym competition fixes. No setting changes these."""
 
+from dataclasses import replace
+
 from mifi.core.metrics import Metric
 from mifi.sector.aircraft import NM_M, speed_limits_mps
 from mifi.sector.atmosphere import FLIGHT_LEVEL_M
@@ -19,7 +21,8 @@ FULL_SPEED_CHANGE_KT = 20 / 3
 
 
 def _score(name: str, label: str, unit: str, explanation: str) -> Metric:
-    return Metric(name, label, unit, "lower", explanation, shown="in_detail", defined_by=())
+    score = Metric(name, label, unit, "lower", explanation, shown="in_detail", defined_by=())
+    return replace(score, decimals=1 if unit == "s" else 3)
 
 
 SCORES = (
@@ -30,6 +33,7 @@ SCORES = (
         explanation="Share of flights that come within 5 km of their goal in 3,000 s.",
         form="share",
         defined_by=(),
+        decimals=2,
     ),
     Metric(
         "flight_time",
@@ -38,15 +42,18 @@ SCORES = (
         "lower",
         "Seconds until a flight reaches its goal, or 3,000 if it does not.",
         defined_by=(),
+        decimals=1,
     ),
-    _score("intrusion_events", "Intrusions", "a flight", "Times that another comes within 5 NM."),
+    _score("intrusion_events", "Intrusions", "per flight", "Times that another comes within 5 NM."),
     _score("intrusion_time", "Intrusion time", "s", "Seconds within 5 NM, summed over intruders."),
-    _score("restricted_area_events", "Area entries", "a flight", "Entries, area by area."),
+    _score("restricted_area_events", "Area entries", "per flight", "Entries, area by area."),
     _score("time_in_restricted_area", "Time in areas", "s", "Seconds inside any restricted area."),
-    _score("sector_exit_events", "Sector exits", "a flight", "Times that it leaves the sector."),
+    _score("sector_exit_events", "Sector exits", "per flight", "Times that it leaves the sector."),
     _score("time_outside_sector", "Time outside", "s", "Seconds outside the sector."),
 )
 """The competition's eight, in the order of its CSV file. Each is of one flight."""
+FLIGHT_SCORES = tuple(each if each.unit == "s" else replace(each, form="count") for each in SCORES)
+"""The same, as they are before any mean is taken."""
 SCORE_NAMES = tuple(score.name for score in SCORES)
 (
     REACHED,
@@ -62,10 +69,11 @@ SCORE_NAMES = tuple(score.name for score in SCORES)
 EVENTS = Metric(
     "events",
     "Events",
-    "a flight",
+    "per flight",
     "lower",
     "Intrusions, entries into restricted areas and exits from the sector, together.",
     defined_by=(),
+    decimals=3,
 )
 METRICS = (*SCORES[:2], EVENTS, *SCORES[2:])
 """An episode's are the means over its flights."""

@@ -11,7 +11,7 @@ from mifi.core.batch import Batch
 from mifi.core.episodes import Policy
 from mifi.core.errors import refuse
 from mifi.core.fields import ANY_CASE, SIMULATORS, Count, Number
-from mifi.core.metrics import Metric
+from mifi.core.metrics import Metric, episode_means
 from mifi.core.registry import register_task
 from mifi.core.scenario_sets import Fitted, ScenarioSet, WrittenScenario
 from mifi.core.simulator import Simulator
@@ -114,6 +114,9 @@ class AirspaceTask(BaseTask):
     def episode_metrics(self) -> tuple[Metric, ...]:
         return rules.METRICS
 
+    def agent_metrics(self) -> tuple[Metric, ...]:
+        return rules.FLIGHT_SCORES
+
     def check_simulator(self, simulator: Simulator) -> Simulator:
         if (name := simulator.name.lower()) not in SIMULATORS:
             raise ValueError(f"should be 'lofi', 'bluesky' or 'twin' (got {simulator.name!r:.60})")
@@ -135,10 +138,17 @@ class AirspaceTask(BaseTask):
             baselines=tuple(BASELINES),
             baseline_labels=tuple(BASELINES.values()),
             evaluated_in="BlueSky",
+            agents_listed_by="flight_time",
+            trade_off=("flight_time", "events"),
             environment_bytes=self.aircraft * _AIRCRAFT_BYTES,
         )
 
     def evaluate(
+        self, pilot: Policy | str, simulator: Simulator, stream: Stream, seed: int, episodes: range
+    ) -> dict[str, NDArray[Any]]:
+        return episode_means(self.evaluate_agents(pilot, simulator, stream, seed, episodes))
+
+    def evaluate_agents(
         self, pilot: Policy | str, simulator: Simulator, stream: Stream, seed: int, episodes: range
     ) -> dict[str, NDArray[Any]]:
         from mifi.tasks.airspace.flights import evaluate

@@ -6,8 +6,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from mifi.core.metrics import episode_means
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Stream
+from mifi.core.task import BaseTask
 from mifi.sector.comparison import ComparisonRequest
 from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.own_traffic import OwnTraffic
@@ -19,7 +21,16 @@ from mifi_worker.runtime.link import Link
 EVALUATION_SEED = 0
 BLUESKY = Simulator(name="bluesky")
 Scores = dict[str, NDArray[Any]]
-"""The reward and each metric, by episode."""
+"""The reward and each metric, by episode, or by episode and agent."""
+
+
+def loaded(pilot: bytes | str, task: BaseTask, simulator: Simulator) -> Any:
+    """The policy of some weights, which must fit the task. A baseline's name stays as it is."""
+    if isinstance(pilot, str):
+        return pilot
+    from mifi.learning.policy import load_policy
+
+    return load_policy(pilot, partial(task.spaces, simulator))
 
 
 @dataclass(frozen=True)
@@ -32,19 +43,20 @@ class Play:
     simulator: Simulator | None = None
     """By default, the one that evaluates."""
     stream: Stream = Stream.EVALUATION
+    stressed: BaseTask | None = None
+    """A task to fly in place of the spec's, which its policies fit."""
 
     @property
     def piece_episodes(self) -> int:
-        return self.spec.task.evaluation_rows(self.spec.high_fidelity)
+        return (self.stressed or self.spec.task).evaluation_rows(self.spec.high_fidelity)
 
     def scores(self, episodes: range) -> Scores:
-        from mifi.learning.policy import load_policy
-
-        task = ready_to_run(self.spec).task
-        simulator = self.simulator or task.evaluation_simulator(self.spec.high_fidelity)
-        spaces = partial(task.spaces, simulator)
-        pilot = load_policy(self.pilot, spaces) if isinstance(self.pilot, bytes) else self.pilot
-        return task.evaluate(pilot, simulator, self.stream, EVALUATION_SEED, episodes)
+        """By agent too, if the task has metrics for each."""
+        own = ready_to_run(self.spec).task
+        simulator = self.simulator or own.evaluation_simulator(self.spec.high_fidelity)
+        task, pilot = self.stressed or own, loaded(self.pilot, own, simulator)
+        play = task.evaluate_agents if task.agent_metrics() else task.evaluate
+        return play(pilot, simulator, self.stream, EVALUATION_SEED, episodes)
 
 
 @dataclass(frozen=True)
@@ -59,11 +71,7 @@ class Flight:
     shield: bool = False
 
     def start(self) -> tuple[Any, Task, Simulator]:
-        from mifi.learning.policy import load_policy
-
-        spaces = partial(self.task.spaces, self.simulator)
-        pilot = load_policy(self.pilot, spaces) if isinstance(self.pilot, bytes) else self.pilot
-        return pilot, self.task, self.simulator
+        return loaded(self.pilot, self.task, self.simulator), self.task, self.simulator
 
     @property
     def piece_episodes(self) -> int:
@@ -85,7 +93,7 @@ def evaluate(link: Link, play: Play | Flight, episodes: range) -> Scores:
 def rewards_in_both(link: Link, play: Play, episodes: range) -> list[NDArray[Any]]:
     """By episode, in the study's LoFi and in its HiFi."""
     plays = (replace(play, simulator=simulator) for simulator in play.spec.simulators)
-    return [each.scores(episodes)["reward"] for each in plays]
+    return [episode_means(each.scores(episodes))["reward"] for each in plays]
 
 
 def straight_in_training(link: Link, spec: StudySpec, seed: int, episodes: range) -> NDArray[Any]:

@@ -4,10 +4,15 @@ from functools import partial
 
 from sqlmodel import select
 
+from mifi.analysis.stress import Point
+from mifi.sector.task import Task
+from mifi.spec import StudySpec
+from mifi.tasks.airspace.conditions import Drawn
+from mifi.tasks.airspace.task import AirspaceTask
 from mifi_backend.features.stress.plan import StressPlan
 from mifi_backend.queue.leases import Locked
 from mifi_backend.store.flight_tables import StressPoint
-from mifi_worker.handlers.flight_calls import BLUESKY, Flight
+from mifi_worker.handlers.flight_calls import BLUESKY, Flight, Play
 from mifi_worker.runtime.attempt import Attempt
 from mifi_worker.runtime.pieces import drop_pieces, fly_in_pieces
 
@@ -15,15 +20,24 @@ from mifi_worker.runtime.pieces import drop_pieces, fly_in_pieces
 def stress_policy(attempt: Attempt) -> None:
     spec, job = attempt.spec.evaluated_as, attempt.lease.job
     assert spec is not None
-    plan, weights = StressPlan.model_validate(job.request), attempt.load(str(job.weights_path))
+    plan = StressPlan.model_validate(job.request)
+    pilot = plan.baseline or attempt.load(str(job.weights_path))
     stored = select(StressPoint.condition).where(StressPoint.job_id == job.id)
     flown = attempt.write(lambda locked: set(locked.session.exec(stored)), changing=False)
-    points = plan.points(spec)
+    points = plan.design(spec).points(plan.sweeps)
     for index, point in enumerate(points):
         if point.key not in flown:
-            flight = Flight(weights, plan.task(spec), BLUESKY, point.conditions, point.shield)
+            flight = _flight(pilot, spec.variant(plan.variant), point)
             packed = fly_in_pieces(attempt, point.key, flight, plan.scenarios, (index, len(points)))
             attempt.write(partial(_store, point.key, packed))
+
+
+def _flight(pilot: bytes | str, spec: StudySpec, point: Point | Drawn) -> Flight | Play:
+    if isinstance(point, Drawn):
+        assert isinstance(spec.task, AirspaceTask)
+        return Play(pilot, spec, stressed=point.apply(spec.task))
+    assert isinstance(pilot, bytes)
+    return Flight(pilot, Task.of(spec.task), BLUESKY, point.conditions, point.shield)
 
 
 def _store(key: str, packed: bytes, locked: Locked) -> None:

@@ -32,6 +32,7 @@ class Export:
 
 _EPISODES = "Every training episode, by run and episode. A hierarchy study has generations instead."
 _EVALUATIONS = "Every evaluation scenario of each run and baseline."
+_FLIGHTS = "Every flight of those scenarios, for a task that scores each, such as the airspace."
 _VALIDATIONS = "Every validation during training, by run and step."
 EXPORTS = {
     "archive": Export(
@@ -60,6 +61,18 @@ EXPORTS = {
         _PARQUET,
         _EVALUATIONS,
         lambda store, id_: as_parquet(evaluation_sheet(store.engine, id_)),
+    ),
+    "flights-csv": Export(
+        "flights.csv",
+        _CSV,
+        _FLIGHTS,
+        lambda store, id_: map(str.encode, as_csv(evaluation_sheet(store.engine, id_, True))),
+    ),
+    "flights-parquet": Export(
+        "flights.parquet",
+        _PARQUET,
+        _FLIGHTS,
+        lambda store, id_: as_parquet(evaluation_sheet(store.engine, id_, by_flight=True)),
     ),
     "validation-csv": Export(
         "validation.csv",

@@ -12,6 +12,7 @@ from sqlmodel import col
 from mifi.analysis.tables import to_csv
 from mifi_backend.kinds.interface import StudyKind
 from mifi_backend.kinds.registry import kind_of
+from mifi_backend.results.flights import flights
 from mifi_backend.results.paging import Block, Columns
 from mifi_backend.results.rows import kind_in_words, row_of, run_rows
 from mifi_backend.store.errors import ConflictError
@@ -71,14 +72,14 @@ def episode_sheet(engine: Engine, study_id: int) -> Sheet:
     return Sheet(_label_types(kind), values, pages)
 
 
-def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:
-    """Runs, then baselines."""
+def evaluation_sheet(engine: Engine, study_id: int, by_flight: bool = False) -> Sheet:
+    """Runs, then baselines: by scenario, or by each flight of a scenario."""
     with engine.connect() as connection:
         study, runs = row_of(connection, Study, study_id), run_rows(connection, study_id)
         if (kind := kind_of(study)).evaluations is None:
             what = kind_in_words(study)
             raise ConflictError(f"Study {study_id} is {what}, which has no evaluations.")
-        values, block_of = kind.evaluations(connection, study)
+        values, block_of = (flights if by_flight else kind.evaluations)(connection, study)
         keys, columns = (col(Baseline.variant), col(Baseline.name)), kind.labels.values()
         baselines = connection.execute(select(*keys).filter_by(study_id=study_id).order_by(*keys))
         of_run = select(col(Evaluation.scenarios)).filter_by(run_id=bindparam("run_id"))
@@ -95,8 +96,8 @@ def evaluation_sheet(engine: Engine, study_id: int) -> Sheet:
             with engine.connect() as connection:
                 if (data := connection.scalar(stored, keys)) is None:
                     row_of(connection, Study, study_id)
-            if data is not None:
-                yield labels, block_of(data)
+            if data is not None and (block := block_of(data)):
+                yield labels, block
 
     return Sheet(_label_types(kind) | {"baseline": str}, values, pages())
 

@@ -174,7 +174,7 @@ def _task_fields(layout: Layout) -> Iterator[FormField]:
 
 def _simulator_fields(layout: Layout, path: list[str], description: str) -> Iterator[FormField]:
     dotted = ".".join(path)
-    if layout.task != DEFAULT_TASK.name:
+    if "bluesky" not in _listed_simulators(layout.task):  # as the spec describes them
         example = f" For example, `{name}`." if (name := _EXAMPLES.get(layout.task)) else ""
         description = _SIMULATOR_HELP[path[-1]] + example
     if not layout.own_simulators:

@@ -63,7 +63,7 @@ def run_in(session: Session, study_id: int, run_id: int) -> Run:
 
 def _key(request: ReplayRequest, weights_path: str | None) -> str:
     key = f"{request.simulator}:{request.scenario}:{request.baseline or weights_path}"
-    named = {"variant", "conditions", "shield", "ownship"}
+    named = {"variant", "conditions", "drawn", "shield", "ownship"}
     if others := request.model_dump(include=named, exclude_defaults=True):
         key += f":{fingerprint(others)}"
     return replay_key_prefix(request.traffic_id) + key if request.traffic_id else key

@@ -4,10 +4,14 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
+from mifi.formats.airspace_writer import write_airspace
 from mifi.formats.scenario_writer import write_scenario
 from mifi.sector.conditions import Conditions
 from mifi.sector.replay import Replay
 from mifi.sector.task import Task
+from mifi.tasks.airspace.conditions import Drawn
+from mifi.tasks.airspace.replay import AirspaceReplay
+from mifi.tasks.airspace.task import AirspaceTask
 from mifi_backend.features.replays.request import ReplayRequest, ReplaySimulator
 from mifi_backend.queue.roster import replay_waiting_reason
 from mifi_backend.results.models import View
@@ -35,6 +39,7 @@ class ReplayJob(ShortJob):
     simulator: ReplaySimulator
     stage: str | int
     conditions: Conditions
+    drawn: Drawn | None
     shield: bool
     traffic_id: int | None
     ownship: str | None
@@ -70,5 +75,8 @@ def flight_path(connection: Connection, replay_id: int) -> str:
 def as_scenario(connection: Connection, replay_id: int, flight: bytes) -> str:
     """The flight as a BlueSky scenario file."""
     replay = read_replay(connection, replay_id)
-    task = Task.of(spec_of(row_of(connection, Study, replay.study_id)).variant(replay.variant).task)
-    return write_scenario(Replay.model_validate_json(flight), task.flight_level)
+    task = spec_of(row_of(connection, Study, replay.study_id)).variant(replay.variant).task
+    if isinstance(task, AirspaceTask):
+        return write_airspace(AirspaceReplay.model_validate_json(flight))
+    flight_level = Task.of(task).flight_level
+    return write_scenario(Replay.model_validate_json(flight), flight_level)

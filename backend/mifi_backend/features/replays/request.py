@@ -10,6 +10,7 @@ from mifi.sector.conditions import NOMINAL, Conditions
 from mifi.sector.task import BaselineName
 from mifi.spec import BASE_VARIANT, SimulatorName, StudySpec
 from mifi.spec.merging import SIMULATOR_FIELDS
+from mifi.tasks.airspace.conditions import Drawn
 from mifi_backend.results.policies import Stage
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.studies import MAX_ID
@@ -21,26 +22,29 @@ ReplaySimulator = SimulatorName | Literal["low_fidelity", "high_fidelity", "eval
 class ReplayRequest(BaseModel):
     """Give either `run_id` or `baseline`. A hierarchy study takes only these and `scenario`.
 
-    A task other than the sector takes `run_id`, `scenario`, `simulator` and `stage`.
+    A task other than the sector takes `run_id`, `scenario`, `simulator` and `stage`. The airspace
+    task also takes `baseline` and `drawn`.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     run_id: int | None = Field(None, ge=1, le=MAX_ID)
-    baseline: BaselineName | Literal["direct"] | None = None
-    """`direct` is that of a hierarchy study."""
+    baseline: BaselineName | Literal["direct", "route"] | None = None
+    """`direct` is that of a hierarchy study, and `route` is of the airspace task."""
     variant: str = BASE_VARIANT
     """Whose task a baseline flies. A run flies its own variant's."""
     scenario: int = Field(0, ge=0, le=MAX_ID)
     """Index among the study's evaluation scenarios, or starts."""
     simulator: ReplaySimulator = "evaluation"
-    """The one that evaluates, one of the study's two, or one of the sector's by its name."""
+    """The one that evaluates, one of the study's two, or `lofi`, `twin` or `bluesky`."""
     stage: Stage = "final"
     """The run's policy at the end of training, or as it left the low-fidelity simulator.
 
     A number is the steps at which the run had ended before an extension.
     """
     conditions: Conditions = NOMINAL
+    drawn: Drawn | None = None
+    """In the airspace task, fly a scenario that is drawn with these numbers instead."""
     shield: bool = False
     """Replace an action when a short look-ahead predicts a loss of separation."""
     traffic_id: int | None = Field(None, ge=1, le=MAX_ID)
@@ -66,6 +70,16 @@ class ReplayRequest(BaseModel):
             return spec.task.evaluation_simulator(spec.high_fidelity)
         own = dict(zip(SIMULATOR_FIELDS, spec.simulators, strict=True))
         return own.get(self.simulator) or Simulator(name=self.simulator)
+
+
+def flown_variant(spec: StudySpec, request: BaseModel, run: Run | None) -> str:
+    """The run's, or else the `variant` that the request names."""
+    asked: str = dict(request)["variant"]
+    if run and "variant" in request.model_fields_set and asked != run.variant:
+        raise refuse("variant", f"run {run.id} is of variant {run.variant}")
+    if (variant := run.variant if run else asked) not in spec.variant_names:
+        raise refuse("variant", f"should be one of {', '.join(spec.variant_names)}")
+    return variant
 
 
 def final_weights_path(run: Run) -> str:

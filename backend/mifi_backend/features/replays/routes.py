@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 from mifi.core.recording import Recording
 from mifi.hierarchy.interface import ArrivalReplay
 from mifi.sector.replay import Replay
+from mifi.tasks.airspace.replay import AirspaceReplay
 from mifi_backend.artifacts import DamagedFileError
 from mifi_backend.features.replays import queries
 from mifi_backend.features.replays.jobs import fly_again, request_replay
@@ -32,7 +33,10 @@ def get_replay(connection: Reader, replay_id: int) -> ReplayJob:
     return queries.read_replay(connection, replay_id)
 
 
-@router.get("/replays/{replay_id}/flight", response_model=Replay | ArrivalReplay | Recording)
+@router.get(
+    "/replays/{replay_id}/flight",
+    response_model=Replay | AirspaceReplay | ArrivalReplay | Recording,
+)
 def get_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
     """409 until the replay is `finished`."""
     flight = _read_flight(store, connection, replay_id)
@@ -45,7 +49,7 @@ def get_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
     responses=gives("text/plain", "A BlueSky scenario"),
 )
 def download_flight(store: TheStore, connection: Reader, replay_id: int) -> Response:
-    """The flight as a scenario that stock BlueSky flies again. Only for the sector."""
+    """The flight as a scenario that stock BlueSky flies again. For the sector and airspace."""
     flight = _read_flight(store, connection, replay_id)
     scenario = queries.as_scenario(connection, replay_id, flight)
     return download(scenario, "text/plain", f"replay-{replay_id}.scn")

@@ -1,1 +1,1 @@
-"""Stress tests: a finished sector policy under other conditions."""
+"""Stress tests: a finished policy of the sector or the airspace task under other conditions."""

@@ -1,15 +1,26 @@
 """A study's stress tests: the form that launches one, and one test's results."""
 
+from functools import partial
+
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from mifi.analysis.stress import SWEEPS, Sweep
-from mifi.sector.task import Task
-from mifi_backend.features.stress.jobs import DEFAULT_SCENARIOS, MAX_VALUES, default_values
-from mifi_backend.features.stress.queries import list_stress_tests, read_stress_test, replay_address
+from mifi.analysis.wording import series_name
+from mifi.spec import BASE_VARIANT
+from mifi_backend.features.stress.designs import Sweep, design_of
+from mifi_backend.features.stress.jobs import DEFAULT_SCENARIOS, MAX_SCENARIOS, MAX_VALUES
+from mifi_backend.features.stress.queries import (
+    StressTest,
+    list_stress_tests,
+    read_stress_test,
+    replay_address,
+)
 from mifi_backend.features.studies.pages import study_page
 from mifi_backend.features.studies.runs import list_runs
-from mifi_backend.kinds.curriculum.flights import chosen_run, run_name, run_options
+from mifi_backend.kinds.curriculum.flights import run_name, run_options
+from mifi_backend.kinds.curriculum.outline import STRESSED_TASKS
+from mifi_backend.kinds.curriculum.recordings import chosen_pilot
+from mifi_backend.results.listings import Pilot
 from mifi_backend.results.models import Run
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store.tables import Study
@@ -29,39 +40,49 @@ def stress_page(
     request: Request,
     connection: Reader,
     study_id: int,
-    run: int | None = None,
+    run: Pilot | None = None,
     test: int | None = None,
     sweep: Sweep | None = None,
 ) -> HTMLResponse:
-    """It shows the test asked for, or else the newest: of the run, if one is asked for."""
+    """It shows the test asked for, or else the newest: of the pilot, if one is asked for."""
     spec = spec_of(row_of(connection, Study, study_id))
     listed = [each for each in list_runs(connection, study_id) if isinstance(each, Run)]
     runs = [each for each in listed if each.eval_reward is not None]
-    if not runs or not isinstance(spec.task, Task):  # another task has no such tab
+    has_tab = isinstance(spec.task, STRESSED_TASKS)
+    baselines = design_of(spec.task).baselines if has_tab else {}
+    if not has_tab or not (runs or baselines):
         return study_page(request, connection, study_id, "stress", runs={})
     tests = list_stress_tests(connection, study_id)
     fitting = [each for each in tests if each.id == test] or [
-        each for each in tests if run in (None, each.run_id)
+        each for each in tests if run in (None, each.pilot)
     ]
     shown = read_stress_test(connection, fitting[0].id) if fitting else None
-    chosen = chosen_run(runs, run or (shown and shown.run_id))
-    task = Task.of(spec.variant(chosen.variant).task)
+    chosen = chosen_pilot(runs, baselines, run or (shown and shown.pilot))
+    own = spec.variant(chosen.variant if isinstance(chosen, Run) else BASE_VARIANT)
+    design, names = design_of(own.task), {each.id: run_name(each) for each in listed}
+
+    def pilot_name(of: StressTest) -> str:
+        return names[of.run_id] if of.run_id else series_name(baselines[str(of.pilot)], of.variant)
+
     return study_page(
         request,
         connection,
         study_id,
         "stress",
-        runs=run_options(runs),
-        names={each.id: run_name(each) for each in listed},
-        chosen=chosen,
-        defaults={name: default_values(task, name) for name in SWEEPS},
+        template=design.template,
+        runs=run_options(runs) | dict(baselines),
+        pilot_name=pilot_name,
+        chosen=chosen.id if isinstance(chosen, Run) else chosen,
+        metrics=own.description.metrics,
+        defaults={name: design.default_values(name) for name in design.sweeps},
         scenarios=min(spec.eval_episodes, DEFAULT_SCENARIOS),
+        most_scenarios=MAX_SCENARIOS if design.draws_scenarios else spec.eval_episodes,
         tests=tests,
         shown=shown,
         sweep=sweep,
-        replay_address=replay_address,
-        sweeps={name: SWEEPS[name] for name in shown.sweeps} if shown else {},
-        SWEEPS=SWEEPS,
+        replay_address=partial(replay_address, design),
+        sweeps={name: design.sweeps[name] for name in shown.sweeps} if shown else {},
+        SWEEPS=design.sweeps,
         CONDITIONS=CONDITIONS,
         MAX_VALUES=MAX_VALUES,
     )

@@ -1,15 +1,16 @@
 """Stress tests, with the figures of the points flown so far."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from sqlalchemy import Connection, Row, select
 from sqlmodel import col
 
-from mifi.analysis import stress
 from mifi.analysis.figures import Figure, FigureOptions
-from mifi.analysis.figures.stress import stress_curves
+from mifi.analysis.tables import to_csv
+from mifi.spec import BASE_VARIANT
 from mifi_backend.features.replays.queries import ShortJob, job_row, standing
-from mifi_backend.features.stress.plan import StressPlan
+from mifi_backend.features.stress.designs import Design, PointResult, Sweep, design_of
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios
 from mifi_backend.store.flight_tables import StressPoint
@@ -19,18 +20,23 @@ from mifi_backend.store.tables import Job, JobKind, Study
 
 class StressTest(ShortJob):
     study_id: int
-    run_id: int
+    run_id: int | None = None
+    baseline: str | None = None
     steps: int | None
     """If the run has been extended since, the steps that the tested policy had trained for."""
     variant: str
-    sweeps: dict[stress.Sweep, list[float]]
-    """The values flown, each with and without the shield. The trained value is among them."""
+    sweeps: dict[Sweep, list[float]]
+    """The values flown, with the trained one. In the sector, each is also flown with the shield."""
     scenarios: int
     progress: float
 
+    @property
+    def pilot(self) -> int | str | None:
+        return self.run_id or self.baseline
+
 
 class StressResults(StressTest):
-    points: list[stress.PointResult]
+    points: list[PointResult]
     """Those flown so far."""
 
 
@@ -43,39 +49,48 @@ def list_stress_tests(connection: Connection, study_id: int) -> list[StressTest]
 
 
 def read_stress_test(connection: Connection, test_id: int) -> StressResults:
-    job = job_row(connection, test_id, JobKind.STRESS, "stress test")
-    plan = StressPlan.model_validate(job.request)
-    task = plan.task(spec_of(row_of(connection, Study, job.study_id)))
+    test = _test(connection, job_row(connection, test_id, JobKind.STRESS, "stress test"))
     stored = connection.execute(select(StressPoint).filter_by(job_id=test_id))
     flown = {point.condition: scenarios.unpack(point.scenarios) for point in stored}
-    points = stress.results(task, plan.sweeps, flown)
-    return StressResults(**dict(_test(connection, job)), points=points)
+    points = _design(connection, test).results(test.sweeps, flown)
+    return StressResults(**dict(test), points=list(points))
 
 
-def replay_address(test: StressTest, point: stress.PointResult) -> str:
-    """The page that flies the point's scenario, with and without the shield.
+def stress_table(connection: Connection, test_id: int) -> str:
+    """Every point, as CSV."""
+    test = read_stress_test(connection, test_id)
+    return to_csv(*_design(connection, test).table(test.points))
+
+
+def replay_address(design: Design, test: StressTest, point: PointResult) -> str:
+    """The page that flies the point's scenario: in the sector, with and without the shield.
 
     A policy from before an extension is flown beside the run's present one.
     """
-    beside = f"at-{test.steps}" if test.steps else "shield"
-    condition = point.conditions.model_dump(exclude_defaults=True)
-    choices = {"run": test.run_id, "scenario": point.scenario, "beside": beside, **condition}
-    query = "&".join(f"{name}={value}" for name, value in choices.items())
-    return f"/studies/{test.study_id}/replays?{query}" + "&shield=true" * point.shield
+    choices = {"run": test.pilot, "scenario": point.scenario, **design.replay_choices(point)}
+    if test.steps:
+        choices["beside"] = f"at-{test.steps}"
+    if test.baseline and test.variant != BASE_VARIANT:
+        choices["variant"] = test.variant
+    return f"/studies/{test.study_id}/replays?{urlencode(choices)}"
 
 
 def build_stress_figure(
-    connection: Connection, test_id: int, sweep: stress.Sweep | None, options: FigureOptions
+    connection: Connection, test_id: int, sweep: Sweep | None, options: FigureOptions
 ) -> Figure:
     """Without a sweep, of the test's first."""
     test = read_stress_test(connection, test_id)
-    sweep = sweep or next(iter(test.sweeps), None)
-    linked = [(point, replay_address(test, point)) for point in test.points if point.sweep == sweep]
-    return stress_curves(sweep if sweep in test.sweeps else None, linked, options)
+    design, sweep = _design(connection, test), sweep or next(iter(test.sweeps), None)
+    linked = [(p, replay_address(design, test, p)) for p in test.points if p.sweep == sweep]
+    return design.curves(sweep if sweep in test.sweeps else None, linked, options)
+
+
+def _design(connection: Connection, test: StressTest) -> Design:
+    return design_of(spec_of(row_of(connection, Study, test.study_id)).variant(test.variant).task)
 
 
 def _test(connection: Connection, job: Row[Any]) -> StressTest:
-    tested = {"run_id": job.request["run_id"], "weights_path": job.weights_path}
+    tested = {"run_id": job.request.get("run_id"), "weights_path": job.weights_path}
     steps = connection.scalar(select(col(EarlierResult.steps)).filter_by(**tested))
     return StressTest(
         **standing(connection, job),

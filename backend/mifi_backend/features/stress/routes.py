@@ -5,9 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from mifi.analysis.figures import FigureOptions
-from mifi.analysis.stress import Sweep, table
-from mifi.analysis.tables import to_csv
 from mifi_backend.features.stress import jobs, queries
+from mifi_backend.features.stress.designs import Sweep
 from mifi_backend.features.stress.queries import StressResults, StressTest
 from mifi_backend.features.studies.result_routes import PlotlyFigure, plotly_response
 from mifi_backend.web.dependencies import Reader, TheStore
@@ -66,8 +65,7 @@ def delete_stress_test(store: TheStore, test_id: int) -> None:
 
 @router.get(f"{TEST}/table.csv", response_class=Response, responses=gives(CSV, "Every point"))
 def download_stress_table(connection: Reader, test_id: int) -> Response:
-    points = get_stress_test(connection, test_id).points
-    return download(to_csv(*table(points)), CSV, f"stress-{test_id}.csv")
+    return download(queries.stress_table(connection, test_id), CSV, f"stress-{test_id}.csv")
 
 
 @router.get(f"{TEST}/figures/stress.csv", response_class=Response, responses=gives(CSV, "Its data"))

@@ -13,6 +13,7 @@ from mifi_backend.kinds.registry import AnyRunDetail, RunFigureName
 from mifi_backend.queue import control
 from mifi_backend.results import policies
 from mifi_backend.results.diagnostics import list_diagnostics
+from mifi_backend.results.flights import run_flights_csv
 from mifi_backend.results.models import Diagnostic, Scenarios
 from mifi_backend.results.policies import Stage
 from mifi_backend.results.scenarios import list_scenarios
@@ -62,6 +63,12 @@ def download_policy(
     """The deterministic policy alone, which `mifi.learning.policy.load_policy` opens."""
     weights = read_artifact(store, policies.policy_path(connection, run_id, stage, "weights"))
     return download(weights, _BYTES, policies.file_name(run_id, stage, "weights"))
+
+
+@router.get("/flights.csv", response_class=Response, responses=gives(CSV, "Every flight"))
+def download_run_flights(connection: Reader, run_id: int) -> Response:
+    """Each flight of its evaluation, for a task that scores each, in the competition's columns."""
+    return download(run_flights_csv(connection, run_id), CSV, f"run-{run_id}-flights.csv")
 
 
 @router.get("/diagnostics")

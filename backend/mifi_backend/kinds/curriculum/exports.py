@@ -109,3 +109,4 @@ def check_evaluation(data: bytes) -> None:
     if records.ndim != 1 or any(each.kind not in "if" for each in types):
         raise ValueError("an evaluation is not an array of scenarios")
     scenarios.summarise(data)
+    scenarios.check_agents(data)

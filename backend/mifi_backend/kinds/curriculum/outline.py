@@ -10,6 +10,10 @@ from mifi.analysis.metrics import Measure
 from mifi.analysis.remarks import measured_time_remark, pairing_remark, weak_note, window_remark
 from mifi.core.metrics import Metric
 from mifi.sector.task import Task
+from mifi.tasks.airspace.task import AirspaceTask
+
+STRESSED_TASKS = (Task, AirspaceTask)
+"""Those that have stress tests."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,8 @@ class Outline:
     planned: bool
     """It has a spec and evaluations, which a study from logs lacks."""
     is_sector: bool
+    has_stress_tests: bool
+    scores_flights: bool
     is_hifi_alone: bool
     evaluated_in: str
     algorithms: list[str]
@@ -66,7 +72,7 @@ class Outline:
             "variants": self.having("effect_on_eval_reward"),
             "statistics": self.having("gains", "transfer_penalty"),
             "replays": self.planned,
-            "stress": self.is_sector,
+            "stress": self.has_stress_tests,
         }
         return bool(needs.get(tab, True))
 
@@ -77,6 +83,8 @@ def outline_of(results: StudyResults) -> Outline:
     return Outline(
         planned=planned,
         is_sector=results.spec is not None and isinstance(results.spec.task, Task),
+        has_stress_tests=results.spec is not None and isinstance(results.spec.task, STRESSED_TASKS),
+        scores_flights=results.spec is not None and bool(results.spec.description.agent_metrics),
         is_hifi_alone=results.is_hifi_alone,
         evaluated_in=results.evaluated_in,
         algorithms=results.algorithms,

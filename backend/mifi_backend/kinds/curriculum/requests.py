@@ -5,9 +5,11 @@ from sqlmodel import Session
 from mifi.core.errors import refuse
 from mifi.sector.task import Task
 from mifi.spec import SIMULATORS, StudySpec
+from mifi.tasks.airspace.task import BASELINES, AirspaceTask
 from mifi_backend.features.replays.request import (
     ReplayRequest,
     check_scenario,
+    flown_variant,
     refuse_all_but,
 )
 from mifi_backend.features.traffic.files import own_traffic
@@ -30,20 +32,19 @@ def _resolve(
     session: Session, spec: StudySpec, request: ReplayRequest, run: Run | None
 ) -> ReplayRequest:
     """Checked, and with the variant whose task is flown."""
-    if run and "variant" in request.model_fields_set and request.variant != run.variant:
-        raise refuse("variant", f"run {run.id} is of variant {run.variant}")
-    variant = run.variant if run else request.variant
-    if variant not in spec.variant_names:
-        raise refuse("variant", f"should be one of {', '.join(spec.variant_names)}")
+    own = spec.variant(variant := flown_variant(spec, request, run))
+    if isinstance(own.task, AirspaceTask):
+        return _in_airspace(own, own.task, request).model_copy(update={"variant": variant})
     check_scenario(request, spec.eval_episodes)
-    own = spec.variant(variant)
     if not isinstance(own.task, Task):
         refuse_all_but(_OF_ANY_TASK, request, f"a study of the task {own.task.name}")
         if request.simulator in SIMULATORS:
             raise refuse("simulator", "should be evaluation, low_fidelity or high_fidelity")
         return request.model_copy(update={"variant": variant})
-    if request.baseline == "direct":
-        raise refuse("baseline", "should be straight, mvp or planner for a curriculum study")
+    if request.baseline in ("direct", "route"):
+        raise refuse("baseline", "should be straight, mvp or planner in the sector")
+    if request.drawn:
+        raise refuse("drawn", "is a choice only in the airspace task")
     if (label := request.simulator_in(own).label) in SIMULATORS:  # one flight has one request
         request = request.model_copy(update={"simulator": label})
     task = request.conditions.apply(own.task)
@@ -58,3 +59,14 @@ def _resolve(
         traffic = own_traffic(session, request.traffic_id, str(request.ownship), task)
         resolved["ownship"] = traffic.aircraft[0].callsign
     return request.model_copy(update=resolved)
+
+
+def _in_airspace(spec: StudySpec, task: AirspaceTask, request: ReplayRequest) -> ReplayRequest:
+    refuse_all_but(_OF_ANY_TASK | {"baseline", "drawn"}, request, "the airspace task")
+    if request.baseline not in (None, *BASELINES):
+        raise refuse("baseline", f"should be one of {', '.join(BASELINES)} in the airspace task")
+    if request.drawn is None:
+        check_scenario(request, spec.eval_episodes)
+    drawn = request.drawn and request.drawn.completed(task)
+    simulator = request.simulator_in(spec).name
+    return request.model_copy(update={"simulator": simulator, "drawn": drawn})

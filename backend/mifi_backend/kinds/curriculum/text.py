@@ -27,12 +27,13 @@ def run_text(run: Run) -> str:
     return f"{series_name(run.algorithm, run.variant)}, {split_name(run.lofi_percent)}"
 
 
-def _mean(value: float) -> str:
-    return f"{value:.{fine_decimals(value)}f}"
+def _mean(value: float, decimals: int | None = None) -> str:
+    return f"{value:.{fine_decimals(value) if decimals is None else decimals}f}"
 
 
 def summary_text(summary: Summary, imported: bool = False) -> Iterator[str | TextTable]:
     metrics = [metric for metric in summary.metrics if metric.shown == "with_reward"]
+    decimals = {metric.name: metric.decimals for metric in metrics}
     columns: list[tuple[str, str, float]] = [("Raw penalty", "transfer_penalty", 1)]
     if not imported:
         penalties = [("Paired penalty", "paired_penalty", 1), *columns]
@@ -50,7 +51,7 @@ def summary_text(summary: Summary, imported: bool = False) -> Iterator[str | Tex
             len(cell.run_ids) if imported else cell.eval_reward.n if cell.eval_reward else 0,
             *(
                 "≈ " * (name == "train_seconds" and not imported)
-                + plain_spread(value, factor=factor)
+                + plain_spread(value, decimals.get(name), factor)
                 if (value := spread_in(cell, name))
                 else "–"
                 for _, name, factor in columns
@@ -65,7 +66,7 @@ def summary_text(summary: Summary, imported: bool = False) -> Iterator[str | Tex
     }.items():
         for name, baseline in baselines.items():
             means = [f"evaluation reward {_mean(baseline.eval_reward.mean)}"] + [
-                f"{metric.heading} {_mean(metric.factor * value.mean)}"
+                f"{metric.heading} {_mean(metric.factor * value.mean, metric.decimals)}"
                 for metric in metrics
                 if (value := baseline.metrics[metric.name])
             ]

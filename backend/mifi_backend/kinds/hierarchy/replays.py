@@ -37,7 +37,7 @@ class RolloutChoice:
     flights: list[dict[str, Any]]
 
 
-def choose_rollout(runs: Sequence[TeamRun], run_id: int | None, start: int | None) -> RolloutChoice:
+def choose_rollout(runs: Sequence[TeamRun], run_id: object, start: int | None) -> RolloutChoice:
     """Of evaluated `runs`, the one asked for, or else the best hierarchy."""
     names = {run.id: f"{MODE_NAMES[run.mode]}, seed {run.seed}" for run in runs}
     teams = {r.id: f"{names[r.id]} (performance {number(r.performance or 0, 0)})" for r in runs}

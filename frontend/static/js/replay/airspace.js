@@ -1,135 +1,90 @@
 /**
- * Draws one moment of an arrival rollout, from above or at an angle. x is east, y north, z up.
+ * The replay of the airspace task: one or two episodes, each with a timeline and one aircraft's view.
  *
- * @typedef {{positions: number[][], groups: number[], violations: [number, number][]}} Frame
- * @typedef {{control: string, airports: number[][], separation: number, handover_range: number,
- *   score: Record<string, number>, frames: Frame[]}} Rollout
- * @typedef {{azimuth_rad: number, elevation_rad: number, zoom: number}} Camera
- * @typedef {[number, number]} Point
+ * @import {Episode} from "./episode.js"
  */
-import { INK, preparePen, stroke } from "./scope.js";
+import { all, one, remember } from "../dom.js";
+import { drawChart, extentOf } from "./chart.js";
+import { endOf } from "./episode.js";
+import { figure } from "./flight.js";
+import { jumpTo, redraw, startPlayer } from "./player.js";
+import { describeSight, drawSight } from "./sight.js";
+import { drawTimeline } from "./timeline.js";
 
-export const IN_LOFI = -1;
-/** @type {Camera} */
-export const FROM_ABOVE = { azimuth_rad: 0, elevation_rad: Math.PI / 2, zoom: 1 };
-const HIFI_INK = "#ffb14e";
-const GRID_UNITS = 50;
-const TRAIL_STEPS = 14;
-const MARGIN_PX = 26;
+const REACH_PX = 24;
 
-/**
- * The corners of the ground that the starts and airports span, on whole grid lines.
- * @param {Rollout} rollout
- */
-function ground({ airports, frames }) {
-  const values = [...airports, ...frames[0].positions].flatMap(([x, y]) => [x / GRID_UNITS, y / GRID_UNITS]);
-  return [Math.floor(Math.min(...values)), Math.ceil(Math.max(...values))].map((v) => v * GRID_UNITS);
+const [charts, panels] = [".scope", ".panel"].map((selector) => all(selector, HTMLElement));
+const focus = one("#focus", HTMLSelectElement);
+
+/** @param {Episode} episode */
+function totals({ simulator, tracks }) {
+  /** @param {string} name */
+  const sum = (name) => tracks.reduce((total, { scores }) => total + scores[name], 0);
+  return [
+    `In ${simulator}: ${sum("waypoint_reached")} of ${tracks.length} goals`,
+    `${figure(sum("flight_time") / tracks.length, 1)} s and ${figure(sum("events") / tracks.length, 3)} events a flight`,
+  ].join(" · ");
 }
 
 /**
- * A parallel projection that fits the starts and airports, and zooms in on the crossings.
- * @param {Rollout} rollout
- * @param {Camera} camera
- * @param {number} size of the canvas
+ * List the aircraft, and choose the one that the address names, or else the first in trouble.
+ * @param {Episode} episode
  */
-function projection({ airports, frames }, { azimuth_rad, elevation_rad, zoom }, size) {
-  const [sin, cos] = [Math.sin(azimuth_rad), Math.cos(azimuth_rad)];
-  /** @type {(point: number[]) => Point} */
-  const turn = ([x, y, z]) => [
-    x * cos + y * sin,
-    (y * cos - x * sin) * Math.sin(elevation_rad) + z * Math.cos(elevation_rad),
-  ];
-  const starts = frames[0].positions;
-  const corners = [...airports, ...starts, ...starts.map(([x, y]) => [x, y, 0])].map(turn);
-  const ranges = [0, 1].map((axis) => corners.map((corner) => corner[axis]));
-  const span = Math.max(...ranges.map((range) => Math.max(...range) - Math.min(...range)));
-  const crossings = turn([10, 10, 25]);
-  const [right, up] = ranges.map((range, axis) => {
-    const middle = (Math.max(...range) + Math.min(...range)) / 2;
-    return crossings[axis] + (middle - crossings[axis]) / zoom ** 2;
-  });
-  const scale = (zoom * (size - 2 * MARGIN_PX)) / span;
-  /** @type {(point: number[]) => Point} */
-  const place = (point) => {
-    const [x, y] = turn(point);
-    return [size / 2 + (x - right) * scale, size / 2 - (y - up) * scale];
+function listAircraft({ scenario, events }) {
+  const callsigns = scenario.agents.map(({ ac_id }) => ac_id);
+  focus.replaceChildren(...callsigns.map((callsign) => new Option(callsign, callsign)));
+  const named = callsigns.indexOf(new URLSearchParams(location.search).get("focus") ?? "");
+  focus.selectedIndex = named < 0 ? (events[0]?.aircraft ?? 0) : named;
+}
+
+function refocus() {
+  remember({ focus: focus.value });
+  redraw();
+}
+
+startPlayer((/** @type {Episode[]} */ episodes, labels, addresses) => {
+  const stepSeconds = episodes[0].step_seconds;
+  const steps = Math.ceil(Math.max(...episodes.flatMap(({ tracks }) => tracks.map(endOf))) / stepSeconds);
+  const extent = extentOf(episodes);
+  /** @type {(aircraft: number, second?: number) => void} */
+  const choose = (aircraft, second) => {
+    focus.selectedIndex = aircraft;
+    refocus();
+    if (second !== undefined) jumpTo(second / stepSeconds);
   };
-  return { place, scale };
-}
+  listAircraft(episodes[0]);
+  charts.forEach((chart, side) => (chart.hidden = panels[side].hidden = side >= episodes.length));
 
-/**
- * @param {CanvasRenderingContext2D} pen
- * @param {Rollout} rollout
- * @param {(point: number[]) => Point} place
- */
-function drawGround(pen, rollout, place) {
-  const [low, high] = ground(rollout);
-  for (let at = low; at <= high; at += GRID_UNITS) {
-    stroke(pen, [place([at, low, 0]), place([at, high, 0])], INK.grid);
-    stroke(pen, [place([low, at, 0]), place([high, at, 0])], INK.grid);
-  }
-  pen.fillStyle = INK.observed;
-  for (const [x, y] of rollout.airports.map(place)) pen.fillRect(x - 3.5, y - 3.5, 7, 7);
-}
-
-/**
- * The aircraft in HiFi, by group.
- * @param {Frame} frame
- */
-export function groupsOf({ groups }) {
-  const labels = [...new Set(groups)].filter((label) => label > IN_LOFI);
-  return labels.map((label) => groups.flatMap((own, aircraft) => (own === label ? aircraft : [])));
-}
-
-/**
- * @param {HTMLCanvasElement} canvas
- * @param {Rollout} rollout
- * @param {number} time in steps, with a fraction between two of them
- * @param {Camera} camera
- */
-export function drawAirspace(canvas, rollout, time, camera) {
-  const { pen, size } = preparePen(canvas);
-  const { place, scale } = projection(rollout, camera, size);
-  const fromAbove = camera.elevation_rad === FROM_ABOVE.elevation_rad;
-  const step = Math.floor(time);
-  const frame = rollout.frames[step];
-  const next = rollout.frames[step + 1] ?? frame;
-  const positions = frame.positions.map((position, i) =>
-    position.map((value, axis) => value + (next.positions[i][axis] - value) * (time - step)),
-  );
-  const spots = positions.map(place);
-  pen.fillStyle = INK.screen;
-  pen.fillRect(0, 0, size, size);
-  drawGround(pen, rollout, place);
-
-  // With HiFi agents alone, the one group is the whole sky.
-  for (const members of rollout.control === "hierarchy" ? groupsOf(frame) : []) {
-    const pad = Math.max((rollout.separation * scale) / 2, 6);
-    const [xs, ys] = [0, 1].map((axis) => members.map((aircraft) => spots[aircraft][axis]));
-    const [left, top] = [Math.min(...xs) - pad, Math.min(...ys) - pad];
-    Object.assign(pen, { strokeStyle: HIFI_INK, lineWidth: 1 });
-    pen.strokeRect(left, top, Math.max(...xs) + pad - left, Math.max(...ys) + pad - top);
-  }
-
-  const violating = new Set(frame.violations.flat());
-  const past = rollout.frames.slice(Math.max(step - TRAIL_STEPS, 0), step + 1);
-  positions.forEach(([x, y, z], i) => {
-    if (frame.groups[i] < IN_LOFI) return;
-    const colour = violating.has(i) ? INK.alarm : frame.groups[i] > IN_LOFI ? HIFI_INK : INK.traffic;
-    if (!fromAbove) stroke(pen, [spots[i], place([x, y, 0])], `${colour}40`);
-    stroke(pen, [...past.map((then) => place(then.positions[i])), spots[i]], `${colour}99`, 1.2);
-    pen.fillStyle = colour;
-    pen.beginPath();
-    pen.arc(...spots[i], 2.8, 0, 2 * Math.PI);
-    pen.fill();
-    if (violating.has(i)) {
-      pen.beginPath();
-      pen.arc(...spots[i], Math.max(rollout.separation * scale, 8), 0, 2 * Math.PI);
-      Object.assign(pen, { strokeStyle: INK.alarm, lineWidth: 1.5 }).stroke();
-    }
-    // Below this scale the labels of neighbours in trail would run together.
-    if (fromAbove && scale > 1.2) pen.fillText(z.toFixed(0), spots[i][0] + 5, spots[i][1] - 5);
+  const drawers = episodes.map((episode, side) => {
+    const [chart, panel] = [charts[side], panels[side]];
+    one("strong", HTMLElement, chart).textContent = labels[side];
+    one(".help", HTMLElement, chart).textContent = totals(episode);
+    one(".save", HTMLAnchorElement, chart).href = `${addresses[side]}.scn`;
+    one(".eventless", HTMLElement, panel).hidden = episode.events.length > 0;
+    const moveTimeline = drawTimeline(one(".timeline", HTMLElement, panel), episode, steps * stepSeconds, choose);
+    const canvas = one("canvas", HTMLCanvasElement, chart);
+    return (/** @type {number} */ second) => {
+      const own = focus.selectedIndex;
+      const spots = drawChart(canvas, episode, second, extent, own);
+      canvas.onclick = ({ offsetX, offsetY }) => {
+        const distances = spots.map(([x, y]) => Math.hypot(x - offsetX, y - offsetY));
+        const nearest = Math.min(...distances);
+        if (nearest < REACH_PX) choose(distances.indexOf(nearest));
+      };
+      drawSight(one("canvas", HTMLCanvasElement, panel), episode, own, second);
+      const { words, numbers } = describeSight(episode, own, second);
+      one("strong", HTMLElement, panel).textContent = `What ${focus.value} sees`;
+      one(".seen", HTMLElement, panel).textContent = words;
+      one("pre", HTMLElement, panel).textContent = numbers;
+      moveTimeline(second, own);
+    };
   });
-  pen.fillStyle = INK.text;
-  pen.fillText(`Grid: ${GRID_UNITS} units`, 8, size - 8);
-}
+  return {
+    steps,
+    stepSeconds,
+    // The address gives a step to three decimals, which must lead to the same second again.
+    draw: (time) => drawers.forEach((draw) => draw(Number((time * stepSeconds).toFixed(1)))),
+  };
+});
+
+focus.onchange = refocus;

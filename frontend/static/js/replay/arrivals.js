@@ -1,11 +1,11 @@
 /**
  * The replay of a hierarchy study: one rollout in plan and in 3-D, with its counts below.
  *
- * @import {Frame, Rollout} from "./airspace.js"
+ * @import {Frame, Rollout} from "./rollout.js"
  * @import {Measure} from "./strips.js"
  */
 import { one } from "../dom.js";
-import { FROM_ABOVE, IN_LOFI, drawAirspace, groupsOf } from "./airspace.js";
+import { FROM_ABOVE, IN_LOFI, drawRollout, groupsOf } from "./rollout.js";
 import { figure } from "./flight.js";
 import { redraw, startPlayer } from "./player.js";
 import { drawStrips } from "./strips.js";
@@ -50,8 +50,8 @@ startPlayer((/** @type {Rollout[]} */ rollouts, labels) => {
     draw(time) {
       const above = { ...FROM_ABOVE, zoom: zoom.valueAsNumber };
       const angles = { azimuth_rad: radians(azimuth), elevation_rad: radians(elevation) };
-      drawAirspace(plan, rollout, time, above);
-      drawAirspace(solid, rollout, time, { ...above, ...angles });
+      drawRollout(plan, rollout, time, above);
+      drawRollout(solid, rollout, time, { ...above, ...angles });
       moveStrips(time);
     },
   };

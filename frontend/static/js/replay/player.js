@@ -30,7 +30,7 @@ function show(to) {
   draw(time);
   const step = Math.floor(time);
   scrubber.value = String(step);
-  scrubber.ariaValueText = `Step ${step} of ${steps}${stepSeconds ? ` · ${step * stepSeconds} s` : ""}`;
+  scrubber.ariaValueText = `Step ${step} of ${steps}${stepSeconds ? ` · ${Math.round(time * stepSeconds)} s` : ""}`;
   one("#clock", HTMLElement).textContent = scrubber.ariaValueText;
 }
 
@@ -52,7 +52,14 @@ function pauseAt(step) {
 
 /** Only once a gesture ends: browsers limit how often the address may change. */
 function rememberStep() {
-  remember({ step: animation ? "" : String(Math.floor(time)) });
+  remember({ step: animation ? "" : String(Number(time.toFixed(3))) });
+}
+
+/** @param {number} to in steps, with a fraction for a moment between two of them */
+export function jumpTo(to) {
+  stop();
+  show(to);
+  rememberStep();
 }
 
 function play() {
@@ -126,7 +133,7 @@ function begin(scene) {
   loaded = scene;
   report("ready", "");
   const step = new URLSearchParams(location.search).get("step");
-  pauseAt(Number(step) || 0);
+  show(Number(step) || 0);
   if (step === null && !matchMedia("(prefers-reduced-motion: reduce)").matches) play();
 }
 

@@ -19,10 +19,10 @@ export const INK = {
   shield: "#d9a8ff",
   text: "#9db3c2",
 };
-const GRID_NM = 10;
+export const GRID_NM = 10;
 const TRAIL_STEPS = 18;
-const VECTOR_SECONDS = 60;
-const METRES_PER_NM = 1852;
+export const VECTOR_SECONDS = 60;
+export const METRES_PER_NM = 1852;
 const FOLLOW_SPAN_NM = 50;
 
 /**
@@ -136,20 +136,29 @@ export function drawScope(canvas, flight, time, fixedView, ownColour) {
     if (flight.callsigns) pen.fillText(flight.callsigns[i], x + 9, y + 15);
   }
 
-  const baseline = size - 12;
-  const barEnd = 12 + GRID_NM * scale;
-  stroke(pen, [[12, baseline], [barEnd, baseline]], INK.text, 2);
-  pen.fillStyle = INK.text;
-  pen.fillText(`${GRID_NM} NM`, barEnd + 6, baseline + 4);
-  pen.fillText("N ↑", size - 32, 20);
+  drawScale(pen, size, scale, "N ↑");
   if (flight.wind) {
     const wind = `WIND ${flight.wind.from_deg}° ${flight.wind.speed_kt} KT`;
-    pen.fillText(wind, size - 12 - pen.measureText(wind).width, baseline + 4);
+    pen.fillText(wind, size - 12 - pen.measureText(wind).width, size - 8);
   }
   pen.fillStyle = INK.alarm;
   if (frame.intruders.length > 0) pen.fillText("INTRUSION", 12, 20);
   pen.fillStyle = INK.shield;
   if (shielded.includes(step)) pen.fillText("SHIELD", 12, 36);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} size
+ * @param {number} scale pixels in a NM
+ * @param {string} up what lies towards the top
+ */
+export function drawScale(pen, size, scale, up) {
+  const barEnd = 12 + GRID_NM * scale;
+  stroke(pen, [[12, size - 12], [barEnd, size - 12]], INK.text, 2);
+  pen.fillStyle = INK.text;
+  pen.fillText(`${GRID_NM} NM`, barEnd + 6, size - 8);
+  pen.fillText(up, size - 12 - pen.measureText(up).width, 20);
 }
 
 /**
@@ -174,7 +183,7 @@ export function stroke(pen, points, colour, width = 1, dashes = []) {
  * @param {Point} origin
  * @param {number} spacing
  */
-function drawGrid(pen, size, [x0, y0], spacing) {
+export function drawGrid(pen, size, [x0, y0], spacing) {
   pen.fillStyle = INK.grid;
   for (let x = x0 % spacing; x < size; x += spacing) pen.fillRect(x, 0, 1, size);
   for (let y = y0 % spacing; y < size; y += spacing) pen.fillRect(0, y, size, 1);
@@ -188,7 +197,7 @@ function drawGrid(pen, size, [x0, y0], spacing) {
  * @param {boolean} isOwnship
  * @param {string} colour
  */
-function drawAircraft(pen, position, track_deg, reach, isOwnship, colour) {
+export function drawAircraft(pen, position, track_deg, reach, isOwnship, colour) {
   pen.save();
   pen.translate(...position);
   pen.rotate((track_deg * Math.PI) / 180);

@@ -2,9 +2,10 @@
 
 from mifi.sector.task import Task
 from mifi.spec import StudySpec
+from mifi.tasks.airspace.task import AirspaceTask
 from mifi_backend.features.replays.request import ReplayRequest
 from mifi_backend.features.traffic.files import own_traffic
-from mifi_worker.handlers import flight_calls, recordings
+from mifi_worker.handlers import airspace, flight_calls, recordings
 from mifi_worker.handlers.flight_calls import Flight
 from mifi_worker.runtime.attempt import Attempt
 
@@ -12,13 +13,15 @@ from mifi_worker.runtime.attempt import Attempt
 def fly_replay(
     attempt: Attempt, spec: StudySpec, request: ReplayRequest, weights: bytes | None
 ) -> bytes:
-    spec = spec.variant(request.variant)
+    spec, pilot = spec.variant(request.variant), weights or request.baseline
+    assert pilot is not None
+    if isinstance(spec.task, AirspaceTask):
+        return attempt.call(airspace.record, spec, request, pilot)
     if not isinstance(task := spec.task, Task):
         assert weights
         return attempt.call(recordings.record, spec, request, weights)
-    pilot = weights or request.baseline
-    assert pilot is not None
     assert pilot != "direct"
+    assert pilot != "route"
     flight = Flight(pilot, task, request.simulator_in(spec), request.conditions, request.shield)
     if request.traffic_id is None:
         return attempt.call(flight_calls.replay, flight, request.scenario)
