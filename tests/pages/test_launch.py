@@ -214,6 +214,8 @@ def test_choosing_a_task_shows_its_settings_and_keeps_what_was_typed(site, page)
 
 def test_a_plugins_algorithm_is_trained_for_as_long_as_it_is_typed(site, page):
     visit(page, f"{site.url}/launch")
+    page.get_by_role("checkbox", name="PPO").check()
+    expect(page.locator("#curl")).to_contain_text('["PPO", "SAC"]')
     page.get_by_label("From plug-ins").fill("tqc: {batch_size: 512}")
     expect(page.locator("#curl")).to_contain_text('"TQC": {"batch_size": 512}')
     assert spec_in(page).algorithms == ["PPO", "SAC", "TQC"]

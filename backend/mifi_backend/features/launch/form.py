@@ -107,7 +107,8 @@ def _write(values: dict[str, Any], field: FormField, text: str) -> None:
     elif field.holds == "entries" and text:
         _put(values, keys, _read_yaml(field.path, text if text[0] == "[" else f"[{text}]"))
     elif field.holds == "values" and ":" in text:
-        _put(values, keys, _read_yaml(field.path, text if text[0] == "{" else f"{{{text}}}"))
+        entries = text.strip("{}").replace("\n", ", ")
+        _put(values, keys, _read_yaml(field.path, f"{{{entries}}}"))
     # No ticked box is a choice, to be refused, where a blank text field is none.
     elif field.holds == "values" and (text or field.options):
         _put(values, keys, [_typed(item) for item in re.findall(r"[^\s,\[\]]+", text)])
