@@ -49,5 +49,10 @@ class SetLayout:
         start = self.mask_start
         return slice(0, 0) if start is None else slice(start, start + self.places)
 
+    def widths(self, observation_size: int) -> tuple[int, int]:
+        """The agent's own numbers, and a member's. An encoder's weights depend on no more."""
+        flag = self.mask_start is not None
+        return observation_size - self.places * (self.size + flag), self.size
+
     def own_columns(self, observation_size: int) -> NDArray[np.int64]:
         return np.delete(np.arange(observation_size), np.r_[self.members, self.mask])

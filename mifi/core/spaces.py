@@ -50,6 +50,10 @@ class Spaces:
             if sizes != (self.observation_size, self.action_size):
                 raise ValueError("its mirror should have a sign for each number seen and done")
 
+    @property
+    def set_widths(self) -> tuple[int, int] | None:
+        return self.others.widths(self.observation_size) if self.others else None
+
     @cached_property
     def observation_size(self) -> int:
         """The length of an observation that `gymnasium.spaces.flatten` has made a row of."""

@@ -10,7 +10,6 @@ from typing import Any
 
 from gymnasium.spaces import Box, Dict
 
-from mifi.core.sets import SetLayout
 from mifi.formats.sb3_model import NamedClass, SavedModel
 from mifi.formats.sources import FormatError
 from mifi.learning.activations import ACTIVATIONS
@@ -69,8 +68,8 @@ class Actor:
     extractor: NamedClass
     extractor_kwargs: dict[str, Any]
     normalizes_images: bool
-    others: SetLayout | None
-    """The set that it pools, if it has one of the lab's encoders."""
+    has_encoder: bool
+    """One of the lab's, which pools a set."""
 
 
 def read_actor(model: SavedModel) -> Actor:
@@ -87,8 +86,7 @@ def read_actor(model: SavedModel) -> Actor:
         raise _refuse(model, cause)
     try:
         limit = float(given.get("clip_mean", 2)) if family is _SAC and given.get("use_sde") else 0
-        others = SetLayout(**given["encoder"]["layout"]) if "encoder" in given else None
-    except (TypeError, ValueError, KeyError) as error:
+    except (TypeError, ValueError) as error:
         raise FormatError(model.name, f"has damaged policy_kwargs ({error!s:.100})") from None
     return Actor(
         family,
@@ -98,7 +96,7 @@ def read_actor(model: SavedModel) -> Actor:
         extractor=extractor,
         extractor_kwargs=arguments,
         normalizes_images=bool(given.get("normalize_images", True)),
-        others=others,
+        has_encoder=model.set_widths() is not None,
     )
 
 

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
 
-from gymnasium.spaces import Space
+from gymnasium.spaces import Space, flatdim
 
+from mifi.core.sets import SetLayout
 from mifi.formats.sb3_spaces import read_space
 from mifi.formats.sources import FormatError, SourceFile, open_files
 
@@ -53,6 +54,16 @@ class SavedModel:
     settings: Mapping[str, Any]
     """All of SB3's `data`."""
     sb3_version: str
+
+    def set_widths(self) -> tuple[int, int] | None:
+        """As `SetLayout.widths`, if it has one of the lab's encoders. Raises `FormatError`."""
+        if "encoder" not in self.policy_kwargs:
+            return None
+        try:
+            layout = SetLayout(**self.policy_kwargs["encoder"]["layout"])
+            return layout.widths(flatdim(self.observation_space))
+        except (TypeError, KeyError) as error:
+            raise FormatError(self.name, f"has damaged policy_kwargs ({error!s:.100})") from None
 
     def tensor_file(self, part: str) -> bytes:
         """What torch saved as `policy`, `pytorch_variables` or an optimiser's name."""

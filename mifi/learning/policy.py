@@ -135,15 +135,17 @@ def _encoder(
     embed = _perceptron(arrays, "embed")
     score = _perceptron(arrays, "score", "Tanh") if "scorelayers" in arrays else None
     start, places, size, mask_start, trained_size = arrays["set"].tolist()
+    trained = SetLayout(start, places, size, None if mask_start < 0 else mask_start)
 
     @cache
     def locate(row_size: int) -> tuple[SetLayout, NDArray[np.int64]]:
-        layout = SetLayout(start, places, size, None if mask_start < 0 else mask_start)
-        if row_size != trained_size:
-            other = spaces and (spaces() if callable(spaces) else spaces).others
-            if not other or other.size != size:
-                raise ValueError(f"this policy takes {trained_size} numbers, not {row_size}")
-            layout = other
+        # Rows of the trained size may still have another layout, but a function is slow to ask.
+        given = spaces() if callable(spaces) and row_size != trained_size else spaces
+        layout = given.others if isinstance(given, Spaces) else None
+        if layout is None and row_size == trained_size:
+            layout = trained
+        if layout is None or layout.widths(row_size) != trained.widths(trained_size):
+            raise ValueError(f"this policy takes {trained_size} numbers, and not these {row_size}")
         return layout, layout.own_columns(row_size)
 
     def encode(rows: Singles) -> Singles:

@@ -7,7 +7,6 @@ from typing import Any
 from mifi.core.errors import SpecError, refuse
 from mifi.core.fields import lower
 from mifi.core.spaces import Spaces
-from mifi.core.task import TaskDescription
 from mifi.formats.sb3_model import NamedClass, SavedModel
 from mifi.spec.base import BaseSpec
 from mifi.spec.study import StudySpec
@@ -45,8 +44,9 @@ def check_fit(study: StudySpec, variant: str, algorithm: str, model: SavedModel)
         if other != algorithm:
             raise misfit(f"the weights of {algorithm}", f"this study trains {other}")
     if not study.needs_check:
-        spaces = Spaces(model.observation_space, model.action_space)
-        if (theirs := _in_words(spaces)) != (ours := _in_words(spec.description)):
+        spaces, widths = spec.task.spaces(spec.high_fidelity), model.set_widths()
+        theirs = _in_words(Spaces(model.observation_space, model.action_space), widths)
+        if theirs != (ours := _in_words(spaces, spaces.set_widths if widths else None)):
             raise misfit(theirs, f"this task has {ours}")
     if algorithm in _SB3_NETWORKS or not study.needs_check:
         chosen = spec.hyperparameters.of(spec.algorithms[0])
@@ -72,9 +72,12 @@ def network_of(algorithm: str, model: SavedModel) -> dict[str, Any]:
     return network | {"encoder": "mlp"}
 
 
-def _in_words(task: Spaces | TaskDescription) -> str:
-    sizes = f"{task.observation_size:,} and {task.action_kind} actions of size {task.action_size:,}"
-    return f"observations of size {sizes}"
+def _in_words(spaces: Spaces, set_widths: tuple[int, int] | None) -> str:
+    """An encoder takes a set with any number of places, so that is left unsaid."""
+    seen = f"observations of size {spaces.observation_size:,}"
+    if set_widths:
+        seen = "{:,} own numbers, a set with {:,} for each member".format(*set_widths)
+    return f"{seen} and {spaces.action_kind} actions of size {spaces.action_size:,}"
 
 
 def _plain(value: object) -> object:

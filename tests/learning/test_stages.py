@@ -18,7 +18,7 @@ from mifi.spec import SpecError
 from mifi.spec.extension import extended
 from mifi.spec.fitting import check_fit
 from tests.learning.test_plugin_learners import OFF_POLICY, SQUEEZED, checked, network, study
-from tests.learning.training import Scripted, run, tiny, walking
+from tests.learning.training import Scripted, pooling, run, tiny, walking
 from tests.support.plugins import LEARNERS, require_package
 
 ENGINES = ["engine=cohort", "engine=sb3"]
@@ -196,6 +196,20 @@ def test_a_model_fits_the_spaces_that_it_trained_on(seen):
     check_fit(spec, "base", "PPO", saved)
     with pytest.raises(SpecError, match=r"discrete actions of size 2, .* continuous .* size 3"):
         check_fit(walking("PPO", seen), "base", "PPO", saved)
+
+
+def test_an_encoder_is_a_source_for_a_set_of_another_size():
+    one_run = "seeds=1", "lofi_percent=100", "total_steps=60"
+    source = run(pooling("PPO", "set", *one_run)).trained[0]
+    saved = read_model("model.zip", source.model_zip)
+    settings = *one_run, "init_from=1", "hyperparameters.PPO.learning_rate=1e-9"
+    fewer = pooling("PPO", "set", *settings, "task.observed_aircraft=3")
+    check_fit(fewer, "base", "PPO", saved)
+    ours = go_on(fewer, {0: Start(source.model_zip)}).trained[0]
+    vectors = (opened("PPO", t.model_zip).policy.parameters_to_vector() for t in (source, ours))
+    assert next(vectors) == pytest.approx(next(vectors), abs=1e-6)
+    with pytest.raises(SpecError, match=r"has 3 own numbers, .* this task has 5 own numbers"):
+        check_fit(pooling("PPO", "set", *settings, "task.fine_drift=true"), "base", "PPO", saved)
 
 
 def test_a_model_from_stock_sb3_is_a_source():

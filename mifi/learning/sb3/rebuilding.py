@@ -41,7 +41,7 @@ def rebuild_policy(
     more = {} if normalization is None else {"normalization": normalization}
     if own or spaces.has_images or actor.extractor.path not in _FLATTENING:
         more |= extractor_arrays(model, actor, own, spaces)
-    elif not actor.others:
+    elif not actor.has_encoder:
         parts[""][0] = _in_order_of_task(model, parts[""][0], spaces)
     arrays = network_arrays(parts, False, actor.output_limit, actor.squashes, spaces)
     policy = save_arrays(arrays | more | {"activation": text_array(actor.activation)})
@@ -62,7 +62,7 @@ def _layers(model: SavedModel, actor: Actor, weights: _Arrays) -> dict[str, list
     for prefix in actor.family.layers:
         found: dict[tuple[str, tuple[int, ...]], dict[str, NDArray[Any]]] = {}
         for name, values in _under(weights, prefix).items():
-            if not (named := _LAYER.fullmatch(name)) or (named[1] and not actor.others):
+            if not (named := _LAYER.fullmatch(name)) or (named[1] and not actor.has_encoder):
                 raise _unlike(model, f"{prefix}{name:.100} is of no plain layer")
             place = tuple(map(int, named[2].split(".")[:-1]))
             found.setdefault((named[1] or "", place), {})[named[3]] = values

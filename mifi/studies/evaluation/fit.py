@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Space, flatdim
+from gymnasium.spaces import Box, Space
 
 from mifi.core.errors import refuse
 from mifi.core.spaces import Spaces
-from mifi.formats.sb3_actor import read_actor
 from mifi.formats.sb3_model import SavedModel
 from mifi.formats.sb3_spaces import outline, parts_of
 from mifi.formats.sources import FormatError
@@ -39,15 +38,10 @@ def check_fit(model: SavedModel, spec: EvaluationSpec) -> Spaces:
 
 def _sees(model: SavedModel, spaces: Spaces) -> bool:
     saved, given = parts_of(model.observation_space), parts_of(spaces.observation)
-    if (trained := read_actor(model).others) is None:
+    if (trained := model.set_widths()) is None:
         return saved.keys() == given.keys() and all(_same_part(saved[k], given[k]) for k in saved)
     # An encoder takes a set of any size.
-    return (
-        (others := spaces.others) is not None
-        and (list(saved), trained.size) == (list(given), others.size)
-        and len(trained.own_columns(flatdim(model.observation_space)))
-        == len(others.own_columns(spaces.observation_size))
-    )
+    return (list(saved), trained) == (list(given), spaces.set_widths)
 
 
 def _same_part(saved: Space[Any], given: Space[Any]) -> bool:
