@@ -12,7 +12,7 @@ from mifi.learning.engines import train
 from mifi.learning.interface import Directive, RoundReport, TrainingJob
 from mifi.learning.memory import MemoryFiles, Recorder
 from mifi.learning.policy import load_policy
-from mifi.learning.probes import first_observations, probe_of
+from mifi.learning.probes import probe_of, real_observations
 from mifi.learning.sb3.defaults import with_defaults
 from mifi.learning.sb3.models import build_model
 from mifi.learning.sb3.state import check_state_is_whole
@@ -25,7 +25,7 @@ _Path = tuple[str, ...]
 def inspect_learner(spec: StudySpec, algorithm: Algorithm) -> dict[str, Any]:
     """Its hyperparameters in full, once it has trained, resumed and acted. Raises `SpecError`."""
     given = spec.hyperparameters.of(algorithm).model_dump(mode="json")
-    seen = first_observations(spec)
+    seen = real_observations(spec)  # a plug-in's network may not cope with made-up ones
     try:
         return _tried(spec, algorithm, given, seen)
     except SpecError:

@@ -1,7 +1,10 @@
 """A study's learner alone, on episodes in which nothing happens: to time it, or to try it."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import cycle
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ from mifi.spec import BASE_VARIANT, Algorithm, StudySpec
 
 _LEARNING_RATE = 1e-5
 """The cost does not depend on it, and a probe must not diverge."""
+_KEPT_STEPS = 30
 
 
 class _CostlessTask(BaseTask):
@@ -41,25 +45,42 @@ class _CostlessTask(BaseTask):
 class _CostlessBatch(Batch):
     def __init__(self, task: _CostlessTask, size: int) -> None:
         shape = (size, task.borrowed.agents, task.borrowed.observation_size)
-        noise = np.random.default_rng(0).random(shape, np.float32)
-        self._observations = noise if task.seen is None else np.resize(task.seen, shape)
+        random = np.random.default_rng(0)
+        noise = random.random(shape, np.float32)
+        seen = noise if task.seen is None else random.permutation(task.seen)
+        turns = ceil(len(seen) / size)
+        self._in_turn: Iterator[Singles] = cycle(np.resize(seen, (turns, *shape)))
         self._rewards, self._episode_steps = noise[..., 0], task.episode_steps
 
     def reset(self, rows: Ints, starts: Starts) -> ArrayLike:
         self._steps_left = self._episode_steps
-        return self._observations
+        return next(self._in_turn)
 
     def step(self, rows: Ints, actions: NDArray[Any]) -> Step:
         self._steps_left -= 1
-        return Step(self._observations, self._rewards, truncated=not self._steps_left)
+        return Step(next(self._in_turn), self._rewards, truncated=not self._steps_left)
 
 
-def first_observations(spec: StudySpec) -> Singles:
-    """Of two training episodes. A plug-in's network may not cope with made-up ones."""
+def real_observations(spec: StudySpec, episodes: int = 2, steps: int = 0) -> Singles:
+    """Samples of the first training episodes, over at most so many steps under random actions."""
     simulator = spec.low_fidelity if any(spec.lofi_percent) else spec.high_fidelity
-    with closing(spec.task.open(simulator, 2)) as environments:
-        rows = np.arange(2)
-        return environments.reset(rows, Starts(Stream.TRAINING, 0 * rows, rows)).copy()
+    with closing(spec.task.open(simulator, episodes)) as environments:
+        rows, spaces = np.arange(episodes), environments.spaces
+        seen = [environments.reset(rows, Starts(Stream.TRAINING, 0 * rows, rows)).copy()]
+        spaces.action.seed(0)
+        for step in range(1, steps + 1):
+            outcome = environments.step(rows, random_actions(spaces, len(rows)))
+            if step % ceil(steps / _KEPT_STEPS) == 0:
+                seen.append(outcome.observations.copy())
+            if outcome.ended is not None and not len(rows := rows[~outcome.ended]):
+                break
+        return np.concatenate(seen)
+
+
+def random_actions(spaces: Spaces, environments: int) -> Singles:
+    """One draw, for every agent of each."""
+    action = np.ravel(spaces.action.sample()).astype(np.float32)
+    return np.tile(action, (environments, spaces.agents, 1))
 
 
 def probe_of(

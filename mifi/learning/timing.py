@@ -13,7 +13,7 @@ from mifi.core.streams import Starts, Stream
 from mifi.learning.engines import train
 from mifi.learning.interface import Directive, RoundReport, TrainingJob
 from mifi.learning.memory import MemoryFiles, Recorder
-from mifi.learning.probes import first_observations, probe_of
+from mifi.learning.probes import probe_of, random_actions, real_observations
 from mifi.spec import BASE_VARIANT, Algorithm, RunSpec, StudySpec
 from mifi.spec.cohorts import learner_of
 from mifi.spec.hyperparameters import OffPolicy
@@ -21,6 +21,7 @@ from mifi.spec.lineage import trained_steps
 
 _PROBE_STEPS = 30
 _PROBE_ROUNDS = 12
+_PROBE_EPISODES = 32
 _PROBE_SECONDS = 1.0
 
 Clock = Callable[[], float]
@@ -68,7 +69,11 @@ def _learner_seconds(spec: StudySpec, algorithm: Algorithm, device: str, clock: 
     chosen = spec.hyperparameters.of(algorithm)
     period = chosen.train_freq if isinstance(chosen, OffPolicy) else chosen.n_steps
     shape = _PROBE_ROUNDS + 2, period * math.ceil(_PROBE_STEPS / period), spec.n_envs
-    seen = first_observations(spec) if spec.hyperparameters.needs_plugins(algorithm) else None
+    seen = None
+    if chosen.policy_kwargs.encoder == "set":  # it costs by its members, and noise fills all places
+        seen = real_observations(spec, min(spec.n_envs, _PROBE_EPISODES), spec.round_length)
+    elif spec.hyperparameters.needs_plugins(algorithm):
+        seen = real_observations(spec)
     probe = probe_of(spec, algorithm, chosen.model_dump(), shape, seen)
     stopwatch = _Stopwatch(clock)
     train(TrainingJob(probe, {0: RunSpec(algorithm, 0, 0)}, MemoryFiles(), None, device), stopwatch)
@@ -89,8 +94,7 @@ def _simulator_seconds(spec: StudySpec, simulator: Simulator) -> float:
             environments.reset(rows, Starts(Stream.TRAINING, 0 * rows, first + rows))
             resets.append(clock() - began)
         for _ in range(_PROBE_STEPS):
-            action = np.ravel(spaces.action.sample()).astype(np.float32)
-            actions, began = np.tile(action, (len(rows), spaces.agents, 1)), clock()
+            actions, began = random_actions(spaces, len(rows)), clock()
             ended = environments.step(rows, actions).ended
             steps.append(clock() - began)
             if ended is not None and ended.any():
