@@ -249,7 +249,8 @@ class Task(BaseTask):
 
     def spaces(self, simulator: Simulator) -> Spaces:
         form = self.observation_form
-        return Spaces(form.space, self.action_space, others=form.others, mirror=form.mirror)
+        mirror = None if self.reward else form.mirror  # a plug-in's may prefer turns to the right
+        return Spaces(form.space, self.action_space, others=form.others, mirror=mirror)
 
     def make_batch(self, simulator: Simulator, size: int) -> Batch:
         from mifi.sector.training import TrainingBatch

@@ -274,4 +274,5 @@ def check_suits_task(chosen: AnyHyperparameters, path: str, task: TaskDescriptio
         lack = "has images" if task.has_images else "has no set, such as a Dict's key `others`"
         raise refuse(f"{path}.policy_kwargs.encoder", f"must be mlp, as the observation {lack}")
     if isinstance(chosen, OffPolicy) and chosen.mirror_samples and not task.has_mirror:
-        raise refuse(f"{path}.mirror_samples", "needs a symmetry, and this task declares none")
+        reason = "must be false, as the task declares no symmetry with these settings"
+        raise refuse(f"{path}.mirror_samples", reason)

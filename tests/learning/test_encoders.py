@@ -9,14 +9,15 @@ import stable_baselines3
 import torch
 
 from mifi.core.symmetry import Reflection
-from mifi.learning.cohort import encoders, packed_sets
+from mifi.learning.cohort import encoders, packed_sets, packing
 from mifi.learning.cohort.networks import Perceptron
 from mifi.learning.interface import Directive
 from mifi.learning.memory import MemoryFiles
-from mifi.learning.policy import load_policy
+from mifi.learning.policy import load_policy, save_network
+from mifi.learning.timing import step_seconds
 from mifi.sector.batch import SectorBatch
 from mifi.sector.scenarios import Stream, generate
-from mifi.spec import SpecError, Task
+from mifi.spec import SpecError, Task, parse_spec
 from tests.learning.test_engines import PAUSE
 from tests.learning.training import cohort_of, pooling, run, tiny, walking
 
@@ -64,6 +65,35 @@ def test_neither_order_nor_padding_changes_an_action(algorithm, encoder, engine)
 
     np.testing.assert_allclose(with_places(90), actions, **close)
     assert not np.allclose(with_places(2), actions, **close)
+
+
+def test_a_policy_finds_another_set_in_observations_of_the_same_size():
+    tasks = Task(observed_aircraft=8), Task(observed_aircraft=7, masked=True), Task(fine_drift=True)
+    trained, given, unlike = (task.spaces("lofi") for task in tasks)
+    random = np.random.default_rng(0)
+    assert trained.observation_size == given.observation_size
+    parts = {
+        part: [(random.normal(size=shape).astype("f"), np.zeros(shape[0], "f"))]
+        for part, shape in {"embed": (4, 10), "": (2, 11)}.items()
+    }
+    theirs, own = (save_network(parts, False, np.inf, False, each) for each in (trained, given))
+    seen = first_observations(tasks[1]) / 100  # so that no action is at its bound
+    assert np.array_equal(load_policy(theirs, given)(seen), load_policy(own)(seen))
+    with pytest.raises(ValueError, match="takes 59 numbers, and not these 33"):
+        load_policy(theirs, unlike)(first_observations(tasks[2]))
+
+
+def test_a_step_is_timed_with_as_few_members_as_training_meets(monkeypatch):
+    count_members, shares = packing.count_members, []
+
+    def counting(observations, places, mask_start, starts):
+        count_members(observations, places, mask_start, starts)
+        shares.append(starts[-1] / len(observations) / places)
+
+    monkeypatch.setattr(packing, "count_members", counting)
+    monkeypatch.setattr("mifi.learning.timing._PROBE_ROUNDS", 1)
+    step_seconds(pooling("PPO", "set", *ONE_RUN), "PPO", "cpu")
+    assert 0.1 < np.mean(shares) < 0.6
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -136,6 +166,19 @@ def test_the_sb3_engine_learns_from_mirrored_samples():
 def test_what_cannot_be_is_refused(setting, message):
     with pytest.raises(SpecError, match=message):
         walking("SAC", f"hyperparameters.SAC.{setting}")
+
+
+def test_a_plugins_reward_is_not_taken_to_be_symmetric():
+    values = {"preset": "tuned", "task": {"reward": "keep-right"}}
+    with pytest.raises(SpecError, match=r"SAC\.mirror_samples: must be false"):
+        parse_spec(values)
+    assert parse_spec(values, ["hyperparameters.SAC.mirror_samples=false"]).needs_check
+
+
+def test_settings_give_actor_and_critic_their_widths():
+    path = "hyperparameters.SAC.policy_kwargs.net_arch"
+    spec = parse_spec({"preset": "tuned"}, [f"{path}.pi=8", f"{path}.qf=16,16"])
+    assert spec.hyperparameters.SAC.policy_kwargs.net_arch == {"pi": [8], "qf": [16, 16]}
 
 
 @pytest.mark.parametrize(("signs", "sources"), [((1, 2), ()), ((1, 1), (0, 0)), ((1, -1), (1, 0))])
