@@ -124,6 +124,15 @@ def test_seeds_reopen_a_finished_study(store):
     assert [(run.lofi_percent, run.seed) for run in added] == [(0, 7), (50, 7)]
 
 
+def test_seeds_do_not_give_validation_to_a_study_from_before_it(sqlite_store):
+    study_id = launch(store := sqlite_store)
+    with store.write() as session:
+        study = session.get_one(Study, study_id)
+        study.spec = {key: value for key, value in study.spec.items() if key != "eval_every"}
+    control.add_seeds(store, study_id, [3])
+    assert open_spec(study_row(store, study_id).spec).eval_every == 0
+
+
 def test_cancelling_added_seeds_gives_the_finished_study_back(store):
     study_id, worker = launch(store), join(store, siblings=2)
     for lease in iter(lambda: claim(store, worker), None):

@@ -13,18 +13,25 @@ from mifi_backend.features.evaluations.launching import launching_evaluation
 from mifi_backend.features.launch.queries import spec_from_run
 from mifi_backend.features.studies.statistics import read_statistics
 from mifi_backend.queue import control
+from tests.exchange.labs import import_path, save_archive
+from tests.support.jobs import study_row
 
 
-def test_an_uploaded_model_is_a_source_unless_it_needs_normalising(sqlite_store):
-    store, sector = sqlite_store, parse_spec({})
+def upload(store, *normalizations):
+    """One model, as a study for each."""
+    sector = parse_spec({})
     theirs = PPO("MlpPolicy", SpacesEnv(sector.task.spaces(sector.low_fidelity), 1))
     theirs.num_timesteps = 4096
     theirs.save(file := BytesIO())
     model = read_model("theirs.zip", file.getvalue())
-    for normalization in ("none", {"mean": [0] * 31, "variance": [1] * 31}):
+    for normalization in normalizations:
         spec = evaluation_spec(model, {"name": "Theirs", "normalization": normalization})
         with launching_evaluation(store, spec, model):
             pass
+
+
+def test_an_uploaded_model_is_a_source_unless_it_needs_normalising(sqlite_store):
+    upload(store := sqlite_store, "none", {"mean": [0] * 31, "variance": [1] * 31})
     with store.engine.connect() as connection:
         given = spec_from_run(store, connection, 1)
     assert given["hyperparameters"]["PPO"]["policy_kwargs"]["net_arch"] == [64, 64]
@@ -34,3 +41,14 @@ def test_an_uploaded_model_is_a_source_unless_it_needs_normalising(sqlite_store)
     assert "run 1 (PPO, of “Theirs”), which took 4,096 steps. " in caution
     with pytest.raises(SpecError, match="init_from: run 2 needs normalised observations"):
         control.launch_study(store, parse_spec(given | {"init_from": 2}))
+
+
+def test_two_sources_with_one_model_stay_two_in_an_import(sqlite_store, tmp_path):
+    upload(store := sqlite_store, "none", "none")
+    with store.engine.connect() as connection:
+        given = spec_from_run(store, connection, 1) | {"variants": {"other": {"init_from": 2}}}
+    control.pause_study(store, study_id := control.launch_study(store, parse_spec(given)))
+    archive = save_archive(store, study_id, tmp_path / "study.zip")
+    control.delete_study(store, study_id)
+    spec = study_row(store, import_path(store, archive).id).spec
+    assert (spec["init_from"], spec["variants"]["other"]["init_from"]) == (1, 2)

@@ -170,7 +170,7 @@ def add_seeds(store: Store, study_id: int, seeds: Iterable[object]) -> None:
         old = study.spec["seeds"]
         if study.state in ENDED:
             study.earlier_seeds = len(old)
-        spec = parse_spec({**study.spec, "seeds": [*old, *added]})
+        spec = parse_spec(stored_spec(study).model_dump(mode="json") | {"seeds": [*old, *added]})
         study.spec = spec.model_dump(mode="json")
         new = set(spec.seeds) - set(old)
         _add_runs(session, study, (run for run in spec.runs() if run.seed in new))

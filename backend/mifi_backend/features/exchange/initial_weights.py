@@ -1,5 +1,6 @@
 """An imported study's `init_from`, whose run ids were those of another lab."""
 
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -16,8 +17,9 @@ def renumber_sources(
     store: Store, connection: Connection, study_id: int, rows: list[Values]
 ) -> None:
     """Give these rows of `initial_weights`, and the study's spec, the ids that hold here."""
-    ids = {row["init_from"]: _id_here(store, connection, row["model_path"]) for row in rows}
+    ids: dict[int, int] = {}
     for row in rows:
+        ids[row["init_from"]] = _id_here(store, connection, row["model_path"], ids.values())
         row["init_from"] = ids[row["init_from"]]
 
     def renumbered(part: dict[str, Any]) -> dict[str, Any]:
@@ -29,11 +31,13 @@ def renumber_sources(
     connection.execute(update(Study).filter_by(id=study_id).values(spec=renumbered(spec)))
 
 
-def _id_here(store: Store, connection: Connection, path: str) -> int:
-    """That of the run which has this very model, or else one that no run will ever have."""
+def _id_here(store: Store, connection: Connection, path: str, taken: Iterable[int]) -> int:
+    """That of a run which has this very model, or else one that no run will ever have."""
     checksum = PurePosixPath(path).suffixes[0]
     alike = select(col(Run.id), col(Run.model_path)).where(
-        col(Run.model_path).contains(checksum), col(Run.study_id).is_not(None)
+        col(Run.model_path).contains(checksum),
+        col(Run.study_id).is_not(None),
+        col(Run.id).not_in(list(taken)),
     )
     for run_id, model_path in connection.execute(alike.order_by(col(Run.id))).all():
         if store.artifacts.read(str(model_path)) == store.artifacts.read(path):
