@@ -13,6 +13,7 @@ from mifi_backend.store import Store
 from mifi_backend.store.tables import Episode, Job, Run
 from tests.api.support import ok
 from tests.support.browser import drawn, page, settled, tab, visit, watch
+from tests.support.gate import gated
 from tests.support.jobs import rows
 from tests.support.lab import invoke, mifi, running_lab, started
 from tests.support.plugins import COURIER, DOCKING, DOCKING_STUDY, WORKSHOP
@@ -44,11 +45,12 @@ def lab(tmp_path_factory):
     settings = local_settings(folder, heartbeat_seconds=0.5)
     plugins = ("--plugin", WORKSHOP, "--plugin", COURIER, "--plugin", mine)
     with (
+        gated(folder) as gate,
         running_lab(settings, "--workers", "1", *plugins) as running,
         http_client(f"{running.url}/api") as running.api,
         closing(Store(settings)) as running.store,
     ):
-        running.folder, running.settings = folder, settings
+        running.folder, running.settings, running.gate = folder, settings, gate
         yield running
         assert "A worker exited" not in running.output()
 
@@ -227,10 +229,13 @@ def test_a_paused_study_goes_on_as_if_it_had_not_been_and_travels(lab, sqlite_st
         lines = lab.api.get(f"/studies/{study_id}/episodes.csv").text.splitlines()
         return [line.partition(",")[2] for line in lines]
 
-    whole, paused = finished(lab, launch(lab, **spec)), launch(lab, **spec)
+    whole = finished(lab, launch(lab, **spec))
+    lab.gate.close()
+    paused = launch(lab, **spec)
     wait_for(lambda: ok(lab.api.get(f"/studies/{paused}"))["progress"]["episodes"], "an episode")
     ok(lab.api.post(f"/studies/{paused}/pause"))
     assert ended(lab, paused)["state"] == "paused"
+    lab.gate.open()
     ok(lab.api.post(f"/studies/{paused}/resume"))
     assert episodes(finished(lab, paused)) == episodes(whole)
 

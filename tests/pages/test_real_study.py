@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from mifi.analysis.wording import number
 from mifi.spec import write_text
 from tests.support.browser import curve_extent, drawn, settled, visit
+from tests.support.gate import gated
 from tests.support.lab import TINY, running_lab
 from tests.support.servers import local_settings, wait_for
 
@@ -16,7 +17,9 @@ pytestmark = pytest.mark.timeout(900)
 
 @pytest.fixture
 def lab(tmp_path):
-    with running_lab(local_settings(tmp_path), "--workers", "1") as running:
+    with gated(tmp_path) as gate, running_lab(local_settings(tmp_path), "--workers", 1) as running:
+        running.gate = gate
+        gate.close()
         yield running
 
 
@@ -25,7 +28,7 @@ def test_from_the_form_to_the_replays(lab, page):
     visit(workers, f"{lab.url}/workers")
     launch(page, lab)
     study = page.url
-    watch_it_train(page, workers)
+    watch_it_train(page, workers, lab.gate)
     page.get_by_role("link", name="Replays").click()
     settled(page)
     watch_the_worst_scenario(page, lab)
@@ -50,12 +53,13 @@ def launch(page, lab):
     settled(page)
 
 
-def watch_it_train(page, workers):
+def watch_it_train(page, workers, gate):
     expect(page.locator("#answer")).to_contain_text("No answer yet")
     expect(workers.locator("tr", has_text="Tiny: 2 SAC runs")).to_contain_text("ago")
     workers.close()
     curves = drawn(page, "curves")
     _, first = curve_extent(curves)
+    gate.open()
     wait_for(lambda: curve_extent(curves)[1] > first, "the curve to grow")
     expect(page.locator("#study .badge")).to_have_text("finished")
     wait_for(lambda: curve_extent(curves)[1] > 390, "the whole curve")

@@ -19,7 +19,7 @@ from tests.api.support import ok, rows_of
 from tests.exchange.labs import import_path, save_archive
 from tests.store.write_released import RELEASED
 from tests.support import plugins
-from tests.support.browser import page, tab, visit, watch
+from tests.support.browser import page, settled, tab, visit, watch
 from tests.support.lab import TINY, mifi, running_lab
 from tests.support.servers import TOKEN, http_client, local_settings, wait_for
 
@@ -284,8 +284,10 @@ def test_the_pages_start_a_study_from_a_run_and_extend_it(lab, source, page, wat
 
     page.get_by_role("link", name="Start a study from it").click()
     expect(page.get_by_label("Init from")).to_have_value(str(run_id))
+    settled(page)
     page.get_by_role("button", name="Launch study").click()
     expect(page.locator("#answer")).to_contain_text(f"started from the weights of run {run_id}")
+    settled(page)
     page.get_by_role("button", name="Extend", exact=True).click()
     watch.expected.append("422")
     page.get_by_label("Further steps for each run").fill("40")

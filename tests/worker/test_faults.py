@@ -14,6 +14,7 @@ from mifi_backend.queue import control
 from mifi_backend.queue.wakeups import wake
 from mifi_backend.store import Store
 from mifi_backend.store.tables import Diagnostic, Queue, State, Validation, Worker
+from tests.support.gate import gated
 from tests.support.jobs import episodes_of, launch, rows
 from tests.support.lab import TINY, mifi, running_lab, started, wait_for
 from tests.support.servers import AUTHORIZATION, PASSWORD, local_settings
@@ -60,9 +61,10 @@ def undisturbed(tmp_path_factory):
 class Trial(Watch):
     """A deployment with `mifi up` and, beside it, a spare worker."""
 
-    def __init__(self, store, stack):
+    def __init__(self, store, stack, folder):
         self._stack, self.settings = stack, store.settings.model_copy(update=BRISK)
-        self.commands = []
+        self.commands, self.gate = [], stack.enter_context(gated(folder))
+        self.gate.close()
         super().__init__(store, launch(store, **STUDY))
 
     def start_lab(self):
@@ -144,22 +146,19 @@ def pause_until_a_spare_worker_is_ready(trial):
 
 
 def fail_checkpoint_writes(trial):
-    """A file takes the place of the folder. The child is held still for the swap."""
+    """A file takes the place of the folder."""
     folder = Path(trial.settings.artifacts_url, trial.checkpoint_folder)
-    child = trial.processes()[1]
-    freeze(child)
     aside = folder.rename(folder.with_name("aside"))
     folder.touch()
-    child.resume()
+    trial.gate.close(at_step=trial.runs[0].steps + 5 * SPEC.round_steps)
     trial.until(lambda: "could not be written" in trial.job.log, "a write failed")
-    freeze(child)
     folder.unlink()
     aside.rename(folder)
-    child.resume()
 
 
 def restart(server, trial):
     server.stop()
+    trial.gate.open()
     waiting = "Waiting for the store"
     try:
         wait_for(lambda: any(waiting in c.output() for c in trial.commands), "the worker to notice")
@@ -168,7 +167,7 @@ def restart(server, trial):
 
 
 @pytest.mark.timeout(1200)
-def test_no_fault_loses_doubles_or_changes_an_episode(store, undisturbed, request):
+def test_no_fault_loses_doubles_or_changes_an_episode(store, undisturbed, request, tmp_path):
     on_cluster = store.engine.dialect.name == "postgresql"
     if on_cluster:
         postgres, redis = map(request.getfixturevalue, ("postgres", "redis"))
@@ -176,7 +175,7 @@ def test_no_fault_loses_doubles_or_changes_an_episode(store, undisturbed, reques
         if on_cluster:
             redis.stop()
         try:
-            trial = Trial(store, stack)
+            trial = Trial(store, stack, tmp_path)
             trial.start_lab()
             trial.until_unsaved_episodes()
         finally:
@@ -188,6 +187,7 @@ def test_no_fault_loses_doubles_or_changes_an_episode(store, undisturbed, reques
         assert trial.episodes < SWITCH
         fail_checkpoint_writes(trial)
         trial.suffer(pause_until_a_spare_worker_is_ready)
+        trial.gate.close(at_step=SPEC.budget_steps // 2 + 10 * SPEC.round_steps)
         wake(trial.settings, Queue.TRAIN, 20)
         if on_cluster:
             redis.stop()
@@ -198,6 +198,7 @@ def test_no_fault_loses_doubles_or_changes_an_episode(store, undisturbed, reques
         if on_cluster:
             restart(postgres, trial)
 
+        trial.gate.open()
         trial.until_state(State.FINISHED)
         summary = httpx.get(
             f"{trial.lab.url}/api/studies/1/summary", headers=AUTHORIZATION, trust_env=False

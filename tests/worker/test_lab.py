@@ -15,6 +15,7 @@ from mifi_backend.queue.leases import MAX_CRASHES
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.tables import Baseline, Episode, Evaluation, Job, Queue, State, Worker
 from tests.exchange.labs import summary_of
+from tests.support.gate import gated
 from tests.support.jobs import launch, rows, run_states
 from tests.support.lab import invoke, mifi, running_lab, wait_for
 from tests.support.servers import local_settings
@@ -22,7 +23,13 @@ from tests.support.watching import BRISK, ENDLESS, Watch, spec_file
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
+def gate(tmp_path_factory):
+    with gated(tmp_path_factory.mktemp("gate")) as gate:
+        yield gate
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory, gate):
     changes = BRISK | {"lease_seconds": 60, "stall_seconds": 5}
     settings = local_settings(tmp_path_factory.mktemp("lab"), **changes)
     with running_lab(settings, "--workers", 1), closing(Store(settings)) as store:
@@ -92,10 +99,12 @@ def test_without_pure_hifi_a_run_is_paired_with_straight_flight(lab, begin):
     assert cell["transfer_penalty"]["std"] > 0.01
 
 
-def test_a_job_that_keeps_crashing_fails_with_its_reason_and_can_be_retried(lab, begin):
+def test_a_job_that_keeps_crashing_fails_with_its_reason_and_can_be_retried(lab, begin, gate):
+    gate.close()
     watch = begin()
     control.pause_study(lab, watch.study_id)
     watch.until_state(State.PAUSED)
+    gate.open()
     lab.artifacts.remove_files([spec := f"{watch.study.folder}/spec.json"])
     failed = invoke(lab.settings, "resume", watch.study_id)
     assert failed.exit_code == 1
@@ -119,15 +128,13 @@ def test_a_diverged_run_fails_with_its_reason_while_others_finish(lab, begin):
     assert watch.study.failure == watch.runs[0].failure
 
 
-def test_a_process_that_hangs_in_evaluation_is_replaced_without_retraining(lab, begin):
-    watch = begin(eval_episodes=800, seeds=[1])
-    watch.until(lambda: State.EVALUATING in run_states(lab, watch.study_id), "evaluation")
-    watch.processes()[1].suspend()
-    weights = [run.weights_path for run in watch.runs]
+def test_a_process_that_hangs_in_evaluation_is_replaced_without_retraining(lab, begin, gate):
+    gate.hang_next_evaluation()
+    watch = begin(seeds=[1])
     watch.until_state(State.FINISHED)
     assert "its process hung" in watch.job.log
     assert (watch.job.attempt, watch.study.rewinds) == (2, 0)
-    assert [run.weights_path for run in watch.runs] == weights
+    assert all(f"/{watch.job.id}-1-final" in run.weights_path for run in watch.runs)
 
 
 def replays_do_not_wait(lab, finished):

@@ -7,6 +7,7 @@ import httpx
 
 from mifi_backend.store import Store
 from mifi_backend.store.tables import Episode, State, Worker
+from tests.support.gate import gated
 from tests.support.jobs import rows
 from tests.support.lab import running_lab, started, wait_for
 from tests.support.servers import AUTHORIZATION, cluster_settings, s3_bucket
@@ -15,7 +16,8 @@ from tests.support.watching import Watch, spec_file
 
 def test_a_study_interrupted_on_one_machine_ends_on_another(tmp_path, postgres, redis, monkeypatch):
     spec = spec_file(tmp_path, engine="sb3", seeds=[1], lofi_percent=[50], total_steps=2000)
-    with s3_bucket(monkeypatch) as url:
+    with s3_bucket(monkeypatch) as url, gated(tmp_path) as gate:
+        gate.close()
         here = cluster_settings(tmp_path, postgres, redis, artifacts_url=url)
         there = here.model_copy(update={"home": tmp_path / "there"})
         with closing(Store(here)) as store:
@@ -35,6 +37,7 @@ def test_a_study_interrupted_on_one_machine_ends_on_another(tmp_path, postgres, 
                 watch.until(lambda: watch.episodes > saved, "the resume")
                 api.kill()
                 with running_lab(here, command="serve") as restarted:
+                    gate.open()
                     assert job.wait_until_gone() == 0
                     model = httpx.get(
                         f"{restarted.url}/api/runs/1/model.zip",

@@ -14,6 +14,7 @@ from mifi_backend.store.migrate import migrate
 from mifi_backend.store.tables import State
 from tests.api.support import ok, rows_of, serving
 from tests.support import plugins
+from tests.support.gate import gated
 from tests.support.lab import started
 from tests.support.servers import local_settings
 from tests.support.watching import BRISK, Watch
@@ -41,10 +42,11 @@ def api(tmp_path_factory):
     with closing(Store(settings)) as store:
         migrate(store)
         worker = ("worker", "--workers", 1, "--queue", "train")
-        with serving(settings) as api, started(settings, *worker):
+        with serving(settings) as api, gated(folder) as gate, started(settings, *worker):
             Watch(store, ok(api.post("/api/studies", json=DOCKING), 201)["id"]).until_state(
                 State.FINISHED
             )
+            gate.close()
             watch = Watch(store, ok(api.post("/api/studies", json=DOCKING), 201)["id"])
             watch.until(lambda: watch.episodes, "its first episodes")
             control.pause_study(store, watch.study_id)
@@ -52,6 +54,7 @@ def api(tmp_path_factory):
             control.resume_study(store, watch.study_id)
             watch.until_unsaved_episodes(attempt=2)
             watch.processes()[1].kill()
+            gate.open()
             watch.until_state(State.FINISHED)
             assert watch.job.attempt == 3
             yield api
