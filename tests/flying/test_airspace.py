@@ -232,6 +232,7 @@ def test_the_replay_page_goes_to_an_event_and_keeps_its_view_in_the_address(
         expect(page.locator(".panel strong").first).to_have_text("What AC2 sees")
         expect(page.locator(".seen").first).to_contain_text(f"It sees 1: AC{observed[0]} at")
         page.reload()
+        expect(page.locator("#player")).to_have_attribute("data-state", "ready")
     page.select_option("#choose-beside", "mvp")
     expect(page.locator(".scope strong").last).to_have_text("Route with MVP")
     expect(page.locator(".panel strong").last).to_have_text("What AC2 sees")
