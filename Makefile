@@ -41,7 +41,7 @@ run: install
 
 TEST_PROCESSES ?= 2
 test: install
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
 
 # The core of the suite, with every `>=` of pyproject.toml taken as `==`.
 LOWEST := build/lowest

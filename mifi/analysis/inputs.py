@@ -231,6 +231,9 @@ class StudyResults:
         found = METRICS | {name: Measure.of(metric) for name, metric in self.metrics.items()}
         if self.spec:
             found["eval_reward"] = eval_reward_in(self.evaluated_in)
+        if self.trained_elsewhere:  # on episodes that the lab does not know
+            explanation = f"Mean episode reward in {self.evaluated_in}. Higher is better."
+            found["eval_reward"] = replace(found["eval_reward"], explanation=explanation)
         return found
 
     @property

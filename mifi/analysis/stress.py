@@ -186,12 +186,13 @@ def _measure(
     }
     for name in set(CONDUCT).intersection(records.dtype.names or ()):
         measured = records[name][np.isfinite(records[name])]  # a scenario may have no sector
-        figures[name] = mean_interval(measured, 0) if len(measured) else None
+        highest = 1 if name == "sector_share" else math.inf
+        figures[name] = mean_interval(measured, 0, highest) if len(measured) else None
     if unshielded is None:
         return figures
     return figures | {
         "shield": True,
-        "shield_share": mean_interval(acted / task.episode_steps, 0),
+        "shield_share": mean_interval(acted / task.episode_steps, 0, 1),
         "shield_gain": mean_interval(reward - unshielded["reward"]),
         "scenario": int(np.argmax(acted)),
     }

@@ -75,6 +75,7 @@ class Conditions(SpecModel):
             denser,
             "separation_nm",
             separation_nm=separation_nm,
+            sight_nm=task.sight_nm and task.sight_nm * (separation_nm / task.separation_nm),
             start_clearance_nm=max(
                 task.start_clearance_nm, min(raised_nm, task.widest_clearance_nm)
             ),
@@ -89,7 +90,7 @@ class Conditions(SpecModel):
 NOMINAL = Conditions()
 
 
-def _changed(task: Task, cause: str, **figures: float) -> Task:
+def _changed(task: Task, cause: str, **figures: float | None) -> Task:
     try:
         changed = Task.model_validate(task.model_dump() | figures)
     except ValidationError as error:

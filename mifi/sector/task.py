@@ -415,6 +415,8 @@ class Task(BaseTask):
             raise refuse(
                 "observed_aircraft", f"can be at most {MAX_UNMASKED_AIRCRAFT} without masked: true"
             )
+        if self.sight_nm and self.sight_nm < self.separation_nm:
+            raise refuse("sight_nm", "is below separation_nm, so it would hide intruders")
         largest_nm2 = MAX_AREA_SHARE * self.circle_area_nm2
         if self.min_area_nm2 > largest_nm2:
             raise refuse(

@@ -65,6 +65,12 @@ def test_what_is_beyond_sight_is_not_seen(order, seen):
     assert places(task, batch.observations)[1].tolist() == [[at > 0 for at in seen]]
 
 
+def test_sight_never_hides_an_intruder():
+    assert Conditions(separation_nm=15).apply(Task(sight_nm=12)).sight_nm == 36
+    with pytest.raises(ValidationError, match="hide intruders"):
+        Task(sight_nm=12, separation_nm=15)
+
+
 @pytest.mark.parametrize("settings", [{}, RICH, RICHEST])
 def test_the_mirror_gives_what_the_mirrored_world_does(settings):
     task = Task(**settings)
