@@ -20,7 +20,7 @@ from pydantic import (
 from mifi.core.batch import Batch
 from mifi.core.episodes import Policy
 from mifi.core.errors import refuse
-from mifi.core.fields import ANY_CASE, SIMULATORS, Count, Number, lower
+from mifi.core.fields import ANY_CASE, NUMBER, SIMULATORS, Count, Number, lower
 from mifi.core.metrics import Metric
 from mifi.core.registry import register_task
 from mifi.core.scenario_sets import Fitted, WrittenScenario
@@ -223,7 +223,7 @@ class Task(BaseTask):
     """Places that no aircraft fills are flagged, so that seeing more changes no scenario."""
     order: Annotated[Literal["distance", "threat"], ANY_CASE] = "distance"
     """Which aircraft come first: the nearest, or those that will soon pass closest."""
-    sight_nm: Number | None = Field(None, gt=0, le=10_000)
+    sight_nm: Annotated[float, Field(gt=0, le=10_000), NUMBER] | None = None
     """Aircraft are not seen if they are farther than this, by that order's measure."""
     fine_drift: bool = False
     """Also see the drift on a scale that tells small angles apart."""

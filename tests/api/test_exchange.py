@@ -40,6 +40,9 @@ def test_a_downloaded_archive_can_be_uploaded(api, shared_store):
     study_id = generate_study(shared_store, ONE_RUN)
     study = f"/studies/{study_id}"
     for name in (export.file_name for export in EXPORTS.values()):
+        if name.startswith("flights."):  # the sector scores no flight by itself
+            assert api.get(f"{study}/{name}").status_code == 409
+            continue
         response = api.get(f"{study}/{name}").raise_for_status()
         assert f'"study-{study_id}-{name}"' in response.headers["content-disposition"]
         assert api.get(f"/studies/999999/{name}").status_code == 404

@@ -88,7 +88,7 @@ def unharmed(lab):
     ok(lab.api.get("/api/health"))
     assert peak() - memory < 100 * MIB
     assert len(lab.output()) - logged < 2000
-    assert "Traceback" not in lab.output()
+    assert "Traceback" not in lab.output(), lab.output()
     assert list(lab.temporary.iterdir()) == []
 
 

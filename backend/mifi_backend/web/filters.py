@@ -109,7 +109,9 @@ def ticks(text: str) -> Markup:
 
 
 def yaml(spec: AnySpec) -> str:
-    return write_text(spec.model_dump(mode="json"))
+    """Without the study's fields that are not in use."""
+    values = spec.model_dump(mode="json")
+    return write_text({name: value for name, value in values.items() if value is not None})
 
 
 def _or_unknown(show: Callable[..., str]) -> Callable[..., str]:

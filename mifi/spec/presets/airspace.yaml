@@ -2,19 +2,20 @@ name: Airspace
 task:
   name: airspace
   training_seconds: 1500
-  longest_detour_nm: 200
+  route_margin_nm: 2
+  buffer_nm: 1
   event_penalty: 2
   violation_penalty: 0.4
-  buffer_penalty: 0.2
+  buffer_penalty: 0.15
 algorithms: [SAC]
 lofi_percent: [0, 60]
 seeds: [42]
-total_steps: 2560000
+total_steps: 2304000
 n_envs: 64
 precision: auto
 high_fidelity: twin
 final_policy: best
-validation_episodes: 400
+validation_episodes: 300
 hyperparameters:
   SAC:
     learning_rate: lin_3e-3

@@ -1,11 +1,12 @@
 """Server-sent events. Each carries the whole of what it is about, so none needs replaying."""
 
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
 
 from fastapi import APIRouter, Depends, Request
-from fastapi.sse import EventSourceResponse, ServerSentEvent
+from fastapi.responses import StreamingResponse
+from fastapi.sse import format_sse_event
 from pydantic_core import to_json
 
 from mifi_backend.features.live.changes import Snapshot
@@ -14,33 +15,32 @@ from mifi_backend.features.studies.routes import get_study
 from mifi_backend.web.errors import DATABASE_DOWN
 
 PING_SECONDS = 5
-_PING = ServerSentEvent(event="ping", data={}, retry=1000)
-router = APIRouter(tags=["events"])
+_PING = format_sse_event(event="ping", data_str="{}", retry=1000)
+_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 
-@router.get("/events", response_class=EventSourceResponse)
-async def stream_all_events(request: Request) -> AsyncIterator[ServerSentEvent]:
+class EventStream(StreamingResponse):
+    """FastAPI's own logs a traceback if its client leaves in the middle of several events."""
+
+    media_type = "text/event-stream"
+
+
+router = APIRouter(tags=["events"], default_response_class=EventStream)
+
+
+@router.get("/events")
+async def stream_all_events(request: Request) -> EventStream:
     """`study`, `deleted`, `workers`, `unavailable` and `ping` events, for all studies."""
-    async with aclosing(_events(request.app.state.feed, None)) as events:
-        async for event in events:
-            yield event
+    return EventStream(_events(request.app.state.feed, None), headers=_HEADERS)
 
 
-@router.get(
-    "/studies/{study_id}/events",
-    response_class=EventSourceResponse,
-    dependencies=[Depends(get_study)],
-)
-async def stream_study_events(request: Request, study_id: int) -> AsyncIterator[ServerSentEvent]:
+@router.get("/studies/{study_id}/events", dependencies=[Depends(get_study)])
+async def stream_study_events(request: Request, study_id: int) -> EventStream:
     """A `study` event at once, and another for each change. It ends after `deleted`."""
-    async with aclosing(_events(request.app.state.feed, study_id)) as events:
-        async for event in events:
-            yield event
-            if event.event == "deleted":
-                return
+    return EventStream(_events(request.app.state.feed, study_id), headers=_HEADERS)
 
 
-async def _events(feed: Feed, study_id: int | None) -> AsyncGenerator[ServerSentEvent]:
+async def _events(feed: Feed, study_id: int | None) -> AsyncIterator[bytes]:
     """Even the first ping follows a snapshot, so what changes after it is told as a difference."""
     sent, was_down, next_ping = Snapshot(), False, time.monotonic()
     async with aclosing(feed.snapshots()) as snapshots:
@@ -52,10 +52,12 @@ async def _events(feed: Feed, study_id: int | None) -> AsyncGenerator[ServerSent
             if snapshot is not None:
                 for event in _differences(sent, snapshot, study_id):
                     yield event
+                if study_id is not None and study_id not in snapshot.studies:
+                    return
                 sent = snapshot
 
 
-def _differences(old: Snapshot, new: Snapshot, only: int | None) -> Iterator[ServerSentEvent]:
+def _differences(old: Snapshot, new: Snapshot, only: int | None) -> Iterator[bytes]:
     for study_id in sorted({*old.studies, *new.studies}) if only is None else [only]:
         before, after = old.studies.get(study_id), new.studies.get(study_id)
         if not after:
@@ -66,5 +68,5 @@ def _differences(old: Snapshot, new: Snapshot, only: int | None) -> Iterator[Ser
         yield _event("workers", new.workers)
 
 
-def _event(name: str, data: object) -> ServerSentEvent:
-    return ServerSentEvent(event=name, raw_data=to_json(data).decode())
+def _event(name: str, data: object) -> bytes:
+    return format_sse_event(event=name, data_str=to_json(data).decode())
