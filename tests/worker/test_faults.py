@@ -113,7 +113,8 @@ def kill_everything_and_damage_the_newest_checkpoint(trial):
 
 def freeze_worker_past_its_lease(trial):
     processes, attempt = trial.processes(), trial.job.attempt
-    with trial.store.write():  # on SQLite, a writer frozen in a transaction would stop everyone
+    with trial.store.write() as session:
+        session.connection()  # takes SQLite's lock, as a writer frozen with it would stop everyone
         for process in processes:
             freeze(process)
     trial.until_unsaved_episodes(attempt + 1)
