@@ -69,6 +69,6 @@ def test_the_report_opens_by_itself(site, page, tmp_path):
     page.on("request", lambda request: requests.append(request.url))
     page.goto(report.as_uri())
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
-    expect(page.locator("[data-plot] .cartesianlayer")).to_have_count(21)
+    expect(page.locator("[data-plot] .cartesianlayer")).to_have_count(25)
     assert page.locator("#H1").inner_text() in verdicts
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [report.as_uri()]
