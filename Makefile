@@ -39,7 +39,8 @@ node_modules/.package-lock.json: package-lock.json
 run: install
 	$(BIN)/mifi up --demo
 
-TEST_PROCESSES ?= 2
+# One more than two cores, as many tests wait for a lease or a poll.
+TEST_PROCESSES ?= 3
 test: install
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
 
