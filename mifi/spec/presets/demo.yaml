@@ -2,9 +2,10 @@ name: Demo
 algorithms: [SAC]
 lofi_percent: [0, 60, 90, 100]
 seeds: [42, 43, 44, 45, 46, 47]
-total_steps: 600000
+total_steps: 1050000
 n_envs: 100
 precision: auto
+validation_episodes: 20
 task:
   observed_aircraft: 6
   order: threat
