@@ -13,7 +13,7 @@ from mifi.core.fields import Count, Number, SpecModel, upper
 from mifi.formats.delimited import Header, Table
 from mifi.formats.numerals import Column, Floats
 from mifi.formats.sources import Source, SourceFile
-from mifi.sector.task import METRICS
+from mifi.sector.metrics import METRICS
 from mifi.spec import BASE_VARIANT
 from mifi.spec.study import MAX_SEED
 from mifi.studies.imported.spec import LogFormat
