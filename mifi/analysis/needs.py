@@ -1,6 +1,6 @@
 """The HiFi steps that a cell's result needed outside its HiFi episodes."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from mifi.analysis.inputs import RunResult, StudyResults
@@ -26,10 +26,10 @@ def choosing_steps(study: StudyResults, run: RunResult) -> int:
 def extra_steps_of(study: StudyResults, runs: Sequence[RunResult]) -> dict[str, int]:
     """By purpose, the means over the runs that are behind the cell's reward."""
     counted = [run for run in runs if not awaits_evaluation(run)]
-    totals = Counter[str]()
+    totals = defaultdict[str, int](int)
     for run in counted:
-        totals.update(_recorded(run))
-        totals[CHOOSING] += choosing_steps(study, run)
+        for purpose, steps in (*_recorded(run).items(), (CHOOSING, choosing_steps(study, run))):
+            totals[purpose] += steps
     return {purpose: round(steps / len(counted)) for purpose, steps in totals.items() if steps}
 
 

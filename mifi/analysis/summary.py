@@ -4,13 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from operator import attrgetter
 from statistics import fmean
 
 import numpy as np
 
 from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults
-from mifi.analysis.metrics import METRICS, RECOVERIES
+from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.models import Cell, Recovery, Spread
 
 SPREADS = ("eval_reward", "paired_penalty", "transfer_penalty", "fidelity_gap", "train_seconds")
@@ -49,9 +48,7 @@ def spread_of(runs: Sequence[RunResult], metric: str) -> Spread | None:
 
 def values_of(runs: Sequence[RunResult], metric: str) -> list[float | None]:
     """Of one of `METRICS` that a single run has, or of one of the task's metrics."""
-    if metric in METRICS:
-        return list(map(attrgetter(metric), runs))
-    return [run.metrics.get(metric) for run in runs]
+    return [run.values.get(metric) for run in runs]
 
 
 def interquartile_mean(values: Sequence[float]) -> float:
@@ -88,13 +85,19 @@ def hifi_steps_of(runs: Sequence[RunResult]) -> int | None:
 
 def summarise(study: StudyResults) -> list[Cell]:
     """Sum up the runs of each cell across their seeds."""
-    return [_cell(study, key, runs) for key, runs in study.by_cell.items()]
+    metrics, beats = tuple(study.metrics), study.beats_baseline
+    return [_cell(key, tuple(runs), metrics, beats.get(key)) for key, runs in study.by_cell.items()]
 
 
-def _cell(study: StudyResults, key: CellKey, runs: Sequence[RunResult]) -> Cell:
+@lru_cache(maxsize=512)
+def _cell(
+    key: CellKey, runs: tuple[RunResult, ...], metrics: tuple[str, ...], beats_baseline: bool | None
+) -> Cell:
+    """Runs are told apart by identity, and the store gives an unchanged one again."""
     algorithm, lofi_percent, variant = key.stated()
     rewards = known(run.eval_reward for run in runs)
     measured = known(run.clock_seconds for run in runs)
+    columns = zip(*(map(run.values.get, metrics) for run in runs), strict=True)
     return Cell(
         algorithm=algorithm,
         lofi_percent=lofi_percent,
@@ -103,8 +106,8 @@ def _cell(study: StudyResults, key: CellKey, runs: Sequence[RunResult]) -> Cell:
         partial=any(map(awaits_evaluation, runs)),
         eval_reward_iqm=interquartile_mean(rewards) if rewards else None,
         short_window=any(map(has_short_window, runs)),
-        beats_baseline=study.beats_baseline.get(key),
-        metrics={name: spread_of(runs, name) for name in study.metrics},
+        beats_baseline=beats_baseline,
+        metrics={name: _spread(values, False) for name, values in zip(metrics, columns, strict=True)},
         clock_seconds=fmean(measured) if measured else None,
         hifi_steps=hifi_steps_of(runs),
         **{metric: spread_of(runs, metric) for metric in SPREADS},

@@ -247,9 +247,13 @@ class StudySpec(StudySettings):
 
     def task_owner(self, name: str) -> str:
         """The first variant that is evaluated as this one is, and so has the same baselines."""
-        specs = {other: self.variant(other) for other in self.variant_names}
-        judged = {other: (spec.task, spec.evaluated_in) for other, spec in specs.items()}
-        return next(other for other in specs if judged[other] == judged[name])
+        return self._task_owners[name] if self.variants else name
+
+    @cached_property
+    def _task_owners(self) -> dict[str, str]:
+        names = self.variant_names
+        judged = [(spec.task, spec.evaluated_in) for spec in map(self.variant, names)]
+        return {name: names[judged.index(own)] for name, own in zip(names, judged, strict=True)}
 
     def learner_owner(self, algorithm: Algorithm, name: str) -> str:
         """The first variant whose runs of `algorithm` can train in lockstep with this one's."""

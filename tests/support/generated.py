@@ -156,7 +156,8 @@ class Feed:
         spec, planned = self.spec.variant(run.variant), RunSpec.of(run)
         reward, intrusions, drift = episodes_of(self.spec, planned)
         width, labels = spec.n_envs, [simulator.label for simulator in spec.simulators]
-        start = run.episodes // width
+        if (start := run.episodes // width) == spec.rounds:
+            return
         in_low = sum(int(in_lofi(spec, planned, number).sum()) for number in range(start))
         for number in range(start, min(start + rounds, spec.rounds)):
             part = slice(number * width, (number + 1) * width)

@@ -1,7 +1,7 @@
 """Sets each cell against a pure HiFi, ranks them, and picks the cheapest that is no worse."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from mifi.analysis import inference
@@ -55,9 +55,7 @@ def _rank(study: StudyResults, terms: Terms) -> list[RankedCell]:
     rewards = {key: r for key, runs in cells.items() if (r := spread_of(runs, "eval_reward"))}
     extra = {key: extra_steps_of(study, cells[key]) for key in rewards}
     steps = {key: (hifi_steps_of(cells[key]) or 0) + extra[key].get(CHOOSING, 0) for key in rewards}
-    references = {
-        key: pure for key in rewards if (pure := _reference(study, key)) and pure in rewards
-    }
+    references = {key: pure for key, pure in _references(study, rewards) if pure in rewards}
     if not (tested := {key: pure for key, pure in references.items() if pure != key}):
         return []
     found, competing = (
@@ -87,25 +85,21 @@ def _rank(study: StudyResults, terms: Terms) -> list[RankedCell]:
     return sorted(ranking, key=place)
 
 
-def _reference(study: StudyResults, key: CellKey) -> CellKey | None:
-    """Its own pure HiFi, or else its algorithm's first on its task.
+def _references(study: StudyResults, keys: Iterable[CellKey]) -> Iterator[tuple[CellKey, CellKey]]:
+    """Each cell with its own pure HiFi, or else its algorithm's first on its task.
 
     A pure HiFi with a smaller budget than that first one is a way to save steps like any other.
     """
-    first = next(
-        (
-            pure
-            for pure in study.by_cell
-            if (pure.algorithm, pure.lofi_percent) == (key.algorithm, 0)
-            and study.task_owner(pure.variant) == study.task_owner(key.variant)
-        ),
-        None,
-    )
-    own = study.pure_hifi_of(key.series) or first
-    if own is None or first is None:
-        return None
-    budget, usual = (study.by_cell[pure][0].course.steps for pure in (own, first))
-    return first if budget < SMALLER_BUDGET * usual else own
+    firsts = {
+        (pure.algorithm, study.task_owner(pure.variant)): pure
+        for pure in reversed(study.by_cell)
+        if pure.lofi_percent == 0
+    }
+    for key in keys:
+        if first := firsts.get((key.algorithm, study.task_owner(key.variant))):
+            own = study.pure_hifi_of(key.series) or first
+            budget, usual = (study.by_cell[pure][0].course.steps for pure in (own, first))
+            yield key, first if budget < SMALLER_BUDGET * usual else own
 
 
 def _test(

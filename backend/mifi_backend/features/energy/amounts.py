@@ -10,23 +10,23 @@ from mifi_backend.store.energy_tables import EnergyUse
 
 JOULES_PER_KWH = 3.6e6
 
+Parts = Sequence[tuple[EnergyUse, float]]
+"""Each is an attempt's use, and the share of it that counts."""
 
-def used_by(parts: Sequence[tuple[EnergyUse, float]]) -> Used | None:
-    """Each part is an attempt's use, and the share of it that counts."""
+
+def used_by(parts: Parts) -> Used | None:
     if not parts:
         return None
 
-    def kwh(*names: str) -> list[float]:
-        joules = ((use, share * sum(getattr(use, name) for name in names)) for use, share in parts)
-        return [own * use.pue / JOULES_PER_KWH for use, own in joules]
+    def kwh(*names: str) -> float:
+        return fsum(_kwh(use, share * sum(getattr(use, n) for n in names)) for use, share in parts)
 
-    whole = kwh("cpu_joules", "gpu_joules")
-    rapl, nvml = fsum(kwh("rapl_joules")), fsum(kwh("nvml_joules"))
-    estimated = fsum(kwh("estimated_cpu_joules", "estimated_gpu_joules"))
-    grids = (use.grid_grams_per_kwh for use, _ in parts)
+    whole, co2_grams = _totals(parts)
+    rapl, nvml = kwh("rapl_joules"), kwh("nvml_joules")
+    estimated = kwh("estimated_cpu_joules", "estimated_gpu_joules")
     return Used(
-        kwh=fsum(whole),
-        co2_grams=fsum(own * grid for own, grid in zip(whole, grids, strict=True)),
+        kwh=whole,
+        co2_grams=co2_grams,
         source=_source(rapl + nvml, estimated),
         rapl_kwh=rapl,
         nvml_kwh=nvml,
@@ -34,6 +34,25 @@ def used_by(parts: Sequence[tuple[EnergyUse, float]]) -> Used | None:
         core_seconds=fsum(use.core_seconds * share for use, share in parts),
         gpu_seconds=fsum(use.gpu_seconds * share for use, share in parts),
     )
+
+
+def mean_used(runs: Iterable[Parts]) -> Amount | None:
+    """Over those that have a record."""
+    if not (totals := [_totals(parts) for parts in runs if parts]):
+        return None
+    kwh, co2_grams = map(fmean, zip(*totals, strict=True))
+    return Amount(kwh=kwh, co2_grams=co2_grams)
+
+
+def _totals(parts: Parts) -> tuple[float, float]:
+    """The kWh, and the grams of CO₂."""
+    kwh = [_kwh(use, share * (use.cpu_joules + use.gpu_joules)) for use, share in parts]
+    grids = (use.grid_grams_per_kwh for use, _ in parts)
+    return fsum(kwh), fsum(own * grid for own, grid in zip(kwh, grids, strict=True))
+
+
+def _kwh(use: EnergyUse, joules: float) -> float:
+    return joules * use.pue / JOULES_PER_KWH
 
 
 def factors_of(uses: Iterable[EnergyUse]) -> list[EnergyFactors]:
@@ -81,9 +100,3 @@ def drawn(power: AlonePower | None, seconds: float | None) -> Amount | None:
         return None
     kwh = seconds * (power.cpu_watts + power.gpu_watts) * power.pue / JOULES_PER_KWH
     return Amount(kwh=kwh, co2_grams=kwh * power.grid_grams_per_kwh)
-
-
-def mean_of(amounts: Iterable[Amount | None]) -> Amount | None:
-    if not (known := [amount for amount in amounts if amount]):
-        return None
-    return Amount(kwh=fmean(a.kwh for a in known), co2_grams=fmean(a.co2_grams for a in known))

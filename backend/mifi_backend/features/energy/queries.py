@@ -1,11 +1,11 @@
 """What a study and its runs have used, and what each run would use alone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, bindparam, select
 from sqlmodel import col
 
 from mifi.analysis import CellKey, StudyResults
@@ -27,7 +27,14 @@ _RUN_COLUMNS: list[Any] = [
     Run.variant,
     Run.state,
 ]
-_RUNS = select(*_RUN_COLUMNS).order_by(col(Run.id))
+# Building a statement takes longer than running it.
+_OWN = {"study_id": bindparam("id")}
+_RUNS = select(*_RUN_COLUMNS).filter_by(**_OWN).order_by(col(Run.id))
+_USES = select(EnergyUse).filter_by(**_OWN)
+_SHARES = select(*map(col, (EnergyShare.run_id, EnergyShare.attempt, EnergyShare.share)))
+_SHARES = _SHARES.join(Run).filter_by(**_OWN)
+_TIMED_DEVICE = select(col(StepCost.device)).filter_by(**_OWN).limit(1)
+_ON_GPUS = select(col(Job.provenance)).filter_by(**_OWN).where(col(Job.gpu_memory_bytes) > 0)
 
 
 def read_energy(connection: Connection, study_id: int) -> StudyEnergy:
@@ -40,14 +47,13 @@ class Ledger:
     def __init__(self, connection: Connection, study_id: int) -> None:
         self._connection, self.study = connection, row_of(connection, Study, study_id)
         self.kind = kind_of(self.study)
-        self.runs = connection.execute(_RUNS.filter_by(study_id=study_id)).all()
-        rows = connection.execute(select(EnergyUse).filter_by(study_id=study_id))
+        own = {"id": study_id}
+        self.runs, rows = connection.execute(_RUNS, own).all(), connection.execute(_USES, own)
         self._uses = {row.attempt: EnergyUse(**row._asdict()) for row in rows}
         self._parts: dict[int, list[tuple[EnergyUse, float]]] = defaultdict(list)
-        shares = select(EnergyShare).join(Run).filter_by(study_id=study_id)
-        for row in connection.execute(shares):
-            if use := self._uses.get(row.attempt):  # an archive may name any attempt
-                self._parts[row.run_id].append((use, row.share))
+        for run_id, attempt, share in connection.execute(_SHARES, own).all():
+            if use := self._uses.get(attempt):  # an archive may name any attempt
+                self._parts[run_id].append((use, share))
 
     def of_run(self, run_id: int) -> RunEnergy:
         alone = amounts.drawn(self._power, self._modelled_seconds.get(run_id))
@@ -92,26 +98,28 @@ class Ledger:
         """Of the device on which the study's steps were timed."""
         if not self._modelled_seconds:
             return None
-        own = {"study_id": self.study.id}
-        device = self._connection.scalar(select(col(StepCost.device)).filter_by(**own).limit(1))
+        own = {"id": self.study.id}
+        device = self._connection.scalar(_TIMED_DEVICE, own)
         there = [use for use in self._uses.values() if use.trains and use.device == device]
         if power := amounts.mean_power(there):
             return power
-        on_gpus = select(col(Job.provenance)).filter_by(**own).where(col(Job.gpu_memory_bytes) > 0)
-        gpus = {each["device"] for tries in self._connection.scalars(on_gpus) for each in tries}
+        jobs = self._connection.scalars(_ON_GPUS, own)
+        gpus = {attempt["device"] for attempts in jobs for attempt in attempts}
         return amounts.default_power(on_gpu=device in gpus)
 
     @property
-    def _cells(self) -> dict[CellKey, list[Row[Any]]]:
-        cells = defaultdict(list)
-        for run in self.runs:
-            cells[CellKey.of(run.algorithm, run.lofi_percent, run.variant)].append(run)
+    def _cells(self) -> dict[CellKey, dict[int, State]]:
+        """The state of each cell's runs, by id."""
+        states: dict[Any, dict[int, State]] = defaultdict(dict)
+        for run_id, algorithm, lofi_percent, _, variant, state in self.runs:
+            states[algorithm, lofi_percent, variant][run_id] = state
+        cells = {CellKey.of(*labels): runs for labels, runs in states.items()}
         listed = self._results.by_cell if self._results else ()
         return {key: cells[key] for key in listed if key in cells} | cells
 
-    def _cell(self, key: CellKey, runs: Sequence[Row[Any]]) -> CellEnergy:
+    def _cell(self, key: CellKey, runs: Mapping[int, State]) -> CellEnergy:
         algorithm, lofi_percent, variant = key.stated()
-        finished = (self._parts[run.id] for run in runs if run.state == State.FINISHED)
+        finished = (self._parts[run] for run, state in runs.items() if state == State.FINISHED)
         pure = self._results.pure_hifi_of(key.series) if self._results else None
         seconds, pure_seconds = self._mean_seconds(key), self._mean_seconds(pure)
         saved = share = None
@@ -126,7 +134,7 @@ class Ledger:
             lofi_percent=lofi_percent,
             variant=variant,
             runs=len(runs),
-            used=amounts.mean_of(map(amounts.used_by, finished)),
+            used=amounts.mean_used(finished),
             alone=amounts.drawn(self._power, seconds),
             saved=amounts.drawn(self._power, saved),
             saved_share=share,

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from sqlalchemy import ColumnElement, Connection, Row, select
 from sqlmodel import col
@@ -30,10 +31,16 @@ _STANDING = select(
     col(tables.Run.switch_model_path).is_not(None),
 ).order_by(col(tables.Run.id))
 """What a listed run has besides its results, as `_listed` takes it."""
+_READ: WeakKeyDictionary[Any, dict[int, StudyResults]] = WeakKeyDictionary()
+"""By transaction and study."""
 
 
 def read_results(connection: Connection, study: Row[Any]) -> StudyResults:
-    return results_of(connection, study)
+    """Once for each snapshot, as several parts of a page ask. A writer needs `results_of`."""
+    read = _READ.setdefault(connection.get_transaction() or connection.begin(), {})
+    if study.id not in read:
+        read[study.id] = results_of(connection, study)
+    return read[study.id]
 
 
 def read_policies(connection: Connection, study: Row[Any]) -> list[Run]:
@@ -60,7 +67,7 @@ def read_policy(
 
 
 def read_summary(connection: Connection, study: Row[Any], terms: Terms) -> Summary:
-    summary = summary_of(connection, study, results := results_of(connection, study))
+    summary = summary_of(connection, study, results := read_results(connection, study))
     return summary.model_copy(update={"cheapest": find_cheapest(results, terms)})
 
 
