@@ -263,7 +263,7 @@ class SectorBatch:
             self._form.others.start,
             self._form.others.size,
             self.neighbours,
-            np.empty(self._form.places),
+            np.empty(np.diff(traffic.first).max()),
             self.observations,
             rewards,
             totals,

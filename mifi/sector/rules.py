@@ -3,9 +3,10 @@
 The kernels work on one simulator's traffic. `rows[i]` is the place of its scenario i in the batch.
 """
 
-from math import atan2, sqrt
+from math import atan2, inf, sqrt
 
 import numpy as np
+from numpy import uintp
 from numpy.typing import NDArray
 
 from mifi.core.compiled import Floats, Ints, Singles, kernel, subroutine
@@ -129,6 +130,23 @@ def _describe_approach(
     into[2] = max(APPROACH_REACH - least_nm / separation_nm, 0.0)
 
 
+@subroutine
+def _choose_lowest(keys: Floats, limit: float, chosen: Ints) -> None:
+    """Count from 1 those below `limit`, lowest first, and fill up with 0. It uses up `keys`.
+
+    A pass for each needs no branch that depends on the keys, and so beats a sort.
+    """
+    for rank in range(len(chosen)):
+        least, found = limit, 0
+        for j in range(len(keys)):
+            if keys[j] < least:
+                least, found = keys[j], j + 1
+        if not found:
+            chosen[rank:] = 0
+            return
+        chosen[rank], keys[found - 1] = found, inf
+
+
 @kernel
 def observe_and_score(
     rows: Ints,
@@ -147,7 +165,7 @@ def observe_and_score(
     own_size: int,
     place_size: int,
     neighbours: Ints,
-    ranks: Floats,
+    keys: Floats,
     observations: Singles,
     rewards: Singles,
     totals: Floats,
@@ -156,7 +174,7 @@ def observe_and_score(
 
     reward = −drift_penalty × |drift| − intrusion_penalty × aircraft within separation_nm.
     `neighbours` takes the observed aircraft, counted from the ownship, and 0 for an empty place.
-    `ranks` is scratch. A `place_size` beyond `STATE_SIZE` makes room for the approach features.
+    `keys` is scratch. A `place_size` beyond `STATE_SIZE` makes room for the approach features.
     """
     places, unseen = neighbours.shape[1], sight_nm if by_threat else sight_nm * sight_nm
     for i in range(len(rows)):
@@ -180,32 +198,28 @@ def observe_and_score(
         homing = speed_mps / goal_nm
         homing_east_mps, homing_north_mps = homing * east_nm, homing * north_nm
 
-        intrusions = 0
-        for rank in range(places):
-            ranks[rank], neighbours[row, rank] = unseen, 0
-        for other in range(own + 1, first[i + 1]):
-            east_nm, north_nm = offset_nm(state, own, other, on_sphere)
-            key = east_nm * east_nm + north_nm * north_nm
-            intrusions += key < separation_nm * separation_nm
-            if masked and not present[other]:
-                continue
-            if by_threat:
-                east_mps, north_mps = state[EAST_MPS, other], state[NORTH_MPS, other]
-                as_flown = east_mps - state[EAST_MPS, own], north_mps - state[NORTH_MPS, own]
+        # Numba need not wrap an unsigned index around, which lets these loops vectorise.
+        start, others, intrusions = uintp(own + 1), uintp(first[i + 1] - own - 1), 0
+        for j in range(others):
+            east_nm, north_nm = offset_nm(state, own, start + j, on_sphere)
+            keys[j] = east_nm * east_nm + north_nm * north_nm
+            intrusions += keys[j] < separation_nm * separation_nm
+        if by_threat:
+            own_east_mps, own_north_mps = state[EAST_MPS, own], state[NORTH_MPS, own]
+            for j in range(others):
+                east_nm, north_nm = offset_nm(state, own, start + j, on_sphere)
+                east_mps, north_mps = state[EAST_MPS, start + j], state[NORTH_MPS, start + j]
+                as_flown = east_mps - own_east_mps, north_mps - own_north_mps
                 if_homing = east_mps - homing_east_mps, north_mps - homing_north_mps
-                key = min(
-                    sqrt(key),
+                keys[j] = min(
+                    sqrt(keys[j]),
                     threat_nm(east_nm, north_nm, *as_flown),
                     threat_nm(east_nm, north_nm, *if_homing),
                 )
-            rank = places - 1
-            if key < ranks[rank]:
-                while rank > 0 and key < ranks[rank - 1]:
-                    ranks[rank] = ranks[rank - 1]
-                    neighbours[row, rank] = neighbours[row, rank - 1]
-                    rank -= 1
-                ranks[rank] = key
-                neighbours[row, rank] = other - own
+        if masked:
+            for j in range(others):
+                keys[j] = keys[j] if present[start + j] else inf
+        _choose_lowest(keys[:others], unseen, neighbours[row])
 
         for rank in range(places):
             other, at = own + neighbours[row, rank], own_size + place_size * rank

@@ -65,6 +65,14 @@ def test_what_is_beyond_sight_is_not_seen(order, seen):
     assert places(task, batch.observations)[1].tolist() == [[at > 0 for at in seen]]
 
 
+@pytest.mark.parametrize("order", ["distance", "threat"])
+def test_aircraft_that_tie_are_seen_in_the_order_of_their_scenario(order):
+    traffic = (12, 0, 0, 225), (8, 0, 0, 225), (-12, 0, 0, 225), (-8, 0, 0, 225)
+    task = Task(observed_aircraft=3, order=order)
+    batch = started(task, one_scenario((0, 0, 0, 225), *traffic), "lofi")
+    assert batch.neighbours.tolist() == [[2, 4, 1]]
+
+
 def test_sight_never_hides_an_intruder():
     assert Conditions(separation_nm=15).apply(Task(sight_nm=12)).sight_nm == 36
     with pytest.raises(ValidationError, match="hide intruders"):
