@@ -111,17 +111,29 @@ def update_rows() -> dict[str, str]:
     }
 
 
-def dashboard(versions: Sequence[Version], database: str) -> None:
-    tables = []
-    for version in versions:
-        options = ("--scale", "1", "--database", database)
-        table, _ = (process := version.start("-m", "benchmarks.dashboard", *options)).communicate()
-        if process.returncode:
-            raise RuntimeError(f"the dashboard benchmark failed in {version.folder}")
-        tables.append(dict(re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE)[1:]))
+def dashboard(versions: Sequence[Version], database: str, turns: int) -> None:
+    """The versions take turns at the whole benchmark. A figure is the median of its turns."""
+    tables = [[_dashboard_rows(version, database) for version in versions] for _ in range(turns)]
     print(f"| Measure, on {database} | Release | Now |\n|---|--:|--:|")
-    for row, now in tables[1].items():
-        print(f"| {row} | {tables[0].get(row, '')} | {now} |", flush=True)
+    for row in tables[0][-1]:
+        cells = (_median_cell([table[row] for table in own]) for own in zip(*tables, strict=True))
+        print(f"| {row} | {' | '.join(cells)} |", flush=True)
+
+
+def _dashboard_rows(version: Version, database: str) -> dict[str, str]:
+    options = ("--scale", "1", "--database", database)
+    table, _ = (process := version.start("-m", "benchmarks.dashboard", *options)).communicate()
+    if process.returncode:
+        raise RuntimeError(f"the dashboard benchmark failed in {version.folder}")
+    print(table, file=sys.stderr)  # so that the spread between turns can be seen
+    return dict(re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE)[1:])
+
+
+def _median_cell(cells: Sequence[str]) -> str:
+    """Of cells such as `0.57 / 0.76`, figure by figure."""
+    figures = zip(*(cell.split(" / ") for cell in cells), strict=True)
+    ordered = (sorted(own, key=lambda text: float(text.replace(",", ""))) for own in figures)
+    return " / ".join(own[len(own) // 2] for own in ordered)
 
 
 def time_to_reward(versions: Sequence[Version], folder: Path) -> None:
@@ -154,7 +166,7 @@ def main() -> None:
             elif part == "tuned":
                 time_to_reward(versions, Path(folder))
             else:
-                dashboard(versions, part)
+                dashboard(versions, part, options.turns)
             print()
 
 

@@ -107,7 +107,9 @@ def _cell(
         eval_reward_iqm=interquartile_mean(rewards) if rewards else None,
         short_window=any(map(has_short_window, runs)),
         beats_baseline=beats_baseline,
-        metrics={name: _spread(values, False) for name, values in zip(metrics, columns, strict=True)},
+        metrics={
+            name: _spread(values, False) for name, values in zip(metrics, columns, strict=True)
+        },
         clock_seconds=fmean(measured) if measured else None,
         hifi_steps=hifi_steps_of(runs),
         **{metric: spread_of(runs, metric) for metric in SPREADS},

@@ -158,7 +158,10 @@ class Feed:
         width, labels = spec.n_envs, [simulator.label for simulator in spec.simulators]
         if (start := run.episodes // width) == spec.rounds:
             return
-        in_low = sum(int(in_lofi(spec, planned, number).sum()) for number in range(start))
+        mixed = spec.handover(run.lofi_percent)
+        in_low = width * min(start, mixed.start) + sum(
+            int(in_lofi(spec, planned, number).sum()) for number in mixed if number < start
+        )
         for number in range(start, min(start + rounds, spec.rounds)):
             part = slice(number * width, (number + 1) * width)
             fading = 1 / (1 + 20 * number / spec.rounds)
