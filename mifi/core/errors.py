@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 _PLAINLY = {
     "missing": "is missing",
@@ -59,6 +61,16 @@ class SpecError(ValueError):
 def refuse(field: str, message: str) -> SpecError:
     """The error for one field. In a validator, `field` is relative to that model."""
     return SpecError(Problem(field, message))
+
+
+def validated(
+    model: type[_Model], given: object, *, context: object = None, under: str = ""
+) -> _Model:
+    """Read `given` as a `model`, or raise `SpecError`. `under` is its path in the whole."""
+    try:
+        return model.model_validate(given, context=context)
+    except ValidationError as error:
+        raise explain(error, model).under(under) from None
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> SpecError:

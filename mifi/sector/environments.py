@@ -9,10 +9,9 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from mifi.core.compiled import Singles
-from mifi.core.errors import explain
+from mifi.core.errors import validated
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Starts
 from mifi.sector.batch import SectorBatch, refuse_nan
@@ -41,10 +40,7 @@ class _Episodes:
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f"render_mode is {render_mode!r}; it can be 'rgb_array' or None")
-        try:
-            self.task = Task.model_validate(task)
-        except ValidationError as error:
-            raise explain(error, Task) from None
+        self.task = validated(Task, task)
         self.batch = SectorBatch(self.task, size)
         self._simulator = self.task.check_simulator(Simulator.model_validate(simulator))
         self._seeds = np.random.default_rng().integers(2**63, size=size, dtype=np.uint64)

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from pydantic import ValidationError
-
-from mifi.core.errors import explain, refuse
+from mifi.core.errors import refuse, validated
 from mifi.core.fields import SpecModel
 from mifi.spec.limits import MAX_TOTAL_STEPS
 from mifi.spec.settings import Budget
@@ -23,10 +21,7 @@ class Extension(SpecModel):
 
 def read_steps(given: object) -> int:
     """From a number, or its text. Raises `SpecError`."""
-    try:
-        return Extension.model_validate({"steps": given}).steps
-    except ValidationError as error:
-        raise explain(error, Extension) from None
+    return validated(Extension, {"steps": given}).steps
 
 
 def extended(spec: StudySpec, steps: int) -> StudySpec:

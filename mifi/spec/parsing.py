@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pydantic import ValidationError
-
-from mifi.core.errors import explain, refuse
+from mifi.core.errors import refuse, validated
 from mifi.core.fields import lower
 from mifi.core.registry import TASKS
 from mifi.spec.kinds import KINDS, WrittenSpec
@@ -97,10 +95,7 @@ def _model(values: dict[str, Any]) -> type[WrittenSpec]:
 
 def _validate(values: dict[str, Any]) -> WrittenSpec:
     model = _model(values)
-    try:
-        return model.model_validate(values | _named_simulators(values))
-    except ValidationError as error:
-        raise explain(error, model) from None
+    return validated(model, values | _named_simulators(values))
 
 
 def _named_simulators(values: dict[str, Any]) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import product
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import model_validator
 
-from mifi.core.errors import SpecError, explain
+from mifi.core.errors import SpecError, validated
 from mifi.core.fields import OFF_POLICY, Algorithm
 from mifi.core.scenario_sets import ScenarioSet
 from mifi.core.simulator import Simulator
@@ -326,13 +326,12 @@ class StudySpec(StudySettings):
         resolved = {}
         for name, changes in {BASE_VARIANT: {}, **self.variants}.items():
             found = self._descriptions.get(name)
-            try:
-                resolved[name] = StudySpec.model_validate(
-                    narrowed(merge(base, changes), self.hyperparameters.of_plugins),
-                    context={BASE_VARIANT: found} if found else None,
-                )
-            except ValidationError as error:
-                raise explain(error, StudySpec).under(f"variants.{name}") from None
+            resolved[name] = validated(
+                StudySpec,
+                narrowed(merge(base, changes), self.hyperparameters.of_plugins),
+                context={BASE_VARIANT: found} if found else None,
+                under=f"variants.{name}",
+            )
         return resolved
 
     @cached_property

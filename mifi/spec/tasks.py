@@ -14,10 +14,9 @@ from pydantic import (
     PrivateAttr,
     SerializationInfo,
     TypeAdapter,
-    ValidationError,
 )
 
-from mifi.core.errors import SpecError, explain, refuse
+from mifi.core.errors import SpecError, refuse, validated
 from mifi.core.fields import SimulatorName, fold_keys, lower
 from mifi.core.numerals import with_numbers
 from mifi.core.plugins import HOW_TO_LIST
@@ -148,10 +147,7 @@ class TaskSpec(LaunchableSpec):
         values = self.model_dump(mode="json") | fields  # in which a set is only named
         for path, given in sets.items():
             values = merge(values, nest(path, given))
-        try:
-            return self.model_validate(values, context=descriptions)
-        except ValidationError as error:
-            raise explain(error, type(self)) from None
+        return validated(type(self), values, context=descriptions)
 
 
 def report_on(task: BaseTask, given: ScenarioSet) -> SetReport:
@@ -188,10 +184,7 @@ def read_task(given: object) -> BaseTask:
     settings = with_numbers(fold_keys(given or {}))
     name = lower(settings.get("name", DEFAULT_TASK.name))
     model = TASKS.get(name, PluginTask) if isinstance(name, str) else PluginTask
-    try:
-        return model.model_validate(settings | {"name": name})
-    except ValidationError as error:
-        raise explain(error, model) from None
+    return validated(model, settings | {"name": name})
 
 
 def settle_simulator(task: BaseTask, field: str, simulator: Simulator) -> Simulator:
@@ -225,10 +218,7 @@ def _write_task(task: BaseTask, info: SerializationInfo) -> dict[str, Any]:
 
 
 def _read_simulator(given: object) -> Simulator:
-    try:
-        return Simulator.model_validate(given)
-    except ValidationError as error:
-        raise explain(error, Simulator) from None
+    return validated(Simulator, given)
 
 
 def _read_ladder(given: object) -> Simulator | tuple[Simulator, ...]:

@@ -3,15 +3,16 @@ import json
 from sqlalchemy import func, select
 from sqlmodel import SQLModel
 
+from mifi.core.errors import validated
 from mifi.formats.sources import open_path
 from mifi_backend.features.exchange.exporting import EXPORTS
-from mifi_backend.features.exchange.importing import import_source, parse_options
+from mifi_backend.features.exchange.importing import ImportOptions, import_source
 from mifi_backend.features.studies.summary import read_summary
 
 
 def import_path(store, path, **options):
     with open_path(path) as source:
-        return import_source(store, source, parse_options(options))
+        return import_source(store, source, validated(ImportOptions, options))
 
 
 def export(store, study_id, format_):

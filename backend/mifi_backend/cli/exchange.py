@@ -10,12 +10,13 @@ from uuid import uuid4
 from pydantic import TypeAdapter, ValidationError
 
 from mifi.analysis.wording import listed
+from mifi.core.errors import validated
 from mifi.formats.sources import open_path
 from mifi_backend.cli.context import BAD_INPUT, fail, open_store, say
 from mifi_backend.cli.publishing import PaperChoice
 from mifi_backend.cli.studies import print_summary
 from mifi_backend.features.exchange.exporting import EXPORTS
-from mifi_backend.features.exchange.importing import import_source, parse_options
+from mifi_backend.features.exchange.importing import ImportOptions, import_source
 from mifi_backend.results import policies
 from mifi_backend.results.origin import Origin
 
@@ -25,7 +26,7 @@ _SUFFIXES = (".csv", ".parquet", ".tex", ".pdf", ".svg", ".png")
 
 def import_path(path: Path, options: Mapping[str, object], as_json: bool) -> None:
     with open_store(create=True) as store:
-        checked = parse_options(options)
+        checked = validated(ImportOptions, options)
         with open_path(path) as source:
             imported = import_source(store, source, checked)
         if imported.duplicate:

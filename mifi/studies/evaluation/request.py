@@ -5,9 +5,7 @@ from hashlib import sha256
 from pathlib import PurePosixPath
 from typing import Any
 
-from pydantic import ValidationError
-
-from mifi.core.errors import explain, refuse
+from mifi.core.errors import refuse, validated
 from mifi.formats.sb3_actor import read_actor
 from mifi.formats.sb3_model import TRAINED_ON, SavedModel
 from mifi.formats.sb3_normalization import used_vec_normalize
@@ -51,10 +49,7 @@ def evaluation_spec(
         "model": _facts(model),
         "normalization": _normalization(model, normalization),
     }
-    try:
-        spec = EvaluationSpec.model_validate(fields)
-    except ValidationError as error:
-        raise explain(error, EvaluationSpec) from None
+    spec = validated(EvaluationSpec, fields)
     if not spec.evaluated_as.needs_plugins:
         check_fit(model, spec)
     return spec
@@ -80,10 +75,7 @@ def _trained_on(model: SavedModel) -> dict[str, Any]:
 
 def _normalization(model: SavedModel, given: object) -> Normalization | str | None:
     if isinstance(given, Mapping):
-        try:
-            return Normalization.model_validate(given)
-        except ValidationError as error:
-            raise explain(error, Normalization).under("normalization") from None
+        return validated(Normalization, given, under="normalization")
     if given is not None and str(given).lower() != "none":
         raise refuse("normalization", "should be none, or have a mean and a variance")
     if given is not None or _trained_on(model):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
-from mifi.core.errors import explain
+from mifi.core.errors import validated
 from mifi.core.fields import Count, SpecModel, check_name
 from mifi.core.scenario_sets import ScenarioSet
 from mifi.core.simulator import Simulator
@@ -83,10 +83,7 @@ class EvaluationSpec(TaskSpec):
             self.model_dump(include=set(JUDGED_BY) & self.model_fields_set) | self.scenario_sets
         )
         any_task_takes = {"algorithms": ["PPO"], "lofi_percent": [0], "eval_every": 0}
-        try:
-            return StudySpec.model_validate(values | any_task_takes, context=self.descriptions)
-        except ValidationError as error:
-            raise explain(error, StudySpec) from None
+        return validated(StudySpec, values | any_task_takes, context=self.descriptions)
 
     @property
     def tasks_in_use(self) -> dict[str, TaskInUse]:

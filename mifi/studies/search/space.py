@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ValidationError, model_validator
+from pydantic import BeforeValidator, model_validator
 
-from mifi.core.errors import explain, refuse
+from mifi.core.errors import refuse, validated
 from mifi.core.fields import SpecModel, lower
 from mifi.core.numerals import with_numbers
 from mifi.spec.merging import merge
@@ -77,10 +77,7 @@ def _read_dimension(path: str, given: object) -> Dimension:
         raise refuse(
             path, f"should be {{low: …, high: …}}, or a list of 2 to {MAX_CHOICES} choices"
         )
-    try:
-        return Range.model_validate(with_numbers(given))
-    except ValidationError as error:
-        raise explain(error, Range).under(path) from None
+    return validated(Range, with_numbers(given), under=path)
 
 
 Space = Annotated[dict[str, Dimension], BeforeValidator(_read_space)]

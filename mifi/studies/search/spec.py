@@ -6,9 +6,9 @@ from itertools import groupby
 from operator import getitem
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from mifi.core.errors import Problem, SpecError, explain, refuse
+from mifi.core.errors import Problem, SpecError, refuse, validated
 from mifi.core.fields import (
     ANY_CASE,
     ONE_OR_MANY,
@@ -247,10 +247,7 @@ class SearchSpec(TaskSpec):
         shared = self.model_dump(include=_SHARED & self.model_fields_set)
         variants = (BASE_VARIANT, *fields.get("variants", ()))
         found = {name: each for name in variants for each in self.descriptions.values()}
-        try:
-            return StudySpec.model_validate(shared | fields, context=found)
-        except ValidationError as error:
-            raise explain(error, StudySpec) from None
+        return validated(StudySpec, shared | fields, context=found)
 
     _check_name = field_validator("name")(check_name)
 

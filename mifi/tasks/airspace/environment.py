@@ -7,11 +7,10 @@ import numpy as np
 from gymnasium.spaces import Box, Space
 from numpy.typing import ArrayLike
 from pettingzoo import ParallelEnv
-from pydantic import ValidationError
 
 from mifi.core.compiled import Floats, Singles
 from mifi.core.episodes import Policy
-from mifi.core.errors import explain
+from mifi.core.errors import validated
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Starts, Stream
 from mifi.sector.picture import Picture
@@ -48,10 +47,8 @@ class AirspaceEnv(ParallelEnv):  # type: ignore[misc]
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f"render_mode can be 'rgb_array' or None (got {render_mode!r})")
-        try:
-            self.task, self.render_mode = AirspaceTask.model_validate(task), render_mode
-        except ValidationError as error:
-            raise explain(error, AirspaceTask) from None
+        self.task = validated(AirspaceTask, task)
+        self.render_mode = render_mode
         self._simulator = self.task.check_simulator(Simulator.model_validate(simulator))
         self.observation_spaces: dict[str, Space[Any]] = {}
         self.action_spaces: dict[str, Space[Any]] = {}
@@ -75,10 +72,7 @@ class AirspaceEnv(ParallelEnv):  # type: ignore[misc]
         if (given := (options or {}).get("scenario")) is None:
             given = generate(self.task, Stream.TRAINING, self._seed, [self._index]).unpack(0)
             self._index += 1
-        try:
-            self.scenario = Scenario.model_validate(given)
-        except ValidationError as error:
-            raise explain(error, Scenario).under("scenario") from None
+        self.scenario = validated(Scenario, given, under="scenario")
         packed = Scenarios.of([self.scenario])
         self._episodes, self._rows = Episodes.begun(self.task, self._simulator, packed, starts)
         self._name(self.scenario.callsigns)

@@ -1,11 +1,8 @@
 """The one way in, for the command and for uploads."""
 
-from collections.abc import Mapping
-from typing import Any
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
-
-from mifi.core.errors import explain, refuse
+from mifi.core.errors import refuse
 from mifi.core.fields import check_name
 from mifi.formats.logged import Grouping, Labels
 from mifi.formats.sources import FormatError, Source
@@ -41,13 +38,6 @@ class Imported(BaseModel):
     """The lab had this study already, and nothing has changed."""
     origin: Origin | None
     """Null if the study was launched here."""
-
-
-def parse_options(values: Mapping[str, Any]) -> ImportOptions:
-    try:
-        return ImportOptions.model_validate(values)
-    except ValidationError as error:
-        raise explain(error, ImportOptions) from None
 
 
 def import_source(store: Store, source: Source, options: ImportOptions) -> Imported:

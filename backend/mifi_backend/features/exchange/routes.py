@@ -3,14 +3,10 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
+from mifi.core.errors import validated
 from mifi.formats.sources import open_files
 from mifi_backend.features.exchange.exporting import EXPORTS, Export
-from mifi_backend.features.exchange.importing import (
-    Imported,
-    ImportOptions,
-    import_source,
-    parse_options,
-)
+from mifi_backend.features.exchange.importing import Imported, ImportOptions, import_source
 from mifi_backend.features.exchange.uploads import Upload, upload_body
 from mifi_backend.results.origin import Origin, read_origin
 from mifi_backend.web.dependencies import Reader, TheStore
@@ -28,7 +24,7 @@ router = APIRouter(tags=["imports and exports"])
 )
 def import_files(store: TheStore, upload: Upload, response: Response) -> Imported:
     """Make a study of logs or of an archive: a file, a zip, or a folder's files by path."""
-    options = parse_options(upload.fields)
+    options = validated(ImportOptions, upload.fields)
     with open_files(list(upload.files.values())) as source:
         imported = import_source(store, source, options)
     response.status_code = 200 if imported.duplicate else 201

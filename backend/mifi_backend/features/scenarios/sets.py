@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field
 from sqlalchemy import Connection, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import col
 
-from mifi.core.errors import explain, refuse
+from mifi.core.errors import refuse, validated
 from mifi.core.fields import ANY_CASE, check_name
 from mifi.core.registry import TASKS
 from mifi.core.scenario_sets import ScenarioSet, SetReport, check_set_name
@@ -38,10 +38,7 @@ class SetOptions(Cutting):
 
 
 def parse_options(given: Mapping[str, object]) -> SetOptions:
-    try:
-        return SetOptions.model_validate({k: v for k, v in given.items() if v is not None})
-    except ValidationError as error:
-        raise explain(error, SetOptions) from None
+    return validated(SetOptions, {k: v for k, v in given.items() if v is not None})
 
 
 def add_set(store: Store, files: Sequence[SourceFile], options: SetOptions) -> None:
