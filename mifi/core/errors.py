@@ -1,6 +1,7 @@
 """Refusals that name the field at fault."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
@@ -61,6 +62,15 @@ class SpecError(ValueError):
 def refuse(field: str, message: str) -> SpecError:
     """The error for one field. In a validator, `field` is relative to that model."""
     return SpecError(Problem(field, message))
+
+
+@contextmanager
+def refusing(field: str) -> Iterator[None]:
+    """Take a `ValueError` for a refusal of `field`."""
+    try:
+        yield
+    except ValueError as error:
+        raise refuse(field, str(error)) from None
 
 
 def validated(

@@ -11,7 +11,7 @@ from typing import IO, Any, cast
 
 from pydantic_core import from_json
 
-from mifi.core.errors import refuse
+from mifi.core.errors import refuse, refusing
 from mifi.core.scenario_sets import (
     MAX_SCENARIOS,
     MAX_SET_BYTES,
@@ -55,10 +55,8 @@ def read_files(
     files: Sequence[SourceFile], name: str, cutting: Cutting | None = None
 ) -> ScenarioSet:
     """In the order of their names. A file that cannot be read is listed, and the rest are kept."""
-    try:
+    with refusing("name"):
         check_set_name(name)
-    except ValueError as error:
-        raise refuse("name", str(error)) from None
     if (size := sum(file.size for file in files)) > MAX_BYTES:
         raise refuse("", f"the files have {size:,} bytes; the limit is {MAX_BYTES // 2**30} GiB")
     reading = _Reading(cutting or Cutting())
@@ -68,10 +66,8 @@ def read_files(
     if not scenarios:
         reasons = [f"{notice.source}: {notice.text}" for notice in notices[-_REASONS_SHOWN:]]
         raise refuse("", "\n".join(["the files hold no scenario.", *reasons]))
-    try:
+    with refusing(""):
         return ScenarioSet.of(name, scenarios, notices)
-    except ValueError as error:
-        raise refuse("", str(error)) from None
 
 
 class _Reading:

@@ -19,7 +19,7 @@ from pydantic import (
 
 from mifi.core.batch import Batch
 from mifi.core.episodes import Policy
-from mifi.core.errors import refuse
+from mifi.core.errors import refuse, refusing
 from mifi.core.fields import ANY_CASE, NUMBER, SIMULATORS, Count, Number, SpecModel, lower
 from mifi.core.metrics import Metric
 from mifi.core.on_conflict import costliest
@@ -192,11 +192,9 @@ class Task(BaseTask):
         return self.reward is not None or NAMESPACE_MARK in simulator.name
 
     def inspect(self, simulator: Simulator, judges: bool) -> TaskDescription:
-        try:
-            if self.reward:
+        if self.reward:
+            with refusing("task.reward"):
                 added_reward(self.reward)
-        except ValueError as error:
-            raise refuse("task.reward", str(error)) from None
         if NAMESPACE_MARK in simulator.name:
             added_simulator(simulator.name)
         return super().inspect(simulator, judges)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from mifi.core.errors import Problem, SpecError, refuse, validated
+from mifi.core.errors import Problem, SpecError, refuse, refusing, validated
 from mifi.core.fields import (
     ANY_CASE,
     ONE_OR_MANY,
@@ -280,10 +280,8 @@ class SearchSpec(TaskSpec):
             if isinstance(values[0], bool | list):
                 raise refuse(f"space.{path}", "takes no range; list its choices")
             return Range(low=values[0], high=values[1], log=dimension.log)
-        try:
+        with refusing(f"space.{path}"):
             check_distinct(list(map(str, values)))
-        except ValueError as error:
-            raise refuse(f"space.{path}", str(error)) from None
         return values
 
     def _as_own(self, problem: Problem) -> Problem:

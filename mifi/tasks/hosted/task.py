@@ -11,7 +11,7 @@ from typing import Annotated, Any, cast
 from pydantic import Field, field_validator
 
 from mifi.core.episodes import MAX_EPISODE_STEPS, Environments
-from mifi.core.errors import refuse
+from mifi.core.errors import refuse, refusing
 from mifi.core.fields import COUNT, ONE_OR_MANY, Number, check_distinct, or_name
 from mifi.core.metrics import Metric
 from mifi.core.simulator import Configured, Simulator
@@ -143,12 +143,10 @@ class HostedTask(BaseTask):
     def _hosting(
         self, simulator: Simulator, drawn: bool = False
     ) -> tuple[Callable[[Recipe], Host], Recipe]:
-        try:
+        with refusing("task.wrappers"):
             for wrapper in self.wrappers:
                 refuse_import_paths(wrapper.parameters)
             wraps = list(map(self.find_wrapper, self.wrappers))
-        except ValueError as error:
-            raise refuse("task.wrappers", str(error)) from None
         refuse_import_paths(simulator.parameters)
         found = self.find(simulator, wraps, drawn)
         own_wrappers = all(wrap.func.__module__.startswith("gymnasium.") for wrap in wraps)

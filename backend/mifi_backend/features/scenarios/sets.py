@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import col
 
-from mifi.core.errors import refuse, validated
+from mifi.core.errors import refuse, refusing, validated
 from mifi.core.fields import ANY_CASE, check_name
 from mifi.core.registry import TASKS
 from mifi.core.scenario_sets import ScenarioSet, SetReport, check_set_name
@@ -67,10 +67,8 @@ def name_if_free(connection: Connection, given: ScenarioSet, report: SetReport) 
 
 
 def rename_set(store: Store, name: str, new_name: str) -> None:
-    try:
+    with refusing("name"):
         new_name = check_set_name(new_name)
-    except ValueError as error:
-        raise refuse("name", str(error)) from None
     try:
         with store.write() as session:
             check_stored(session.connection(), name)

@@ -8,7 +8,7 @@ from sqlalchemy import delete, func
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, col, select
 
-from mifi.core.errors import refuse
+from mifi.core.errors import refuse, refusing
 from mifi.core.fields import check_name
 from mifi.formats.scenario_reader import read_scenario
 from mifi.sector.own_traffic import OwnTraffic, ScenarioError, ScenarioFile, arrange
@@ -26,10 +26,8 @@ MAX_TRAFFIC_FILES = 200
 
 def add_traffic(store: Store, name: str, content: bytes) -> int:
     """The same bytes twice are one file. Raises `SpecError`, naming the line, for a bad one."""
-    try:
+    with refusing("name"):
         name = check_name(name)
-    except ValueError as error:
-        raise refuse("name", str(error)) from None
     aircraft, digest = len(parse(content).aircraft), sha256(content).hexdigest()
     with store.write() as session:
         known = select(TrafficFile.id).where(TrafficFile.digest == digest)
