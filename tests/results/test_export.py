@@ -17,7 +17,7 @@ def small_chunks(monkeypatch):
 def test_ten_times_the_episodes_take_no_more_memory(store):
     def peak_bytes(episodes):
         values = ONE_RUN | {"n_envs": 100, "total_steps": 150 * episodes}
-        chunks = export.episodes_csv(store.engine, generate_study(store, values))
+        chunks = export.as_csv(export.episode_sheet(store.engine, generate_study(store, values)))
         tracemalloc.start()
         try:
             assert sum(chunk.count("\n") for chunk in chunks) == episodes + 1
@@ -31,7 +31,7 @@ def test_ten_times_the_episodes_take_no_more_memory(store):
 
 def test_an_export_holds_no_connection_and_fails_if_its_study_is_deleted(store):
     study_id = generate_study(store, ONE_RUN)
-    chunks = export.episodes_csv(store.engine, study_id)
+    chunks = export.as_csv(export.episode_sheet(store.engine, study_id))
     next(chunks), next(chunks)
     assert store.engine.pool.checkedout() == 0
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from mifi.core.scenario_sets import ScenarioSet, WrittenScenario
 from mifi.spec import parse_spec
-from mifi_backend.features.exchange.sheets import episodes_csv
+from mifi_backend.features.exchange.sheets import as_csv, episode_sheet
 from mifi_backend.features.library.editing import StudyChanges, edit_study
 from mifi_backend.features.replays.jobs import request_replay
 from mifi_backend.features.replays.request import ReplayRequest
@@ -126,7 +126,7 @@ def _facts_of(store, study):
             )
             results = read_summary(connection, study.id).model_dump(mode="json")["cells"]
         else:
-            lines = "".join(episodes_csv(store.engine, study.id)).splitlines()
+            lines = "".join(as_csv(episode_sheet(store.engine, study.id))).splitlines()
             episodes = "".join(",".join(line.split(",")[:EPISODE_FACTS]) + "\n" for line in lines)
             results = [run.model_dump(include=RUN_FACTS) for run in list_runs(connection, study.id)]
     return {"state": study.state, "episodes": episodes, "results": results}

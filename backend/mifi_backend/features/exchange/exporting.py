@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Engine
 
 from mifi_backend.features.energy.tables import energy_csv, run_energy_csv
 from mifi_backend.features.exchange.sheets import (
+    Sheet,
     as_csv,
     episode_sheet,
-    episodes_csv,
     evaluation_sheet,
     validation_sheet,
 )
@@ -33,6 +33,24 @@ class Export:
         return f"study-{study_id}-{self.file_name}"
 
 
+def _csv(file_name: str, description: str, sheet: Callable[[Engine, int], Sheet]) -> Export:
+    def write(store: Store, study_id: int) -> Iterator[bytes]:
+        return map(str.encode, as_csv(sheet(store.engine, study_id)))
+
+    return Export(file_name, _CSV, description, write)
+
+
+def _parquet(file_name: str, description: str, sheet: Callable[[Engine, int], Sheet]) -> Export:
+    def write(store: Store, study_id: int) -> Iterator[bytes]:
+        return as_parquet(sheet(store.engine, study_id))
+
+    return Export(file_name, _PARQUET, description, write)
+
+
+def _flight_sheet(engine: Engine, study_id: int) -> Sheet:
+    return evaluation_sheet(engine, study_id, by_flight=True)
+
+
 def _at_once(table: Callable[[Connection, int], str]) -> Callable[[Store, int], Iterator[bytes]]:
     def write(store: Store, study_id: int) -> Iterator[bytes]:
         with store.engine.connect() as connection:
@@ -50,54 +68,14 @@ EXPORTS = {
     "archive": Export(
         "archive.zip", _ZIP, "The whole study, for another installation to import.", study_archive
     ),
-    "csv": Export(
-        "episodes.csv",
-        _CSV,
-        _EPISODES,
-        lambda store, id_: map(str.encode, episodes_csv(store.engine, id_)),
-    ),
-    "parquet": Export(
-        "episodes.parquet",
-        _PARQUET,
-        _EPISODES,
-        lambda store, id_: as_parquet(episode_sheet(store.engine, id_)),
-    ),
-    "evaluations-csv": Export(
-        "evaluations.csv",
-        _CSV,
-        _EVALUATIONS,
-        lambda store, id_: map(str.encode, as_csv(evaluation_sheet(store.engine, id_))),
-    ),
-    "evaluations-parquet": Export(
-        "evaluations.parquet",
-        _PARQUET,
-        _EVALUATIONS,
-        lambda store, id_: as_parquet(evaluation_sheet(store.engine, id_)),
-    ),
-    "flights-csv": Export(
-        "flights.csv",
-        _CSV,
-        _FLIGHTS,
-        lambda store, id_: map(str.encode, as_csv(evaluation_sheet(store.engine, id_, True))),
-    ),
-    "flights-parquet": Export(
-        "flights.parquet",
-        _PARQUET,
-        _FLIGHTS,
-        lambda store, id_: as_parquet(evaluation_sheet(store.engine, id_, by_flight=True)),
-    ),
-    "validation-csv": Export(
-        "validation.csv",
-        _CSV,
-        _VALIDATIONS,
-        lambda store, id_: map(str.encode, as_csv(validation_sheet(store.engine, id_))),
-    ),
-    "validation-parquet": Export(
-        "validation.parquet",
-        _PARQUET,
-        _VALIDATIONS,
-        lambda store, id_: as_parquet(validation_sheet(store.engine, id_)),
-    ),
+    "csv": _csv("episodes.csv", _EPISODES, episode_sheet),
+    "parquet": _parquet("episodes.parquet", _EPISODES, episode_sheet),
+    "evaluations-csv": _csv("evaluations.csv", _EVALUATIONS, evaluation_sheet),
+    "evaluations-parquet": _parquet("evaluations.parquet", _EVALUATIONS, evaluation_sheet),
+    "flights-csv": _csv("flights.csv", _FLIGHTS, _flight_sheet),
+    "flights-parquet": _parquet("flights.parquet", _FLIGHTS, _flight_sheet),
+    "validation-csv": _csv("validation.csv", _VALIDATIONS, validation_sheet),
+    "validation-parquet": _parquet("validation.parquet", _VALIDATIONS, validation_sheet),
     "run-energy-csv": Export(
         "run-energy.csv",
         _CSV,

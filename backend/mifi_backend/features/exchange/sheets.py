@@ -37,10 +37,6 @@ class Sheet:
     """Each is the labels that its rows share, and their values."""
 
 
-def episodes_csv(engine: Engine, study_id: int) -> Iterator[str]:
-    return as_csv(episode_sheet(engine, study_id))
-
-
 def as_csv(sheet: Sheet) -> Iterator[str]:
     yield to_csv([*sheet.labels, *sheet.values], []).removesuffix("\r\n") + "\n"
     for labels, block in sheet.pages:
