@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
+from mifi_backend.cli.options import Json
+
 app = typer.Typer(
     help="Keep scenario sets, which a spec names as eval_scenarios or train_scenarios.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 Name = Annotated[str, typer.Argument(metavar="NAME", help="`mifi scenarios list` has them.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, to stdout.")]
 
 
 @app.command()

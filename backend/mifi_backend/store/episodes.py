@@ -21,7 +21,7 @@ from mifi_backend.store.bulk import Column, insert_columns, insert_rows
 from mifi_backend.store.tables import Diagnostic, Episode, Run, Validation
 
 MAX_DIAGNOSTICS_PER_RUN = 500
-_LEARNER_VALUES = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
+LEARNER_VALUES = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def write_rounds(
         every = _diagnostic_steps(spec.variant(run.variant))
         samples += [_diagnostic_row(report) for report in rounds if report.step % every == 0]
     insert_episodes(connection, added)
-    insert_rows(connection, "diagnostic", ("run_id", "episode", "step", *_LEARNER_VALUES), samples)
+    insert_rows(connection, "diagnostic", ("run_id", "episode", "step", *LEARNER_VALUES), samples)
     if validated := [report for rounds in new.values() for report in rounds if report.validation]:
         connection.execute(insert(Validation), list(map(_validation_row, validated)))
     rollups.extend(connection, {id_: tail_of(before[id_], after[id_], added[id_]) for id_ in new})
@@ -209,7 +209,7 @@ def _diagnostic_steps(spec: StudySpec) -> int:
 
 
 def _diagnostic_row(report: RoundReport) -> tuple[Any, ...]:
-    values = (report.diagnostics.get(name, math.nan) for name in _LEARNER_VALUES)
+    values = (report.diagnostics.get(name, math.nan) for name in LEARNER_VALUES)
     finite = (float(value) if math.isfinite(value) else None for value in values)
     episodes = report.first_episode + len(report.reward)
     return (report.run_id, episodes - 1 if episodes else None, report.step, *finite)

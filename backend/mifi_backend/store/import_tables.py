@@ -3,13 +3,15 @@
 from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel
 
+from mifi_backend.store.columns import owner
+
 
 class StudyOrigin(SQLModel, table=True):
     """Of a study that was imported, from logs or from an archive."""
 
     __tablename__ = "study_origin"
 
-    study_id: int = Field(foreign_key="study.id", ondelete="CASCADE", primary_key=True)
+    study_id: int = owner("study", primary_key=True)
     fingerprint: str = Field(unique=True)
     """Of its content, so that it is imported once."""
     sketch: list[float] = Field(default_factory=list, sa_type=JSON)
@@ -26,7 +28,7 @@ class ImportedRun(SQLModel, table=True):
 
     __tablename__ = "imported_run"
 
-    run_id: int = Field(foreign_key="run.id", ondelete="CASCADE", primary_key=True)
+    run_id: int = owner("run", primary_key=True)
     train_seconds: float | None = None
     """As the other tool measured it, over all phases."""
     files: list[str] = Field(default_factory=list, sa_type=JSON)

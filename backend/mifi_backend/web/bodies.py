@@ -56,8 +56,11 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
+RawBody = Annotated[bytes, Depends(_body)]
+
+
 def _spec(
-    body: Annotated[bytes, Depends(_body)],
+    body: RawBody,
     changes: Annotated[str, Query(description="YAML or JSON to lay over the spec.")] = "",
 ) -> WrittenSpec:
     return parse_spec(read_text(body), changes=read_text(changes))

@@ -1,9 +1,8 @@
 """The one way in, for the command and for uploads."""
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict
 
 from mifi.core.errors import refuse
-from mifi.core.fields import check_name
 from mifi.formats.logged import Grouping, Labels
 from mifi.formats.sources import FormatError, Source
 from mifi_backend.features.exchange.archive import MANIFEST
@@ -13,19 +12,15 @@ from mifi_backend.features.exchange.from_logs import import_logs
 from mifi_backend.results.origin import Origin, read_origin
 from mifi_backend.results.rows import row_of
 from mifi_backend.store import Store
+from mifi_backend.store.labels import Name
 from mifi_backend.store.tables import Study
 
 
 class ImportOptions(Grouping, Labels):
     """The labels are for runs whose paths do not state them."""
 
-    name: str | None = Field(None, max_length=200)
+    name: Name | None = None
     """Of the study. By default that of the file or folder, or the one in an archive."""
-
-    @field_validator("name")
-    @classmethod
-    def _check_name(cls, name: str | None) -> str | None:
-        return None if name is None else check_name(name)
 
 
 class Imported(BaseModel):

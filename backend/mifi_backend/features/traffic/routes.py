@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Query
 
 from mifi.sector.own_traffic import OwnTraffic
 from mifi.spec import BASE_VARIANT
 from mifi_backend.features.traffic import files, queries
 from mifi_backend.features.traffic.queries import Traffic, TrafficDetail
+from mifi_backend.web.bodies import RawBody
 from mifi_backend.web.dependencies import Reader, TheStore
 
 router = APIRouter(tags=["traffic"])
@@ -16,14 +17,10 @@ _FILE_BODY = {
 }
 
 
-async def _content(request: Request) -> bytes:
-    return await request.body()
-
-
 @router.post("/traffic", status_code=201, openapi_extra=_FILE_BODY)
 def upload_traffic(
     store: TheStore,
-    content: Annotated[bytes, Depends(_content)],
+    content: RawBody,
     connection: Reader,
     name: Annotated[str, Query(max_length=200)] = "Uploaded traffic",
 ) -> TrafficDetail:

@@ -14,12 +14,12 @@ from mifi.formats.event_files import Point
 from mifi_backend.kinds.curriculum.exports import episode_pages, validations_of
 from mifi_backend.kinds.interface import RunStream
 from mifi_backend.results.paging import Columns
+from mifi_backend.store.episodes import LEARNER_VALUES
 from mifi_backend.store.records import read_courses
 from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import Diagnostic
 
 _POINTS_AT_ONCE = 5000
-_OF_LEARNER = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
 _SAMPLES = select(Diagnostic).filter_by(run_id=bindparam("run_id")).order_by(col(Diagnostic.step))
 
 
@@ -36,7 +36,9 @@ def _episode_points(engine: Engine, run: Row[Any], course: Course) -> Iterator[l
         yield points
     with engine.connect() as connection:
         samples = connection.execute(_SAMPLES, {"run_id": run.id}).all()
-    yield [(s.step, [(f"train/{name}", getattr(s, name)) for name in _OF_LEARNER]) for s in samples]
+    yield [
+        (s.step, [(f"train/{name}", getattr(s, name)) for name in LEARNER_VALUES]) for s in samples
+    ]
     validated = validations_of(engine, run)
     yield [_means("validation", row.step, row.reward, row.metrics) for row in validated]
     yield [_means("eval", run.policy_step or run.steps, run.eval_reward, run.metrics)]
