@@ -12,7 +12,6 @@ from mifi.analysis import METRICS
 from mifi.analysis.figures import FIGURES
 from mifi.analysis.figures.catalogue import HEATMAPS
 from mifi.analysis.figures.style import THEMES
-from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.remarks import WEAK_MARK
 from mifi_backend.audience import is_owner, shared_studies
 from mifi_backend.kinds.registry import STUDY_KINDS
@@ -57,7 +56,6 @@ templates.globals |= {
     "MAX_PRIORITY": MAX_PRIORITY,
     "METRICS": METRICS
     | {name: measure for kind in STUDY_KINDS.values() for name, measure in kind.measures.items()},
-    "RECOVERIES": RECOVERIES,
     "WEAK_MARK": WEAK_MARK,
     "algorithm_colour": _algorithm_colour,
     "asset": asset_url,

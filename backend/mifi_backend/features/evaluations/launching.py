@@ -23,7 +23,6 @@ def launching_evaluation(
     store: Store,
     spec: EvaluationSpec,
     model: SavedModel,
-    local_workers: int | None = None,
     plugins: Sequence[str] = (),
     priority: int = 0,
 ) -> Iterator[tuple[Connection, int]]:
@@ -31,7 +30,7 @@ def launching_evaluation(
     folder, steps = new_study_folder(), spec.model.steps or 0
     path = store.artifacts.write_checked(f"{folder}/model.zip", model.content)
     try:
-        launch = control.launching(store, spec, local_workers, plugins, folder, priority)
+        launch = control.launching(store, spec, plugins=plugins, folder=folder, priority=priority)
         with launch as (connection, id_):
             own = update(Run).filter_by(study_id=id_).values(model_path=path, steps=steps)
             run_id = connection.execute(own.returning(col(Run.id))).scalar_one()
