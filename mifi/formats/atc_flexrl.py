@@ -195,10 +195,8 @@ def _read_durations(table: Table) -> _Durations:
 
 def _train_seconds(place: _Place, durations: _Durations, run: LoggedRun) -> float | None:
     """Absent unless each phase that the split calls for has both its log and its duration."""
-    seconds, used = (
-        durations.get(math.inf if place.full else place.percent, {}),
-        _used_phases(place),
-    )
+    seconds = durations.get(math.inf if place.full else place.percent, {})
+    used = _used_phases(place)
     episodes = {"lofi": run.lofi_episodes, "hifi": len(run.episodes["step"]) - run.lofi_episodes}
     if place.own_seed is not None or not all(episodes[p] and p in seconds for p in used):
         return None

@@ -77,10 +77,8 @@ def cut(
     columns = {str(name): states[name].to_numpy() for name in states}
     together = ["window"] if cutting.merge_levels else ["window", "level_ft"]
     groups = states.groupby(together)
-    group_of, members = (
-        groups.ngroup().to_numpy(),
-        [rows for _, rows in sorted(groups.indices.items())],
-    )
+    group_of = groups.ngroup().to_numpy()
+    members = [rows for _, rows in sorted(groups.indices.items())]
 
     candidates, found = np.flatnonzero(columns["created_s"] == 0), dict[int, WrittenScenario]()
     order = np.argsort(scramble(np.arange(1, len(candidates) + 1, dtype=np.uint64)))

@@ -23,10 +23,8 @@ def extend(connection: Connection, tails: Mapping[int, tiles.Tail]) -> None:
     measured = {}
     for run_id, tail in tails.items():
         course, before = tail.course, earlier.get(run_id)
-        first, window_end = (
-            first_episode_needed(course, before),
-            course.hifi_start + course.windows[1],
-        )
+        first = first_episode_needed(course, before)
+        window_end = course.hifi_start + course.windows[1]
         if first is not None and tail.first_episode + tail.values.shape[1] >= window_end:
             rewards = _rewards(connection, run_id, first, tail)
             if transfer := measure_transfer(course, rewards, before):

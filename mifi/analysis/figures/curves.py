@@ -44,10 +44,8 @@ DIAGNOSTICS = {
 def learning_curves(study: StudyResults, options: FigureOptions, curves: Curves) -> Figure:
     """Draw each cell's training curve, and mark where it changes simulator."""
     canvas, views, x = Canvas("curves", options), curve_views(study, options), x_of(study, options)
-    plot, chosen = (
-        CurvePlot(canvas, study, options, views, X_UNITS[x]),
-        filtered(study, options),
-    )
+    plot = CurvePlot(canvas, study, options, views, X_UNITS[x])
+    chosen = filtered(study, options)
     if not plot.has_something(curves):
         return canvas.empty(_why_empty(chosen), plot.columns)
     end = max(view.end for view in views.values())

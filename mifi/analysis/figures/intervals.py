@@ -81,10 +81,8 @@ def gap_and_penalty(study: StudyResults, options: FigureOptions) -> Figure:
         canvas.legend_entry(metric, METRICS[metric].label, mode="markers", marker=look)
         for series, panel in zip(drawn, panels, strict=True):
             own = [point for point in points[metric] if point.key.series == series]
-            x, colour = (
-                side_by_side(own, splits, index, 2),
-                canvas.theme.algorithm(series.algorithm),
-            )
+            x = side_by_side(own, splits, index, 2)
+            colour = canvas.theme.algorithm(series.algorithm)
             settings = marks(canvas, styles, own, x, colour, symbol)
             settings["hovertemplate"] = f"{METRICS[metric].label}<br>%{{hovertext}}<extra></extra>"
             canvas.scatter(identity(metric, series), panel, legendgroup=metric, **settings)

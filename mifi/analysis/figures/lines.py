@@ -25,11 +25,9 @@ class Panels:
     """A place and a look for each cell. Variants have panels of their own, or else dashes."""
 
     def __init__(self, canvas: Canvas, study: StudyResults, options: FigureOptions) -> None:
-        self.canvas, self.styles, self._by_split = (
-            canvas,
-            CellStyles(study),
-            options.panels == "split",
-        )
+        self.canvas = canvas
+        self.styles = CellStyles(study)
+        self._by_split = options.panels == "split"
         self._panels: dict[Series | float, str] = {}
 
     def lay_out(self, keys: Collection[CellKey], x: Json, y: Json) -> None:

@@ -32,10 +32,8 @@ def page_of(name: str, study: StudyResults, options: FigureOptions) -> Page:
         field, panels = "lofi_percent", {split: (split_name(split), 1) for split in shown.splits}
     else:
         counts = Counter(series.variant for series in shown.series)
-        field, panels = (
-            "variant",
-            {variant: (variant, counts[variant]) for variant in shown.variants},
-        )
+        field = "variant"
+        panels = {variant: (variant, counts[variant]) for variant in shown.variants}
     pages: list[list[object]] = []
     room = 0
     for value, (_, count) in panels.items():

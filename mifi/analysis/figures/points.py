@@ -157,10 +157,8 @@ def series_marks(
     canvas: Canvas, styles: CellStyles, series: Series, points: Sequence[Point], x: Sequence[float]
 ) -> dict[CellKey, Place]:
     """Draw the points of one algorithm and variant, with a legend entry, and say where they are."""
-    look, group = (
-        (canvas.theme.algorithm(series.algorithm), styles.symbol(series)),
-        identity("", series),
-    )
+    look = (canvas.theme.algorithm(series.algorithm), styles.symbol(series))
+    group = identity("", series)
     canvas.legend_entry(group, series_label(series), mode="markers", marker=marker(canvas, *look))
     canvas.scatter(group, legendgroup=group, **marks(canvas, styles, points, x, *look))
     return {point.key: point.place(group, at) for point, at in zip(points, x, strict=True)}

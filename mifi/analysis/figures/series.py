@@ -42,15 +42,11 @@ def smooth(runs: Sequence[Buckets], hifi_start: int, window: float) -> list[Side
     edges = [np.concatenate([r.first_episode, r.first_episode[-1:] + r.count[-1]]) for r in runs]
     grid = max(edges, key=lambda run_edges: run_edges[-1]).astype(np.float64)
     middle = (grid[:-1] + grid[1:]) / 2
-    start, stop = (
-        np.minimum(grid[:-1], middle - window / 2),
-        np.maximum(grid[1:], middle + window / 2),
-    )
+    start = np.minimum(grid[:-1], middle - window / 2)
+    stop = np.maximum(grid[1:], middle + window / 2)
     split = int(np.searchsorted(middle, hifi_start))
-    stop[:split], start[split:] = (
-        stop[:split].clip(max=hifi_start),
-        start[split:].clip(min=hifi_start),
-    )
+    stop[:split] = stop[:split].clip(max=hifi_start)
+    start[split:] = start[split:].clip(min=hifi_start)
 
     values = np.full((len(runs), len(middle)), np.nan)
     for row, run, run_edges in zip(values, runs, edges, strict=True):

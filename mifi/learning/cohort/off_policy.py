@@ -103,10 +103,8 @@ class OffPolicyLearner(Learner[Settings]):
         earlier = steps_done // settings.train_freq - settings.learning_starts // period - 1
         if steps_done % settings.train_freq or earlier < 0 or steps_done <= self.setup.refill_steps:
             return None
-        extent, numbers = (
-            self.buffer.extent(steps_done),
-            range(earlier * count, (earlier + 1) * count),
-        )
+        extent = self.buffer.extent(steps_done)
+        numbers = range(earlier * count, (earlier + 1) * count)
         if self.setup.spaces.agents > 1:
             fractions = np.stack([self.buffer.on_agents(self._samples[n], extent) for n in numbers])
         else:

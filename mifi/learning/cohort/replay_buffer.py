@@ -238,10 +238,8 @@ class AnyEpisodeBuffer(ReplayBuffer):
         return self._round_length, self._reward + 1 + self._spaces.observation_size
 
     def entry(self, step: int, transition: Transition) -> Entry:
-        places, endings = (
-            self._places(self._slots, step),
-            np.zeros(transition.rewards.shape, np.uint8),
-        )
+        places = self._places(self._slots, step)
+        endings = np.zeros(transition.rewards.shape, np.uint8)
         if transition.terminated is not None:
             endings[transition.truncated], endings[transition.terminated] = TRUNCATED, TERMINATED
         if transition.alive is not None:

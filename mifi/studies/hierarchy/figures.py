@@ -37,10 +37,8 @@ def by_generation(
     study: HierarchyResults, options: FigureOptions, curves: Mapping[int, Sequence[float]]
 ) -> Figure:
     """`curves` holds, by run id, the means of `options.score` over each wanted bucket so far."""
-    plot, wanted = (
-        _Plot("generations", "generation", study, options),
-        wanted_generations(study, options),
-    )
+    plot = _Plot("generations", "generation", study, options)
+    wanted = wanted_generations(study, options)
     zoom = options.x_min, options.x_max
     if not any(curves.values()) and zoom == (None, None):
         return plot.empty(

@@ -71,10 +71,8 @@ def pair_up(
     if isinstance(pilot, str):
         variant, first = BASE_VARIANT, Flight(BASELINE_NAMES[pilot], {"baseline": pilot})
     else:
-        variant, first = (
-            pilot.variant,
-            Flight(f"{run_name(pilot)}, in BlueSky", {"run_id": pilot.id}),
-        )
+        variant = pilot.variant
+        first = Flight(f"{run_name(pilot)}, in BlueSky", {"run_id": pilot.id})
     opposite = "Without the shield" if shield else "With the shield"
     companions = {"shield": Flight(opposite, first.request | {"shield": not shield})}
     has_wind = bool(where.get("conditions", {}).get("wind_kt"))
