@@ -11,17 +11,6 @@ from mifi.sector.aircraft import KNOT_MPS
 from mifi.sector.atmosphere import sound_speed_mps, true_airspeed_mps
 from mifi.sector.own_traffic import Aircraft, Remark, ScenarioError, ScenarioFile
 
-__all__ = [
-    "MAX_AIRCRAFT",
-    "MAX_BYTES",
-    "MAX_COMMANDS",
-    "Command",
-    "ScenarioError",
-    "read_commands",
-    "read_corners",
-    "read_scenario",
-]
-
 MAX_BYTES = 1_000_000
 MAX_COMMANDS = 20_000
 MAX_AIRCRAFT = 5000

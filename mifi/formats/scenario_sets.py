@@ -24,6 +24,7 @@ from mifi.core.scenario_sets import (
 from mifi.formats import scenario_reader
 from mifi.formats.cutting import Cutting
 from mifi.formats.sources import FormatError, SourceFile, open_path
+from mifi.sector.own_traffic import ScenarioError
 
 MAX_BYTES = 4 * 2**30
 """Of all the files, as they are given."""
@@ -80,7 +81,7 @@ class _Reading:
     def add(self, file: SourceFile) -> None:
         try:
             self._add(file)
-        except (FormatError, scenario_reader.ScenarioError) as error:
+        except (FormatError, ScenarioError) as error:
             cause = str(error).removeprefix(file.name).lstrip(",: ")
             self._notices.append(Notice(source=file.name, text=cause, left_out=True))
         if len(self._scenarios) > MAX_SCENARIOS:

@@ -9,7 +9,7 @@ from mifi.spec.presets import PRESETS
 from mifi.spec.study import RunSpec, StudySpec
 from mifi.spec.text import read_text, write_text
 from mifi.spec.variants import BASE_VARIANT
-from mifi.studies.hierarchy.spec import HierarchyRun, HierarchySpec
+from mifi.studies.hierarchy.spec import HierarchySpec
 from mifi.studies.search.spec import SearchSpec
 
 __all__ = [
@@ -21,7 +21,6 @@ __all__ = [
     "SIMULATORS",
     "Algorithm",
     "AnySpec",
-    "HierarchyRun",
     "HierarchySpec",
     "LaunchSpec",
     "Problem",

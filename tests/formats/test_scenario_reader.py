@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mifi.formats import scenario_reader
-from mifi.formats.scenario_reader import ScenarioError, read_scenario
+from mifi.formats.scenario_reader import read_scenario
+from mifi.sector.own_traffic import ScenarioError
 
 PLAIN = "00:00:00.00>CRE KL1,A320,52.5,-4.25,90,FL350,M0.78\n"
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from mifi.formats.scenario_reader import ScenarioError, read_scenario
+from mifi.formats.scenario_reader import read_scenario
 from mifi.formats.scenario_writer import write_scenario
 from mifi.sector.conditions import Conditions
 from mifi.sector.flights import record, record_traffic, straight
-from mifi.sector.own_traffic import arrange
+from mifi.sector.own_traffic import ScenarioError, arrange
 from mifi.sector.replay import Replay
 from mifi.sector.scenarios import Stream
 from mifi.sector.task import BASELINES
