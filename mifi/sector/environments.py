@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from mifi.core.compiled import Singles
+from mifi.core.episodes import Flags
 from mifi.core.errors import validated
 from mifi.core.simulator import Simulator
 from mifi.core.streams import Starts
@@ -23,7 +24,6 @@ from mifi.sector.task import Task
 Info = dict[str, Any]
 Chosen = str | Mapping[str, Any] | Simulator
 """A simulator as a spec gives it: its name, or a mapping that has parameters too."""
-Flags = NDArray[np.bool_]
 
 _RENDERING = {"render_modes": ["rgb_array"], "render_fps": 15}
 

@@ -21,6 +21,11 @@ MAX_POINTS = 18_000
 """Of a whole figure, so that a browser draws it at once."""
 
 
+def points_per_line(width_px: int, lines: int) -> int:
+    """At most one a pixel, and fewer where many lines share the figure."""
+    return min(width_px, max(20, MAX_POINTS // lines))
+
+
 class Panels:
     """A place and a look for each cell. Variants have panels of their own, or else dashes."""
 
@@ -116,7 +121,7 @@ class CurvePlot(Panels):
         self.lay_out(self.views, x, canvas.axis(title))
         single = self.options.seeds == "single"
         lines = sum(len(view.runs) if single else 3 for view in self.views.values())
-        points = min(self.panel_px, max(20, MAX_POINTS // lines))
+        points = points_per_line(self.panel_px, lines)
         worst = {}
         for key, view in self.views.items():
             if self.options.smoothing == 0:

@@ -6,7 +6,7 @@ from itertools import cycle
 from mifi.analysis.figures.canvas import Canvas, Figure, Table, plain, typed, uid
 from mifi.analysis.figures.cell_styles import cell_label, identity
 from mifi.analysis.figures.framing import Place, Row
-from mifi.analysis.figures.lines import MAX_POINTS
+from mifi.analysis.figures.lines import points_per_line
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import DASHES
 from mifi.analysis.figures.views import Curves, chosen_curve, curve_views, x_axis, x_title, y_title
@@ -41,7 +41,7 @@ def overlay(studies: Sequence[StudyResults], options: FigureOptions, curves: Cur
     canvas.layout["xaxis"] = x_axis(canvas, x_title(studies[0], "steps"), options, whole)
     canvas.layout["yaxis"] = canvas.axis(y_title(chosen_curve(studies[0], options)))
     canvas.layout["legend"]["itemwidth"] = 40
-    points, lines = min(options.width, max(20, MAX_POINTS // len(views))), {}
+    points, lines = points_per_line(options.width, len(views)), {}
     dashes = dict(zip(dict.fromkeys(key for *_, key, _ in views), cycle(DASHES)))
     for study, colour, key, view in views:
         line, group = view.mean_line(curves, points), identity(uid("study", study.id), key)

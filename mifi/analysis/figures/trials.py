@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mifi.analysis.figures.canvas import Canvas, Figure, Table, plain, typed, uid
 from mifi.analysis.figures.curves import NO_EPISODES
 from mifi.analysis.figures.framing import Place, Row
-from mifi.analysis.figures.lines import MAX_POINTS
+from mifi.analysis.figures.lines import points_per_line
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import translucent
 from mifi.analysis.figures.views import (
@@ -33,7 +33,7 @@ def trial_curves(
     whole = [0, max(view.end for view in views.values())]
     canvas.layout["xaxis"] = x_axis(canvas, x_title(trials, x), options, whole)
     canvas.layout["yaxis"] = canvas.axis(y_title(chosen_curve(trials, options)))
-    points = min(options.width, max(20, MAX_POINTS // len(views)))
+    points = points_per_line(options.width, len(views))
     lines = {key: view.mean_line(curves, points) for key, view in views.items()}
     for key in sorted(lines, key=lambda key: key.variant == best):
         leads = key.variant == best

@@ -26,7 +26,7 @@ from mifi.core.errors import refuse
 from mifi.core.spaces import Singles, Spaces
 from mifi.formats.sb3_model import TRAINED_ON
 from mifi.learning.interface import TrainedRun
-from mifi.learning.policy import save_arrays, save_network
+from mifi.learning.policy import save_arrays, save_network, text_array
 from mifi.learning.sb3.classes import algorithm_class, extractor_class, fit_arguments
 from mifi.learning.sb3.encoders import linear_layers, set_policy_for
 from mifi.learning.sb3.environment import SpacesEnv
@@ -138,7 +138,7 @@ def _export_whole_policy(model: BaseAlgorithm, algorithm: str, spec: StudySpec) 
     arguments = spec.hyperparameters.of(algorithm).model_dump() | {"learning_rate": 0}
     arguments |= {"buffer_size": 1} if "buffer_size" in arguments else {}
     arrays = {name: tensor.numpy(force=True) for name, tensor in model.policy.state_dict().items()}
-    described = np.frombuffer(json.dumps([algorithm, arguments]).encode(), np.uint8)
+    described = text_array(json.dumps([algorithm, arguments]))
     return save_arrays(arrays | {"model": described})
 
 

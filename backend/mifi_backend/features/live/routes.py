@@ -69,7 +69,7 @@ def _differences(old: Snapshot, new: Snapshot, only: int | None) -> Iterator[byt
         before, after = old.studies.get(study_id), new.studies.get(study_id)
         if not after:
             yield _event("deleted", {"id": study_id})
-        elif after and after is not before:
+        elif after is not before:
             changed = after.changes_since(before)
             yield _event("study", {"study": as_told(after.study), "changed": changed})
     if only is None and shared is None and new.workers is not old.workers:

@@ -56,7 +56,8 @@ def stress_page(
     fitting = [each for each in tests if (each.id == test if test else run in (None, each.pilot))]
     shown = read_stress_test(connection, fitting[0].id) if fitting else None
     chosen = chosen_pilot(runs, baselines, run or (shown and shown.pilot))
-    own = spec.variant(chosen.variant if isinstance(chosen, Run) else BASE_VARIANT)
+    variant = chosen.variant if isinstance(chosen, Run) else BASE_VARIANT
+    own = spec.variant(variant)
     design = design_of(own)
     variants = {str(each.id): each.variant for each in runs} | dict.fromkeys(
         baselines, BASE_VARIANT
@@ -72,7 +73,7 @@ def stress_page(
         gone=None if shown else test,
         chosen=chosen.id if isinstance(chosen, Run) else chosen,
         metrics=own.description.metrics,
-        variant=variants[str(chosen.id if isinstance(chosen, Run) else chosen)],
+        variant=variant,
         variants=variants,
         defaults={name: _defaults(spec.variant(name)) for name in set(variants.values())},
         scenarios=min(spec.eval_episodes, DEFAULT_SCENARIOS),

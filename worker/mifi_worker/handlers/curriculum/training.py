@@ -46,8 +46,7 @@ def _timed(job: TrainingJob, reports: Sequence[RoundReport], seconds: float) -> 
 def _hindrance(job: TrainingJob) -> str | None:
     if job.engine != "sb3":
         return None
-    algorithm = next(iter(job.runs.values())).algorithm
-    cause = "a GPU" if job.device != "cpu" else beyond_exact_resume(job.shared, algorithm)
+    cause = "a GPU" if job.device != "cpu" else beyond_exact_resume(job.shared, job.algorithm)
     return cause and f"trains with the sb3 engine and {cause}, and would resume to other episodes"
 
 
