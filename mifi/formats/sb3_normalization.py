@@ -26,10 +26,9 @@ def used_vec_normalize(model: SavedModel) -> bool | None:
         return False
     if "buffer_size" not in model.settings:
         return True
-    return (_is_within_bounds(model, original), _is_within_bounds(model, last)) == (
-        True,
-        False,
-    ) or None
+    if _is_within_bounds(model, original) and _is_within_bounds(model, last) is False:
+        return True
+    return None
 
 
 def _is_within_bounds(model: SavedModel, saved: object) -> bool | None:
