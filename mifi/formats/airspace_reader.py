@@ -5,16 +5,10 @@ from math import inf
 from typing import Any
 
 from mifi.formats.places import Places, Point
-from mifi.formats.scenario_reader import (
-    Command,
-    ScenarioError,
-    read_commands,
-    read_corners,
-    read_scenario,
-)
+from mifi.formats.scenario_reader import Command, read_commands, read_corners, read_scenario
 from mifi.sector.aircraft import MAX_CALIBRATED_MPS, MIN_CALIBRATED_MPS
 from mifi.sector.atmosphere import FLIGHT_LEVEL_M, calibrated_airspeed_mps
-from mifi.sector.own_traffic import Aircraft, Remark
+from mifi.sector.own_traffic import Aircraft, Remark, ScenarioError
 from mifi.tasks.airspace.rules import ALTITUDE_M
 
 SECTOR = "SECTOR"
