@@ -1,12 +1,15 @@
 """Refusals that name the field at fault."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 _PLAINLY = {
     "missing": "is missing",
@@ -59,6 +62,25 @@ class SpecError(ValueError):
 def refuse(field: str, message: str) -> SpecError:
     """The error for one field. In a validator, `field` is relative to that model."""
     return SpecError(Problem(field, message))
+
+
+@contextmanager
+def refusing(field: str) -> Iterator[None]:
+    """Take a `ValueError` for a refusal of `field`."""
+    try:
+        yield
+    except ValueError as error:
+        raise refuse(field, str(error)) from None
+
+
+def validated(
+    model: type[_Model], given: object, *, context: object = None, under: str = ""
+) -> _Model:
+    """Read `given` as a `model`, or raise `SpecError`. `under` is its path in the whole."""
+    try:
+        return model.model_validate(given, context=context)
+    except ValidationError as error:
+        raise explain(error, model).under(under) from None
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> SpecError:

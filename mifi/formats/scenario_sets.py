@@ -11,7 +11,7 @@ from typing import IO, Any, cast
 
 from pydantic_core import from_json
 
-from mifi.core.errors import refuse
+from mifi.core.errors import refuse, refusing
 from mifi.core.scenario_sets import (
     MAX_SCENARIOS,
     MAX_SET_BYTES,
@@ -24,6 +24,7 @@ from mifi.core.scenario_sets import (
 from mifi.formats import scenario_reader
 from mifi.formats.cutting import Cutting
 from mifi.formats.sources import FormatError, SourceFile, open_path
+from mifi.sector.own_traffic import ScenarioError
 
 MAX_BYTES = 4 * 2**30
 """Of all the files, as they are given."""
@@ -55,10 +56,8 @@ def read_files(
     files: Sequence[SourceFile], name: str, cutting: Cutting | None = None
 ) -> ScenarioSet:
     """In the order of their names. A file that cannot be read is listed, and the rest are kept."""
-    try:
+    with refusing("name"):
         check_set_name(name)
-    except ValueError as error:
-        raise refuse("name", str(error)) from None
     if (size := sum(file.size for file in files)) > MAX_BYTES:
         raise refuse("", f"the files have {size:,} bytes; the limit is {MAX_BYTES // 2**30} GiB")
     reading = _Reading(cutting or Cutting())
@@ -68,10 +67,8 @@ def read_files(
     if not scenarios:
         reasons = [f"{notice.source}: {notice.text}" for notice in notices[-_REASONS_SHOWN:]]
         raise refuse("", "\n".join(["the files hold no scenario.", *reasons]))
-    try:
+    with refusing(""):
         return ScenarioSet.of(name, scenarios, notices)
-    except ValueError as error:
-        raise refuse("", str(error)) from None
 
 
 class _Reading:
@@ -84,7 +81,7 @@ class _Reading:
     def add(self, file: SourceFile) -> None:
         try:
             self._add(file)
-        except (FormatError, scenario_reader.ScenarioError) as error:
+        except (FormatError, ScenarioError) as error:
             cause = str(error).removeprefix(file.name).lstrip(",: ")
             self._notices.append(Notice(source=file.name, text=cause, left_out=True))
         if len(self._scenarios) > MAX_SCENARIOS:

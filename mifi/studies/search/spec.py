@@ -6,9 +6,9 @@ from itertools import groupby
 from operator import getitem
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from mifi.core.errors import Problem, SpecError, explain, refuse
+from mifi.core.errors import Problem, SpecError, refuse, refusing, validated
 from mifi.core.fields import (
     ANY_CASE,
     ONE_OR_MANY,
@@ -247,10 +247,7 @@ class SearchSpec(TaskSpec):
         shared = self.model_dump(include=_SHARED & self.model_fields_set)
         variants = (BASE_VARIANT, *fields.get("variants", ()))
         found = {name: each for name in variants for each in self.descriptions.values()}
-        try:
-            return StudySpec.model_validate(shared | fields, context=found)
-        except ValidationError as error:
-            raise explain(error, StudySpec) from None
+        return validated(StudySpec, shared | fields, context=found)
 
     _check_name = field_validator("name")(check_name)
 
@@ -283,10 +280,8 @@ class SearchSpec(TaskSpec):
             if isinstance(values[0], bool | list):
                 raise refuse(f"space.{path}", "takes no range; list its choices")
             return Range(low=values[0], high=values[1], log=dimension.log)
-        try:
+        with refusing(f"space.{path}"):
             check_distinct(list(map(str, values)))
-        except ValueError as error:
-            raise refuse(f"space.{path}", str(error)) from None
         return values
 
     def _as_own(self, problem: Problem) -> Problem:
