@@ -28,9 +28,7 @@ def t_test(values: Floats, scale: float) -> float | None:
     """Two-sided p of a zero mean, or None if the values are too few or do not vary."""
     if len(values) < MIN_SEEDS or not varies(values, scale):
         return None
-    # Not `ttest_1samp`, whose checks of its arguments took longer than all the rest of a verdict.
-    t = values.mean() / values.std(ddof=1) * math.sqrt(len(values))
-    return float(2 * scipy.special.stdtr(len(values) - 1, -abs(t)))
+    return float(scipy.stats.ttest_1samp(values, 0).pvalue)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

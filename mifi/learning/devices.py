@@ -13,7 +13,6 @@ from typing import Literal
 import psutil
 import torch
 
-from mifi.learning.torch_compiler import hold_optimizers_without_compiler
 from mifi.spec import Algorithm, StudySpec
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's malloc.h
@@ -85,7 +84,6 @@ def multiplying_in(precision: str) -> Iterator[None]:
 def prepare_process(threads: int = 1) -> None:
     """Settings for a process that does nothing but train."""
     torch.set_num_threads(threads)
-    hold_optimizers_without_compiler()
     # The moments of a dead unit decay into denormals, which many CPUs are slow at.
     torch.set_flush_denormal(True)
     if platform.libc_ver()[0] == "glibc":

@@ -83,10 +83,6 @@ class _Recorder(TorchDispatchMode):
         self.steps: list[Step] = []
         self.is_paused = False
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # nothing is compiled, and skipping the compiler would import it
-
     def __torch_dispatch__(
         self, func: Any, types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:

@@ -17,7 +17,6 @@ from mifi.learning.sb3.rollout import Rollout
 from mifi.learning.sb3.starts import load_start
 from mifi.learning.sb3.state import ModelTrainer
 from mifi.learning.schedule import first_kept_round
-from mifi.learning.torch_compiler import load_compiler
 from mifi.spec.engines import beyond_exact_resume
 from mifi.spec.stages import refill_end
 
@@ -31,7 +30,6 @@ class _Halt(Exception):
 
 def train_alone(job: TrainingJob, progress: Progress) -> None:
     """Train the job's one run for as long as `progress` is running."""
-    load_compiler()
     spec, saved = job.shared, progress.checkpoints
     ((run_id, run),) = progress.runs.items()
     members = [(run_id,)]

@@ -67,6 +67,7 @@ def prepare_training(link: Link, index: int, siblings: int, settings: Settings) 
         os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[index % cards]
     prepare_process(settings.worker_threads)
     device, cpu = find_device(), Hardware("cpu", cpu_description())
+    torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports the rest of torch
     if device.name == "cpu":
         return Machine(cpu, warning=device.warning)
     users = min(siblings, cards * settings.gpu_workers)
