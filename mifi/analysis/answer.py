@@ -1,6 +1,7 @@
 """A study's statistics, led by the answer: which split is best, by how much, at what cost."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from mifi.analysis.differences import variant_cautions
 from mifi.analysis.gains import gains, study_wide_gains
@@ -35,9 +36,14 @@ def analyse(study: StudyResults, *, brief: bool = False) -> Statistics:
 
     If `brief`, a study without variants gets no ranks or verdicts.
     """
+    return _analyse(study, study.by_cell, brief)
+
+
+def _analyse(study: StudyResults, trained: Collection[CellKey], brief: bool = False) -> Statistics:
+    """A variant's shared pure HiFi is not among the `trained` cells: it is only a reference."""
     variants = {}
     if len(study.variants) > 1:
-        variants = {name: analyse(study.of_variant(name)) for name in study.variants}
+        variants = {name: _analyse(study.of_variant(name), trained) for name in study.variants}
         first = variants[study.variants[0]]
         split_gains = [gain for own in variants.values() for gain in own.gains]
         ranks, findings = first.ranks, first.verdicts
@@ -55,7 +61,7 @@ def analyse(study: StudyResults, *, brief: bool = False) -> Statistics:
         cautions=weak_cautions(study) + variant_cautions(study),
         headline=_model_headline(study)
         if study.trained_elsewhere
-        else _headline(study, split_gains),
+        else _headline(study, trained, split_gains),
         gains=split_gains,
         ranks=ranks,
         verdicts=findings,
@@ -63,11 +69,13 @@ def analyse(study: StudyResults, *, brief: bool = False) -> Statistics:
     )
 
 
-def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | None:
+def _headline(
+    whole: StudyResults, trained: Collection[CellKey], split_gains: Sequence[Gain]
+) -> Headline | None:
     study = whole.of_first_task()
     cells = study.by_cell
-    rewards = {key: r for key, runs in cells.items() if (r := spread_of(runs, "eval_reward"))}
-    if not rewards:
+    scored = {key: r for key, runs in cells.items() if (r := spread_of(runs, "eval_reward"))}
+    if not (rewards := {key: reward for key, reward in scored.items() if key in trained}):
         return None
     # A cell's one lucky seed must not outrank cells that have enough seeds to be judged.
     enough = min(MIN_SEEDS, max(reward.n for reward in rewards.values()))
@@ -102,6 +110,11 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
     outscoring = {key: r for key, r in rewards.items() if r.mean > rewards[best].mean}
     left_out = _left_out(whole, study, outscoring, enough)
     scope = f" among the cells with at least {enough} seeds" * bool(outscoring)
+    shared = max((r.mean for key, r in scored.items() if key not in trained), default=-math.inf)
+    if shared > rewards[best].mean:
+        scope = f" in its variant{scope}"
+        score = number(shared, decimals_for(shared))
+        left_out.append(f"The pure HiFi that it shares scores higher ({score}).")
     so_far = " so far" * any(run.active for run in study.runs)
     setting = "pure HiFi" if best == pure else split_name(best.lofi_percent)
     title = f"{series_name(*best.series)} with {setting} scores best{so_far}{scope}"

@@ -71,7 +71,7 @@ def study_of(rewards, dips=None, spec=PAPER):
                     course,
                     episodes=0 if reward is None else course.episodes,
                     eval_reward=reward,
-                    step_seconds={"lofi": 0.001, "bluesky": 0.002},
+                    step_seconds={"lofi": 0.001, "twin": 0.001, "bluesky": 0.002},
                     transfer=None if dip is None else dip_of(dip),
                     paired=None if dip is None else dip_of(dip),
                 )

@@ -89,6 +89,18 @@ def test_gains_are_against_the_shared_pure_hifi_and_effects_at_the_common_splits
     assert (twin.effects, len(twin.findings)) == ([], 1)
 
 
+def test_a_variants_best_is_one_of_its_own_cells_though_the_shared_pure_hifi_scores_higher():
+    pure = np.array([-10.0, -12, -11])
+    rewards = {(0, "base"): pure, (50, "base"): pure - 1, (100, "twin"): [None] * 3}
+    rewards |= {(50, "flushed"): pure - 3, (80, "flushed"): pure - 2}
+    found = analyse(study_of({("SAC", *cell): own for cell, own in rewards.items()}, spec=SPEC))
+    base, flushed, twin = (found.variants[name].headline for name in ("base", "flushed", "twin"))
+    assert (base.lofi_percent, base.left_out, twin) == (0, [], None)
+    assert (flushed.lofi_percent, flushed.eval_reward.mean, flushed.gain.gain) == (80, -13, -2 / 11)
+    assert flushed.title == "SAC (flushed) with 80% LoFi scores best in its variant"
+    assert flushed.left_out == ["The pure HiFi that it shares scores higher (−11.0)."]
+
+
 @pytest.mark.parametrize("pure_first", [True, False])
 def test_a_switch_is_paired_with_the_shared_pure_hifi_whichever_trains_first(store, pure_first):
     feed = Feed(store, METHODS | {"seeds": [1]})
