@@ -9,7 +9,7 @@ from mifi.analysis.hypotheses import rank_table, verdicts
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import CellKey, StudyResults, key_of
 from mifi.analysis.models import Gain, Headline, Spread, Statistics
-from mifi.analysis.needs import CHOOSING, extra_steps_of
+from mifi.analysis.needs import CHOOSING, extra_steps_of, starting_steps
 from mifi.analysis.remarks import (
     conduct_cautions,
     first_baseline_name,
@@ -80,9 +80,10 @@ def _headline(
     # A cell's one lucky seed must not outrank cells that have enough seeds to be judged.
     enough = min(MIN_SEEDS, max(reward.n for reward in rewards.values()))
     hifi_steps = {key: hifi_steps_of(cells[key]) or 0 for key in rewards}
+    starting = {key: starting_steps(study, key.variant) for key in rewards}
     best = max(
         (key for key, reward in rewards.items() if reward.n >= enough),
-        key=lambda key: (rewards[key].mean, -hifi_steps[key]),
+        key=lambda key: (rewards[key].mean, -hifi_steps[key] - (starting[key] or 0)),
     )
     gain = next((gain for gain in study_wide_gains(study) if key_of(gain) == best), None)
     pure = study.pure_hifi_of(best.series) or best._replace(lofi_percent=0)
@@ -94,7 +95,7 @@ def _headline(
     # An adaptive run ends before its budget, which pure HiFi would fly.
     own_steps = cells[best][0].course.steps
     budget_steps = study.spec.variant(best.variant).budget_steps if study.spec else own_steps
-    saved_steps = budget_steps - hifi_steps[best]
+    saved_steps, behind = budget_steps - hifi_steps[best], starting[best]
 
     cautions = conduct_cautions(study, best)
     sentences = [_reward_sentence(rewards[best]), _weak_sentence(study, best), *cautions]
@@ -103,6 +104,12 @@ def _headline(
     else:
         sentences.append(_gain_sentence(gain, has_pure=pure in cells))
         sentences.append(_cost_sentence(saved_steps, saved_seconds, saved_share))
+        if start := study.head_starts.get(best.variant):
+            cautions.append(
+                "The savings are against pure HiFi from the same weights, which had already taken "
+                f"{start.cost}. The share of time leaves that training out."
+            )
+            sentences.append(cautions[-1])
         if choosing := extra_steps_of(study, cells[best]).get(CHOOSING):
             sentences.append(
                 f"Its policy was chosen with a further {count(choosing, 'HiFi step')}."
@@ -127,7 +134,7 @@ def _headline(
         time_saved_seconds=saved_seconds,
         time_saved_share=saved_share,
         hifi_steps_saved=saved_steps,
-        hifi_steps_saved_share=saved_steps / budget_steps,
+        hifi_steps_saved_share=None if behind is None else saved_steps / (budget_steps + behind),
         partial=any(map(awaits_evaluation, study.runs)),
         left_out=left_out,
         cautions=cautions,

@@ -16,8 +16,8 @@ CAUTIONS = {
     "n_envs": "A window spans fewer updates as n_envs grows, so transfer penalty and recovery "
     "are not comparable.",
     "total_steps": "The budgets differ, so rewards and costs are not like for like.",
-    "init_from": "The runs start from different weights, whose own training is not counted, so "
-    "rewards and costs are not like for like.",
+    "init_from": "The runs start from different weights, so their rewards and their own steps and "
+    "times are not like for like.",
     "task": "The tasks differ, so rewards may not be on one scale.",
     "eval_episodes": "Evaluation rewards are means over different sets of episodes.",
     "eval_scenarios": "The policies were evaluated on different scenarios, so their rewards and "
@@ -135,15 +135,16 @@ def variant_cautions(study: StudyResults) -> list[str]:
 
 
 def head_start_cautions(study: StudyResults) -> list[str]:
-    """Say which runs started from trained weights, whose steps no cell counts."""
+    """Say which runs started from trained weights, and where the steps of those count."""
     by_variant = {name: start for name in study.variants if (start := study.head_starts.get(name))}
     cautions = []
     for start in dict.fromkeys(by_variant.values()):
         names = [name for name, own in by_variant.items() if own == start]
         who = "Every run" if names == study.variants else f"Every run of {listed(names)}"
+        ranked = ", but the ranking against pure HiFi counts the HiFi ones" * bool(start.hifi_steps)
         cautions.append(
             f"{who} started from the weights of run {start.run_id} ({start.name}), which took "
-            f"{start.cost}. The steps and times here do not include those."
+            f"{start.cost}. A run's own steps and times do not include those{ranked}."
         )
     return cautions
 

@@ -176,11 +176,13 @@ class Headline(Result):
     time_saved_share: float | None
     hifi_steps_saved: int | None
     hifi_steps_saved_share: float | None
+    """Of pure HiFi's, with those behind `init_from`. Null if those are not known."""
     partial: bool
     left_out: list[str]
     """A sentence for each reason that kept a run or a better cell out of the choice."""
     cautions: list[str]
-    """What the task's metrics say against the way in which this cell earns its reward."""
+    """What the task's metrics say against the way in which this cell earns its reward, and what
+    its savings leave out."""
     title: str
     sentence: str
 

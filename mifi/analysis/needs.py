@@ -9,7 +9,21 @@ from mifi.spec.adaptive import WATCHING, watched_episodes
 from mifi.spec.validation import validation_episodes
 
 CHOOSING = "choosing its policy"
-"""The one purpose that is in no record, as the run would have trained alike without it."""
+"""It is in no record, as the run would have trained alike without it."""
+STARTING = "its initial weights"
+"""It is in the record of the run that `init_from` names."""
+
+
+def starting_steps(study: StudyResults, variant: str) -> int | None:
+    """The HiFi steps behind its initial weights. None if those were trained elsewhere."""
+    start = study.head_starts.get(variant)
+    return start.hifi_steps if start else 0
+
+
+def unrecorded_steps(study: StudyResults, run: RunResult) -> dict[str, int]:
+    """By purpose, the HiFi steps that its result is known to have needed, and its record lacks."""
+    starting = starting_steps(study, run.key.variant) or 0
+    return {CHOOSING: choosing_steps(study, run), STARTING: starting}
 
 
 def choosing_steps(study: StudyResults, run: RunResult) -> int:
@@ -29,7 +43,7 @@ def extra_steps_of(study: StudyResults, runs: Sequence[RunResult]) -> dict[str, 
     totals = Counter[str]()
     for run in counted:
         totals.update(_recorded(run))
-        totals[CHOOSING] += choosing_steps(study, run)
+        totals.update(unrecorded_steps(study, run))
     return {purpose: round(steps / len(counted)) for purpose, steps in totals.items() if steps}
 
 

@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mifi.analysis import analyse
 from mifi.analysis.cheapest import Terms, find_cheapest
 from mifi.analysis.cheapest.noninferiority import step_down
 from mifi.analysis.cheapest.tables import ranking_csv, ranking_latex
+from mifi.analysis.figures import FigureOptions, study_figure
+from mifi.analysis.models import HeadStart
 from mifi.spec import StudySpec
 from tests.analysis.studies import straight_flight, study_of
 
@@ -151,3 +154,44 @@ def test_a_cell_with_a_larger_budget_than_its_pure_hifi_comes_with_a_caution():
     cells = {("SAC", 0): PURE} | {("SAC", 80, name): near(PURE, 0) for name in variants}
     (caution,) = find_cheapest(study_of(cells, spec=spec)).cautions
     assert "No pure HiFi was trained with the budget, learner and HiFi of long. " in caution
+
+
+def warm_study(hifi_steps, everywhere=False):
+    """Its cells match pure HiFi: one with 1,200,000 HiFi steps, and a warm one with 600,000."""
+    warm = {"init_from": 1, "lofi_percent": [80]}
+    settings = warm if everywhere else {"variants": {"warm": warm}}
+    name = "base" if everywhere else "warm"
+    cells = {("SAC", 0): PURE, ("SAC", 60): near(PURE, 0.1), ("SAC", 80, name): near(PURE, -0.1)}
+    start = HeadStart(run_id=1, name="a run", exists=True, steps=3_000_000, hifi_steps=hifi_steps)
+    return replace(study_of(cells, spec=StudySpec(**settings)), head_starts={name: start})
+
+
+def test_the_hifi_steps_behind_initial_weights_count_towards_the_cheapest_cell():
+    assert find_cheapest(warm_study(1_000_000)).cell.variant == "base"
+    found = find_cheapest(warm_study(300_000), Terms(hifi_step_seconds=1))
+    assert (found.cell.variant, found.cell.hifi_steps) == ("warm", 900_000)
+    assert (found.cell.hifi_share, found.cell.train_seconds) == (0.3, 900_000 + 2_400_000 * 0.001)
+    assert "include 300,000 for its initial weights" in found.sentence
+    common = warm_study(1_000_000, everywhere=True)
+    best = analyse(common).headline
+    assert (find_cheapest(common).cell.hifi_share, best.hifi_steps_saved_share) == (0.4, 0.6)
+    assert "same weights, which had already taken 3,000,000 steps, 1,000,000 of" in best.sentence
+
+
+def test_weights_of_unknown_cost_compete_only_where_all_cells_start_from_them():
+    found = find_cheapest(warm_study(None))
+    assert [(c.variant, c.competes) for c in found.ranking[:2]] == [("base", True), ("warm", False)]
+    assert "600,000 + ?" in ranking_latex("Warm", found)
+    common = warm_study(None, everywhere=True)
+    assert find_cheapest(common).title.endswith("20% of the HiFi steps after their common start")
+    assert analyse(common).headline.hifi_steps_saved_share is None
+
+
+def test_the_pareto_front_is_of_cells_with_one_start_and_figures_name_the_start():
+    def drawn(study):
+        figure = study_figure("pareto", study, FigureOptions(cost="hifi_steps"))
+        assert "which took 3,000,000 steps" in figure.layout["meta"]["note"]
+        return [row["on_front"] for row in csv.DictReader(io.StringIO(figure.csv()))]
+
+    assert drawn(warm_study(1_000_000)) == ["1", "1", "0"]
+    assert drawn(warm_study(1_000_000, everywhere=True)) == ["0", "0", "1"]

@@ -49,9 +49,11 @@ class RankedCell(Result):
     n: int
     eval_reward: Spread
     hifi_steps: int
-    """All that a run needed: its own, and those of any validations that chose its policy."""
+    """All that a run needed: its own, and any that chose its policy or trained its first one."""
     extra_steps: dict[str, int]
     """Those of them that were no steps of its HiFi episodes, by purpose."""
+    unknown_start: bool = False
+    """It started from a model that was trained elsewhere, whose HiFi steps cannot be counted."""
     hifi_share: float
     """Of its reference's HiFi steps."""
     train_seconds: float | None

@@ -11,7 +11,7 @@ from mifi.analysis.cheapest.noninferiority import MOST_SEEDS, Contest, Standing,
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults
 from mifi.analysis.models import Spread
-from mifi.analysis.needs import CHOOSING, choosing_steps, extra_steps_of
+from mifi.analysis.needs import CHOOSING, STARTING, extra_steps_of, starting_steps, unrecorded_steps
 from mifi.analysis.remembering import remembered
 from mifi.analysis.summary import awaits_evaluation, by_seed, hifi_steps_of, spread, spread_of
 
@@ -54,7 +54,10 @@ def _rank(study: StudyResults, terms: Terms) -> list[RankedCell]:
     cells = study.by_cell if study.spec else {}
     rewards = {key: r for key, runs in cells.items() if (r := spread_of(runs, "eval_reward"))}
     extra = {key: extra_steps_of(study, cells[key]) for key in rewards}
-    steps = {key: (hifi_steps_of(cells[key]) or 0) + extra[key].get(CHOOSING, 0) for key in rewards}
+    steps = {
+        key: (hifi_steps_of(cells[key]) or 0) + own.get(CHOOSING, 0) + own.get(STARTING, 0)
+        for key, own in extra.items()
+    }
     references = {
         key: pure for key in rewards if (pure := _reference(study, key)) and pure in rewards
     }
@@ -74,6 +77,7 @@ def _rank(study: StudyResults, terms: Terms) -> list[RankedCell]:
             eval_reward=rewards[key],
             hifi_steps=steps[key],
             extra_steps=extra[key],
+            unknown_start=starting_steps(study, key.variant) is None,
             hifi_share=steps[key] / max(steps[pure], 1),
             train_seconds=_train_seconds(study, cells[key], terms),
         )
@@ -183,9 +187,12 @@ def _competing(
     best = max(pure, key=lambda key: (min(rewards[key].n, MIN_SEEDS), rewards[key].mean))
     share, reward = terms.margin
     least = rewards[best].mean - share * abs(rewards[best].mean) - reward
+    # Steps that are not known can be left out only if they are the same for all.
+    start_alike = len({study.head_starts.get(key.variant) for key in on_one_scale}) == 1
     return {
         key
         for key in on_one_scale
+        if key in pure or start_alike or starting_steps(study, key.variant) is not None
         if rewards[references[key]].mean >= rewards[best].mean or rewards[key].mean >= least
         if key in pure or steps[key] < steps[best]
     }
@@ -200,7 +207,7 @@ def _train_seconds(study: StudyResults, runs: Sequence[RunResult], terms: Terms)
         if terms.hifi_step_seconds:
             cost = terms.hifi_step_seconds
             training = run.course.train_seconds({**run.step_seconds, hifi: cost}) or 0
-        return training + choosing_steps(study, run) * cost
+        return training + sum(unrecorded_steps(study, run).values()) * cost
 
     found = spread(seconds(run) for run in runs if not awaits_evaluation(run))
     return found.mean if found else None

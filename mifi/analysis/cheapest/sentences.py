@@ -7,6 +7,7 @@ from mifi.analysis.cheapest.noninferiority import MOST_SEEDS, Standing
 from mifi.analysis.differences import head_start_cautions
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import CellKey, Series, StudyResults
+from mifi.analysis.needs import STARTING
 from mifi.analysis.remarks import (
     conduct_cautions,
     first_baseline_name,
@@ -71,6 +72,7 @@ def title(
     if chosen:
         steps = f"{share_text(chosen.hifi_share)} of the" if chosen.hifi_steps else "no"
         text = f"{name_of(chosen)} is no worse than pure HiFi, with {steps} HiFi steps"
+        text += " after their common start" * chosen.unknown_start
     elif outcome == "worse":
         alone = all(cell.competes for cell in ranking)
         text = f"Every cheaper cell is worse than {'pure HiFi' if alone else 'the best pure HiFi'}"
@@ -96,6 +98,8 @@ def evidence(chosen: RankedCell | None, ranking: Sequence[RankedCell], terms: Te
     ]
     if chosen.extra_steps:
         found.append(f"Its HiFi steps include {extra_text(chosen)}.")
+    if starting := pure.extra_steps.get(STARTING):
+        found.append(f"Those of pure HiFi include {starting:,} for {STARTING}.")
     if terms.hifi_step_seconds and chosen.train_seconds and pure.train_seconds:
         found.append(
             f"At {terms.hifi_step_seconds:g} s a HiFi step, a run would take "

@@ -13,6 +13,11 @@ OUTSIDER_NOTE = (
     f"{OUTSIDER_MARK} Cannot be the answer: it has another task, saves no HiFi steps, or scores "
     "below the study's best pure HiFi, as its own does."
 )
+UNKNOWN_MARK = " + ?"
+UNKNOWN_NOTE = (
+    "A question mark stands for the HiFi steps of a model that was trained elsewhere, which shares "
+    "and times leave out. Such a cell is not known to save any, unless all start from that model."
+)
 _VERDICTS = {
     "no_worse": "no worse",
     "reference": "pure HiFi",
@@ -32,7 +37,7 @@ def ranking_text(cheapest: Cheapest) -> list[dict[str, str]]:
         {
             "Verdict": _VERDICTS[cell.outcome],
             "Cell": name_of(cell) + f" {OUTSIDER_MARK}" * _is_outsider(cell),
-            "HiFi steps": f"{cell.hifi_steps:,}",
+            "HiFi steps": f"{cell.hifi_steps:,}" + UNKNOWN_MARK * cell.unknown_start,
             "Share": share_text(cell.hifi_share),
             "Reward": " ± ".join(number(part, decimals) for part in spread if part is not None),
             lead: lead_text(cell, cheapest),
@@ -50,18 +55,20 @@ def ranking_text(cheapest: Cheapest) -> list[dict[str, str]]:
 def ranking_notes(cheapest: Cheapest) -> list[str]:
     """Give what stands under the table."""
     has_outsiders = any(map(_is_outsider, cheapest.ranking))
-    return [cheapest.method, *[OUTSIDER_NOTE] * has_outsiders]
+    has_unknown = any(cell.unknown_start for cell in cheapest.ranking)
+    return [cheapest.method, *[OUTSIDER_NOTE] * has_outsiders, *[UNKNOWN_NOTE] * has_unknown]
 
 
 def ranking_csv(cheapest: Cheapest) -> str:
     """Write a row for each cell in the ranking's order, with the terms on which it was judged."""
     terms = cheapest.model_dump(include=set(Terms.model_fields))
     rows: list[dict[str, Value]] = [
-        cell.model_dump(exclude={"eval_reward"})
+        cell.model_dump(exclude={"eval_reward", "unknown_start"})
         | {"competes": int(cell.competes), "partial": int(cell.partial)}
         | {"extra_steps": sum(cell.extra_steps.values())}
         | {f"eval_reward_{part}": value for part, value in cell.eval_reward}
         | terms
+        | {"unknown_start": int(cell.unknown_start)}
         for cell in cheapest.ranking
     ]
     return to_csv(list(rows[0]), (list(row.values()) for row in rows))

@@ -131,7 +131,7 @@ def study_figure(
     if pages:
         figure.layout["meta"]["pages"] = pages
     # That figure is about unlike simulators, and compares no result across them.
-    if figure.data and study.has_variants and name != "by_mismatch":
+    if figure.data and (study.has_variants or study.head_starts) and name != "by_mismatch":
         meta = figure.layout["meta"]
         compared = study if name.startswith(EFFECT_PREFIX) else filtered(study, options)
         meta["note"] = " ".join([meta["note"], *variant_cautions(compared)]).strip()

@@ -29,7 +29,7 @@ from mifi.analysis.metrics import METRICS, PAIRED, Measure, averaged
 from mifi.analysis.remarks import measured_time_remark, other_tasks_remark, pairing_remark
 from mifi.analysis.summary import awaits_evaluation, known, summarise
 from mifi.analysis.tables import spread_values
-from mifi.analysis.wording import time_unit
+from mifi.analysis.wording import listed, time_unit
 from mifi.core.errors import refuse
 from mifi.core.metrics import Metric
 from mifi.spec import BASE_VARIANT
@@ -49,6 +49,13 @@ def pareto_front(costs: Sequence[float], rewards: Sequence[float]) -> list[int]:
         if twin or rewards[index] > rewards[last]:
             front.append(index)
     return front
+
+
+def _starting_alike(study: StudyResults, cells: Sequence[CellKey]) -> list[int]:
+    """A cost leaves out a head start, so only these compete: from scratch, or else as the first."""
+    starts = [study.head_starts.get(key.variant) for key in cells]
+    usual = starts[0] if all(starts) else None
+    return [index for index, start in enumerate(starts) if start == usual]
 
 
 def _labelled(front: Sequence[int], x: Sequence[float], y: Sequence[float]) -> list[int]:
@@ -86,7 +93,9 @@ def pareto(study: StudyResults, options: FigureOptions) -> Figure:
     unit, length = time_unit(max(costs)) if by_time else ("steps", 1)
     x = [cost / length for cost in costs]
     points = [around(key_of(cell), reward, 1, cell.lofi_percent != 0) for cell, reward, _ in shown]
-    front = pareto_front(costs, y := [point.value for point in points])
+    y = [point.value for point in points]
+    alike = _starting_alike(study, [point.key for point in points])
+    front = [alike[at] for at in pareto_front([costs[i] for i in alike], [y[i] for i in alike])]
 
     title = Y_TITLES["train_seconds"].format(unit=unit) if by_time else "HiFi training (steps)"
     label_room = min(x) - (max(x) - min(x)) * 60 / options.width
@@ -132,6 +141,9 @@ def pareto(study: StudyResults, options: FigureOptions) -> Figure:
     canvas.notes.append(
         "Points on the front are labelled with their LoFi share: of close ones, only the best."
     )
+    if len(alike) < len(points):
+        apart = dict.fromkeys(p.key.variant for i, p in enumerate(points) if i not in alike)
+        canvas.notes.append(f"Kept off the front for their initial weights: {listed(list(apart))}.")
     if by_time:
         canvas.notes.append(f"The times are modelled. {measured_time_remark(study)}")
     if other_tasks := other_tasks_remark(chosen):

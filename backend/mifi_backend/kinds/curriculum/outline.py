@@ -25,6 +25,7 @@ class Outline:
     has_stress_tests: bool
     scores_flights: bool
     is_hifi_alone: bool
+    has_head_start: bool
     evaluated_in: str
     algorithms: list[str]
     splits: list[float]
@@ -89,6 +90,7 @@ def outline_of(results: StudyResults) -> Outline:
         has_stress_tests=results.spec is not None and isinstance(results.spec.task, STRESSED_TASKS),
         scores_flights=results.spec is not None and bool(results.spec.description.agent_metrics),
         is_hifi_alone=results.is_hifi_alone,
+        has_head_start=bool(results.head_starts),
         evaluated_in=results.evaluated_in,
         algorithms=results.algorithms,
         splits=results.splits,
