@@ -8,7 +8,13 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mifi_backend.queue.leases import claim
+from mifi_backend.store.tables import Job
+from mifi_worker.runtime import runner
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.compute import Hardware
 from mifi_worker.runtime.process import Child, CrashError
+from tests.support.jobs import join, launch, rows
 from tests.support.servers import local_settings, wait_for
 
 BUSY = "import time\nfor _ in range(50): sum(range(400_000)), time.sleep(0.05)"
@@ -52,8 +58,15 @@ def test_a_child_that_waits_for_a_busy_process_has_not_hung(child):
     wait_for(lambda: is_gone(pid), "what it started to end with it")
 
 
-def test_a_child_that_dies_leaves_no_process_behind(child):
+def test_a_child_that_dies_leaves_no_process_behind_and_the_users_simulator_is_named(
+    child, sqlite_store, monkeypatch
+):
     pid = call(child, start_a_program, "import time; time.sleep(1000)")
-    with pytest.raises(CrashError, match="code 3"):
-        call(child, die)
+    launch(sqlite_store, high_fidelity="mine/native")
+    lease = claim(sqlite_store, join(sqlite_store))
+    monkeypatch.setattr(runner, "_work", lambda attempt, _: attempt.call(die))
+    runner.run_job(Attempt(lease, child, lambda: False), Hardware())
+    (job,) = rows(sqlite_store, Job, id=lease.job.id)
+    assert job.crashes == 1
+    assert job.log.endswith("exited with code 3; it may have been running mine/native\n")
     wait_for(lambda: is_gone(pid), "what it started to end with it")

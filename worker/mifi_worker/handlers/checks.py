@@ -1,5 +1,6 @@
 """Plug-ins in the child: loading them for a job, and checking a study's spec against them."""
 
+from collections.abc import Collection
 from functools import cache, partial
 
 from mifi.core.plugins import listed_plugins, load_plugins, plugin_versions
@@ -43,10 +44,27 @@ def load_and_check(attempt: Attempt) -> None:
             raise DeclinedError(", ".join(missing)) from error
         if attempt.lease.job.kind != JobKind.CHECK or isinstance(error, MistakeError):
             raise
-        uses = spec.tasks_in_use.values()
-        labels = (s.label for use in uses if use.needs_plugins for s in use.simulators.values())
-        tried = " and ".join(dict.fromkeys([*labels, *spec.learners_of_plugins]))
+        tried = " and ".join(_users_code(spec))
         raise MistakeError(f"The check of {tried} failed: {error}") from error
+
+
+def suspects(attempt: Attempt) -> list[str]:
+    """The user's simulators and learners that the job may have been running in the child."""
+    if not (attempt.lease.owner and isinstance(spec := attempt.spec, TaskSpec)):
+        return []
+    runs = attempt.write(Locked.open_runs, changing=False).values()
+    return _users_code(spec, {run.variant for run in runs}, attempt.lease.job.algorithm)
+
+
+def _users_code(
+    spec: TaskSpec, variants: Collection[str] = (), algorithm: str | None = None
+) -> list[str]:
+    """Of these variants and this algorithm, or else of all."""
+    every = spec.tasks_in_use
+    uses = [use for name, use in every.items() if name in variants] or every.values()
+    labels = (s.label for use in uses for s in use.simulators.values() if use.task.needs_plugins(s))
+    learners = (name for name in spec.learners_of_plugins if algorithm in (None, name))
+    return list(dict.fromkeys([*labels, *learners]))
 
 
 def _store(checked: CheckedSpec, locked: Locked) -> None:

@@ -35,6 +35,10 @@ class CrashError(Exception):
     """The child raised an error, died or hung. Its message is the reason."""
 
 
+class LostChildError(CrashError):
+    """It died or hung, so it could not say what it was doing."""
+
+
 class MistakeError(CrashError):
     """A spec, a simulator or a plug-in is at fault, so another try would end alike."""
 
@@ -134,7 +138,7 @@ class Child:
                     before, used = used, cpu_seconds(self._usage)
                     idle_ticks = idle_ticks if used == before else 0
                     if (seconds := idle_ticks * TICK_SECONDS) > self._settings.stall_seconds:
-                        raise CrashError(f"its process hung for {seconds:.0f} s") from None
+                        raise LostChildError(f"its process hung for {seconds:.0f} s") from None
             match message:
                 case Returned(value):
                     return value
@@ -145,7 +149,7 @@ class Child:
                 case EOFError():
                     code = self._process.wait()
                     self._kill_group()
-                    raise CrashError(describe_exit(code))
+                    raise LostChildError(describe_exit(code))
             tend(message)
 
     def _read_messages(self) -> None:

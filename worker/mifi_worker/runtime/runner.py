@@ -16,7 +16,7 @@ from mifi_backend.store import trash
 from mifi_backend.store.errors import STORE_DOWN
 from mifi_backend.store.tables import ON_REQUEST, Job, JobKind, Queue, State, Study, Trash
 from mifi_worker.energy.account import Account
-from mifi_worker.handlers.checks import DeclinedError, load_and_check
+from mifi_worker.handlers.checks import DeclinedError, load_and_check, suspects
 from mifi_worker.handlers.comparisons import compare_simulators
 from mifi_worker.handlers.interface import Handler
 from mifi_worker.handlers.registry import HANDLERS
@@ -24,7 +24,7 @@ from mifi_worker.handlers.stress import stress_policy
 from mifi_worker.runtime.attempt import Attempt, StopError
 from mifi_worker.runtime.compute import Hardware
 from mifi_worker.runtime.flying import record_replay
-from mifi_worker.runtime.process import CrashError, MistakeError
+from mifi_worker.runtime.process import CrashError, LostChildError, MistakeError
 
 _REST_HEARTBEATS = 5
 _log = logging.getLogger(__name__)
@@ -64,6 +64,9 @@ def _run_to_an_end(attempt: Attempt, hardware: Hardware) -> str:
         reason = attempt.settings.redact(str(error))
         attempt.write(lambda locked: locked.end_attempt(State.FAILED, reason))
         return "failed"
+    except LostChildError as error:
+        running = " or ".join(suspects(attempt))
+        return _crash(attempt, str(error) + f"; it may have been running {running}" * bool(running))
     except CrashError as error:
         return _crash(attempt, str(error))
     except Exception as error:
