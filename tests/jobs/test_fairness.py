@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +18,8 @@ from mifi_backend.queue.machine import GIB
 from mifi_backend.queue.yielding import Offer
 from mifi_backend.store.studies import lock_study
 from mifi_backend.store.tables import JobKind, Queue, State
+from mifi_worker.runtime.attempt import Attempt
+from mifi_worker.runtime.link import Obstacle
 from tests.jobs.test_planning import HUNGRY
 from tests.support.jobs import join, launch, training_jobs, waits_for
 from tests.support.lab import TINY
@@ -190,6 +193,28 @@ def test_a_job_that_cannot_yield_leaves_it_to_one_that_can(fleet, begin):
     urgent = begin(2, priority=1)
     assert (fleet.settle(3600), fleet.shares) == (1, {low: 1, urgent: 1})
     assert f"Study {low} does not yield, as it trains with" in waits_for(fleet.store, urgent - 1)
+
+
+@pytest.mark.parametrize("cause", ["a round without end", "a full disk"])
+def test_another_job_yields_in_place_of_one_whose_yield_is_stuck(fleet, begin, cause):
+    begin(priority=-1)
+    stuck = fleet.add()
+    begin()
+    other = fleet.add()
+    urgent = begin(priority=1)
+    attempt = Attempt(stuck.lease, SimpleNamespace(take_log=str), lambda: False)
+    attempt.offer_worker(CHEAP)
+    assert attempt.is_yielding
+    attempt.withdraw_offer()  # as a call ends, just before the job does
+    assert not other.decides_to_yield()
+    if cause == "a full disk":
+        attempt.report(Obstacle("Trained weights wait in memory.", OSError()))
+    else:
+        stuck.lease.write(partial(yielding.post, yielding.offer_to_discard(601)))
+    assert "is saving its work" not in waits_for(fleet.store, urgent)
+    assert other.decides_to_yield()
+    other.move_on()
+    assert other.study_id == urgent
 
 
 def test_a_job_that_yielded_stays_on_its_type_of_processor_while_it_can(fleet, begin):

@@ -18,7 +18,7 @@ def who_yields(line: Line) -> dict[int, Waiting]:
 
     Workers that are free, or yielding already, are used first.
     """
-    busy = {job.worker_id for job in line.running if not job.yielded_by}
+    busy = {job.worker_id for job in line.running if not job.is_leaving}
     free = [worker for worker in line.online if worker.id not in busy]
     for worker in free:
         line = line.after(worker, None)

@@ -58,6 +58,11 @@ class Running(NamedTuple):
     hindrance: str | None = None
     yielded_by: str | None = None
 
+    @property
+    def is_leaving(self) -> bool:
+        """A job that has decided to yield takes its offer back if it then cannot."""
+        return self.yielded_by is not None and self.switch_seconds is not None
+
 
 class Contender(NamedTuple):
     """A study that is queued or has a job in the line."""

@@ -105,7 +105,7 @@ def _for_holders(line: Line, study_id: int, holders: Sequence[Running]) -> str:
             f"It waits for its turn, after {_studies(ahead)}. "
             f"The workers are busy with {_named(holders)}."
         )
-    if leaving := [job for job in holders if job.yielded_by]:
+    if leaving := [job for job in holders if job.is_leaving]:
         return f"It is next: a job of {_named(leaving)} is saving its work to make way."
     return f"It is next, after the present turn of {_named(holders)}."
 

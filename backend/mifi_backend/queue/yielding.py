@@ -60,7 +60,8 @@ def decide_to_yield(offer: Offer, locked: Locked) -> bool:
     take_lock(session, Lock.YIELDING)
     if not (successor := _successor(read_line(session.connection()), job, offer)):
         return False
-    session.exec(update(Turn).filter_by(job_id=job.id).values(yielded_by=job.worker_id))
+    decided = offer._asdict() | {"yielded_by": job.worker_id}
+    session.exec(update(Turn).filter_by(job_id=job.id).values(decided))
     owner = f" of study {successor.study_id}" if successor.study_id else ""
     locked.log(f"Attempt {job.attempt} yields to a {successor.kind} job{owner}.")
     return True

@@ -110,7 +110,9 @@ class Attempt:
             self._offered_at = time.monotonic()
 
     def withdraw_offer(self) -> None:
-        self._post(Offer())
+        """A job that is yielding stops next, so others can still count on its worker."""
+        if not self.is_yielding:
+            self._post(Offer())
 
     def give_way(self) -> None:
         """Between two pieces of work, where a stop loses nothing. It may raise `StopError`."""
@@ -171,10 +173,14 @@ class Attempt:
         return self._patiently(lambda: self.artifacts.read(path))
 
     def report(self, obstacle: Obstacle) -> None:
-        """On the study until `obstacle` is cleared, and once in the job's log."""
+        """On the study until `obstacle` is cleared, and once in the job's log.
+
+        A job that cannot save its work cannot yield, so no other may wait for it to.
+        """
         if self._notice(obstacle):
             text = self.warning or ""
             self.write(lambda locked: locked.log(text))
+            self._post(Offer())
 
     def _notice(self, obstacle: Obstacle) -> bool:
         """Whether it is news."""
