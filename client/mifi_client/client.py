@@ -45,7 +45,7 @@ class Client:
 
     def events(self) -> Iterator[Event]:
         """The state of all studies and workers at once, and then each change."""
-        return follow(self._connection, "/events")
+        return follow(self._connection)
 
     def disk_use(self) -> Json:
         """The bytes that the files and the database take, and each study's, largest first."""

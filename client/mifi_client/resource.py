@@ -7,12 +7,10 @@ from typing import Any, ClassVar, Self
 
 from mifi_client.connection import Connection
 from mifi_client.errors import ApiError, UnreachableError
+from mifi_client.outages import Outage
 from mifi_client.values import Json
 
 POLL_SECONDS = 0.5
-OUTAGE_SECONDS = 120
-"""How long `wait` bears with a server or database that is restarting."""
-_TRY_AGAIN = (502, 503, 504)
 
 
 class Resource:
@@ -61,12 +59,9 @@ class Work(Resource, ABC):
         """How far it has come, as the start of a sentence."""
 
     def _details_once_reachable(self, deadline: float) -> Json:
-        deadline = min(deadline, time.monotonic() + OUTAGE_SECONDS)
+        outage = Outage(deadline)
         while True:
             try:
                 return self.details()
             except (ApiError, UnreachableError) as error:
-                lasting = isinstance(error, ApiError) and error.status not in _TRY_AGAIN
-                if lasting or time.monotonic() >= deadline:
-                    raise
-            time.sleep(POLL_SECONDS)
+                outage.bear(error)

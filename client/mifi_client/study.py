@@ -21,7 +21,7 @@ class Study(StudyResults, Work):
 
     def events(self) -> Iterator[Event]:
         """A `study` event at once, and another for each change, until it is deleted."""
-        return follow(self._connection, f"{self._path}/events")
+        return follow(self._connection, self.id)
 
     def log(self) -> str:
         """Of its failed jobs."""

@@ -98,6 +98,33 @@ def test_waiting_outlasts_a_restart_of_the_server(sqlite_store):
         assert waiting.result() is study
 
 
+def test_events_outlast_a_restart_of_the_server_but_not_its_end(sqlite_store, monkeypatch):
+    monkeypatch.setattr("mifi_client.outages.RETRY_SECONDS", 0.02)
+    settings, port = sqlite_store.settings, free_port()
+    kept, gone = (Feed(sqlite_store, ONE_RUN) for _ in range(2))
+
+    def until(name, events):
+        return next(event.data for event in events if event.name == name)
+
+    with Client(f"http://127.0.0.1:{port}", TOKEN) as lab:
+        with pytest.raises(UnreachableError, match=r"^No answer"):
+            next(lab.events())
+        own, other = (lab.study(feed.study_id).events() for feed in (kept, gone))
+        everything = lab.events()
+        with running(settings, port=port):
+            assert until("study", own)["study"]["state"] != "finished"
+            until("study", other), until("workers", everything)
+        kept.finish()
+        with running(settings, port=port):
+            lab.study(gone.study_id).delete()
+            assert until("study", own)["study"]["state"] == "finished"
+            assert until("deleted", everything) == until("deleted", other) == {"id": gone.study_id}
+            assert list(other) == []
+        monkeypatch.setattr("mifi_client.outages.OUTAGE_SECONDS", 0.1)
+        with pytest.raises(UnreachableError, match=rf"{port}.*did not come back within 0.1 s"):
+            list(own)
+
+
 def test_tables_hold_what_was_stored(lab, sqlite_store):
     feed = Feed(sqlite_store, SMALL)
     study = lab.study(feed.study_id)
