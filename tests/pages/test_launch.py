@@ -97,6 +97,21 @@ task: {separation_nm: 3}
 """
 
 
+def test_a_message_shows_its_code_as_code_and_a_users_text_as_text(site, page):
+    visit(page, f"{site.url}/launch")
+    page.locator("#yaml").fill("[a list]")
+    expect(page.locator("#problems code")).to_have_text("preset: demo")
+    expect(page.locator("#problems")).not_to_contain_text("`")
+    page.locator("#yaml").fill("{'<b>odd`key</b>': 1}")
+    expect(page.locator("#problems")).to_contain_text("<b>odd`key</b>")
+    page.evaluate("""async () => {
+        const main = document.querySelector("script[src*='main.js']").src;
+        (await import(new URL("dom.js", main))).toast("<i>Run</i> `<b>it</b>`");
+    }""")
+    assert page.locator("#toast code").all_inner_texts() == ["<b>it</b>"]
+    expect(page.locator("#toast")).to_have_text("<i>Run</i> <b>it</b>")
+
+
 def test_pasted_yaml_is_mended_in_the_form_and_launched(site, page):
     visit(page, f"{site.url}/launch")
     page.fill("#yaml", PASTED + "n_env: 4\n")

@@ -106,8 +106,8 @@ def moment(time: datetime) -> str:
 
 
 def ticks(text: str) -> Markup:
-    """Sets what stands between backticks as code."""
-    parts = enumerate(text.split("`"))
+    """Sets what stands between backticks as code, unless one is unpaired. So does dom.js."""
+    parts = enumerate([text] if text.count("`") % 2 else text.split("`"))
     return Markup().join(Markup("<code>%s</code>") % part if i % 2 else part for i, part in parts)
 
 

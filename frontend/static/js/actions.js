@@ -3,7 +3,7 @@
  * updates add and remove the elements.
  */
 import { request, send } from "./api.js";
-import { all, isTick, one, reason, remember, toast } from "./dom.js";
+import { all, isTick, one, reason, remember, say, toast } from "./dom.js";
 import { deleteAndLeave, refresh } from "./live.js";
 
 /** @param {string} question */
@@ -98,7 +98,7 @@ async function sendAnswers(form) {
     form.closest("dialog")?.close();
     await refresh();
   } catch (refusal) {
-    error.textContent = reason(refusal);
+    say(error, reason(refusal));
   }
 }
 

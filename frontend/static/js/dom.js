@@ -24,12 +24,30 @@ export function all(selector, type, root = document) {
 }
 
 /**
+ * Show a message, with what stands between backticks as code. None of it is read as HTML.
+ * @template {Element} T
+ * @param {T} box
+ * @param {string} message
+ * @param {string} lead Goes before it just as it is, as a user's own name for something must.
+ */
+export function say(box, message, lead = "") {
+  const parts = message.split("`");
+  const paired = parts.length % 2 ? parts : [message];
+  const code = (/** @type {string} */ textContent) => Object.assign(document.createElement("code"), { textContent });
+  // One child, or a grid would give each part a row.
+  const line = document.createElement("span");
+  line.append(lead, ...paired.map((part, at) => (at % 2 ? code(part) : part)));
+  box.replaceChildren(...(line.textContent ? [line] : []));
+  return box;
+}
+
+/**
  * Tell the user of an action that failed, until their next click or key.
  * @param {unknown} error
  */
 export function toast(error) {
   const box = one("#toast", HTMLElement);
-  box.textContent = reason(error);
+  say(box, reason(error));
   box.hidden = false;
   for (const type of ["pointerdown", "keydown"]) {
     addEventListener(type, () => (box.hidden = true), { once: true });

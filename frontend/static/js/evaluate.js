@@ -1,6 +1,6 @@
 /** The page that uploads a model, and opens its study. */
 import { request } from "./api.js";
-import { one, reason } from "./dom.js";
+import { one, reason, say } from "./dom.js";
 
 const form = one("#evaluate", HTMLFormElement);
 const start = one("#start", HTMLButtonElement);
@@ -21,7 +21,7 @@ form.addEventListener("submit", async (event) => {
     const study = await (await request("/api/evaluations", { method: "POST", body })).json();
     location.assign(`/studies/${study.id}`);
   } catch (error) {
-    [refusal.textContent, refusal.hidden] = [reason(error), false];
+    say(refusal, reason(error)).hidden = false;
   }
   [start.disabled, stage.textContent] = [false, ""];
 });

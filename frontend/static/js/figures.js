@@ -6,7 +6,7 @@
  * @import {FigureJson} from "./plotly.js"
  */
 import { RequestError, getText } from "./api.js";
-import { all, inTurn, one, reason, remember } from "./dom.js";
+import { all, inTurn, one, reason, remember, say } from "./dom.js";
 import { loadPlotly } from "./plotly.js";
 import { save } from "./saving.js";
 import { dragged, moved } from "./zoom.js";
@@ -184,7 +184,7 @@ class Figure {
    */
   show(state, message) {
     this.root.dataset.state = state;
-    one(".status", HTMLElement, this.root).textContent = message;
+    say(one(".status", HTMLElement, this.root), message);
   }
 
   /** @param {PlotRelayoutEvent} change */

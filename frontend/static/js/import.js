@@ -1,6 +1,6 @@
 /** The Import page: choose files, send them, and open the study. */
 import { refusal as refusalOf } from "./api.js";
-import { all, one, reason } from "./dom.js";
+import { all, one, reason, say } from "./dom.js";
 
 /** @typedef {{path: string, file: File}} Chosen */
 
@@ -42,7 +42,7 @@ function sizeOf(bytes) {
 
 /** @param {string} message */
 function refuse(message) {
-  refusal.textContent = message;
+  say(refusal, message);
   refusal.hidden = !message;
   duplicate.hidden = true;
 }

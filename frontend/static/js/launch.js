@@ -9,7 +9,7 @@
  *   layout: object, fields: string | null}} Draft
  */
 import { RequestError, post, request } from "./api.js";
-import { all, inTurn, labelOf, one, reason } from "./dom.js";
+import { all, inTurn, labelOf, one, reason, say } from "./dom.js";
 
 const TYPING_PAUSE_MS = 250;
 
@@ -82,7 +82,7 @@ function showProblems(found) {
       const within = problem.field.slice(`${field.dataset.path}.`.length);
       return within ? `${within}: ${problem.message}` : problem.message;
     });
-    one(".error", HTMLElement, field).textContent = texts.join("; ");
+    say(one(".error", HTMLElement, field), texts.join("; "));
     for (const control of field.querySelectorAll("input, select, textarea")) {
       control.ariaInvalid = own.length ? "true" : null;
     }
@@ -92,10 +92,8 @@ function showProblems(found) {
   list.hidden = found.length === 0;
   list.replaceChildren(
     ...found.map(({ field, message }) =>
-      Object.assign(document.createElement("li"), {
-        // The path tells apart the algorithms' like fields, and finds the place in the YAML.
-        textContent: field ? `${[...new Set([labelOf(field), field])].join(" · ")}: ${message}` : message,
-      }),
+      // The path tells apart the algorithms' like fields, and finds the place in the YAML.
+      say(document.createElement("li"), message, field && `${[...new Set([labelOf(field), field])].join(" · ")}: `),
     ),
   );
 }

@@ -1,7 +1,7 @@
 /** Makes and revokes a study's read-only links. */
 import { confirmed } from "./actions.js";
 import { post, request } from "./api.js";
-import { one, reason, toast } from "./dom.js";
+import { one, reason, say, toast } from "./dom.js";
 import { refresh } from "./live.js";
 
 const form = one("#new-link", HTMLFormElement);
@@ -18,7 +18,7 @@ form.onsubmit = async (event) => {
     one("button", HTMLElement, made).focus();
     await refresh();
   } catch (refusal) {
-    error.textContent = reason(refusal);
+    say(error, reason(refusal));
   }
 };
 

@@ -6,7 +6,7 @@
  */
 import { Idiomorph } from "../vendor/idiomorph/idiomorph.esm.js";
 import { RequestError, UNREACHABLE, getText, request } from "./api.js";
-import { all, inTurn, one } from "./dom.js";
+import { all, inTurn, one, say } from "./dom.js";
 import { catchUp, forgetStudy, noteStudy, offerNotifications } from "./endings.js";
 
 const RETRY_MS = 3000;
@@ -110,7 +110,7 @@ function receive({ data: notice }) {
     dataset.connection = notice.type;
     one("#connection", HTMLElement).textContent = notice.type === "live" ? "Live" : "Offline";
     one("#offline", HTMLElement).hidden = notice.type === "live";
-    if (notice.type === "lost") one("#offline strong", HTMLElement).textContent = notice.reason;
+    if (notice.type === "lost") say(one("#offline strong", HTMLElement), notice.reason);
     else clearOutageErrors();
     if (notice.type === "live") catchUp();
     // A stream does not say why it was refused, and this page would not ask by itself.

@@ -1,6 +1,6 @@
 /** The Scenarios page: upload files as a set, and open what was made of them. */
 import { request } from "./api.js";
-import { one, reason } from "./dom.js";
+import { one, reason, say } from "./dom.js";
 import { enableRemoval } from "./jobs.js";
 
 const form = one("#new-set", HTMLFormElement);
@@ -21,7 +21,7 @@ form.addEventListener("submit", async (event) => {
     const response = await request("/api/scenario-sets", { method: "POST", body: new FormData(form) });
     location.assign(`?${new URLSearchParams({ name: (await response.json()).name })}`);
   } catch (error) {
-    [refusal.textContent, refusal.hidden] = [reason(error), false];
+    say(refusal, reason(error)).hidden = false;
   }
   [start.disabled, stage.textContent] = [false, ""];
 });

@@ -1,5 +1,5 @@
 import { post } from "./api.js";
-import { one, reason } from "./dom.js";
+import { one, reason, say } from "./dom.js";
 
 one("#sign-in", HTMLFormElement).addEventListener("submit", async (event) => {
   event.preventDefault();
@@ -10,6 +10,6 @@ one("#sign-in", HTMLFormElement).addEventListener("submit", async (event) => {
     else location.reload();
   } catch (error) {
     input.ariaInvalid = "true";
-    one("#token-error", HTMLElement).textContent = reason(error);
+    say(one("#token-error", HTMLElement), reason(error));
   }
 });

@@ -1,5 +1,5 @@
 /** The simulator page has a worker fly a comparison that is not stored yet, and then reloads. */
-import { one, reason } from "./dom.js";
+import { one, reason, say } from "./dom.js";
 import { finished } from "./jobs.js";
 
 const HOME = "/api/simulator-comparisons";
@@ -22,8 +22,8 @@ if (pending) {
   const status = one("p", HTMLElement, pending);
   const wanted = JSON.parse(pending.dataset.request ?? "");
   const job = { url: HOME, home: HOME, wanted, busy: "Flying both simulators…" };
-  finished(job, (message) => (status.textContent = message)).then(
+  finished(job, (message) => say(status, message)).then(
     () => location.reload(),
-    (error) => Object.assign(status, { textContent: reason(error), className: "error" }),
+    (error) => (say(status, reason(error)).className = "error"),
   );
 }

@@ -1,6 +1,6 @@
 /** The form that launches a stress test. */
 import { post } from "./api.js";
-import { all, one, reason, remember } from "./dom.js";
+import { all, one, reason, remember, say } from "./dom.js";
 import { enableRemoval } from "./jobs.js";
 
 // Pin the test that is shown, or the link would open a newer one.
@@ -29,7 +29,7 @@ function enable(form) {
       const { id } = await (await post(form.action, wanted)).json();
       location.assign(`?test=${id}`);
     } catch (refusal) {
-      one(".error", HTMLElement, form).textContent = reason(refusal);
+      say(one(".error", HTMLElement, form), reason(refusal));
     }
   };
 }

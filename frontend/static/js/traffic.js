@@ -1,6 +1,6 @@
 /** Uploading a scenario file, and choosing among the uploaded ones. */
 import { request } from "./api.js";
-import { all, one, reason } from "./dom.js";
+import { all, one, reason, say } from "./dom.js";
 import { enableRemoval } from "./jobs.js";
 
 const upload = one("#upload", HTMLInputElement);
@@ -22,7 +22,7 @@ upload.onchange = async () => {
     const { id } = await (await request(url, { method: "POST", body: file })).json();
     open(id);
   } catch (refusal) {
-    one("#upload-error", HTMLElement).textContent = `${file.name}: ${reason(refusal)}`;
+    say(one("#upload-error", HTMLElement), reason(refusal), `${file.name}: `);
     upload.value = "";
   }
 };

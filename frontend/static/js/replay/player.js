@@ -4,7 +4,7 @@
  * @typedef {{steps: number, stepSeconds?: number, draw: (time: number) => void}} Scene
  * @typedef {(flights: any[], labels: string[], addresses: string[]) => Scene} Stage
  */
-import { all, isTick, keepInAddress, one, reason, remember } from "../dom.js";
+import { all, isTick, keepInAddress, one, reason, remember, say } from "../dom.js";
 import { fetchFlight } from "./flight.js";
 
 const LONG_STEP = 10;
@@ -94,7 +94,7 @@ function toggle() {
  */
 function report(state, message) {
   player.dataset.state = state;
-  status.textContent = message;
+  say(status, message);
 }
 
 /**
