@@ -19,7 +19,15 @@ from mifi.analysis.figures.outcomes import pareto_front
 from mifi.analysis.paper.figures import laid_out
 from mifi.analysis.validation import ValidationCurve
 from mifi.spec import StudySpec
-from tests.analysis.studies import buckets_of, load, results_of, run_of, study_of, trained_study
+from tests.analysis.studies import (
+    buckets_of,
+    load,
+    results_of,
+    run_of,
+    straight_flight,
+    study_of,
+    trained_study,
+)
 
 SMALL = {
     "algorithms": ("PPO", "SAC"),
@@ -407,6 +415,21 @@ def test_close_points_of_the_front_share_the_label_of_the_best():
 
     assert labels() == ["0%", "50%", "100%"]
     assert labels(zoom=["y:-8.03:-7.99"]) == ["0%", "1%", "2%", "50%", "100%"]
+
+
+def test_baselines_are_named_in_the_legend_where_they_cover_no_point():
+    levels = {"straight": straight_flight(-26.7), "mvp": straight_flight(-8.1)}
+    study = replace(study_of({("SAC", 0): [-26.5], ("SAC", 100): [-8]}), baselines={"base": levels})
+
+    def drawn(**options):
+        figure = figures.study_figure("pareto", study, FigureOptions(**options))
+        assert figure.layout["annotations"] == []
+        keys = [trace for trace in figure.data if "baseline" in trace.get("name", "")]
+        names = {key["line"]["dash"]: key["name"] for key in keys}
+        return {names[line["line"]["dash"]]: line["y0"] for line in figure.layout["shapes"]}
+
+    assert drawn() == {"straight baseline, −26.70": -26.7, "mvp baseline, −8.10": -8.1}
+    assert list(drawn(hide=["baseline-mvp"]).values()) == [-26.7]
 
 
 def test_hiding_splits_does_not_narrow_an_interval():

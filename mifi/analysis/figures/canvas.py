@@ -17,9 +17,10 @@ from pydantic_core import to_json
 from mifi.analysis.figures.catalogue import FIGURES, captions_of
 from mifi.analysis.figures.framing import Row, frame
 from mifi.analysis.figures.options import FigureOptions
-from mifi.analysis.figures.style import FONT, THEMES, Theme
+from mifi.analysis.figures.style import DASHES, FONT, THEMES, Theme
 from mifi.analysis.inputs import StudyResults
 from mifi.analysis.tables import to_csv
+from mifi.analysis.wording import reward
 
 Json = dict[str, Any]
 
@@ -202,21 +203,25 @@ class Canvas:
             | {"fillcolor": colour, **settings}
         )
 
-    def level(self, y: float, panel: str = "") -> None:
+    def level(self, y: float, panel: str = "", **line: Any) -> None:
         self.layout["shapes"].append(
             {"type": "line", "xref": f"x{panel} domain", "yref": f"y{panel}", "layer": "below"}
             | {"x0": 0, "x1": 1, "y0": y, "y1": y}
-            | {"line": {"color": self.theme.axis, "width": 1, "dash": "dash"}}
+            | {"line": {"color": self.theme.axis, "width": 1, "dash": "dash", **line}}
         )
 
     def baselines(self, rewards: Mapping[str, float]) -> None:
-        """Reference levels of evaluation reward, across the first panel."""
-        # Their labels stand side by side, as two levels may be close.
-        sides = cycle([(1, "right"), (0, "left"), (0.5, "center")])
-        for (name, reward), (x, anchor) in zip(rewards.items(), sides, strict=False):
-            self.level(reward)
-            place = {"x": x, "xanchor": anchor, "y": reward, "yref": "y", "yanchor": "bottom"}
-            self.label(f"{plain(name)} baseline", font=self.font(11), **place)
+        """Reference levels of evaluation reward, across the first panel.
+
+        The legend names them, since a label anywhere on a level could cover a point.
+        """
+        for (name, level), dash in zip(rewards.items(), cycle(DASHES[1:]), strict=False):
+            group = uid("baseline", name)
+            line: Json = {"color": self.theme.muted, "width": 1, "dash": dash}
+            label = f"{plain(name)} baseline, {reward(level)}"
+            self.legend_entry(group, label, mode="lines", line=line, legendrank=3000)
+            if group not in self.options.hide:
+                self.level(level, **line)
 
     def columns(self, panels: int) -> int:
         """Give the fewest columns of panels that fill the rows which the width calls for."""
