@@ -1,6 +1,7 @@
 """A study's statistics, led by the answer: which split is best, by how much, at what cost."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from mifi.analysis.differences import variant_cautions
 from mifi.analysis.gains import gains, study_wide_gains
@@ -8,7 +9,7 @@ from mifi.analysis.hypotheses import rank_table, verdicts
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
 from mifi.analysis.inputs import CellKey, StudyResults, key_of
 from mifi.analysis.models import Gain, Headline, Spread, Statistics
-from mifi.analysis.needs import CHOOSING, extra_steps_of
+from mifi.analysis.needs import CHOOSING, extra_steps_of, starting_steps
 from mifi.analysis.remarks import (
     conduct_cautions,
     first_baseline_name,
@@ -35,9 +36,14 @@ def analyse(study: StudyResults, *, brief: bool = False) -> Statistics:
 
     If `brief`, a study without variants gets no ranks or verdicts.
     """
+    return _analyse(study, study.by_cell, brief)
+
+
+def _analyse(study: StudyResults, trained: Collection[CellKey], brief: bool = False) -> Statistics:
+    """A variant's shared pure HiFi is not among the `trained` cells: it is only a reference."""
     variants = {}
     if len(study.variants) > 1:
-        variants = {name: analyse(study.of_variant(name)) for name in study.variants}
+        variants = {name: _analyse(study.of_variant(name), trained) for name in study.variants}
         first = variants[study.variants[0]]
         split_gains = [gain for own in variants.values() for gain in own.gains]
         ranks, findings = first.ranks, first.verdicts
@@ -55,7 +61,7 @@ def analyse(study: StudyResults, *, brief: bool = False) -> Statistics:
         cautions=weak_cautions(study) + variant_cautions(study),
         headline=_model_headline(study)
         if study.trained_elsewhere
-        else _headline(study, split_gains),
+        else _headline(study, trained, split_gains),
         gains=split_gains,
         ranks=ranks,
         verdicts=findings,
@@ -63,18 +69,21 @@ def analyse(study: StudyResults, *, brief: bool = False) -> Statistics:
     )
 
 
-def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | None:
+def _headline(
+    whole: StudyResults, trained: Collection[CellKey], split_gains: Sequence[Gain]
+) -> Headline | None:
     study = whole.of_first_task()
     cells = study.by_cell
-    rewards = {key: r for key, runs in cells.items() if (r := spread_of(runs, "eval_reward"))}
-    if not rewards:
+    scored = {key: r for key, runs in cells.items() if (r := spread_of(runs, "eval_reward"))}
+    if not (rewards := {key: reward for key, reward in scored.items() if key in trained}):
         return None
     # A cell's one lucky seed must not outrank cells that have enough seeds to be judged.
     enough = min(MIN_SEEDS, max(reward.n for reward in rewards.values()))
     hifi_steps = {key: hifi_steps_of(cells[key]) or 0 for key in rewards}
+    starting = {key: starting_steps(study, key.variant) for key in rewards}
     best = max(
         (key for key, reward in rewards.items() if reward.n >= enough),
-        key=lambda key: (rewards[key].mean, -hifi_steps[key]),
+        key=lambda key: (rewards[key].mean, -hifi_steps[key] - (starting[key] or 0)),
     )
     gain = next((gain for gain in study_wide_gains(study) if key_of(gain) == best), None)
     pure = study.pure_hifi_of(best.series) or best._replace(lofi_percent=0)
@@ -86,7 +95,7 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
     # An adaptive run ends before its budget, which pure HiFi would fly.
     own_steps = cells[best][0].course.steps
     budget_steps = study.spec.variant(best.variant).budget_steps if study.spec else own_steps
-    saved_steps = budget_steps - hifi_steps[best]
+    saved_steps, behind = budget_steps - hifi_steps[best], starting[best]
 
     cautions = conduct_cautions(study, best)
     sentences = [_reward_sentence(rewards[best]), _weak_sentence(study, best), *cautions]
@@ -95,6 +104,12 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
     else:
         sentences.append(_gain_sentence(gain, has_pure=pure in cells))
         sentences.append(_cost_sentence(saved_steps, saved_seconds, saved_share))
+        if start := study.head_starts.get(best.variant):
+            cautions.append(
+                "The savings are against pure HiFi from the same weights, which had already taken "
+                f"{start.cost}. The share of time leaves that training out."
+            )
+            sentences.append(cautions[-1])
         if choosing := extra_steps_of(study, cells[best]).get(CHOOSING):
             sentences.append(
                 f"Its policy was chosen with a further {count(choosing, 'HiFi step')}."
@@ -102,6 +117,11 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
     outscoring = {key: r for key, r in rewards.items() if r.mean > rewards[best].mean}
     left_out = _left_out(whole, study, outscoring, enough)
     scope = f" among the cells with at least {enough} seeds" * bool(outscoring)
+    shared = max((r.mean for key, r in scored.items() if key not in trained), default=-math.inf)
+    if shared > rewards[best].mean:
+        scope = f" in its variant{scope}"
+        score = number(shared, decimals_for(shared))
+        left_out.append(f"The pure HiFi that it shares scores higher ({score}).")
     so_far = " so far" * any(run.active for run in study.runs)
     setting = "pure HiFi" if best == pure else split_name(best.lofi_percent)
     title = f"{series_name(*best.series)} with {setting} scores best{so_far}{scope}"
@@ -114,7 +134,7 @@ def _headline(whole: StudyResults, split_gains: Sequence[Gain]) -> Headline | No
         time_saved_seconds=saved_seconds,
         time_saved_share=saved_share,
         hifi_steps_saved=saved_steps,
-        hifi_steps_saved_share=saved_steps / budget_steps,
+        hifi_steps_saved_share=None if behind is None else saved_steps / (budget_steps + behind),
         partial=any(map(awaits_evaluation, study.runs)),
         left_out=left_out,
         cautions=cautions,
