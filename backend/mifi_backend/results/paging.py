@@ -10,7 +10,7 @@ from sqlmodel import SQLModel
 from mifi_backend.results.rows import row_of
 from mifi_backend.store.tables import Episode, Generation, Run
 
-CHUNK_EPISODES = 5000
+CHUNK_EPISODES = 2000
 NUMBERED_BY: Mapping[type[SQLModel], tuple[str, int]] = {
     Episode: ("episode", 0),
     Generation: ("generation", 1),
