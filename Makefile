@@ -14,7 +14,7 @@ ifeq ($(shell uname)$(shell command -v nvidia-smi),Linux)
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 endif
 
-.PHONY: install run test test-lowest lint bench lock
+.PHONY: install run test test-slow test-lowest lint bench lock
 
 install: .venv/.installed
 
@@ -41,8 +41,13 @@ run: install
 
 # One more than two cores, as many tests wait for a lease or a poll.
 TEST_PROCESSES ?= 3
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest \
+	--numprocesses $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
 test: install
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
+
+test-slow: install
+	$(PYTEST) -m slow
 
 # The core of the suite, with every `>=` of pyproject.toml taken as `==`.
 LOWEST := build/lowest

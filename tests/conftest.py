@@ -26,6 +26,27 @@ SLOWEST_FIRST = [
     "cli",
     "store",
 ]
+SLOW = [
+    # They start workers of their own. `pages/test_real_study.py` does so for `make test`.
+    "cli/test_up.py",
+    "deployment/test_installed.py",
+    "flying",
+    "hierarchy/test_stack.py",
+    "own_simulators/test_lab.py",
+    "pages/test_search.py",
+    "results/test_own_metrics.py",
+    "store/test_released.py",
+    "worker",
+    # They need many samples, or stock BlueSky.
+    "airspace/test_stock_bluesky.py",
+    "analysis/test_cheapest_errors.py",
+    "analysis/test_error_rates.py",
+    "api/test_schema.py",
+    "learning/test_learns.py",
+    "results/test_rollups.py",
+    "sector/test_stock_bluesky.py",
+]
+"""Those of `make test-slow`."""
 KEPT_TOGETHER = ["tests/flying"]
 """Its files share a worker's child and its studies, which each process would make for itself."""
 
@@ -109,6 +130,7 @@ def sqlite_store(tmp_path, sqlite_template):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "whole_chromium: its module needs more than the shell")
+    config.addinivalue_line("markers", "slow: run by `make test-slow`, and not by `make test`")
     collect_garbage_less_often()
     if folder := in_memory():
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(folder))
@@ -129,6 +151,11 @@ class _ByFileOrFolder(LoadFileScheduling):
 
 def pytest_xdist_make_scheduler(config, log):
     return _ByFileOrFolder(config, log) if config.getvalue("dist") == "loadfile" else None
+
+
+def pytest_itemcollected(item):
+    if any(item.path.is_relative_to(Path(__file__).parent / name) for name in SLOW):
+        item.add_marker("slow")
 
 
 def pytest_collection_modifyitems(items):

@@ -69,12 +69,12 @@ def test_rollups_follow_any_sequence_of_writes_and_rewinds(store, n_envs):
             rewind(session, spec, runs, dict.fromkeys(runs, kept))
             reports = []
             for run in runs.values():
+                truth.setdefault(run.id, episodes_of(spec, spec.run_of(run)).copy())
                 for report in feed.reports(run, (kept - run.episodes) // n_envs):
                     # A resumed run need not repeat itself, so nothing stale may survive.
                     reward = report.reward + random.normal(size=n_envs)
                     reports.append(replace(report, reward=reward))
-                    own = truth.setdefault(run.id, episodes_of(spec, spec.run_of(run)).copy())
-                    own[0, report.first_episode :][:n_envs] = reward
+                    truth[run.id][0, report.first_episode :][:n_envs] = reward
             write_rounds(session, spec, runs, reports)
 
         with store.engine.connect() as connection:
