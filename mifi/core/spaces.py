@@ -40,6 +40,12 @@ class Spaces:
                 )
             if np.any(getattr(space, "start", 0)):
                 raise ValueError(f"its {role} space {space} should count from 0")
+            is_binary_action = space is self.action and isinstance(space, MultiBinary)
+            if (isinstance(space, MultiDiscrete) or is_binary_action) and len(space.shape) != 1:
+                raise ValueError(
+                    f"its {role} space has a {type(space).__name__} of the shape {space.shape}, "
+                    "and algorithms take only one axis; a wrapper can flatten it"
+                )
         if isinstance(self.action, Box) and not self.action.is_bounded():
             raise ValueError(f"its action space {self.action} should have finite bounds")
         vars(self)["others"] = others = self.others or SetLayout.of(self.observation)

@@ -28,6 +28,7 @@ from mifi.formats.sb3_model import TRAINED_ON
 from mifi.learning.interface import TrainedRun
 from mifi.learning.policy import save_arrays, save_network, text_array
 from mifi.learning.sb3.classes import algorithm_class, extractor_class, fit_arguments
+from mifi.learning.sb3.default_network import check_default_network
 from mifi.learning.sb3.encoders import linear_layers, set_policy_for
 from mifi.learning.sb3.environment import SpacesEnv
 from mifi.spec import ALGORITHMS, RunSpec, StudySpec
@@ -54,6 +55,10 @@ def build_model(
         arguments["buffer_size"] = min(arguments["buffer_size"], spec.budget_steps)
     if isinstance(arguments["learning_rate"], str):
         arguments["learning_rate"] = rate_schedule(spec, run)
+    encoder = spec.hyperparameters.of(run.algorithm).policy_kwargs.encoder
+    if encoder == "mlp" and not spec.hyperparameters.needs_plugins(run.algorithm):
+        spaces = env if isinstance(env, Spaces) else env.spaces
+        check_default_network(spaces, runs_in_sb3=spec.engine_of(run.algorithm) == "sb3")
     if isinstance(env, Spaces):
         env = SpacesEnv(env, spec.n_envs * env.agents)
         if "buffer_size" in arguments and isinstance(env.observation_space, Dict):
