@@ -1,9 +1,7 @@
 """A study's learner alone, on episodes in which nothing happens: to time it, or to try it."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import cycle
 from math import ceil
 from typing import Any
 
@@ -49,16 +47,22 @@ class _CostlessBatch(Batch):
         noise = random.random(shape, np.float32)
         seen = noise if task.seen is None else random.permutation(task.seen)
         turns = ceil(len(seen) / size)
-        self._in_turn: Iterator[Singles] = cycle(np.resize(seen, (turns, *shape)))
+        self._in_turn: list[Singles] = list(np.resize(seen, (turns, *shape)))
         self._rewards, self._episode_steps = noise[..., 0], task.episode_steps
 
     def reset(self, rows: Ints, starts: Starts) -> ArrayLike:
         self._steps_left = self._episode_steps
-        return next(self._in_turn)
+        # By the episode's number, so that a probe that resumes finds its episodes as they were.
+        self._turn = int(starts.indices[0]) // len(rows) * (self._episode_steps + 1)
+        return self._observe()
 
     def step(self, rows: Ints, actions: NDArray[Any]) -> Step:
         self._steps_left -= 1
-        return Step(next(self._in_turn), self._rewards, truncated=not self._steps_left)
+        self._turn += 1
+        return Step(self._observe(), self._rewards, truncated=not self._steps_left)
+
+    def _observe(self) -> Singles:
+        return self._in_turn[self._turn % len(self._in_turn)]
 
 
 def real_observations(spec: StudySpec, episodes: int = 2, steps: int = 0) -> Singles:

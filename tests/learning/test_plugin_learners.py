@@ -190,3 +190,8 @@ def test_a_name_that_no_plugin_has_imports_nothing(tmp_path, monkeypatch):
     extracting = study("A2C", network(features_extractor_class="Mine"))
     for spec in (study("MINE", {}), study("TQC", {}), extracting):
         assert "must be listed in the workers' MIFI_PLUGINS" in refusal(spec)[1]
+
+
+def test_the_check_does_not_warn_that_its_own_episodes_do_not_repeat(caplog):
+    checked(study("A2C", network(**SQUEEZED), n_envs=1))
+    assert "did not repeat" not in caplog.text
