@@ -69,6 +69,16 @@ def test_a_plugins_wrapper_takes_parameters(name):
     assert scores(task, simulator("workshop:Faulty-v0"), constant(0), 1)["reward"] == 6
 
 
+def test_a_rescaling_wrapper_takes_a_bound_for_each_number():
+    wrappers = [
+        {"name": "RescaleObservation", "parameters": {"min_obs": [0, 0, -1], "max_obs": [1, 2, 1]}},
+        {"name": "RescaleAction", "parameters": {"min_action": [0], "max_action": [0.5]}},
+    ]
+    spaces = gymnasium_task(wrappers=wrappers).spaces(simulator("Pendulum-v1"))
+    assert spaces.observation == gymnasium.spaces.Box(np.float32([0, 0, -1]), np.float32([1, 2, 1]))
+    assert spaces.action == gymnasium.spaces.Box(0, 0.5, (1,))
+
+
 def test_only_other_peoples_environments_get_processes():
     def pids(**settings):
         return set(scores(gymnasium_task(metrics="pid", **settings), WALK, constant(0))["pid"])

@@ -1,10 +1,12 @@
 """The task `gymnasium`: its settings, and which environments and wrappers a spec can name."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
 import gymnasium
+import numpy as np
 
 from mifi.core.fields import ANY_CASE
 from mifi.core.registry import register_task
@@ -85,9 +87,12 @@ class GymnasiumTask(HostedTask):
         if name not in WRAPPERS:
             known = ", ".join(WRAPPERS)
             raise ValueError(f"{name} is neither a plug-in's wrapper nor one of {known}")
-        # They insist on a tuple for a shape or a range, which YAML lacks.
+        # They insist on an array for bounds and on a tuple for a shape, which YAML lacks.
+        convert: Callable[[Any], object] = (
+            partial(np.array, dtype=np.float32) if name.startswith("Rescale") else tuple
+        )
         parameters = {
-            key: tuple(value) if isinstance(value, list) else value
+            key: convert(value) if isinstance(value, list) else value
             for key, value in wrapper.parameters.items()
         }
         return partial(getattr(gymnasium.wrappers, name), **parameters)
