@@ -151,6 +151,7 @@ class Environments:
         return None if picture is None else np.asarray(picture, np.uint8)
 
     def check_length(self, episode_steps: int) -> None:
+        """Raises `SimulatorError` for an episode so long that it seems never to end."""
         if episode_steps > MAX_EPISODE_STEPS:
             raise SimulatorError(
                 f"{self.label} has not ended an episode in {MAX_EPISODE_STEPS:,} steps; "

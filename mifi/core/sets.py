@@ -55,4 +55,5 @@ class SetLayout:
         return observation_size - self.places * (self.size + flag), self.size
 
     def own_columns(self, observation_size: int) -> NDArray[np.int64]:
+        """Those of a flat observation that are neither the set's members nor its mask."""
         return np.delete(np.arange(observation_size), np.r_[self.members, self.mask])

@@ -143,6 +143,7 @@ class BaseTask(SpecModel):
         return high_fidelity
 
     def describe(self, simulator: Simulator) -> TaskDescription:
+        """What the lab knows of the task in a simulator. Add to it with `dataclasses.replace`."""
         spaces, judge = self.spaces(simulator), self.evaluation_simulator(simulator)
         return TaskDescription(
             observation_size=spaces.observation_size,
@@ -217,6 +218,7 @@ class BaseTask(SpecModel):
 
     @classmethod
     def flies_scenario_sets(cls) -> bool:
+        """Whether the task defines `fit_scenario`."""
         return cls.fit_scenario is not BaseTask.fit_scenario
 
     def fit_set(self, given: ScenarioSet) -> FittedSet:
@@ -232,6 +234,7 @@ class BaseTask(SpecModel):
         return copy
 
     def scenario_set(self, stream: Stream) -> ScenarioSet | None:
+        """The set that `with_scenarios` gave it for this stream, if any."""
         return self._scenario_sets.get(stream)
 
     def given_scenarios(self, starts: Starts) -> list[Any] | None:

@@ -98,6 +98,7 @@ def _is_ampere_or_later(device: str) -> bool:
 
 
 def has_bfloat16(device: str) -> bool:
+    """Whether the device has instructions for it, without which it is slower than float32."""
     if torch.device(device).type == "cuda":
         return _is_ampere_or_later(device)
     capabilities = torch.cpu.get_capabilities()

@@ -15,6 +15,7 @@ _SALT = np.uint64(0x53454E534F525321)
 
 
 def has_noise(response: Floats | None) -> bool:
+    """Whether any episode's sensors err, in position or in velocity."""
     return response is not None and bool(response[NOISE].any())
 
 

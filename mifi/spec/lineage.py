@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Lineage(NamedTuple):
+    """The keys by which runs that are alike share their training."""
+
     trunk: tuple[str | float, ...]
     """Equal for runs that are alike for as long as both are wholly in low fidelity."""
     trunk_rounds: int

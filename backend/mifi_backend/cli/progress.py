@@ -20,7 +20,7 @@ from mifi_backend.terminal import inert
 
 _POLL_SECONDS = 0.3
 _MOST_POLLS = 7
-"""Between two looks at a long study. Each look takes the workers' cores for up to 30 ms."""
+"""Between two readings of a long study. Each takes the workers' cores for up to 30 ms."""
 _LINE_SECONDS = 30
 
 

@@ -123,8 +123,8 @@ def _baselines(
 ) -> dict[str, dict[str, Baseline]]:
     """Each task's, from the worst reward to the best."""
     found: dict[str, dict[str, Baseline]] = {}
-    for variant, name, *marks in connection.execute(_BASELINES, {"id": study.id}):
-        spreads = _known_spreads(study.folder, variant, name, *marks)
+    for variant, name, *identity in connection.execute(_BASELINES, {"id": study.id}):
+        spreads = _known_spreads(study.folder, variant, name, *identity)
         if not spreads:
             own = {"study_id": study.id, "variant": variant, "name": name}
             packed = connection.execute(select(col(tables.Baseline.scenarios)).filter_by(**own))

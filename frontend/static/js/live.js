@@ -11,7 +11,7 @@ import { catchUp, forgetStudy, noteStudy, offerNotifications } from "./endings.j
 
 const RETRY_MS = 3000;
 /**
- * The server looks for changes now and then, so a state that comes and goes between two looks has no
+ * The server polls for changes now and then, so a state that comes and goes between two polls has no
  * event. A page that may have caught one asks again once the server has surely looked since.
  */
 const PINGS_TO_CONFIRM = 2;

@@ -50,6 +50,8 @@ class Found:
 
 
 class HostedTask(BaseTask):
+    """A task whose simulators are single environments. A subclass finds them in its library."""
+
     hung_after_seconds = math.inf  # each environment has its own limit
 
     metrics: Annotated[list[Annotated[InfoMetric, or_name(InfoMetric)]], ONE_OR_MANY] = Field(

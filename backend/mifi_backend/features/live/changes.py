@@ -21,12 +21,14 @@ _AGE_STEP_SECONDS = 5
 @dataclass(frozen=True)
 class StudyState:
     study: Study
-    marks: Mapping[Change, object]
+    versions: Mapping[Change, object]
     """Values that differ whenever that part of the study does."""
 
     def changes_since(self, before: "StudyState | None") -> list[Change]:
         return [
-            part for part, mark in self.marks.items() if not before or before.marks[part] != mark
+            part
+            for part, version in self.versions.items()
+            if not before or before.versions[part] != version
         ]
 
 
@@ -53,7 +55,7 @@ def take_snapshot(connection: Connection, before: Snapshot | None) -> Snapshot:
         if not known or known.study.revision != revision or state in (State.QUEUED, State.RUNNING):
             study = read_study(connection, study_id, waits)
             if not known or known.study != study:
-                known = StudyState(study, _marks(connection, study, rewinds))
+                known = StudyState(study, _versions(connection, study, rewinds))
         studies[study_id] = known
     workers = list_workers(connection)
     if before.workers is not None and _coarse(before.workers) == _coarse(workers):
@@ -71,7 +73,7 @@ def _coarse(workers: list[Worker]) -> list[Worker]:
     ]
 
 
-def _marks(connection: Connection, study: Study, rewinds: int) -> dict[Change, object]:
+def _versions(connection: Connection, study: Study, rewinds: int) -> dict[Change, object]:
     transfers = connection.execute(
         select(col(Transfer.recovery), func.count())
         .join(Run)
