@@ -359,6 +359,13 @@ def test_a_heatmap_prints_mean_and_deviation_and_parts_the_classes():
     assert "Partial" in figure.layout["meta"]["note"]
 
 
+@pytest.mark.parametrize("value", [0, 5, 1e30, -1e30])
+def test_a_heatmap_of_equal_values_has_a_scale_around_them(value):
+    study = study_of({("SAC", 0): [value], ("SAC", 60): [value]})
+    scale = figures.study_figure("eval_reward", study, FigureOptions()).layout["coloraxis"]
+    assert scale["cmin"] < value < scale["cmax"]
+
+
 @pytest.mark.parametrize(
     ("name", "percent"),
     [("eval_reward", 25), ("train_seconds", -30), ("transfer_penalty", -50), ("recovery", 1.5)],

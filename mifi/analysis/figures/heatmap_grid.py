@@ -69,7 +69,8 @@ def draw_cells(
         high = max(-low, high) or 1
         low, scale = -high, theme.diverging
     elif low == high:
-        low, high = low - 1, high + 1
+        room = max(1, abs(low) * 1e-6)  # adding 1 would not change a stand-in for infinity
+        low, high = low - room, high + room
     scale = scale[::-1] if better == "lower" else scale
 
     # With more splits than fit across, they run down the page instead.
