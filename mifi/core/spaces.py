@@ -41,7 +41,8 @@ class Spaces:
             if np.any(getattr(space, "start", 0)):
                 raise ValueError(f"its {role} space {space} should count from 0")
             is_binary_action = space is self.action and isinstance(space, MultiBinary)
-            if (isinstance(space, MultiDiscrete) or is_binary_action) and len(space.shape) != 1:
+            needs_one_axis = isinstance(space, MultiDiscrete) or is_binary_action
+            if needs_one_axis and len(space.shape or ()) != 1:
                 raise ValueError(
                     f"its {role} space has a {type(space).__name__} of the shape {space.shape}, "
                     "and algorithms take only one axis; a wrapper can flatten it"
