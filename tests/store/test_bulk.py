@@ -36,6 +36,13 @@ def test_bytes_of_one_length_come_back_exactly(store):
     assert stored(store)["metrics"] == packed
 
 
+def test_infinities_come_back(store):
+    rewards = [np.inf, -np.inf, 1.0]
+    with store.write() as session:
+        insert_columns(session.connection(), "episode", COLUMNS | {"reward": rewards})
+    assert stored(store)["reward"] == rewards
+
+
 def test_a_missing_value_stays_null(store):
     with store.write() as session:
         insert_columns(

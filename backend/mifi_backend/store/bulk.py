@@ -90,15 +90,9 @@ def _postgres_type(table: str, column: str) -> str:
 def _as_postgres_rows(column: Column, type_name: str) -> tuple[str, object]:
     """An expression that gives a row for each value, and its one parameter.
 
-    psycopg packs a list value by value in Python, which takes longer than Postgres's own parsing.
+    psycopg packs a list value by value in Python, so all that JSON can hold goes as that.
     """
-    values = _plain(column)
-    if type_name in ("text", "json"):
-        return f"json_array_elements_text(%s::json)::{type_name}", to_json(values).decode()
-    if type_name != "bytea":
-        numbers = to_json(values, fallback=np.generic.item).decode()
-        return f"unnest(%s::{type_name}[])", f"{{{numbers[1:-1]}}}"
-    if None in values or len(widths := set(map(len, values))) > 1 or widths == {0}:
-        return "unnest(%b::bytea[])", values
-    joined, width = b"".join(values), widths.pop()
-    return f"substr(%b, generate_series(1, {len(joined)}, {width}), {width})", joined
+    if type_name == "bytea":
+        return "unnest(%b::bytea[])", _plain(column)
+    values = to_json(_plain(column), inf_nan_mode="strings", fallback=np.generic.item)
+    return f"json_array_elements_text(%s::json)::{type_name}", values.decode()
