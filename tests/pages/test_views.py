@@ -24,8 +24,8 @@ def test_the_overview_leads_with_the_answer(study, page):
     expect(answer.get_by_role("heading")).to_have_text(best["title"])
     gain = best["gain"]
     for share in (gain["gain"], gain["low"], gain["high"]):
-        expect(answer.locator(".tiles")).to_contain_text(percent(share, signed=True))
-    expect(answer.locator(".tiles")).to_contain_text(f"{best['hifi_steps_saved']:,} steps")
+        expect(answer.locator(".stats")).to_contain_text(percent(share, signed=True))
+    expect(answer.locator(".stats")).to_contain_text(f"{best['hifi_steps_saved']:,} steps")
     expect(answer.locator(".partial")).to_have_count(0)
     assert page.get_attribute("#eval_reward", "data-state") == "drawn", "ready came too early"
     expect(page.locator("#transfer")).to_have_attribute("data-state", "drawn")  # out of view
