@@ -6,7 +6,7 @@ The kernels work on one simulator's traffic. `rows[i]` is the place of its scena
 from math import atan2, inf, sqrt
 
 import numpy as np
-from numpy import uintp
+from numba import uintp
 from numpy.typing import NDArray
 
 from mifi.core.compiled import Floats, Ints, Singles, kernel, subroutine

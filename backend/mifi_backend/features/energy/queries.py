@@ -28,11 +28,14 @@ _RUN_COLUMNS: list[Any] = [
     Run.state,
 ]
 # Building a statement takes longer than running it.
-_OWN = {"study_id": bindparam("id")}
+_OWN: dict[str, Any] = {"study_id": bindparam("id")}
 _RUNS = select(*_RUN_COLUMNS).filter_by(**_OWN).order_by(col(Run.id))
 _USES = select(EnergyUse).filter_by(**_OWN)
-_SHARES = select(*map(col, (EnergyShare.run_id, EnergyShare.attempt, EnergyShare.share)))
-_SHARES = _SHARES.join(Run).filter_by(**_OWN)
+_SHARES = (
+    select(col(EnergyShare.run_id), col(EnergyShare.attempt), col(EnergyShare.share))
+    .join(Run)
+    .filter_by(**_OWN)
+)
 _TIMED_DEVICE = select(col(StepCost.device)).filter_by(**_OWN).limit(1)
 _ON_GPUS = select(col(Job.provenance)).filter_by(**_OWN).where(col(Job.gpu_memory_bytes) > 0)
 
