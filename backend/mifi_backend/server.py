@@ -67,6 +67,7 @@ def _warm_up() -> None:
     """So that the first visitor waits for neither."""
     prepare_assets()
     import_module("scipy.stats")
+    gc.freeze()  # or each full collection would hold up a request to scan all loaded code
 
 
 def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None:
@@ -82,7 +83,6 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None
         threading.Thread(target=_warm_up, daemon=True).start()
         logs.quieten("asyncio", "uvicorn.error", "python_multipart.multipart", errors.__name__)
         sys.setswitchinterval(_THREAD_TURN_SECONDS)
-        gc.freeze()  # or each full collection would hold up a request to scan all loaded code
         with suppress(KeyboardInterrupt):
             server.run([listener])
 
