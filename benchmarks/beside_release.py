@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from benchmarks.dashboard_pages import NOTE_REDRAWS
 from benchmarks.environments import PEER, ROWS
 from mifi.learning.devices import has_bfloat16
 from mifi.spec import ALGORITHMS, ON_POLICY
@@ -35,6 +36,12 @@ from benchmarks import environments, processes, updates
 for line in sys.stdin:
     print(eval(line), flush=True)
 """
+_DASHBOARD = f"""
+from benchmarks import dashboard, dashboard_pages
+dashboard_pages._NOTE_REDRAWS = {NOTE_REDRAWS!r}
+dashboard.main()
+"""
+"""It gives 0.2.0's benchmark the present rule for when an episode is on screen."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +129,7 @@ def dashboard(versions: Sequence[Version], database: str, turns: int) -> None:
 
 def _dashboard_rows(version: Version, database: str) -> dict[str, str]:
     options = ("--scale", "1", "--database", database)
-    table, _ = (process := version.start("-m", "benchmarks.dashboard", *options)).communicate()
+    table, _ = (process := version.start("-c", _DASHBOARD, *options)).communicate()
     if process.returncode:
         raise RuntimeError(f"the dashboard benchmark failed in {version.folder}")
     print(table, file=sys.stderr)  # so that the spread between turns can be seen

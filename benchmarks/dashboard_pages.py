@@ -25,8 +25,17 @@ _NOTE_READY = """
 new MutationObserver(() => requestAnimationFrame(() => { window.drawnMs ??= performance.now(); }))
   .observe(document, { subtree: true, attributeFilter: ["data-ready"] });
 """
-_NOTE_REDRAWS = """() => {
+# An answer may be newer than was asked. The next is then the same, and on screen without a redraw.
+NOTE_REDRAWS = """() => {
   window.shown = [];
+  const { text } = Response.prototype;
+  let drawn;
+  Response.prototype.text = async function () {
+    const [body, url] = [await text.call(this), new URL(this.url)];
+    if (!url.pathname.endsWith("/figures/curves")) return body;
+    if (body === drawn) shown.push([Date.now() / 1000, Number(url.searchParams.get("revision"))]);
+    return (drawn = body);
+  };
   performance.setResourceTimingBufferSize(1e5);
   document.querySelector("[data-figure$=curves] .plot").on("plotly_react", () => {
     const fetched = performance.getEntriesByType("resource").map((entry) => entry.name);
@@ -92,7 +101,7 @@ def delays_seconds(
     with closing(_window(browser)) as context:
         page = context.new_page()
         views = [_view(page, url), _view(page, f"{url}/curves")]
-        page.evaluate(_NOTE_REDRAWS)
+        page.evaluate(NOTE_REDRAWS)
         others = [_OtherPage(views[number % 2]) for number in range(pages - 1)]
         with writing(feed) as commits:
             for other in others:
