@@ -97,7 +97,6 @@ def _cell(
     algorithm, lofi_percent, variant = key.stated()
     rewards = known(run.eval_reward for run in runs)
     measured = known(run.clock_seconds for run in runs)
-    columns = zip(*(map(run.values.get, metrics) for run in runs), strict=True)
     return Cell(
         algorithm=algorithm,
         lofi_percent=lofi_percent,
@@ -107,14 +106,18 @@ def _cell(
         eval_reward_iqm=interquartile_mean(rewards) if rewards else None,
         short_window=any(map(has_short_window, runs)),
         beats_baseline=beats_baseline,
-        metrics={
-            name: _spread(values, False) for name, values in zip(metrics, columns, strict=True)
-        },
+        metrics=_task_spreads(tuple(run for run in runs if run.metrics), metrics),
         clock_seconds=fmean(measured) if measured else None,
         hifi_steps=hifi_steps_of(runs),
         **{metric: spread_of(runs, metric) for metric in SPREADS},
         **{metric: recovery_of(runs, metric) for metric in RECOVERIES},
     )
+
+
+@lru_cache(maxsize=512)
+def _task_spreads(runs: tuple[RunResult, ...], names: tuple[str, ...]) -> dict[str, Spread | None]:
+    """These stay as they are while the cell's other seeds train."""
+    return {name: spread_of(runs, name) for name in names}
 
 
 def recovery_of(runs: Sequence[RunResult], metric: str) -> Recovery | None:

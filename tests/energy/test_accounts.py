@@ -14,6 +14,7 @@ from mifi_backend.features.publishing.methods import methods_text
 from mifi_backend.features.studies.report import render_report
 from mifi_backend.queue import control
 from mifi_backend.queue.leases import claim
+from mifi_backend.results.rows import row_of
 from mifi_backend.store.energy_tables import EnergyUse
 from mifi_backend.store.tables import Job, Run, State, StepCost, Study
 from mifi_worker.energy import account
@@ -73,7 +74,7 @@ def test_lost_and_paused_attempts_all_count_with_the_factors_that_they_had(
     second.write(lambda locked: locked.end_attempt(State.QUEUED))
 
     with store.engine.connect() as connection:
-        ledger = Ledger(connection, study_id)
+        ledger = Ledger(connection, row_of(connection, Study, study_id))
         study, parts = ledger.of_study(), [ledger.of_run(id_).used for id_ in (pure, mixed)]
         run, methods = ledger.of_run(pure), methods_text(connection, ledger.study)
     used = study.used

@@ -13,8 +13,18 @@ from mifi_backend.features.replays.jobs import request_replay
 from mifi_backend.features.replays.request import ReplayRequest
 from mifi_backend.queue import control
 from mifi_backend.queue.leases import MAX_CRASHES
+from mifi_backend.results.rows import row_of
 from mifi_backend.store import Store, scenarios
-from mifi_backend.store.tables import Baseline, Episode, Evaluation, Job, Queue, State, Worker
+from mifi_backend.store.tables import (
+    Baseline,
+    Episode,
+    Evaluation,
+    Job,
+    Queue,
+    State,
+    Study,
+    Worker,
+)
 from tests.exchange.labs import summary_of
 from tests.support.gate import gated
 from tests.support.jobs import episodes_of, launch, rows, run_states, waits_for
@@ -73,7 +83,7 @@ def test_a_finished_run_has_its_results_files_and_provenance(lab, begin):
     assert job.steps_per_second > 0
     assert watch.study.wall_seconds > 0
     with lab.engine.connect() as connection:
-        ledger = Ledger(connection, watch.study_id)
+        ledger = Ledger(connection, row_of(connection, Study, watch.study_id))
         used, parts = ledger.of_study().used, [ledger.of_run(run.id) for run in watch.runs]
     assert all(part.used.kwh > 0 and part.alone.kwh > 0 for part in parts)
     assert sum(part.used.kwh for part in parts) < used.kwh  # its baselines are no run's

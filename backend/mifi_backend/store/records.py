@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -52,12 +52,10 @@ def read_courses(
 ) -> dict[int, Course]:
     rows = connection.execute(_COURSES.where(col(RunRecord.run_id).in_([run.id for run in runs])))
     stored, plan_of = {run_id: columns for run_id, *columns in rows}, planner(spec)
-
-    @cache  # the seeds of a cell mostly have one record
-    def course(lofi_percent: float, variant: str, *columns: Any) -> Course:
-        return stored_course(plan_of(lofi_percent, variant), *columns)
-
-    return {run.id: course(run.lofi_percent, run.variant, *stored.get(run.id, ())) for run in runs}
+    return {
+        run.id: stored_course(plan_of(run.lofi_percent, run.variant), *stored.get(run.id, ()))
+        for run in runs
+    }
 
 
 def planner(spec: AnySpec) -> Callable[[float, str], Plan | None]:
@@ -75,6 +73,7 @@ def planner(spec: AnySpec) -> Callable[[float, str], Plan | None]:
     return plan_of
 
 
+@lru_cache(maxsize=256)  # the seeds of a cell mostly have one record
 def stored_course(
     plan: Plan | None,
     usage: str | None = None,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, select
 from sqlmodel import col
 
 from mifi.analysis import CellKey, StudyResults
@@ -41,20 +41,20 @@ _ON_GPUS = select(col(Job.provenance)).filter_by(**_OWN).where(col(Job.gpu_memor
 
 
 def read_energy(connection: Connection, study_id: int) -> StudyEnergy:
-    return Ledger(connection, study_id).of_study()
+    return Ledger(connection, row_of(connection, Study, study_id)).of_study()
 
 
 class Ledger:
     """One study's records of energy, beside its modelled times."""
 
-    def __init__(self, connection: Connection, study_id: int) -> None:
-        self._connection, self.study = connection, row_of(connection, Study, study_id)
+    def __init__(self, connection: Connection, study: Row[Any]) -> None:
+        self._connection, self.study = connection, study
         self.kind = kind_of(self.study)
-        own = {"id": study_id}
+        own = {"id": study.id}
         self.runs, rows = connection.execute(_RUNS, own).all(), connection.execute(_USES, own)
         self._uses = {row.attempt: EnergyUse(**row._asdict()) for row in rows}
         self._parts: dict[int, list[tuple[EnergyUse, float]]] = defaultdict(list)
-        for run_id, attempt, share in connection.execute(_SHARES, own).all():
+        for run_id, attempt, share in connection.execute(_SHARES, own).all() if self._uses else ():
             if use := self._uses.get(attempt):  # an archive may name any attempt
                 self._parts[run_id].append((use, share))
 

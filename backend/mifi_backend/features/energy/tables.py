@@ -20,7 +20,9 @@ from mifi_backend.results.energy_models import (
     StudyEnergy,
     Used,
 )
+from mifi_backend.results.rows import row_of
 from mifi_backend.results.text import UNKNOWN, TextTable, emissions, energy
+from mifi_backend.store.tables import Study
 
 COLUMNS = {"used": "Used by a run", "alone": "A run alone", "saved": "Saved"}
 """By the field of a cell. All but the first are modelled."""
@@ -47,7 +49,7 @@ def energy_text(study: StudyEnergy) -> Iterator[str | TextTable]:
 
 def energy_csv(connection: Connection, study_id: int) -> str:
     """A row for each cell."""
-    ledger = Ledger(connection, study_id)
+    ledger = Ledger(connection, row_of(connection, Study, study_id))
     study = ledger.of_study()
     labels = {k: v for k, v in ledger.kind.labels.items() if v not in ("id", "seed")}
     rows = (
@@ -67,7 +69,7 @@ def energy_csv(connection: Connection, study_id: int) -> str:
 
 def run_energy_csv(connection: Connection, study_id: int) -> str:
     """A row for each run."""
-    ledger = Ledger(connection, study_id)
+    ledger = Ledger(connection, row_of(connection, Study, study_id))
     labels = attrgetter(*ledger.kind.labels.values())
 
     def row(run: Row[Any]) -> list[Value]:

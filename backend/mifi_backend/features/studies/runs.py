@@ -44,7 +44,7 @@ def read_run(connection: Connection, run_id: int) -> AnyRunDetail:
         files=for_owner(files, []),
     )
     detail: AnyRunDetail = kind_of(study).run_detail(connection, study, row, provenance)
-    return detail.model_copy(update={"energy": Ledger(connection, study.id).of_run(run_id)})
+    return detail.model_copy(update={"energy": Ledger(connection, study).of_run(run_id)})
 
 
 def read_log(connection: Connection, run_id: int) -> str:
