@@ -88,13 +88,8 @@ class RunResult:
 
     def value(self, name: str) -> float | None:
         """Give the run's value of one of `METRICS`, or of one of the task's metrics."""
-        return self.values.get(name)
-
-    @cached_property
-    def values(self) -> Mapping[str, float | None]:
-        """By name: the task's metrics, and those of `METRICS` that a single run has."""
-        own = {name: getattr(self, name) for name in METRICS if hasattr(self, name)}
-        return {**self.metrics, **own}
+        value: float | None = getattr(self, name) if name in METRICS else self.metrics.get(name)
+        return value
 
     def transfer_behind(self, metric: str) -> Transfer | None:
         """The transfer that a penalty or a recovery is read from."""

@@ -4,12 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from statistics import fmean
 
 import numpy as np
 
 from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults
-from mifi.analysis.metrics import RECOVERIES
+from mifi.analysis.metrics import METRICS, RECOVERIES
 from mifi.analysis.models import Cell, Recovery, Spread
 
 SPREADS = ("eval_reward", "paired_penalty", "transfer_penalty", "fidelity_gap", "train_seconds")
@@ -48,7 +49,9 @@ def spread_of(runs: Sequence[RunResult], metric: str) -> Spread | None:
 
 def values_of(runs: Sequence[RunResult], metric: str) -> list[float | None]:
     """Of one of `METRICS` that a single run has, or of one of the task's metrics."""
-    return [run.values.get(metric) for run in runs]
+    if metric in METRICS:
+        return list(map(attrgetter(metric), runs))
+    return [run.metrics.get(metric) for run in runs]
 
 
 def interquartile_mean(values: Sequence[float]) -> float:
