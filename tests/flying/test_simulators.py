@@ -1,6 +1,5 @@
 """Comparisons of two simulators, which need no study."""
 
-import csv
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
@@ -41,17 +40,6 @@ def test_a_comparison_is_flown_once_and_drawn(api, bench):
     assert header.split(",")[-2:] == ["second_east_nm", "second_north_nm"]
     north = [float(line.rpartition(",")[2]) for line in lines]
     assert north == pytest.approx(apart["result"]["example"]["second"]["y_nm"])
-
-    def filled(zoom):
-        """How many rows have an error, and how many a position."""
-        zoomed = list(csv.DictReader(api.get(f"{figure}.csv?zoom={zoom}").text.splitlines()))
-        return [
-            sum(bool(row[name]) for row in zoomed) for name in ("speed_mps_p95", "second_north_nm")
-        ]
-
-    seconds, (low, *_, middle) = apart["result"]["seconds"], sorted(north)[:4]
-    assert filled(f"x:{seconds[2]}:{seconds[4]}") == [3, 11]
-    assert filled(f"y4:{low - 1e-3}:{middle + 1e-3}") == [11, 4]
     ok(api.post("/simulator-comparisons", json={"task": {"flight_level": 1}}), 422)
 
 

@@ -1,7 +1,7 @@
 """What a reader has zoomed in on or hidden. A figure and its table are cut to it alike."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from mifi.analysis.figures.options import FigureOptions
@@ -19,8 +19,6 @@ class Place(NamedTuple):
     """Of its mark, and of the ends of any bar or band."""
     y: Extent = ()
     panel: str = ""
-    columns: Collection[int] = ()
-    """Those of the row that only it draws, which are left empty while it is out of view."""
 
 
 class Row(NamedTuple):
@@ -37,8 +35,8 @@ def spanned(mean: float, std: float | None) -> Extent:
 
 def frame(
     data: list[dict[str, Any]], layout: dict[str, Any], options: FigureOptions
-) -> Callable[[Iterable[Row]], Iterator[Row]]:
-    """Zoom the axes and hide the traces. Returns what cuts rows to that view."""
+) -> Callable[[Row], bool]:
+    """Zoom the axes and hide the traces. Returns whether a row is then in view."""
     for trace in data:
         if trace.get("legendgroup", trace["uid"]) in options.hide:
             trace["visible"] = "legendonly"
@@ -55,17 +53,7 @@ def frame(
             for name, extent in (("x", place.x), ("y", place.y))
         )
 
-    def cut(rows: Iterable[Row]) -> Iterator[Row]:
-        for row in rows:
-            unseen = [place for place in row.places if not is_in_view(place)]
-            if not unseen:
-                yield row
-            elif len(unseen) < len(row.places):
-                empty = {column for place in unseen for column in place.columns}
-                values = [None if at in empty else value for at, value in enumerate(row.values)]
-                yield Row(values, row.places)
-
-    return cut
+    return lambda row: not row.places or any(map(is_in_view, row.places))
 
 
 def _zoomed(axis: dict[str, Any], ends: Iterable[float]) -> dict[str, Any]:
