@@ -8,7 +8,7 @@ import zipfile
 from contextlib import closing
 
 import pytest
-from sqlmodel import SQLModel
+from sqlmodel import SQLModel, text
 
 from mifi.core.scenario_sets import ScenarioSet, WrittenScenario
 from mifi.spec import SpecError, parse_spec
@@ -187,6 +187,19 @@ def test_a_study_that_changes_meanwhile_gives_no_whole_archive(sqlite_store):
     control.add_seeds(sqlite_store, study_id, [9])
     with pytest.raises(ConflictError, match="changed while"):
         list(chunks)
+
+
+def test_the_curves_of_a_study_that_went_back_are_made_anew(sqlite_store, tmp_path):
+    """Release 0.3.0 could mix them up, and archived them as they were."""
+    study_id = generate_study(sqlite_store, TINY)
+    right = everything(sqlite_store, study_id)[tables.CurveTile]
+    with sqlite_store.write() as session:
+        session.get_one(Study, study_id).rewinds = 1
+        session.exec(text("UPDATE curve_tile SET means = zeroblob(length(means))"))
+    path = save_archive(sqlite_store, study_id, tmp_path / "a.zip")
+    with closing(Store(local_settings(tmp_path / "other"))) as other:
+        migrate(other)
+        assert everything(other, import_path(other, path).id)[tables.CurveTile] == right
 
 
 def setting(table, column, value):

@@ -138,3 +138,18 @@ def test_mixed_widths_cover_a_range_without_gap_or_overlap(flat_run_with_dips, m
     assert (buckets.count[abs(starts - 20_000) < 300] <= 8).all()
     means = [rewards[start:end].mean() for start, end in zip(starts, ends, strict=True)]
     assert buckets.mean == pytest.approx(means)
+
+
+@pytest.mark.parametrize("lead", [1, 6, 300])
+def test_runs_go_back_to_one_episode_from_different_ends(store, lead):
+    values = {"algorithms": ["SAC", "PPO"], "lofi_percent": [0], "total_steps": 4000, "n_envs": 1}
+    feed = Feed(store, SPEC | values)
+    feed.advance(160)
+    feed.advance(lead, ["PPO"])
+    with store.write() as session:
+        lock_study(session, feed.study_id)
+        runs = {run.id: run for run in runs_of(session, feed.study_id)}
+        rewind(session, feed.spec, runs, dict.fromkeys(runs, 150))
+        for run in runs.values():
+            truth = episodes_of(feed.spec, feed.spec.run_of(run))[:, :150]
+            check_tiles(session.connection(), feed.spec, run, truth)

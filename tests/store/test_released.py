@@ -22,7 +22,7 @@ from mifi_backend.queue import control
 from mifi_backend.server import running
 from mifi_backend.store import Store, scenarios
 from mifi_backend.store.migrate import alembic_config, migrate
-from mifi_backend.store.tables import Evaluation, Job, JobKind, Run, State, Study
+from mifi_backend.store.tables import CurveTile, Evaluation, Job, JobKind, Run, State, Study
 from mifi_backend.store.trials import Trial
 from tests.store.write_released import RELEASED, as_recorded, facts
 from tests.support.jobs import rows
@@ -183,3 +183,25 @@ def test_an_upgraded_database_shrinks_when_its_studies_are_deleted(tmp_path):
         for study in rows(store, Study):
             control.delete_study(store, study.id)
     assert (settings.home / "mifi.sqlite").stat().st_size < whole_bytes
+
+
+@each_release
+def test_curves_of_studies_that_went_back_are_made_anew(release, tmp_path):
+    """0.3.0 could mix up the curves of runs that went back together."""
+
+    def tiles_after_migration(folder, *changes):
+        shutil.unpack_archive(release, (settings := local_settings(folder)).home)
+        with closing(sqlite3.connect(settings.home / "mifi.sqlite")) as old, old:
+            for change in changes:
+                old.execute(change)
+        with closing(Store(settings)) as store:
+            migrate(store)
+            return {
+                (t.run_id, t.width, t.metric, t.tile): (t.means, t.worst)
+                for t in rows(store, CurveTile)
+            }
+
+    spoil = "UPDATE study SET rewinds = 1", "UPDATE curve_tile SET means = zeroblob(length(means))"
+    right = tiles_after_migration(tmp_path / "right", "UPDATE study SET rewinds = 0")
+    assert tiles_after_migration(tmp_path / "spoiled", *spoil) == right
+    assert right

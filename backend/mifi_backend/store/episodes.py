@@ -18,7 +18,7 @@ from mifi.learning.interface import RoundReport, SimulatorUse
 from mifi.spec import StudySpec
 from mifi_backend.store import pairs, records, rollups, tiles
 from mifi_backend.store.bulk import Column, insert_columns, insert_rows
-from mifi_backend.store.tables import Diagnostic, Episode, Run, Validation
+from mifi_backend.store.tables import CurveTile, Diagnostic, Episode, Run, Validation
 
 MAX_DIAGNOSTICS_PER_RUN = 500
 LEARNER_VALUES = ("actor_loss", "critic_loss", "ent_coef", "action_std", "steps_per_second")
@@ -100,6 +100,18 @@ def insert_episodes(connection: Connection, added: Mapping[int, Episodes]) -> No
 def tail_of(before: Course, after: Course, added: Episodes) -> tiles.Tail:
     rows = [added.reward, *added.metrics, *[added.lengths] * (LENGTH in after.curves)]
     return tiles.Tail(after, added.first, np.array(rows, np.float64), tiles.Layout.of(before))
+
+
+def remake_tiles(connection: Connection, run_id: int, course: Course) -> None:
+    """From the run's stored episodes."""
+    connection.execute(delete(CurveTile).filter_by(run_id=run_id))
+    columns = Episode.simulator, Episode.step, Episode.length, Episode.reward, Episode.metrics
+    for first, page in records.pages(connection, run_id, range(course.record.episodes), *columns):
+        simulators, *numbers, packed = page
+        steps, lengths, reward = map(np.array, numbers)
+        metrics = list(records.unpack_metrics(packed))
+        stored = Episodes(first, simulators, steps, lengths, reward, metrics)
+        tiles.write(connection, {run_id: tail_of(course, course, stored)})
 
 
 def rewind(

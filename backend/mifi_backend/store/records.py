@@ -1,7 +1,7 @@
 """The record of what each run has flown, and the courses that follow from it."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
@@ -130,14 +130,23 @@ def recounted(
     usage = usage or _usage_of_episodes(connection, run_id, course)
     record = replace(course.record, usage=usage)
     milestones = cut_milestones(record.milestones, record.episodes)
-    own = select(col(Episode.length), col(Episode.simulator)).filter_by(run_id=run_id)
-    for first in range(int(unpack_milestones(milestones)[0, -1]), record.episodes, _PAGE_EPISODES):
-        page = own.where(col(Episode.episode).between(first, first + _PAGE_EPISODES - 1))
-        lengths, simulators = zip(*connection.execute(page.order_by("episode")).all(), strict=True)
+    rest = range(int(unpack_milestones(milestones)[0, -1]), record.episodes)
+    for _, page in pages(connection, run_id, rest, Episode.length, Episode.simulator):
+        lengths, simulators = page
         milestones = extend_milestones(
             milestones, lengths, in_lofi(record, simulators), record.lofi_episodes
         )
     return with_record(course, replace(record, milestones=milestones))
+
+
+def pages(
+    connection: Connection, run_id: int, episodes: range, *columns: Any
+) -> Iterator[tuple[int, Iterator[tuple[Any, ...]]]]:
+    """The first episode and these columns of each page of a run's stored episodes."""
+    own = select(*columns).filter_by(run_id=run_id).order_by("episode")
+    for first in episodes[::_PAGE_EPISODES]:
+        page = own.where(col(Episode.episode).between(first, first + _PAGE_EPISODES - 1))
+        yield first, zip(*connection.execute(page).all(), strict=True)
 
 
 def _usage_of_episodes(

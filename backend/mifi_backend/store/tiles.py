@@ -222,8 +222,9 @@ def _spliced(tails: Mapping[int, Tail], stored: _Stored) -> Iterator[dict[str, A
 
 
 def _after(tiles: Sequence[bytes], kept: int, values: Values) -> Values:
-    head = np.frombuffer(b"".join(tiles), _STORED).reshape(len(tiles), -1)[:, :kept]
-    return np.concatenate([head, values], axis=1)
+    """Runs that go back may have come unequally far, so their tiles differ in length."""
+    heads = b"".join(tile[: kept * _STORED.itemsize] for tile in tiles)
+    return np.concatenate([np.frombuffer(heads, _STORED).reshape(len(tiles), kept), values], axis=1)
 
 
 def _rows(
