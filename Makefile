@@ -52,7 +52,8 @@ test-slow: install
 # The core of the suite, with every `>=` of pyproject.toml taken as `==`.
 LOWEST := build/lowest
 CORE := tests/spec tests/formats tests/store tests/exchange tests/hierarchy/test_rollouts.py \
-	$(patsubst %,tests/%.py,analysis/test_figures analysis/test_statistics api/test_exchange \
+	$(patsubst %,tests/%.py,analysis/test_figures analysis/test_curve_figures \
+	analysis/test_outcome_figures analysis/test_statistics api/test_exchange \
 	api/test_results api/test_studies cli/test_commands learning/test_engines \
 	learning/test_updates_match_sb3 sector/test_environments sector/test_simulators worker/test_lab)
 test-lowest: | $(BIN)/python

@@ -27,6 +27,8 @@ _PLAINLY = {
     ),
 }
 """By pydantic's type of error, for those whose own message speaks of Python or of validation."""
+_JSON_TAGS = {"dict", "list", "float"}
+"""Within a `JsonValue`, pydantic's path has the type of each value after its key."""
 _SLIP = 0.75
 """How alike two keys must be for one to be taken for a misspelling of the other."""
 
@@ -108,6 +110,7 @@ def _problems(item: ErrorDetails, model: type[BaseModel]) -> list[Problem]:
     if item["type"] == "extra_forbidden":
         message = _unknown_key(path, model)
     else:
+        path = [part for part in path if part not in _JSON_TAGS]
         message = plain_message(item)
         if isinstance(item["input"], str | int | float):
             message += f" (got {item['input']!r:.60})"

@@ -10,8 +10,8 @@ from mifi.analysis import compare_variants, figures
 from mifi.analysis.figures import FigureOptions
 from mifi.analysis.mismatch import sweeps_of
 from mifi.spec import parse_spec
+from tests.analysis.figures import HOSTILE, check, table
 from tests.analysis.studies import study_of
-from tests.analysis.test_figures import HOSTILE, check, table
 
 DELAY = "high_fidelity.parameters.delay_seconds"
 

@@ -72,6 +72,11 @@ def sac(**values):
         ({"algorithms": ["DQN"]}, "algorithms", "DQN"),
         ({"algorithms": ["sac", "SAC"]}, "algorithms", "more than once"),
         ({"hyperparameters": {"DQN": {}}}, "hyperparameters.dqn", "unknown key"),
+        (
+            {"high_fidelity": {"name": "twin", "parameters": {"a": {"b": [1e999]}}}},
+            "high_fidelity.parameters.a.b",
+            "finite number",
+        ),
         (sac(clip_range=0.1), "hyperparameters.SAC.clip_range", "unknown key"),
         (sac(use_sde=True) | {"engine": "cohort"}, "hyperparameters.SAC.use_sde", "engine: sb3"),
         (sac(learning_rate="fast"), "hyperparameters.SAC.learning_rate", "lin_"),
