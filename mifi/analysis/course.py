@@ -75,9 +75,14 @@ class Record:
         """Those of its `hifi_steps` that were no steps of its HiFi episodes."""
         return sum(use.all_steps - use.steps for use in self.usage)
 
+    @property
+    def handed_steps(self) -> int:
+        """Those of its LoFi steps in which HiFi flew."""
+        return sum(use.extra_steps.get(HANDED_OVER, 0) for use in self.usage)
+
     def charged(self, step_seconds: StepSeconds) -> StepSeconds:
         """The costs for its steps. One that was handed to HiFi is not paid for in LoFi as well."""
-        if not (handed := sum(use.extra_steps.get(HANDED_OVER, 0) for use in self.usage)):
+        if not (handed := self.handed_steps):
             return step_seconds
         kept = 1 - handed / sum(use.steps for use in self.usage[:-1])
         lower = {use.simulator for use in self.usage[:-1]}
@@ -136,7 +141,8 @@ class Plan(NamedTuple):
     def revised(self, record: Record) -> "Plan":
         """With the steps that the run's schedule has chosen by now."""
         chosen = tuple(use.chosen_steps for use in record.usage if use.chosen_steps is not None)
-        return self._replace(level_steps=chosen) if chosen else self
+        switch = sum(chosen[:-1])
+        return self._replace(level_steps=chosen, handover=range(switch, switch)) if chosen else self
 
     def seconds(self, lofi_steps: Floats, hifi_steps: Floats, step_seconds: StepSeconds) -> Floats:
         """What a run's first steps in LoFi and in HiFi cost it alone."""

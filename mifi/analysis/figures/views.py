@@ -63,7 +63,7 @@ class Track:
 
     @property
     def course(self) -> Course:
-        return self.runs[0].course
+        return _furthest(self.runs)
 
     def episodes(self, smoothing: int) -> range:
         """The episodes to load: the visible ones, and as far beyond as their averages reach."""
@@ -163,12 +163,19 @@ class CellView:
         return series.chain([track.worst_line(curves, lowest, share) for track in self.tracks])
 
 
-def by_course(runs: Iterable[RunResult]) -> list[list[RunResult]]:
-    """Group the runs whose episodes lie at the same steps, so that they can share an axis."""
+def by_course(runs: Iterable[RunResult], by_time: bool = False) -> list[list[RunResult]]:
+    """Group the runs whose episodes lie at the same steps or times, and so can share an axis."""
     alike = defaultdict(list)
     for run in runs:
-        alike[run.course, run.course.even or run.course.record.milestones].append(run)
+        record = run.course.record  # which is no part of a course's equality
+        in_steps = run.course.even or record.milestones
+        in_time = record.milestones, record.extra_steps, record.handed_steps
+        alike[run.course, in_time if by_time else in_steps].append(run)
     return list(alike.values())
+
+
+def _furthest(runs: Sequence[RunResult]) -> Course:
+    return max(runs, key=lambda run: run.episodes).course
 
 
 def curves_of(study: StudyResults) -> list[Curve]:
@@ -200,12 +207,14 @@ def curve_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, Ce
     for key, runs in filtered(study, options).by_cell.items():
         tracks = [
             Track(alike, scale, *scale.visible(options.x_min, options.x_max))
-            for alike in by_course(runs)
+            for alike in by_course(runs, x == "time")
             if any(curve.name == name for curve in alike[0].course.curves)
             and (scale := _scale(alike, x))
         ]
         if tracks:
-            views[key] = CellView(tracks, abreast=x != "episodes" and runs[0].course.planned)
+            hands_over = any(run.course.record.handed_steps for run in runs)
+            abreast = x == "steps" or (x == "time" and not hands_over)
+            views[key] = CellView(tracks, abreast=abreast and runs[0].course.planned)
     # At the switch, two windows of smoothing narrow to the very windows of the transfer penalty.
     span = max((t.stop - t.start for view in views.values() for t in view.tracks), default=0)
     automatic = min(2 * WINDOW_EPISODES, int(span / 20))
@@ -215,7 +224,7 @@ def curve_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, Ce
 
 def _scale(runs: Sequence[RunResult], x: str) -> Scale | None:
     """None on a time axis for runs that have not been timed."""
-    course = max(runs, key=lambda run: run.episodes).course
+    course = _furthest(runs)
     if x == "episodes":
         ends = np.array([0.0, course.episodes])
         return Scale(ends, ends)
