@@ -46,12 +46,6 @@ def extend_milestones(
     return pack_milestones(rows[:, bends])
 
 
-def cut_milestones(milestones: bytes, episodes: int) -> bytes:
-    """Keep the milestones that lie within the first `episodes`."""
-    columns = unpack_milestones(milestones)
-    return pack_milestones(columns[:, columns[0] <= episodes])
-
-
 def time_milestones(steps: ArrayLike, seconds: ArrayLike) -> bytes:
     """Rows of (episodes, steps, seconds), from a log's values at the end of each episode."""
     every = np.pad(np.array([steps, seconds], np.float64), [(0, 0), (1, 0)])

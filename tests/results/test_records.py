@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mifi.analysis.figures import FigureOptions
+from mifi.analysis.milestones import unpack_milestones
 from mifi_backend.features.studies.figures import build_figure
 from mifi_backend.features.studies.queries import read_study
 from mifi_backend.features.studies.runs import list_runs
@@ -89,6 +90,18 @@ def test_uneven_runs_are_right_after_any_writes_and_rewinds(store):
                 check_transfer(run.paired_penalty, run.paired_recovery, lead, own.switch, is_over)
     assert {run.recovery for run in runs} == {None, "recovered", "not_recovered"}
     assert len({run.switch_episode for run in runs}) == 3
+
+
+def test_milestones_do_not_depend_on_how_far_a_run_had_come_before(sqlite_store):
+    records = []
+    for steps in [6000], [30_000, 7000, 6000]:
+        feed = Feed(sqlite_store, UNEVEN)
+        for step in steps:
+            go_to(feed, step)
+        with sqlite_store.engine.connect() as connection:
+            records.append([r.course.record for r in load_results(connection, feed.study_id).runs])
+    straight, rewound = ([unpack_milestones(r.milestones).tolist() for r in own] for own in records)
+    assert rewound == straight
 
 
 def test_uneven_curves_are_drawn_against_steps_and_exported_by_name(sqlite_store):

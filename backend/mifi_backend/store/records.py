@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row, Text, cast, func, select
 from sqlmodel import col
 
 from mifi.analysis.course import UNKNOWN_SIMULATOR, Course, Plan, Record, course_of, logged_course
-from mifi.analysis.milestones import cut_milestones, extend_milestones, unpack_milestones
+from mifi.analysis.milestones import extend_milestones
 from mifi.core.metrics import Metric
 from mifi.formats.logged import LOGGED_METRICS, LOGGED_SIMULATORS
 from mifi.learning.interface import SimulatorUse
@@ -129,9 +129,9 @@ def recounted(
     """With the record that its stored episodes give. They tell `usage` too, but not its seconds."""
     usage = usage or _usage_of_episodes(connection, run_id, course)
     record = replace(course.record, usage=usage)
-    milestones = cut_milestones(record.milestones, record.episodes)
-    rest = range(int(unpack_milestones(milestones)[0, -1]), record.episodes)
-    for _, page in pages(connection, run_id, rest, Episode.length, Episode.simulator):
+    # From the start, as the milestones of a longer run are too far apart for a shorter one.
+    milestones, kept = b"", range(record.episodes)
+    for _, page in pages(connection, run_id, kept, Episode.length, Episode.simulator):
         lengths, simulators = page
         milestones = extend_milestones(
             milestones, lengths, in_lofi(record, simulators), record.lofi_episodes
