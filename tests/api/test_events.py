@@ -39,6 +39,22 @@ def test_events_say_what_changed_and_a_reconnect_misses_nothing(api, shared_stor
         assert [e for e in stream if e[0] != "ping"] == [("deleted", {"id": feed.study_id})]
 
 
+def test_a_pure_hifi_run_that_catches_up_changes_the_results(api, shared_store):
+    feed = Feed(shared_store, ONE_RUN | {"lofi_percent": [0, 50]})
+
+    def advance(index):
+        with shared_store.write() as session:
+            lock_study(session, feed.study_id)
+            run = runs_of(session, feed.study_id)[index]
+            write_rounds(session, feed.spec, {run.id: run}, list(feed.reports(run, 70)))
+
+    advance(1)
+    with listening(api, f"/studies/{feed.study_id}/events") as stream:
+        stream.next("study", with_episodes(420))
+        advance(0)  # which gives the other its paired penalty
+        assert stream.next("study", with_episodes(840))["changed"] == ["episodes", "results"]
+
+
 def test_a_stream_begins_with_the_present_however_old_the_last_poll_is(sqlite_store, monkeypatch):
     monkeypatch.setattr(feed_module, "POLL_SECONDS", 3600)
     with serving(sqlite_store.settings) as client, listening(client, "/api/events") as earlier:

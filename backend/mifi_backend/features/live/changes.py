@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 from sqlmodel import col
 
 from mifi_backend.features.studies.queries import read_study
@@ -12,10 +12,18 @@ from mifi_backend.features.workers.queries import list_workers
 from mifi_backend.queue.waits import Waits
 from mifi_backend.results.models import Study, Worker
 from mifi_backend.store import tables
-from mifi_backend.store.tables import ENDED, Baseline, Run, State, Transfer
+from mifi_backend.store.tables import ENDED, Baseline, PairedTransfer, Run, State, Transfer
 
 Change = Literal["episodes", "results", "runs"]
 _AGE_STEP_SECONDS = 5
+_RECOVERIES = (
+    select(col(Transfer.recovery), col(PairedTransfer.recovery), func.count())
+    .select_from(Run)
+    .filter_by(study_id=bindparam("id"))
+    .outerjoin(Transfer, col(Transfer.run_id) == Run.id)
+    .outerjoin(PairedTransfer, col(PairedTransfer.run_id) == Run.id)
+    .group_by(col(Transfer.recovery), col(PairedTransfer.recovery))
+)
 
 
 @dataclass(frozen=True)
@@ -74,12 +82,7 @@ def _coarse(workers: list[Worker]) -> list[Worker]:
 
 
 def _versions(connection: Connection, study: Study, rewinds: int) -> dict[Change, object]:
-    transfers = connection.execute(
-        select(col(Transfer.recovery), func.count())
-        .join(Run)
-        .where(col(Run.study_id) == study.id)
-        .group_by(col(Transfer.recovery))
-    )
+    transfers = connection.execute(_RECOVERIES, {"id": study.id})
     baselines = connection.scalar(select(func.count()).where(col(Baseline.study_id) == study.id))
     progress = study.progress
     ended = [progress.runs_by_state.get(state) for state in ENDED]
