@@ -368,6 +368,8 @@ class Buckets:
     mean: Floats
     worst: Floats | None = None
     """The lowest reward, or the most intrusions or drift, of a single episode."""
+    missing: Floats | None = None
+    """How many of its `count` lack the metric, and so are not in its mean."""
     end_step: Floats | None = None
     """For an axis of steps, where each episode of a log ended, if its milestones do not tell."""
 

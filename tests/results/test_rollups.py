@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sqlalchemy import update
 
 from mifi.analysis import planned_course
 from mifi.analysis.figures import FigureOptions
@@ -12,7 +13,9 @@ from mifi_backend.results import curves
 from mifi_backend.results.loading import load_results
 from mifi_backend.store import tiles
 from mifi_backend.store.episodes import rewind, write_rounds
+from mifi_backend.store.refresh import refresh_studies
 from mifi_backend.store.studies import lock_study, runs_of
+from mifi_backend.store.tables import CurveTile
 from mifi_backend.store.transfers import read_transfers
 from tests.api.support import points
 from tests.support import generated
@@ -153,3 +156,30 @@ def test_runs_go_back_to_one_episode_from_different_ends(store, lead):
         for run in runs.values():
             truth = episodes_of(feed.spec, feed.spec.run_of(run))[:, :150]
             check_tiles(session.connection(), feed.spec, run, truth)
+
+
+def test_episodes_that_lack_a_metric_have_no_weight_in_its_curve(store, monkeypatch):
+    """Of every 16 episodes, the first eight give 0 and only one of the others gives a value: 9."""
+    drift = np.tile([*[0] * 8, 9, *[np.nan] * 7], 2500)
+    values = np.array([np.zeros(40_000), np.zeros(40_000), drift])
+    monkeypatch.setattr(generated, "episodes_of", lambda spec, run: values)
+    feed = Feed(store, SPEC | {"lofi_percent": [0], "total_steps": 40_000, "n_envs": 100})
+    for rounds in (3, 130, 267):
+        feed.advance(rounds)
+
+    def drawn(buckets):
+        monkeypatch.setattr(curves, "RUN_BUCKETS", buckets)
+        options = FigureOptions(metric="mean_drift_rad", smoothing=640)
+        with store.engine.connect() as connection:
+            x, y = points(build_figure(connection, feed.study_id, "curves", options).data)
+        return y[(x > 1000) & (x < 39_000)]
+
+    for buckets in (100, 1000, 5000):  # of 512, 64 and 8 episodes
+        assert drawn(buckets) == pytest.approx(1, abs=1e-5)
+
+    with store.write() as session:  # as release 0.3.0 stored them
+        session.exec(update(CurveTile).values(missing=None))
+    assert drawn(5000) == pytest.approx(4.5, abs=1e-5)
+    with store.write() as session:
+        refresh_studies(session.connection())
+    assert drawn(5000) == pytest.approx(1, abs=1e-5)

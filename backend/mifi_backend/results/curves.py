@@ -79,7 +79,7 @@ def _inlaid(layers: Sequence[Buckets]) -> Buckets:
     for outer in reversed(coarser):
         ends = inner.first_episode[0], inner.first_episode[-1] + inner.count[-1]
         start, stop = outer.first_episode.searchsorted(ends).tolist()
-        names = "first_episode", "count", "mean", "worst"
+        names = "first_episode", "count", "mean", "worst", "missing"
         pairs = ((getattr(outer, name), getattr(inner, name)) for name in names)
         inner = Buckets(*(np.concatenate([a[:start], b, a[stop:]]) for a, b in pairs))
     return inner

@@ -280,6 +280,8 @@ class CurveTile(SQLModel, table=True):
     means: bytes
     worst: bytes
     """Empty where a bucket is one episode."""
+    missing: bytes | None = None
+    """How many of each bucket's episodes lack the metric. Null if none does."""
 
 
 class _AroundSwitch(SQLModel):

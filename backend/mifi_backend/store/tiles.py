@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, delete, select
 from sqlmodel import col
 
 from mifi.analysis import Buckets
@@ -34,7 +34,8 @@ COARSEST_BUCKETS = 512
 _STORED = np.dtype("<f4")
 
 Values = NDArray[np.floating[Any]]
-_Stored = dict[tuple[int, int, str], tuple[bytes, bytes]]
+_Stored = dict[tuple[int, int, str], tuple[bytes, ...]]
+"""The means, the worst values and the missing counts of a run, a width and a metric."""
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,8 @@ def read(connection: Connection, metric: str, stretches: Sequence[Stretch]) -> l
     buckets, place_of = [], cache(_place)  # the seeds of a cell mostly share one
     for s in stretches:
         wanted, first_episode, count = place_of(s.grid, s.episodes, s.stored_episodes)
-        means, worst = stored[s.run_id, s.grid.width, metric]
-        values = np.frombuffer(means + (worst or means), _STORED).reshape(2, -1)[:, wanted]
+        layers = stored[s.run_id, s.grid.width, metric]
+        values = np.frombuffer(b"".join(layers), _STORED).reshape(len(layers), -1)[:, wanted]
         buckets.append(Buckets(first_episode, count, *values.astype(np.float64)))
     return buckets
 
@@ -131,6 +132,12 @@ def truncate(connection: Connection, tails: Mapping[int, Tail]) -> None:
         later = col(CurveTile.run_id) == run_id, col(CurveTile.width) == width
         connection.execute(delete(CurveTile).where(*later, col(CurveTile.tile) >= tile))
     _store_tails(connection, tails, stored)
+
+
+def has_uncounted_gaps(connection: Connection, run_id: int) -> bool:
+    """Whether some episode lacks a metric, in tiles from before they counted those."""
+    means = select(col(CurveTile.means)).filter_by(run_id=run_id, width=1, missing=None)
+    return not np.isfinite(np.frombuffer(b"".join(connection.scalars(means)), _STORED)).all()
 
 
 def _in_present_layout(connection: Connection, run_id: int, tail: Tail) -> Tail:
@@ -163,7 +170,7 @@ def _fetch(
     # Binding this many numbers takes longer than the query. CROSS JOIN makes SQLite start at them.
     listed = ", ".join("({:d}, {:d}, {:d}, {:d})".format(*span) for span in set(spans))
     query = (
-        "SELECT tile, run_id, width, metric, means, worst"
+        "SELECT tile, run_id, width, metric, means, worst, missing"
         f" FROM (VALUES {listed}) AS span CROSS JOIN curve_tile"
         " WHERE run_id = column1 AND width = column2 AND tile BETWEEN column3 AND column4"
     )
@@ -171,12 +178,9 @@ def _fetch(
         query += " AND metric = " + ("?" if connection.dialect.name == "sqlite" else "%s")
     rows = connection.exec_driver_sql(query, (only,) if only else ()).all()
     parts = defaultdict(list)
-    for _, run_id, width, metric, means, worst in sorted(rows, key=itemgetter(0)):
-        parts[run_id, width, metric].append((means, worst))
-    return {
-        key: (b"".join(means for means, _ in tiles), b"".join(worst for _, worst in tiles))
-        for key, tiles in parts.items()
-    }
+    for _, run_id, width, metric, means, worst, missing in sorted(rows, key=itemgetter(0)):
+        parts[run_id, width, metric].append((means, worst or means, missing or bytes(len(means))))
+    return {key: tuple(map(b"".join, zip(*tiles, strict=True))) for key, tiles in parts.items()}
 
 
 def _place(grid: Grid, episodes: range, stored_episodes: int) -> tuple[slice, Integers, Integers]:
@@ -202,23 +206,23 @@ def _spliced(tails: Mapping[int, Tail], stored: _Stored) -> Iterator[dict[str, A
     signs = [[-1.0 if curve.higher_is_better else 1.0] for curve in tail.course.curves]
     worse = np.array(signs * len(tails))
     means = worst = np.concatenate([own.values for own in tails.values()]).astype(_STORED)
+    missing = (~np.isfinite(means)).astype(_STORED)
     for width in tail.stored.widths:
         grid = Grid(tail.stored.switch, width)
         start = grid.first_bucket(changed // TILE_BUCKETS)
         if changed > start:
-            old = [stored[run_id, width, name] for run_id, name in lines]
-            means = _after([m for m, _ in old], changed - start, means)
-            worst = _after([w or m for m, w in old], changed - start, worst)
-        yield from _rows(lines, width, start, means, worst)
+            old = zip(*(stored[run_id, width, name] for run_id, name in lines), strict=True)
+            means, worst, missing = map(_after, old, [changed - start] * 3, (means, worst, missing))
+        yield from _rows(lines, width, start, means, worst, missing)
         changed = start // FANOUT
         if (buckets := means.shape[1]) and width < tail.stored.widths[-1]:
-            known = np.isfinite(means)  # an episode may lack a metric
-            counts = known * np.diff(grid.edges(start, buckets, episodes))
+            counts = np.diff(grid.edges(start, buckets, episodes)) - missing
             cuts = np.arange(changed * FANOUT - start, buckets, FANOUT).clip(0)
-            sums = np.add.reduceat(np.where(known, means, 0) * counts, cuts, axis=1)
+            sums = np.add.reduceat(np.where(counts, means, 0) * counts, cuts, axis=1)
             with np.errstate(invalid="ignore"):
                 means = (sums / np.add.reduceat(counts, cuts, axis=1)).astype(_STORED)
             worst = (np.fmax.reduceat(worst * worse, cuts, axis=1) * worse).astype(_STORED)
+            missing = np.add.reduceat(missing, cuts, axis=1)
 
 
 def _after(tiles: Sequence[bytes], kept: int, values: Values) -> Values:
@@ -228,19 +232,26 @@ def _after(tiles: Sequence[bytes], kept: int, values: Values) -> Values:
 
 
 def _rows(
-    lines: Sequence[tuple[int, str]], width: int, start: int, means: Values, worst: Values
+    lines: Sequence[tuple[int, str]],
+    width: int,
+    start: int,
+    means: Values,
+    worst: Values,
+    missing: Values,
 ) -> Iterator[dict[str, Any]]:
     stop = start + means.shape[1]
     for tile in (
         range(start // TILE_BUCKETS, (stop - 1) // TILE_BUCKETS + 1) if stop > start else ()
     ):
         part = slice(max(tile * TILE_BUCKETS - start, 0), (tile + 1) * TILE_BUCKETS - start)
-        for (run_id, metric), mean, low in zip(lines, means[:, part], worst[:, part], strict=True):
+        gaps = missing[:, part].sum(axis=1).tolist()
+        for line, (run_id, metric) in enumerate(lines):
             yield {
                 "run_id": run_id,
                 "width": width,
                 "metric": metric,
                 "tile": tile,
-                "means": mean.tobytes(),
-                "worst": low.tobytes() if width > 1 else b"",
+                "means": means[line, part].tobytes(),
+                "worst": worst[line, part].tobytes() if width > 1 else b"",
+                "missing": missing[line, part].tobytes() if gaps[line] else None,
             }

@@ -63,14 +63,16 @@ def _means_between(run: Buckets, edges: Integers, low: Floats, high: Floats) -> 
 
     def sums(values: Floats) -> Floats:
         totals = np.zeros(len(edges))
-        (values * run.count).cumsum(out=totals[1:])
+        values.cumsum(out=totals[1:])
         between: Floats = np.interp(high, edges, totals) - np.interp(low, edges, totals)
         return between
 
-    if (known := np.isfinite(run.mean)).all():
-        return sums(run.mean) / (high - low)
-    counts = sums(known.astype(np.float64))
-    return sums(np.where(known, run.mean, 0)) / np.where(counts > 0, counts, np.nan)
+    known = np.isfinite(run.mean)
+    if known.all() and (run.missing is None or not run.missing.any()):
+        return sums(run.mean * run.count) / (high - low)
+    weights = known * (run.count - (0.0 if run.missing is None else run.missing))
+    counts = sums(weights)
+    return sums(np.where(known, run.mean, 0) * weights) / np.where(counts > 0, counts, np.nan)
 
 
 def on_one_grid(groups: Sequence[Sequence[Side]], shared_span: bool = False) -> Sequence[Side]:
