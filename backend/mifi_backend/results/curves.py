@@ -81,5 +81,6 @@ def _inlaid(layers: Sequence[Buckets]) -> Buckets:
         start, stop = outer.first_episode.searchsorted(ends).tolist()
         names = "first_episode", "count", "mean", "worst", "missing"
         pairs = ((getattr(outer, name), getattr(inner, name)) for name in names)
-        inner = Buckets(*(np.concatenate([a[:start], b, a[stop:]]) for a, b in pairs))
+        joined = [np.concatenate([a[:start], b, a[stop:]]) for a, b in pairs if a is not None]
+        inner = Buckets(*joined)
     return inner

@@ -103,16 +103,17 @@ class Stretch:
 
 
 def read(connection: Connection, metric: str, stretches: Sequence[Stretch]) -> list[Buckets]:
-    """At most one stretch for each run and width; none may be empty."""
+    """At most one stretch for each run and width, and no empty one. All get `missing`, or none."""
     spans = [
         (s.run_id, s.grid.width, s.grid.tile_of(s.episodes[0]), s.grid.tile_of(s.episodes[-1]))
         for s in stretches
     ]
     stored = _fetch(connection, metric, spans)
+    has_gaps = any(missing != bytes(len(missing)) for *_, missing in stored.values())
     buckets, place_of = [], cache(_place)  # the seeds of a cell mostly share one
     for s in stretches:
         wanted, first_episode, count = place_of(s.grid, s.episodes, s.stored_episodes)
-        layers = stored[s.run_id, s.grid.width, metric]
+        layers = stored[s.run_id, s.grid.width, metric][: 3 if has_gaps else 2]
         values = np.frombuffer(b"".join(layers), _STORED).reshape(len(layers), -1)[:, wanted]
         buckets.append(Buckets(first_episode, count, *values.astype(np.float64)))
     return buckets

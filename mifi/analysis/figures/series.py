@@ -68,7 +68,7 @@ def _means_between(run: Buckets, edges: Integers, low: Floats, high: Floats) -> 
         return between
 
     known = np.isfinite(run.mean)
-    if known.all() and (run.missing is None or not run.missing.any()):
+    if run.missing is None and known.all():
         return sums(run.mean * run.count) / (high - low)
     weights = known * (run.count - (0.0 if run.missing is None else run.missing))
     counts = sums(weights)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from statistics import fmean
 
@@ -61,7 +62,7 @@ class Track:
     start: float
     stop: float
 
-    @property
+    @cached_property
     def course(self) -> Course:
         return _furthest(self.runs)
 
@@ -168,9 +169,10 @@ def by_course(runs: Iterable[RunResult], by_time: bool = False) -> list[list[Run
     alike = defaultdict(list)
     for run in runs:
         record = run.course.record  # which is no part of a course's equality
-        in_steps = run.course.even or record.milestones
-        in_time = record.milestones, record.extra_steps, record.handed_steps
-        alike[run.course, in_time if by_time else in_steps].append(run)
+        flown: object = run.course.even or record.milestones
+        if by_time:
+            flown = record.milestones, record.extra_steps, record.handed_steps
+        alike[run.course, flown].append(run)
     return list(alike.values())
 
 
@@ -212,8 +214,8 @@ def curve_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, Ce
             and (scale := _scale(alike, x))
         ]
         if tracks:
-            hands_over = any(run.course.record.handed_steps for run in runs)
-            abreast = x == "steps" or (x == "time" and not hands_over)
+            handed = (run.course.record.handed_steps for run in runs)
+            abreast = x == "steps" or (x == "time" and not any(handed))
             views[key] = CellView(tracks, abreast=abreast and runs[0].course.planned)
     # At the switch, two windows of smoothing narrow to the very windows of the transfer penalty.
     span = max((t.stop - t.start for view in views.values() for t in view.tracks), default=0)
