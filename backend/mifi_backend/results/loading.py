@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Row, Text, bindparam, cast, func, select
+from sqlalchemy import Connection, Row, Text, bindparam, cast, func, select
 from sqlmodel import col
 
 from mifi.analysis import Baseline, CellKey, RunResult, Spread, StudyResults
@@ -38,6 +38,9 @@ _RUNS = select(*(column.label(None) for part in _PARTS for column in part)).sele
 _RUNS = _RUNS.order_by(col(Run.id))
 for _table in (FidelityGap, RunRecord, ImportedRun, Transfer, PairedTransfer):
     _RUNS = _RUNS.outerjoin(_table, col(_table.run_id) == Run.id)
+# Building a statement takes longer than running it.
+_OF_STUDY = _RUNS.where(col(Run.study_id) == bindparam("id"))
+_WITH_IDS = _RUNS.where(col(Run.id).in_(bindparam("ids", expanding=True)))
 _BASELINES = (
     select(col(tables.Baseline.variant), col(tables.Baseline.name))
     .add_columns(col(tables.Baseline.eval_reward), func.length(tables.Baseline.scenarios))
@@ -57,8 +60,11 @@ def load_results(connection: Connection, study_id: int) -> StudyResults:
 def results_of(connection: Connection, study: Row[Any], run_id: int | None = None) -> StudyResults:
     """With all its runs, or one. Those of a search are all of one course, whatever the trial."""
     stored = stored_spec(study)
-    which = col(Run.study_id) == study.id if run_id is None else col(Run.id) == run_id
-    spec, results = stored.curriculum or stored.evaluated_as, run_results(connection, stored, which)
+    spec = stored.curriculum or stored.evaluated_as
+    if run_id is None:
+        results = _results(stored, connection.execute(_OF_STUDY, {"id": study.id}).all())
+    else:
+        results = run_results(connection, stored, [run_id])
     if not stored.has_cells:
         results = [replace(run, key=run.key._replace(variant=BASE_VARIANT)) for run in results]
     found = StudyResults(study.id, study.name, spec, results, wall_seconds=study.wall_seconds)
@@ -71,17 +77,18 @@ def results_of(connection: Connection, study: Row[Any], run_id: int | None = Non
         head_starts=head_starts(connection, study),
         trained_elsewhere=stored.curriculum is None,
         choosing_validation_steps=(
-            _validation_steps(connection, which) if spec.final_policy == "best" else {}
+            _validation_steps(connection, study.id) if spec.final_policy == "best" else {}
         ),
     )
 
 
-def run_results(
-    connection: Connection, spec: AnySpec, which: ColumnElement[bool]
-) -> list[RunResult]:
+def run_results(connection: Connection, spec: AnySpec, ids: Sequence[int]) -> list[RunResult]:
     """In order of id. In a search, a run's `variant` names its trial."""
+    return _results(spec, connection.execute(_WITH_IDS, {"ids": ids}).all())
+
+
+def _results(spec: AnySpec, rows: Sequence[Row[*tuple[Any, ...]]]) -> list[RunResult]:
     plan_of = planner(spec)
-    rows = connection.execute(_RUNS.where(which)).all()
     return [_result(plan_of(row[0], row[1]), *row) for row in rows]
 
 
@@ -112,10 +119,11 @@ def _result(plan: Plan | None, *columns: Any) -> RunResult:
     )
 
 
-def _validation_steps(connection: Connection, which: ColumnElement[bool]) -> dict[int, int]:
+def _validation_steps(connection: Connection, study_id: int) -> dict[int, int]:
     run_id = col(tables.Validation.run_id)
-    sums = select(run_id, func.sum(tables.Validation.played_steps)).join(Run).where(which)
-    return {run: int(steps) for run, steps in connection.execute(sums.group_by(run_id))}
+    sums = select(run_id, func.sum(tables.Validation.played_steps)).join(Run)
+    sums = sums.filter_by(study_id=study_id).group_by(run_id)
+    return {run: int(steps) for run, steps in connection.execute(sums)}
 
 
 def _baselines(

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, Row
-from sqlmodel import col
 
 from mifi.analysis import Buckets, Diagnostics, StudyResults, figures
 from mifi.analysis.figures import Figure, FigureOptions
@@ -18,7 +17,6 @@ from mifi_backend.results.diagnostics import list_diagnostics
 from mifi_backend.results.loading import results_of, run_results
 from mifi_backend.results.models import Diagnostic
 from mifi_backend.results.validation import load_validations
-from mifi_backend.store.tables import Run
 
 
 def figure_of(
@@ -48,7 +46,7 @@ def build_trial_curves(
     options: FigureOptions,
     best: str | None,
 ) -> Figure:
-    runs = run_results(connection, spec, col(Run.id).in_([row.id for row in rows]))
+    runs = run_results(connection, spec, [row.id for row in rows])
     trials = StudyResults(0, spec.name, None, runs)
     return figures.trial_curves(
         trials, options, _curves(connection, "curves", trials, options), best
