@@ -69,6 +69,14 @@ def test_a_plugins_wrapper_takes_parameters(name):
     assert scores(task, simulator("workshop:Faulty-v0"), constant(0), 1)["reward"] == 6
 
 
+def test_what_a_wrappers_space_samples_follows_the_episodes_seed():
+    bins = {"name": "DiscretizeAction", "parameters": {"bins": 5}}
+    repeat = {"name": "RepeatAction", "parameters": {"num_repeats": 2}}
+    task = gymnasium_task(wrappers=[bins, "Slippery", repeat], max_episode_steps=20)
+    first, again = (scores(task, simulator("Pendulum-v1"), constant(0))["reward"] for _ in range(2))
+    np.testing.assert_array_equal(first, again)
+
+
 def test_a_rescaling_wrapper_takes_a_bound_for_each_number():
     wrappers = [
         {"name": "RescaleObservation", "parameters": {"min_obs": [0, 0, -1], "max_obs": [1, 2, 1]}},

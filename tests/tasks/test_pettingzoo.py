@@ -50,6 +50,13 @@ def test_rewards_and_metrics_are_means_over_the_agents():
     assert (found["reward"], found["number"]) == (6, 1)
 
 
+def test_what_an_agents_space_samples_follows_the_episodes_seed():
+    slippery = task(wrappers=["Slippery", "Doubled"], shared_process=True)
+    first, again = (scores(slippery, simulator("relay"), constant(0), 20) for _ in range(2))
+    np.testing.assert_array_equal(first["reward"], again["reward"])
+    assert len(set(first["reward"])) > 1
+
+
 def test_one_agent_is_enough():
     assert scores(task(), simulator("relay", runners=1), constant(1), 1)["reward"] == 3
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import gymnasium
@@ -11,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import ArrayLike
 
 from mifi.core.spaces import Spaces
-from mifi.tasks.hosted.adapter import Adapter, flattener
+from mifi.tasks.hosted.adapter import Adapter, flattener, space_seeder
 from mifi.tasks.hosted.info import InfoMetric
 from mifi.tasks.hosted.task import Wrap
 
@@ -26,15 +27,14 @@ class GymnasiumEnvironment(Adapter):
         bare = replace(spec, order_enforce=False, disable_env_checker=True)
         super().__init__(partial(gymnasium.make, bare), wraps, metrics, drawn)
         self._flatten = flattener(self._env.observation_space)
+        self._seed_spaces = space_seeder(self._env, attrgetter("action_space", "observation_space"))
 
     def spaces(self) -> Spaces:
         return Spaces(self._env.observation_space, self._env.action_space)
 
     def reset(self, seed: int) -> tuple[ArrayLike, ArrayLike]:
         self._tally.clear()
-        # Environments sample their spaces too, whose draws must not repeat those of `np_random`.
-        self._env.unwrapped.action_space.seed(seed + 2**32)
-        self._env.unwrapped.observation_space.seed(seed + 2**33)
+        self._seed_spaces(seed)
         observation, _ = self._env.reset(seed=seed)
         return self._flatten(observation), True
 

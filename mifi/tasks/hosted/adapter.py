@@ -1,6 +1,6 @@
 """What is the same in making an `Environment` of either library's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -52,6 +52,23 @@ def _make_drawn(make: Callable[..., Any]) -> Any:
         return make(render_mode="rgb_array")
     except (TypeError, ValueError, AssertionError):  # the ways in which they refuse a mode
         return make()
+
+
+def space_seeder(
+    env: Any, spaces_of: Callable[[Any], Iterable[Space[Any]]]
+) -> Callable[[int], None]:
+    """Environments and their wrappers sample their spaces, which a reset does not seed."""
+    layers = [env]
+    while getattr(env, "unwrapped", env) is not env and hasattr(env, "env"):
+        layers.append(env := env.env)
+    spaces = {id(space): space for layer in reversed(layers) for space in spaces_of(layer)}
+
+    def seed_all(seed: int) -> None:
+        # Their draws must repeat neither each other's nor those of `np_random`.
+        for number, space in enumerate(spaces.values(), 1):
+            space.seed(seed + number * 2**32)
+
+    return seed_all
 
 
 def flattener(space: Space[Any]) -> Callable[[Any], Any]:

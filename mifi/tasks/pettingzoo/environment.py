@@ -1,13 +1,14 @@
 """A PettingZoo parallel environment as a row of a batch, with a place for each agent."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Space
 from numpy.typing import ArrayLike, NDArray
 
 from mifi.core.spaces import Spaces
-from mifi.tasks.hosted.adapter import Adapter, flattener
+from mifi.tasks.hosted.adapter import Adapter, flattener, space_seeder
 from mifi.tasks.hosted.info import InfoMetric
 from mifi.tasks.hosted.task import Wrap
 
@@ -27,6 +28,7 @@ class PettingZooEnvironment(Adapter):
         super().__init__(make, wraps, metrics, drawn)
         self._spaces = self._find_spaces(max_agents)
         self._flatten = flattener(self._spaces.observation)
+        self._seed_spaces = space_seeder(self._env, _spaces_of_agents)
         self._time_limit_steps, self._steps = time_limit_steps, 0
         self._places: dict[Hashable, int] = {}
         self._observations = np.zeros(
@@ -37,6 +39,7 @@ class PettingZooEnvironment(Adapter):
         return self._spaces
 
     def reset(self, seed: int) -> tuple[ArrayLike, ArrayLike]:
+        self._seed_spaces(seed)
         observations, _ = self._env.reset(seed=seed)
         self._tally.clear()
         self._places, self._steps = {}, 0
@@ -107,3 +110,8 @@ class PettingZooEnvironment(Adapter):
     def _observe(self, place: int, observation: Any) -> None:
         flat = np.asarray(self._flatten(observation))
         self._observations[place] = flat.reshape(self._spaces.observation_size)
+
+
+def _spaces_of_agents(env: Any) -> Iterator[Space[Any]]:
+    for agent in getattr(env, "possible_agents", None) or getattr(env, "agents", ()):
+        yield from (env.action_space(agent), env.observation_space(agent))

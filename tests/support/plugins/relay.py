@@ -55,4 +55,18 @@ class Doubled(BaseParallelWrapper):
         return observations, {agent: 2 * reward for agent, reward in rewards.items()}, *rest
 
 
+class Slippery(BaseParallelWrapper):
+    """Takes random actions, from a space for each agent."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self._spaces = {agent: Discrete(2) for agent in env.possible_agents}
+
+    def action_space(self, agent):
+        return self._spaces[agent]
+
+    def step(self, actions):
+        return super().step({agent: self.action_space(agent).sample() for agent in actions})
+
+
 parallel_env = Relay

@@ -117,6 +117,11 @@ class Tax(gymnasium.RewardWrapper):
         return reward - self._per_step
 
 
+class Slippery(gymnasium.ActionWrapper):
+    def action(self, action):
+        return self.action_space.sample()
+
+
 gymnasium.register("GlobalWalk-v0", GlobalWalk, max_episode_steps=12)
 gymnasium.register("Faulty-v0", f"{__name__}:Faulty")
 gymnasium.register("Meeting-v0", Meeting)
