@@ -50,6 +50,14 @@ def test_rewards_and_metrics_are_means_over_the_agents():
     assert (found["reward"], found["number"]) == (6, 1)
 
 
+def test_the_step_in_which_an_agent_joins_counts_for_it():
+    paid = task(metrics=[{"name": "wage", "over_steps": "sum"}], wrappers="Paid")
+    found = scores(paid, simulator("relay"), constant(1))
+    wage = 10 * (3 + 4 + 4) / 3  # three strides each, and two of the runners join
+    assert found["wage"] == pytest.approx(wage)
+    assert found["reward"] == pytest.approx(wage + 3)
+
+
 def test_what_an_agents_space_samples_follows_the_episodes_seed():
     slippery = task(wrappers=["Slippery", "Doubled"], shared_process=True)
     first, again = (scores(slippery, simulator("relay"), constant(0), 20) for _ in range(2))

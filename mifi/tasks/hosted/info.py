@@ -64,7 +64,7 @@ class InfoMetric(NamedModel):
 
 
 class InfoTally:
-    """A step without a key, or with NaN for it, does not count. Agents' results are averaged."""
+    """A step without a finite value for a key does not count. Agents' results are averaged."""
 
     def __init__(self, metrics: Sequence[InfoMetric]) -> None:
         self._metrics = metrics

@@ -31,6 +31,8 @@ class PettingZooEnvironment(Adapter):
         self._seed_spaces = space_seeder(self._env, _spaces_of_agents)
         self._time_limit_steps, self._steps = time_limit_steps, 0
         self._places: dict[Hashable, int] = {}
+        self._owed: dict[Hashable, float] = {}
+        """What agents earned as they joined. Their first step pays it, as they had none then."""
         self._observations = np.zeros(
             (self._spaces.agents, self._spaces.observation_size), np.float32
         )
@@ -42,7 +44,7 @@ class PettingZooEnvironment(Adapter):
         self._seed_spaces(seed)
         observations, _ = self._env.reset(seed=seed)
         self._tally.clear()
-        self._places, self._steps = {}, 0
+        self._places, self._owed, self._steps = {}, {}, 0
         self._observations.fill(0)
         present = self._seat(self._env.agents, observations)
         return self._observations, present
@@ -61,17 +63,20 @@ class PettingZooEnvironment(Adapter):
             stopped, gone = truncations.get(agent, False), agent not in remaining
             terminated[place] = terminations.get(agent, False) or (gone and not stopped)
             truncated[place] = stopped or out_of_time
-            rewards[place] = earned.get(agent, 0)
+            rewards[place] = earned.get(agent, 0) + self._owed.pop(agent, 0)
             if agent in observations or not gone:
                 self._observe(place, observations[agent])
-            if self._has_metrics:
-                self._tally.add(infos.get(agent, {}), agent)
         newcomers = [
             agent
-            for agent in self._env.agents
+            for agent in ([] if out_of_time else self._env.agents)
             if not (agent in acting or terminations.get(agent) or truncations.get(agent))
         ]
-        joined = self._seat([] if out_of_time else newcomers, observations)
+        joined = self._seat(newcomers, observations)
+        for agent in newcomers:
+            self._owed[agent] = np.asarray(earned.get(agent, 0)).item()
+        if self._has_metrics:
+            for agent in self._places:
+                self._tally.add(infos.get(agent, {}), agent)
         for agent, place in acting.items():
             if terminated[place] or truncated[place]:
                 del self._places[agent]

@@ -55,6 +55,15 @@ class Doubled(BaseParallelWrapper):
         return observations, {agent: 2 * reward for agent, reward in rewards.items()}, *rest
 
 
+class Paid(BaseParallelWrapper):
+    """Every agent that a step names gets a wage for it."""
+
+    def step(self, actions):
+        observations, rewards, *flags, infos = super().step(actions)
+        rewards = {agent: reward + 10 for agent, reward in rewards.items()}
+        return observations, rewards, *flags, {agent: {"wage": 10} for agent in infos}
+
+
 class Slippery(BaseParallelWrapper):
     """Takes random actions, from a space for each agent."""
 
