@@ -122,6 +122,8 @@ class Spaces:
         actions = rows.reshape(-1, *(self.action.shape or ()))
         if isinstance(self.action, Box):
             actions = np.fmin(np.fmax(actions, self.action.low), self.action.high)
+            if self.action.dtype.kind != "f":  # a cast would round towards zero
+                actions = np.rint(actions)
         return actions.astype(self.action.dtype, copy=False)
 
     def as_observations(self, rows: Singles) -> Any:

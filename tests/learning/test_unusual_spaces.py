@@ -25,6 +25,12 @@ def test_choices_on_two_axes_are_refused(observation, action):
         Spaces(observation, action)
 
 
+def test_a_box_of_integers_takes_the_nearest_action():
+    spaces = Spaces(ROW, Box(-1, 2, (1,), np.int64))
+    actions = spaces.as_actions(np.float32([[-5], [-0.9], [-0.4], [0.6], [1.99], [7]]))
+    assert (actions.dtype, actions.ravel().tolist()) == (np.int64, [-1, -1, 0, 1, 2, 2])
+
+
 @pytest.mark.parametrize(
     ("observation", "engine", "reason"),
     [
