@@ -103,6 +103,17 @@ def test_environments_leave_the_callers_generators_alone():
     assert np.random.random() == np.random.RandomState(1).random()
 
 
+@pytest.mark.parametrize("by", ["a fixed generator", "a list"])
+def test_a_judge_whose_copies_repeat_each_other_is_refused(by):
+    field, message = refusal(study(simulator("Lottery-v0", by=by)))
+    assert (field, "ignores the seed" in message) == ("high_fidelity", True)
+
+
+@pytest.mark.parametrize("by", ["the seed", "no chance", "entropy"])
+def test_a_judge_may_be_seeded_or_fixed_or_unrepeatable(by):
+    assert check_spec(study(simulator("Lottery-v0", by=by))).descriptions.keys() == {"base"}
+
+
 def faulty(**parameters):
     return {"name": "Faulty-v0", "parameters": parameters}
 

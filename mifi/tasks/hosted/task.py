@@ -17,7 +17,7 @@ from mifi.core.metrics import Metric
 from mifi.core.simulator import Configured, Simulator
 from mifi.core.spaces import Spaces
 from mifi.core.task import BaseTask, TaskDescription
-from mifi.core.trial import random_steps, try_briefly
+from mifi.core.trial import opening, random_steps, try_briefly
 from mifi.tasks.hosted.batch import HostedBatch
 from mifi.tasks.hosted.environment import Environment, Host, Recipe
 from mifi.tasks.hosted.generators import OwnGenerators
@@ -111,6 +111,8 @@ class HostedTask(BaseTask):
             host, names = batch.host, [metric.name for metric in self.metrics]
             opened = Environments(simulator.label, lambda: (host.spaces(), batch), 1, names)
             stack.enter_context(opened)
+            if judges:
+                self._check_seeding(opened, simulator)
             try_briefly(opened)
             if judges and self.metrics:
                 self._look_for_metrics(opened, host)
@@ -119,6 +121,19 @@ class HostedTask(BaseTask):
                 environment_bytes=host.environment_bytes(),
                 most_environments=MAX_PROCESSES if isinstance(host, Processes) else None,
             )
+
+    def _check_seeding(self, unused: Environments, simulator: Simulator) -> None:
+        """An environment that has no chance in it passes, and so does one that no seed repeats."""
+        if (first := opening(unused, episode=0)) == opening(unused, episode=0):
+            return
+        with self.open(simulator, 1) as another:
+            if opening(another, episode=1) == first:
+                raise ValueError(
+                    f"{unused.label} ignores the seed that its `reset` is given, and each copy of "
+                    "it goes through the same episodes. An evaluation would count them several "
+                    "times, and they would be those of the training. Choose each episode by its "
+                    "seed, such as with `self.np_random` after `super().reset(seed=seed)`"
+                )
 
     def _look_for_metrics(self, opened: Environments, host: Host) -> None:
         """Some keys come only as an episode ends, or only in some episodes."""

@@ -4,6 +4,7 @@ import os
 import random
 import sys
 import time
+from itertools import cycle
 from pathlib import Path
 from typing import ClassVar
 
@@ -108,6 +109,28 @@ class Meeting(Faulty):
         return super().step(action)
 
 
+class Lottery(gymnasium.Env):
+    """Its one step pays a number, which it draws `by` one means or another."""
+
+    observation_space = action_space = Box(-1, 1, (1,))
+
+    def __init__(self, by):
+        self._draw = {
+            "the seed": lambda: self.np_random.random(),
+            "no chance": lambda: 1.0,
+            "entropy": np.random.default_rng().random,
+            "a fixed generator": np.random.default_rng(42).random,
+            "a list": cycle([1.0, 2.0]).__next__,
+        }[by]
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(1, np.float32), self._draw(), True, False, {}
+
+
 class Tax(gymnasium.RewardWrapper):
     def __init__(self, env, perStep=0.0):
         super().__init__(env)
@@ -125,6 +148,7 @@ class Slippery(gymnasium.ActionWrapper):
 gymnasium.register("GlobalWalk-v0", GlobalWalk, max_episode_steps=12)
 gymnasium.register("Faulty-v0", f"{__name__}:Faulty")
 gymnasium.register("Meeting-v0", Meeting)
+gymnasium.register("Lottery-v0", Lottery)
 
 
 @register_simulator("workshop/stiff")
