@@ -13,6 +13,7 @@ from mifi_backend.results.curves import load_curves
 from mifi_backend.results.diagnostics import list_diagnostics
 from mifi_backend.results.loading import load_results
 from mifi_backend.store.episodes import rewind, write_rounds
+from mifi_backend.store.records import recounted
 from mifi_backend.store.studies import lock_study, runs_of
 from tests.api.support import ONE_RUN, fields_of, ok, rows_of, serving
 from tests.results.test_rollups import transfer_by_definition
@@ -102,6 +103,22 @@ def test_milestones_do_not_depend_on_how_far_a_run_had_come_before(sqlite_store)
             records.append([r.course.record for r in load_results(connection, feed.study_id).runs])
     straight, rewound = ([unpack_milestones(r.milestones).tolist() for r in own] for own in records)
     assert rewound == straight
+
+
+@pytest.mark.parametrize("schedule", ["interleave", "blend"])
+def test_milestones_of_a_gradual_schedule_do_not_depend_on_the_batches(sqlite_store, schedule):
+    values = {"schedule": schedule, "total_steps": 900_000, "lofi_percent": [40]}
+    milestones = []
+    for batches in [590], [300, 290]:
+        feed = Feed(sqlite_store, ONE_RUN | values)
+        for rounds in batches:
+            feed.advance(rounds - 1)
+            feed.advance(1)
+        with sqlite_store.engine.connect() as connection:
+            (run,) = load_results(connection, feed.study_id).runs
+            milestones += [run.course.record.milestones]
+            milestones += [recounted(connection, run.run_id, run.course).record.milestones]
+    assert len(set(milestones)) == 1
 
 
 def test_uneven_curves_are_drawn_against_steps_and_exported_by_name(sqlite_store):

@@ -13,7 +13,6 @@ from sqlalchemy import Connection, delete, insert
 from sqlmodel import Session, col
 
 from mifi.analysis.course import LENGTH, Course, Record
-from mifi.analysis.milestones import extend_milestones
 from mifi.learning.interface import RoundReport, SimulatorUse
 from mifi.spec import StudySpec
 from mifi_backend.store import pairs, records, rollups, tiles
@@ -73,9 +72,8 @@ def write_rounds(
 
 
 def _continued(course: Course, record: Record, added: Episodes) -> Course:
-    lofi = records.in_lofi(record, added.simulators)
-    milestones = extend_milestones(record.milestones, added.lengths, lofi, record.lofi_episodes)
-    return records.with_record(course, replace(record, milestones=milestones))
+    record = records.with_episodes(course.plan, record, added.lengths, added.simulators)
+    return records.with_record(course, record)
 
 
 def insert_episodes(connection: Connection, added: Mapping[int, Episodes]) -> None:

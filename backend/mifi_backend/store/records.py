@@ -114,10 +114,17 @@ def write_records(connection: Connection, courses: Mapping[int, Course]) -> None
     upsert(connection, RunRecord, rows)
 
 
-def in_lofi(record: Record, simulators: Sequence[str | None]) -> NDArray[np.bool_]:
-    """For episodes in these. A LoFi that is the very HiFi simulator counts as that."""
+def with_episodes(
+    plan: Plan | None, record: Record, lengths: ArrayLike, simulators: Sequence[str | None]
+) -> Record:
+    """With milestones for the next episodes, which its usage already counts."""
+    # A LoFi that is the very HiFi simulator counts as that.
     lower = {use.simulator for use in record.usage} - {record.usage[-1].simulator}
-    return np.fromiter(map(lower.__contains__, simulators), np.bool_, len(simulators))
+    in_lofi = np.fromiter(map(lower.__contains__, simulators), np.bool_, len(simulators))
+    switch = 0 if plan and plan.handover else record.lofi_episodes
+    return replace(
+        record, milestones=extend_milestones(record.milestones, lengths, in_lofi, switch)
+    )
 
 
 def recounted(
@@ -128,15 +135,13 @@ def recounted(
 ) -> Course:
     """With the record that its stored episodes give. They tell `usage` too, but not its seconds."""
     usage = usage or _usage_of_episodes(connection, run_id, course)
-    record = replace(course.record, usage=usage)
     # From the start, as the milestones of a longer run are too far apart for a shorter one.
-    milestones, kept = b"", range(record.episodes)
+    record = replace(course.record, usage=usage, milestones=b"")
+    kept = range(record.episodes)
     for _, page in pages(connection, run_id, kept, Episode.length, Episode.simulator):
         lengths, simulators = page
-        milestones = extend_milestones(
-            milestones, lengths, in_lofi(record, simulators), record.lofi_episodes
-        )
-    return with_record(course, replace(record, milestones=milestones))
+        record = with_episodes(course.plan, record, lengths, simulators)
+    return with_record(course, record)
 
 
 def pages(
