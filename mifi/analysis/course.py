@@ -80,11 +80,16 @@ class Record:
         """Those of its LoFi steps in which HiFi flew."""
         return sum(use.extra_steps.get(HANDED_OVER, 0) for use in self.usage)
 
-    def charged(self, step_seconds: StepSeconds) -> StepSeconds:
-        """The costs for its steps. One that was handed to HiFi is not paid for in LoFi as well."""
+    def charged(self, step_seconds: StepSeconds, handed_share: float | None = None) -> StepSeconds:
+        """The costs for its steps. One that was handed to HiFi is not paid for in LoFi as well.
+
+        `handed_share` is that among some of its LoFi steps, and by default among all.
+        """
         if not (handed := self.handed_steps):
             return step_seconds
-        kept = 1 - handed / sum(use.steps for use in self.usage[:-1])
+        if handed_share is None:
+            handed_share = handed / sum(use.steps for use in self.usage[:-1])
+        kept = 1 - handed_share
         lower = {use.simulator for use in self.usage[:-1]}
         return {name: cost * (kept if name in lower else 1) for name, cost in step_seconds.items()}
 
@@ -279,8 +284,9 @@ class Course:
         if not step_seconds:
             return None
         episodes, steps, lofi = self.milestones
-        # The record does not date its extra steps, so they are spread over the LoFi ones.
-        extra = self.record.extra_steps * lofi / max(lofi[-1], 1)
+        # The record does not date its extra steps, so they are spread over its LoFi ones so far.
+        so_far = max(unpack_milestones(self.record.milestones)[2, -1], 1)
+        extra = self.record.extra_steps * np.minimum(lofi / so_far, 1)
         costs = self.record.charged(step_seconds)
         return episodes, self.plan.seconds(lofi, steps - lofi + extra, costs)
 

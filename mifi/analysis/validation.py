@@ -138,10 +138,12 @@ def _costs(run: RunResult, curve: ValidationCurve | None, at: int) -> Floats:
         return np.zeros(len(COSTS))
     steps, hifi_steps, seconds = curve.step[at], curve.hifi_steps[at], np.nan
     if run.step_seconds and (course := run.course).plan:
-        lofi_steps = steps - hifi_steps
-        if course.record.extra_steps:  # which are among the HiFi steps, but not among the steps
+        record, lofi_steps = course.record, steps - hifi_steps
+        if record.extra_steps:  # which are among the HiFi steps, but not among the steps
             lofi_steps = np.interp(steps, *course.milestones[1:])
-        costs = course.record.charged(run.step_seconds)
+        # Hand-overs grow rarer as a policy learns. A run's other extra steps come before them.
+        handed = lofi_steps + hifi_steps - steps - (record.extra_steps - record.handed_steps)
+        costs = record.charged(run.step_seconds, handed / max(lofi_steps, 1))
         seconds = float(course.plan.seconds(lofi_steps, hifi_steps, costs))
     return np.array([steps, hifi_steps, seconds], np.float64)
 

@@ -8,12 +8,15 @@ import pytest
 from mifi.analysis import CellKey, RunResult
 from mifi.analysis.course import Plan, Record, course_of
 from mifi.analysis.figures import FigureOptions
+from mifi.analysis.figures.transfer import aligned_views
 from mifi.analysis.figures.views import curve_views
 from mifi.analysis.milestones import extend_milestones
+from mifi.analysis.validation import ValidationCurve, to_threshold
 from mifi.core.on_conflict import HANDED_OVER
 from mifi.learning.interface import SimulatorUse
 from mifi.spec import parse_spec
 from tests.analysis.studies import buckets_of, results_of
+from tests.learning.walk import Walk
 
 LENGTH = 10
 ONE_CELL = {
@@ -23,15 +26,16 @@ ONE_CELL = {
     "n_envs": 1,
     "task": {"episode_steps": LENGTH},
 }
+UNEVEN_CELL = ONE_CELL | {"task": {"name": Walk().name}}
 
 
-def flown(spec, seed, episodes, chosen=None, extra=None):
+def flown(spec, seed, episodes, chosen=None, extra=None, length=LENGTH):
     """A run with so many `episodes` at each level. A step takes 1 s in LoFi, and 10 s in HiFi."""
     plan = Plan.of(spec, 50)
     levels = zip(plan.simulators, episodes, chosen or [None] * len(episodes), strict=True)
-    *lower, high = (SimulatorUse(name, n * LENGTH, n, None, {}, steps) for name, n, steps in levels)
+    *lower, high = (SimulatorUse(name, n * length, n, None, {}, steps) for name, n, steps in levels)
     switch, stored = sum(episodes[:-1]), sum(episodes)
-    milestones = extend_milestones(b"", [LENGTH] * stored, np.arange(stored) < switch, switch)
+    milestones = extend_milestones(b"", [length] * stored, np.arange(stored) < switch, switch)
     record = Record((*lower, replace(high, extra_steps=extra or {})), milestones, plan.metrics)
     costs = dict.fromkeys(plan.simulators, 1) | {high.simulator: 10}
     course = course_of(plan, record)
@@ -57,11 +61,57 @@ def test_each_seed_pays_for_its_own_hand_overs_on_an_axis_of_time():
     assert len(view_of(spec, runs, x="steps").tracks) == 1
 
 
-def test_a_ladder_is_marked_though_its_first_seed_stopped_early():
+@pytest.mark.parametrize("x", ["steps", "time"])
+def test_a_ladder_is_marked_though_its_first_seed_stopped_early(x):
     rungs = ["lofi", {"name": "lofi", "randomise": {"delay_seconds": [0, 9]}}]
     spec = parse_spec(ONE_CELL | {"low_fidelity": rungs})
     runs = [flown(spec, 0, (100, 0, 0)), flown(spec, 1, (2500, 2500, 5000))]
-    assert view_of(spec, runs).changes == [2500, 5000]
+    expected = [25_000, 50_000] if x == "steps" else [25_000 / 60, 50_000 / 60]
+    assert view_of(spec, runs, x=x).changes == pytest.approx(expected)
+
+
+def test_a_seed_that_stopped_early_does_not_move_the_switch_or_the_shading():
+    def view(schedule):
+        spec = parse_spec(UNEVEN_CELL | {"schedule": schedule})
+        ended = [
+            flown(spec, seed, (n, n), length=50_000 // n) for seed, n in enumerate([500, 1000])
+        ]
+        return view_of(spec, [flown(spec, 2, (100, 0), length=2), *ended], x="episodes")
+
+    assert view("switch").changes == [750]
+    assert view("interleave").handover == (0, 1500)
+
+
+@pytest.mark.parametrize("purpose", [HANDED_OVER, "calibration"])
+def test_an_unfinished_run_has_paid_for_all_its_extra_steps_where_its_curve_ends(purpose):
+    spec = parse_spec(ONE_CELL | {"schedule": "on_conflict"})
+    run = flown(spec, 0, (1000, 0), extra={purpose: 5000})
+    in_lofi = 5000 if purpose == HANDED_OVER else 10_000
+    (track,) = view_of(spec, [run], x="time").tracks
+    assert track.scale.at(1000) == pytest.approx((in_lofi + 10 * 5000) / 60)
+
+
+@pytest.mark.parametrize("calibration", [0, 700])
+def test_the_time_to_a_threshold_counts_only_the_hand_overs_before_it(calibration):
+    spec = parse_spec(ONE_CELL | {"schedule": "on_conflict"})
+    run = flown(spec, 0, (5000, 5000), extra={HANDED_OVER: 10_000, "calibration": calibration})
+    in_hifi = np.array([6000, 20_000, 60_000]) + calibration
+    curve = ValidationCurve(np.array([10_000, 60_000, 100_000]), in_hifi, np.arange(3.0))
+    seconds = [
+        to_threshold(results_of([run], spec), {0: curve}, level).cells[0].train_seconds
+        for level in range(3)
+    ]
+    assert seconds == pytest.approx(np.array([4000, 40_000, 40_000]) + 10 * in_hifi)
+    assert seconds[-1] == pytest.approx(run.train_seconds)
+
+
+def test_adaptive_runs_have_one_mean_where_they_are_aligned_on_their_switches():
+    spec = parse_spec(ONE_CELL | {"schedule": "adaptive"})
+    runs = [flown(spec, i, (n, 2000), (n * LENGTH, 20_000)) for i, n in enumerate([1000, 3000])]
+    curves = {run.run_id: buckets_of(np.full(run.episodes, 2.0 * run.seed)) for run in runs}
+    (view,) = aligned_views(results_of(runs, spec), FigureOptions()).values()
+    after = {(value, n) for x, value, _, n in view.mean_line(curves, 100).points() if x > 0}
+    assert after == {(1, 2)}
 
 
 def test_an_adaptive_run_is_forecast_from_the_switch_that_it_chose():
@@ -72,3 +122,10 @@ def test_an_adaptive_run_is_forecast_from_the_switch_that_it_chose():
         scales = [view_of(spec, [run], x=x).tracks[0].scale for run in (going, ended)]
         now, later = ([*map(scale.at, (1000, 1500)), scale.x[-1]] for scale in scales)
         assert now == pytest.approx(later)
+
+
+def test_episodes_that_a_cancelled_run_will_never_fly_do_not_widen_the_smoothing():
+    spec = parse_spec(UNEVEN_CELL)
+    ended, begun = flown(spec, 0, (500, 500), length=100), flown(spec, 1, (100, 0), length=2)
+    assert view_of(spec, [ended, replace(begun, cancelled=True)]).smoothing == 1000 / 20
+    assert view_of(spec, [ended, replace(begun, active=True)]).smoothing == 200

@@ -71,7 +71,7 @@ def learning_curves(study: StudyResults, options: FigureOptions, curves: Curves)
         canvas.notes.append(HANDOVER_NOTE)
     if any(run.course.climbs for run in chosen.runs):
         canvas.notes.append(LADDER_NOTE)
-    if any(view.adapts for view in views.values()):
+    if any(view.apart for view in views.values()):
         canvas.notes.append(ADAPTIVE_NOTE)
     left_out = len(chosen.runs) - sum(len(view.runs) for view in views.values())
     if left_out and study.spec is None:

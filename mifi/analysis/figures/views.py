@@ -2,10 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from statistics import fmean
 
 import numpy as np
@@ -66,6 +65,13 @@ class Track:
     def course(self) -> Course:
         return _furthest(self.runs)
 
+    @property
+    def span(self) -> float:
+        """The visible episodes, without those that were forecast for runs that have stopped."""
+        is_whole = self.course.is_counted or any(run.active for run in self.runs)
+        last = math.inf if is_whole else self.course.record.episodes
+        return max(min(self.stop, last) - self.start, 0)
+
     def episodes(self, smoothing: int) -> range:
         """The episodes to load: the visible ones, and as far beyond as their averages reach."""
         margin = smoothing / 2 + 1
@@ -98,6 +104,8 @@ class CellView:
     smoothing: int = 0
     abreast: bool = False
     """Runs that have flown equally far end at one place on the axis, but for open episodes."""
+    apart: bool = False
+    """Each run chose when to change simulator, and so does that at its own place on the axis."""
 
     @property
     def runs(self) -> list[RunResult]:
@@ -108,36 +116,38 @@ class CellView:
         return max(float(track.scale.x[-1]) for track in self.tracks)
 
     @property
-    def switch(self) -> float | None:
-        """Where it lies on the axis, on average over the runs that have one."""
-        tracks = [track for track in self.tracks if track.course.switch for _ in track.runs]
-        places = [track.scale.at(track.course.hifi_start) for track in tracks]
-        return math.fsum(places) / len(places) if places else None
-
-    @property
-    def adapts(self) -> bool:
-        """Each of its runs chooses when to change simulator."""
-        return (plan := self.tracks[0].course.plan) is not None and plan.adapts
-
-    @property
     def changes(self) -> list[float]:
         """Where its runs go on to another simulator: on average, unless each chose for itself."""
-        climbs = [[*map(track.scale.at, track.course.climbs)] for track in self.tracks]
-        if self.adapts:
-            switches = [
-                t.scale.at(t.course.hifi_start) for t in self.tracks if t.course.has_left_lofi
+        if self.apart:
+            return [
+                track.scale.at(episode)
+                for track in self.tracks
+                for course in [track.course]
+                for episode in course.climbs + [course.hifi_start] * course.has_left_lofi
             ]
-            return [*chain.from_iterable(climbs), *switches]
-        return [*map(fmean, zip(*climbs, strict=False)), *filter(None, [self.switch])]
+        climbs = self._mean_places(lambda course: course.climbs)
+        return climbs + self._mean_places(lambda course: [course.switch] if course.switch else [])
 
     @property
     def handover(self) -> tuple[float, float] | None:
-        scale, episodes = self.tracks[0].scale, self.tracks[0].course.handover
-        return (scale.at(episodes.start), scale.at(episodes.stop)) if episodes else None
+        ends = self._mean_places(
+            lambda c: [c.handover.start, c.handover.stop] if c.handover else []
+        )
+        return (ends[0], ends[1]) if ends else None
+
+    def _mean_places(self, marks: Callable[[Course], list[int]]) -> list[float]:
+        """Of each such episode, over the runs that have reached it, or else as forecast."""
+        flown, forecast = defaultdict[int, list[float]](list), defaultdict[int, list[float]](list)
+        for track in self.tracks:
+            course = track.course
+            for mark, episode in enumerate(marks(course)):
+                places = flown if episode <= course.record.episodes else forecast
+                places[mark] += [track.scale.at(episode)] * len(track.runs)
+        return [fmean(places) for _, places in sorted((forecast | flown).items())]
 
     def mean_line(self, curves: Curves, points: int) -> Line:
         """Runs that are abreast count together or not at all: one alone would seem a dip."""
-        if self.adapts:  # their HiFi phases lie apart, and have no common mean
+        if self.apart:  # their HiFi phases lie apart, and have no common mean
             own = [track.sides(curves, self.smoothing) for track in self.tracks]
             in_lofi = series.on_one_grid([both[:1] for both in own])
             return series.mean_line([*in_lofi, *(both[1] for both in own if both)], points)
@@ -216,9 +226,10 @@ def curve_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, Ce
         if tracks:
             handed = (run.course.record.handed_steps for run in runs)
             abreast = x == "steps" or (x == "time" and not any(handed))
-            views[key] = CellView(tracks, abreast=abreast and runs[0].course.planned)
+            plan = runs[0].course.plan
+            views[key] = CellView(tracks, 0, abreast, plan.adapts) if plan else CellView(tracks)
     # At the switch, two windows of smoothing narrow to the very windows of the transfer penalty.
-    span = max((t.stop - t.start for view in views.values() for t in view.tracks), default=0)
+    span = max((track.span for view in views.values() for track in view.tracks), default=0)
     automatic = min(2 * WINDOW_EPISODES, int(span / 20))
     smoothing = automatic if options.smoothing is None else options.smoothing
     return {key: replace(view, smoothing=smoothing) for key, view in views.items()}
