@@ -1,9 +1,12 @@
+from operator import attrgetter
+
 import numpy as np
 import pytest
 from sqlalchemy.exc import DataError
 
 from mifi_backend.store.bulk import insert_columns, insert_rows
-from mifi_backend.store.tables import Episode
+from mifi_backend.store.tables import Diagnostic, Episode
+from tests.support.generated import Feed
 from tests.support.jobs import rows
 
 COLUMNS = {
@@ -49,6 +52,15 @@ def test_a_missing_value_stays_null(store):
             session.connection(), "episode", COLUMNS | {"simulator": [None, "NULL", None]}
         )
     assert stored(store)["simulator"] == [None, "NULL", None]
+
+
+def test_a_missing_number_stays_null(store):
+    feed = Feed(store, {"seeds": [1], "algorithms": ["SAC"], "lofi_percent": [0]})
+    samples = [(1, None, 1, None), (1, 2, 3, -1e-7)]
+    with feed.store.write() as session:
+        names = "run_id", "episode", "step", "actor_loss"
+        insert_rows(session.connection(), "diagnostic", names, samples)
+    assert [attrgetter(*names)(row) for row in rows(store, Diagnostic)] == samples
 
 
 def test_values_that_do_not_fit_are_refused(store):
