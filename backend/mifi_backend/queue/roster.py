@@ -14,7 +14,7 @@ from mifi.spec.placement import Gpus
 from mifi_backend.queue.machine import GIB, cores
 from mifi_backend.settings import Settings
 from mifi_backend.store import Store
-from mifi_backend.store.database import now, now_in_query
+from mifi_backend.store.database import NOW_IN_QUERY, now
 from mifi_backend.store.reserve import full_disk_reason
 from mifi_backend.store.specs import launchable_spec
 from mifi_backend.store.tables import ON_REQUEST, Job, Queue, Run, State, Study, Worker
@@ -23,6 +23,9 @@ OFFLINE_WORKERS_SHOWN_FOR = timedelta(days=1)
 STARTING = "starting"
 """In place of the device of a worker that has not found its own yet."""
 _WORKERS = select(Worker).order_by(col(Worker.host), col(Worker.queue).desc(), col(Worker.id))
+_IS_ONLINE = {dialect: col(Worker.online_until) > time for dialect, time in NOW_IN_QUERY.items()}
+# Building a statement takes longer than running it.
+_ONLINE = {dialect: _WORKERS.where(online) for dialect, online in _IS_ONLINE.items()}
 
 
 def life_lock(settings: Settings, worker_id: str) -> FileLock:
@@ -78,8 +81,9 @@ def gpu_memory_bytes(workers: Sequence[Worker]) -> int:
 
 
 def _online(connection: Connection, queue: Queue) -> list[Worker]:
-    online = list_workers(connection, col(Worker.online_until) > now_in_query(connection))
-    return [worker for worker in online if worker.queue == queue]
+    with Session(connection) as session:
+        online = session.exec(_ONLINE[connection.dialect.name])
+        return [worker for worker in online if worker.queue == queue]
 
 
 def idle_cores(connection: Connection, worker_id: str | None) -> int:
@@ -88,7 +92,7 @@ def idle_cores(connection: Connection, worker_id: str | None) -> int:
         col(Worker.host) == socket.gethostname(),
         col(Worker.id) != worker_id,
         col(Worker.job_id).is_not(None),
-        col(Worker.online_until) > now_in_query(connection),
+        _IS_ONLINE[connection.dialect.name],
     )
     return max(cores() - 1 - len(list_workers(connection, *busy)), 0)
 
@@ -119,7 +123,7 @@ def saving_warning(connection: Connection, study_id: int) -> str | None:
         select(Worker.warning)
         .join(Job, col(Job.worker_id) == Worker.id)
         .where(Job.study_id == study_id, col(Job.kind).not_in(ON_REQUEST))
-        .where(col(Worker.warning).is_not(None), Worker.online_until > now_in_query(connection))
+        .where(col(Worker.warning).is_not(None), _IS_ONLINE[connection.dialect.name])
         .order_by(col(Job.id))
     )
 

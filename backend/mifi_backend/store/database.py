@@ -5,7 +5,16 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import IntEnum
 
-from sqlalchemy import ColumnElement, Connection, Engine, create_engine, event, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Engine,
+    bindparam,
+    create_engine,
+    event,
+    func,
+    select,
+)
 from sqlalchemy.engine import ExceptionContext
 from sqlmodel import Session
 
@@ -19,6 +28,11 @@ from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.reserve import Reserve
 
 _POSTGRES_DISK_FULL = "53100"
+NOW_IN_QUERY: dict[str, ColumnElement[datetime]] = {
+    "sqlite": bindparam("now", callable_=lambda: datetime.now(UTC)),
+    "postgresql": func.clock_timestamp(),
+}
+"""By dialect, `now` without a trip to the database of its own."""
 
 
 class Lock(IntEnum):
@@ -100,11 +114,6 @@ def now(connection: Connection) -> datetime:
         return datetime.now(UTC)
     time: datetime = connection.execute(select(func.clock_timestamp())).scalar_one()
     return time.astimezone(UTC)
-
-
-def now_in_query(connection: Connection) -> datetime | ColumnElement[datetime]:
-    """`now`, without a trip to the database of its own."""
-    return now(connection) if connection.dialect.name == "sqlite" else func.clock_timestamp()
 
 
 def _postgres_engine(settings: Settings) -> Engine:
