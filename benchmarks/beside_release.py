@@ -5,6 +5,7 @@ Each version runs its own copy of those benchmarks, with the libraries that are 
 """
 
 import argparse
+import inspect
 import os
 import re
 import subprocess
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from benchmarks.dashboard import Size, _call_times, _measure
 from benchmarks.dashboard_pages import NOTE_REDRAWS
 from benchmarks.environments import PEER, ROWS
 from mifi.learning.devices import has_bfloat16
@@ -36,12 +38,15 @@ from benchmarks import environments, processes, updates
 for line in sys.stdin:
     print(eval(line), flush=True)
 """
-_DASHBOARD = f"""
+_SHARED_METHOD = "".join(map(inspect.getsource, (Size, _measure, _call_times)))
+_RELEASE_DASHBOARD = f"""
 from benchmarks import dashboard, dashboard_pages
 dashboard_pages._NOTE_REDRAWS = {NOTE_REDRAWS!r}
+dashboard.empty_store = dashboard._empty_store
+exec({_SHARED_METHOD!r}, vars(dashboard))
 dashboard.main()
 """
-"""It gives 0.2.0's benchmark the present rule for when an episode is on screen."""
+"""0.2.0's benchmark with the present repeats, digits and rule for when an episode is on screen."""
 
 
 @dataclass(frozen=True)
@@ -120,20 +125,29 @@ def update_rows() -> dict[str, str]:
 
 def dashboard(versions: Sequence[Version], database: str, turns: int) -> None:
     """The versions take turns at the whole benchmark. A figure is the median of its turns."""
-    tables = [[_dashboard_rows(version, database) for version in versions] for _ in range(turns)]
+    release, now = versions
+    options = ("--scale", "1", "--database", database)
+    tables = [
+        [
+            # 0.2.0's can time out while it waits for a page's figures.
+            _dashboard_rows(release, ("-c", _RELEASE_DASHBOARD, *options), tries=3),
+            _dashboard_rows(now, ("-m", "benchmarks.dashboard", *options), tries=1),
+        ]
+        for _ in range(turns)
+    ]
     print(f"| Measure, on {database} | Release | Now |\n|---|--:|--:|")
     for row in tables[0][-1]:
         cells = (_median_cell([table[row] for table in own]) for own in zip(*tables, strict=True))
         print(f"| {row} | {' | '.join(cells)} |", flush=True)
 
 
-def _dashboard_rows(version: Version, database: str) -> dict[str, str]:
-    options = ("--scale", "1", "--database", database)
-    table, _ = (process := version.start("-c", _DASHBOARD, *options)).communicate()
-    if process.returncode:
-        raise RuntimeError(f"the dashboard benchmark failed in {version.folder}")
-    print(table, file=sys.stderr)  # so that the spread between turns can be seen
-    return dict(re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE)[1:])
+def _dashboard_rows(version: Version, arguments: Sequence[str], tries: int) -> dict[str, str]:
+    for _ in range(tries):
+        table = (process := version.start(*arguments)).communicate()[0]
+        if not process.returncode:
+            print(table, file=sys.stderr)  # so that the spread between turns can be seen
+            return dict(re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE)[1:])
+    raise RuntimeError(f"the dashboard benchmark failed in {version.folder}")
 
 
 def _median_cell(cells: Sequence[str]) -> str:

@@ -53,7 +53,7 @@ Column = dict[str, str]
 class Size:
     episodes: int = 20_000
     """Of each run at scale 1."""
-    calls: int = 40
+    calls: int = 100
     visits: int = 6
     pages: int = 50
     live_seconds: float = 15
@@ -101,10 +101,10 @@ def _measure(browser: Browser, database: str, scale: int, size: Size) -> Column:
                 curves = draw_seconds(browser, f"{page}/curves", size.visits)[1:]
             column = {
                 "Study page drawn with an empty cache: median / worst (s)": (
-                    f"{np.median(first):.2f} / {max(first):.2f}"
+                    f"{np.median(first):.3f} / {max(first):.3f}"
                 ),
-                "Study page drawn, median of later visits (s)": f"{np.median(later):.2f}",
-                "Curves page drawn, likewise (s)": f"{np.median(curves):.2f}",
+                "Study page drawn, median of later visits (s)": f"{np.median(later):.3f}",
+                "Curves page drawn, likewise (s)": f"{np.median(curves):.3f}",
                 **calls,
             }
             if scale == 1:
@@ -139,7 +139,7 @@ def _call_times(url: str, feed: Feed, repeats: int) -> Column:
                 get(connection, call.format(id=feed.study_id))
                 taken.append(time.perf_counter() - start)
     return {
-        f"`{call}`, p95 (ms)": f"{1000 * np.percentile(taken[1:], 95):.0f}"
+        f"`{call}`, p95 (ms)": f"{1000 * np.percentile(taken[1:], 95):.1f}"
         for call, taken in seconds.items()
     }
 
