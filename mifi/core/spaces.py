@@ -93,13 +93,7 @@ class Spaces:
     @property
     def has_images(self) -> bool:
         """Whether an observation holds a picture, as Stable-Baselines3 tells one."""
-        return any(
-            isinstance(space, Box)
-            and len(space.shape) == 3
-            and space.dtype == np.uint8
-            and (space.low.max(), space.high.min()) == (0, 255)
-            for space in self._observed
-        )
+        return any(map(is_image, self._observed))
 
     @property
     def digest(self) -> str:
@@ -127,7 +121,10 @@ class Spaces:
         return actions.astype(self.action.dtype, copy=False)
 
     def as_observations(self, rows: Singles) -> Any:
-        """(n, observation_size) as n observations: an array, or a dict of arrays."""
+        """(n, observation_size) as n observations: an array, or a dict of arrays.
+
+        A `Box` that is no image stays float32, since a LoFi may give what its dtype cannot hold.
+        """
         ends = np.cumsum([flatdim(space) for space in self._observed])
         parts = map(_unflatten, self._observed, np.split(rows, ends[:-1], axis=1))
         if isinstance(self.observation, Dict):
@@ -150,6 +147,16 @@ class Spaces:
         return list(seen.values()) if isinstance(seen, Dict) else [seen]
 
 
+def is_image(space: Space[Any]) -> bool:
+    """Whether Stable-Baselines3 takes the space for a picture."""
+    return (
+        isinstance(space, Box)
+        and len(space.shape) == 3
+        and space.dtype == np.uint8
+        and (space.low.max(), space.high.min()) == (0, 255)
+    )
+
+
 def _layout(space: Space[Any]) -> list[object]:
     """Without its precision, since learners see float32 and simulators get their own."""
     choices = np.array(getattr(space, "n", getattr(space, "nvec", 0)))
@@ -161,4 +168,5 @@ def _unflatten(space: Space[Any], rows: Singles) -> NDArray[Any]:
     if isinstance(space, Discrete | MultiDiscrete):
         sizes = np.ravel(space.n if isinstance(space, Discrete) else space.nvec)
         rows = np.stack([hot.argmax(1) for hot in np.split(rows, sizes.cumsum()[:-1], axis=1)], 1)
-    return rows.reshape(-1, *(space.shape or ())).astype(space.dtype)
+    dtype = np.float32 if isinstance(space, Box) and not is_image(space) else space.dtype
+    return rows.reshape(-1, *(space.shape or ())).astype(dtype)

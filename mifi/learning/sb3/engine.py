@@ -9,6 +9,7 @@ from stable_baselines3.common.utils import FloatSchedule
 from mifi.learning.environments import TrainingEnvironments
 from mifi.learning.interface import TrainingJob
 from mifi.learning.progress import Progress
+from mifi.learning.sb3.buffers import store_as_floats
 from mifi.learning.sb3.environment import CurriculumEnv
 from mifi.learning.sb3.favouring import favour_hifi
 from mifi.learning.sb3.mirroring import mirror_samples
@@ -37,6 +38,7 @@ def train_alone(job: TrainingJob, progress: Progress) -> None:
         env = CurriculumEnv(environments, spec.n_envs, spec.round_length)
         model = build_model(spec, run, env, job.device)
         model.set_logger(Logger(None, []))
+        store_as_floats(model)
         rollout = None if beyond_exact_resume(spec, run.algorithm) else Rollout(model, env)
         trainer = ModelTrainer(model, environments, spec.round_length, rollout)
         if share := spec.favoured_share(run):
