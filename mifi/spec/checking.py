@@ -61,10 +61,8 @@ def _checked(spec: Spec) -> Spec:
     real, by_variant = spec.described({}), {}
     tried: _Tried = {}
     for name, use in real.tasks_in_use.items():
-        try:
+        with _under_variant(name):
             by_variant[name] = _describe(use, tried)
-        except SpecError as error:
-            raise error.under("" if name == BASE_VARIANT else f"variants.{name}") from error
     # Variants train in one cohort only if their descriptions are equal.
     most_bytes = max(each.environment_bytes for each in tried.values())
     most = min(filter(None, (each.most_environments for each in tried.values())), default=None)
@@ -74,11 +72,25 @@ def _checked(spec: Spec) -> Spec:
             for name, each in by_variant.items()
         }
     )
+    _check_networks(described)
     if not described.learners_of_plugins:
         return described
     from mifi.learning.inspection import inspect_learner
 
     return described.with_learners_inspected(inspect_learner)
+
+
+def _check_networks(spec: TaskSpec) -> None:
+    from mifi.learning.sb3.default_network import check_default_network
+
+    if not (study := spec.curriculum):  # it trains nothing
+        return
+    for name in study.variant_names:
+        if (own := study.variant(name)).task_needs_plugins:
+            with _under_variant(name):
+                spaces = own.task.spaces(own.high_fidelity)
+                for algorithm in own.algorithms:
+                    check_default_network(own, algorithm, spaces)
 
 
 def _describe(use: TaskInUse, tried: _Tried) -> TaskDescription:
@@ -105,6 +117,14 @@ def _describe(use: TaskInUse, tried: _Tried) -> TaskDescription:
             if found[-1].episode_steps != found[0].episode_steps:
                 raise ValueError(f"{simulator} has other episode_steps than {judge}")
     return found[0]
+
+
+@contextmanager
+def _under_variant(name: str) -> Iterator[None]:
+    try:
+        yield
+    except SpecError as error:
+        raise error.under("" if name == BASE_VARIANT else f"variants.{name}") from error
 
 
 @contextmanager

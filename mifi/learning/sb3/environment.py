@@ -1,6 +1,7 @@
 """A run's curriculum as one SB3 environment, so that one `learn()` spans the switch."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ class SpacesEnv(VecEnv):
 
     def __init__(self, spaces: Spaces, n_envs: int) -> None:
         self.render_mode = None
-        super().__init__(n_envs, spaces.observation, spaces.action)
+        # SB3 seeds and samples the action space, which may be the very one that a simulator does.
+        super().__init__(n_envs, spaces.observation, deepcopy(spaces.action))
         self.spaces = spaces
 
     def reset(self) -> VecEnvObs:

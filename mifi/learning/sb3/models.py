@@ -55,10 +55,7 @@ def build_model(
         arguments["buffer_size"] = min(arguments["buffer_size"], spec.budget_steps)
     if isinstance(arguments["learning_rate"], str):
         arguments["learning_rate"] = rate_schedule(spec, run)
-    encoder = spec.hyperparameters.of(run.algorithm).policy_kwargs.encoder
-    if encoder == "mlp" and not spec.hyperparameters.needs_plugins(run.algorithm):
-        spaces = env if isinstance(env, Spaces) else env.spaces
-        check_default_network(spaces, runs_in_sb3=spec.engine_of(run.algorithm) == "sb3")
+    check_default_network(spec, run.algorithm, env if isinstance(env, Spaces) else env.spaces)
     if isinstance(env, Spaces):
         env = SpacesEnv(env, spec.n_envs * env.agents)
         if "buffer_size" in arguments and isinstance(env.observation_space, Dict):

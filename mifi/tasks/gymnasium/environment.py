@@ -9,12 +9,17 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 from numpy.typing import ArrayLike
 
 from mifi.core.spaces import Spaces
-from mifi.tasks.hosted.adapter import Adapter, flattener, space_seeder
+from mifi.tasks.hosted.adapter import Adapter, flattener, layers_of, space_seeder
 from mifi.tasks.hosted.info import InfoMetric
 from mifi.tasks.hosted.task import Wrap
+
+RUNNING_STATISTICS = (
+    "keeps running statistics, which neither a checkpoint nor a trained policy would hold"
+)
 
 
 class GymnasiumEnvironment(Adapter):
@@ -31,6 +36,16 @@ class GymnasiumEnvironment(Adapter):
 
     def spaces(self) -> Spaces:
         return Spaces(self._env.observation_space, self._env.action_space)
+
+    def obstacle(self) -> str | None:
+        for layer in layers_of(self._env):
+            normalises = isinstance(layer, NormalizeObservation | NormalizeReward)
+            if normalises and layer.update_running_mean:
+                return (
+                    f"is wrapped in {type(layer).__name__}, which {RUNNING_STATISTICS}; remove "
+                    "it, or give it fixed statistics and set its update_running_mean to False"
+                )
+        return None
 
     def reset(self, seed: int) -> tuple[ArrayLike, ArrayLike]:
         self._tally.clear()

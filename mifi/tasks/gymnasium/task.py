@@ -11,7 +11,7 @@ import numpy as np
 from mifi.core.fields import ANY_CASE
 from mifi.core.registry import register_task
 from mifi.core.simulator import Simulator
-from mifi.tasks.gymnasium.environment import GymnasiumEnvironment
+from mifi.tasks.gymnasium.environment import RUNNING_STATISTICS, GymnasiumEnvironment
 from mifi.tasks.hosted.names import module_of, not_registered, plugin_class, without_module
 from mifi.tasks.hosted.task import DEFAULT_TIME_LIMIT_STEPS, Found, HostedTask, Wrap, Wrapper
 
@@ -38,13 +38,10 @@ WRAPPERS = (
     "TimeLimit",
 )
 """The others of Gymnasium's take code, write files, or undo what a batch relies on."""
-_RUNNING_STATISTICS = (
-    "keeps running statistics, which neither a checkpoint nor a trained policy would hold"
-)
 _WHY_NOT = {
     "ClipAction": "is not needed, since every action is clipped",
-    "NormalizeObservation": f"{_RUNNING_STATISTICS}; RescaleObservation has fixed ones",
-    "NormalizeReward": _RUNNING_STATISTICS,
+    "NormalizeObservation": f"{RUNNING_STATISTICS}; RescaleObservation has fixed ones",
+    "NormalizeReward": RUNNING_STATISTICS,
     "RecordEpisodeStatistics": "is not needed, since every episode is recorded",
 }
 
@@ -74,6 +71,7 @@ class GymnasiumTask(HostedTask):
             partial(GymnasiumEnvironment, spec, wraps, self.metrics, drawn),
             module,
             is_the_librarys=module.startswith("gymnasium."),
+            is_wrapped=bool(spec.additional_wrappers),
             has_vector_form=spec.vector_entry_point is not None,
             time_limit_steps=limit,
         )

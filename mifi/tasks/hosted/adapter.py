@@ -27,6 +27,9 @@ class Adapter:
             self._env = wrap(self._env)
         self._tally, self._has_metrics = InfoTally(metrics), bool(metrics)
 
+    def obstacle(self) -> str | None:
+        return None
+
     def metrics(self) -> list[float]:
         return self._tally.results()
 
@@ -54,14 +57,19 @@ def _make_drawn(make: Callable[..., Any]) -> Any:
         return make()
 
 
+def layers_of(env: Any) -> list[Any]:
+    """Its wrappers from the outermost in, and then the environment itself."""
+    layers = [env]
+    while getattr(env, "unwrapped", env) is not env and hasattr(env, "env"):
+        layers.append(env := env.env)
+    return layers
+
+
 def space_seeder(
     env: Any, spaces_of: Callable[[Any], Iterable[Space[Any]]]
 ) -> Callable[[int], None]:
     """Environments and their wrappers sample their spaces, which a reset does not seed."""
-    layers = [env]
-    while getattr(env, "unwrapped", env) is not env and hasattr(env, "env"):
-        layers.append(env := env.env)
-    spaces = {id(space): space for layer in reversed(layers) for space in spaces_of(layer)}
+    spaces = {id(space): space for layer in reversed(layers_of(env)) for space in spaces_of(layer)}
 
     def seed_all(seed: int) -> None:
         # Their draws must repeat neither each other's nor those of `np_random`.

@@ -19,6 +19,9 @@ class Environment(Protocol):
 
     def spaces(self) -> Spaces: ...
 
+    def obstacle(self) -> str | None:
+        """Why a study of it would give wrong results, in words that follow its name."""
+
     def reset(self, seed: int) -> tuple[ArrayLike, ArrayLike]:
         """The flat observations, and who is present."""
 

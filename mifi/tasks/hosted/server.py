@@ -118,7 +118,7 @@ def _run_environment(connection: Connection) -> NoReturn:
                 else:
                     method, *arguments = pickle.loads(message)
                     if method == "reset" and (torch := sys.modules.get("torch")):
-                        torch.manual_seed(*arguments)
+                        torch.manual_seed(*arguments)  # also on any GPU
                     answer = getattr(environment, method)(*arguments)
                 reply = pickle.dumps(answer)
             except (Exception, SystemExit) as error:

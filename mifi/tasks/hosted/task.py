@@ -43,6 +43,8 @@ class Found:
     module: str
     is_the_librarys: bool
     """Such a one keeps no global state, and draws only from its own generator."""
+    is_wrapped: bool = False
+    """The registry adds wrappers, which may run anybody's code."""
     has_vector_form: bool = False
     """Then many are known to work side by side in one process."""
     time_limit_steps: int | None = None
@@ -111,6 +113,8 @@ class HostedTask(BaseTask):
             host, names = batch.host, [metric.name for metric in self.metrics]
             opened = Environments(simulator.label, lambda: (host.spaces(), batch), 1, names)
             stack.enter_context(opened)
+            if obstacle := host.call("obstacle", [0])[0]:
+                raise ValueError(f"{simulator.label} {obstacle}")
             if judges:
                 self._check_seeding(opened, simulator)
             try_briefly(opened)
@@ -168,7 +172,7 @@ class HostedTask(BaseTask):
         found = self.find(simulator, wraps, drawn)
         own_wrappers = all(wrap.func.__module__.startswith("gymnasium.") for wrap in wraps)
         make = found.make
-        if not (found.is_the_librarys and own_wrappers):
+        if found.is_wrapped or not (found.is_the_librarys and own_wrappers):
             make = cast(Callable[[], Environment], partial(OwnGenerators, make))
         shares = found.is_the_librarys or found.has_vector_form or self.shared_process
         recipe = Recipe(simulator.label, make, found.module, self.timeout_seconds)
