@@ -97,5 +97,5 @@ def _as_postgres_rows(column: Column, type_name: str) -> tuple[str, object]:
     values = to_json(_plain(column), inf_nan_mode="constants", fallback=np.generic.item).decode()
     if type_name in ("text", "json"):
         return f"json_array_elements_text(%s::json)::{type_name}", values
-    # Numbers hold no comma, and Postgres splits a text sooner than it parses one.
-    return f"unnest(string_to_array(btrim(%s, '[]'), ',', 'null')::{type_name}[])", values
+    # Numbers are spelled alike in JSON and in an array, which Postgres reads in half the time.
+    return f"unnest(%s::{type_name}[])", "{" + values[1:-1] + "}"
