@@ -5,7 +5,6 @@ Each version runs its own copy of those benchmarks, with the libraries that are 
 """
 
 import argparse
-import inspect
 import os
 import re
 import subprocess
@@ -14,6 +13,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from inspect import getsource
 from pathlib import Path
 from statistics import median
 
@@ -38,7 +38,7 @@ from benchmarks import environments, processes, updates
 for line in sys.stdin:
     print(eval(line), flush=True)
 """
-_SHARED_METHOD = "".join(map(inspect.getsource, (Size, _measure, _call_times)))
+_SHARED_METHOD = getsource(Size) + getsource(_measure) + getsource(_call_times)
 _RELEASE_DASHBOARD = f"""
 from benchmarks import dashboard, dashboard_pages
 dashboard_pages._NOTE_REDRAWS = {NOTE_REDRAWS!r}
