@@ -275,11 +275,11 @@ class Canvas:
             self.layout["height"] += 20 * rows
         meta = {"title": self.info.title, "explanation": self.info.explanation}
         meta |= {"note": " ".join(self.notes)}
-        is_in_view = frame(self.data, self.layout, self.options)
+        cut = frame(self.data, self.layout, self.options)
         return Figure(
             self.data,
             self.layout | {"meta": meta | {"empty": not self.data}},
-            Table(table.columns, lambda: filter(is_in_view, table.rows())),
+            Table(table.columns, lambda: cut(table.rows())),
             self.options,
         )
 

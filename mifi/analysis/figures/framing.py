@@ -1,7 +1,7 @@
 """What a reader has zoomed in on or hidden. A figure and its table are cut to it alike."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mifi.analysis.figures.options import FigureOptions
@@ -19,6 +19,8 @@ class Place(NamedTuple):
     """Of its mark, and of the ends of any bar or band."""
     y: Extent = ()
     panel: str = ""
+    columns: Sequence[int] = ()
+    """Those of its row that are drawn only here, and so are left empty while it is out of view."""
 
 
 class Row(NamedTuple):
@@ -35,8 +37,8 @@ def spanned(mean: float, std: float | None) -> Extent:
 
 def frame(
     data: list[dict[str, Any]], layout: dict[str, Any], options: FigureOptions
-) -> Callable[[Row], bool]:
-    """Zoom the axes and hide the traces. Returns whether a row is then in view."""
+) -> Callable[[Iterable[Row]], Iterator[Row]]:
+    """Zoom the axes and hide the traces. Returns what cuts a table's rows to that view."""
     for trace in data:
         if trace.get("legendgroup", trace["uid"]) in options.hide:
             trace["visible"] = "legendonly"
@@ -53,7 +55,17 @@ def frame(
             for name, extent in (("x", place.x), ("y", place.y))
         )
 
-    return lambda row: not row.places or any(map(is_in_view, row.places))
+    def cut(rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
+            unseen = [place for place in row.places if not is_in_view(place)]
+            if not unseen:
+                yield row
+            elif len(unseen) < len(row.places):
+                empty = {column for place in unseen for column in place.columns}
+                values = [None if at in empty else value for at, value in enumerate(row.values)]
+                yield row._replace(values=values)
+
+    return cut
 
 
 def _zoomed(axis: dict[str, Any], ends: Iterable[float]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mifi.analysis.figures.canvas import Canvas, Figure, Table, typed
 from mifi.analysis.figures.framing import Place, Row
 from mifi.analysis.figures.options import FigureOptions
-from mifi.sector.comparison import SimulatorErrors
+from mifi.sector.comparison import SimulatorErrors, Track
 
 _ERRORS = {
     "position_nm": ("Position", "NM"),
@@ -51,24 +51,32 @@ def error_curves(comparison: SimulatorErrors, options: FigureOptions) -> Figure:
 
     def rows() -> Iterator[Row]:
         for index, seconds in enumerate(comparison.seconds):
-            places = [Place("", [seconds], [own[index]], panel) for panel, own in series.values()]
-            positions = (track[index] for track in tracks.values())
-            yield Row([seconds, *(place.y[0] for place in places), *positions], places)
+            values: list[float] = [seconds]
+            places = []
+            for panel, own in series.values():
+                places.append(Place("", [seconds], [own[index]], panel, [len(values)]))
+                values.append(own[index])
+            for track in tracks.values():
+                east, north, at = track.x_nm[index], track.y_nm[index], len(values)
+                places.append(Place("", [east], [north], panels[-1], [at, at + 1]))
+                values += [east, north]
+            yield Row(values, places)
 
-    return canvas.figure(Table(["seconds", *series, *tracks], rows))
+    positions = [f"{side}_{way}_nm" for side in tracks for way in ("east", "north")]
+    return canvas.figure(Table(["seconds", *series, *positions], rows))
 
 
-def _draw_tracks(canvas: Canvas, comparison: SimulatorErrors, panel: str) -> dict[str, list[float]]:
-    """A map, in a panel that does not share the others' clock. Returns its table's columns."""
+def _draw_tracks(canvas: Canvas, comparison: SimulatorErrors, panel: str) -> dict[str, Track]:
+    """A map, in a panel that does not share the others' clock. Returns the tracks shown."""
     x_axis, y_axis = canvas.layout[f"xaxis{panel}"], canvas.layout[f"yaxis{panel}"]
     del x_axis["matches"]
     x_axis |= canvas.axis("East (NM)")
     y_axis |= canvas.axis("North (NM)", scaleanchor=f"x{panel}")
-    columns: dict[str, list[float]] = {}
+    shown = {}
     for index, side in enumerate(("first", "second"), 1):
         track = getattr(comparison.example, side)
         if side not in canvas.options.hide:
-            columns |= {f"{side}_east_nm": track.x_nm, f"{side}_north_nm": track.y_nm}
+            shown[side] = track
         canvas.scatter(
             side,
             panel,
@@ -81,4 +89,4 @@ def _draw_tracks(canvas: Canvas, comparison: SimulatorErrors, panel: str) -> dic
             marker={"size": [7] + [0] * (len(track.x_nm) - 1), "line": {"width": 0}},
             line={"color": canvas.theme.studies[index], "dash": "solid" if index == 1 else "dot"},
         )
-    return columns
+    return shown
