@@ -44,8 +44,24 @@ def test_time_follows_the_measured_speed_the_work_and_the_workers(store):
         with worker_online(store, id="lab-2"):
             assert estimated(store, seeds=[1, 2]).seconds == pytest.approx(SECONDS, rel=1e-3)
 
-        change_jobs(store, evaluation_seconds=2.0)
-        assert estimated(store, eval_episodes=10).seconds == pytest.approx(SECONDS + 20)
+        change_jobs(store, evaluation_seconds=205.0)  # of which 5 s are taken for its start-up
+        assert estimated(store, eval_episodes=10).seconds == pytest.approx(SECONDS + 2005)
+
+
+def test_the_start_up_of_a_small_evaluation_is_paid_once_and_not_for_each_episode(sqlite_store):
+    def evaluated_in(seconds, episodes):
+        study_id = generate_study(sqlite_store, MEASURED | {"eval_episodes": episodes})
+        change_jobs(sqlite_store, Job.study_id == study_id, evaluation_seconds=seconds)
+
+    def evaluating(episodes):
+        return estimated(sqlite_store, eval_episodes=episodes).seconds - SECONDS
+
+    evaluated_in(2.0, episodes=1)
+    assert evaluating(1) == pytest.approx(2)
+    assert evaluating(1000) == pytest.approx(2 + 999 * 150 / STEPS_PER_SECOND)
+    evaluated_in(6.0, episodes=1000)
+    evaluated_in(2.0, episodes=1)
+    assert evaluating(1000) == pytest.approx(6)
 
 
 def test_a_speed_from_another_device_is_used_only_for_want_of_one_from_this(sqlite_store):

@@ -25,6 +25,8 @@ from mifi_backend.store.tables import ENDED, Job, JobKind, Run, State, Study, Wo
 
 RECENT_JOBS = 60
 _UNMEASURED_EVALUATION_STEP_SECONDS = 30e-6
+_EVALUATION_START_UP_SECONDS = 5.0
+"""So much of an evaluation's time may be loading, which more episodes would not repeat."""
 _RUN_SPEC = (
     col(Run.algorithm),
     col(Run.lofi_percent),
@@ -51,19 +53,38 @@ class _Speeds:
 
     def __init__(self, newest_first: Sequence[_Cohort]) -> None:
         self.measured: dict[Work, float] = {}
-        self._evaluation_step_seconds = _UNMEASURED_EVALUATION_STEP_SECONDS
+        self._evaluations = [
+            (cohort.work.evaluation_steps, seconds)
+            for cohort in newest_first
+            if (seconds := cohort.evaluation_seconds)
+        ]
         for cohort in reversed(newest_first):
             if cohort.steps_per_second:
                 self.measured[cohort.work] = cohort.steps_per_second
-            if seconds := cohort.evaluation_seconds:
-                self._evaluation_step_seconds = seconds / cohort.work.evaluation_steps
         self._speed_of = cache(self._carried_over)
+        self._evaluation_like = cache(self._nearest_evaluation)
 
     def seconds_left(self, cohort: _Cohort) -> float:
         speed = cohort.steps_per_second or self._speed_of(cohort.work)
-        evaluation_steps = cohort.unevaluated_runs * cohort.work.evaluation_steps
         training = cohort.work.steps * (1 - cohort.progress) / speed
-        return training + evaluation_steps * self._evaluation_step_seconds
+        evaluation = self._evaluation_seconds(cohort.work.evaluation_steps, speed)
+        return training + cohort.unevaluated_runs * evaluation
+
+    def _evaluation_seconds(self, steps: int, training_speed: float) -> float:
+        """Of one run."""
+        if not self._evaluations:
+            return steps * _UNMEASURED_EVALUATION_STEP_SECONDS
+        timed_steps, seconds = self._evaluation_like(steps)
+        if steps <= timed_steps:
+            return seconds * steps / timed_steps
+        # A short timing only bounds a step's cost. Between the bounds, it is like one of training.
+        least, most = (seconds - _EVALUATION_START_UP_SECONDS) / timed_steps, seconds / timed_steps
+        likely = max(1 / training_speed, _UNMEASURED_EVALUATION_STEP_SECONDS)
+        return seconds + (steps - timed_steps) * min(max(likely, least), most)
+
+    def _nearest_evaluation(self, steps: int) -> tuple[int, float]:
+        """The steps and seconds of the newest that is at least as long, or else of the longest."""
+        return max(self._evaluations, key=lambda timed: min(timed[0], steps))
 
     def _carried_over(self, work: Work) -> float:
         """The speed of the most similar job, scaled by the cost of a step."""
