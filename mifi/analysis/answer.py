@@ -7,7 +7,7 @@ from mifi.analysis.differences import variant_cautions
 from mifi.analysis.gains import gains, study_wide_gains
 from mifi.analysis.hypotheses import rank_table, verdicts
 from mifi.analysis.inference import ALPHA, MIN_SEEDS
-from mifi.analysis.inputs import CellKey, StudyResults, key_of
+from mifi.analysis.inputs import CellKey, StudyResults, key_of, known
 from mifi.analysis.models import Gain, Headline, Spread, Statistics
 from mifi.analysis.needs import CHOOSING, extra_steps_of, starting_steps
 from mifi.analysis.remarks import (
@@ -18,7 +18,7 @@ from mifi.analysis.remarks import (
     other_tasks_remark,
     weak_cautions,
 )
-from mifi.analysis.summary import awaits_evaluation, hifi_steps_of, known, spread_of
+from mifi.analysis.summary import awaits_evaluation, hifi_steps_of, spread_of
 from mifi.analysis.wording import (
     cell_names,
     count,

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mifi.analysis import inference
-from mifi.analysis.inputs import CellKey, Floats, Series, StudyResults
+from mifi.analysis.inputs import CellKey, Floats, Series, StudyResults, known
 from mifi.analysis.models import Gain
-from mifi.analysis.summary import by_seed, interquartile_mean, known
+from mifi.analysis.summary import by_seed, interquartile_mean
 
 
 @dataclass(frozen=True)

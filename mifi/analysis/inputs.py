@@ -1,6 +1,7 @@
 """What the analysis is given."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
@@ -21,6 +22,11 @@ Integers = NDArray[np.int64]
 UNKNOWN_ALGORITHM = "unknown"
 UNKNOWN_SPLIT = -1.0
 """These two stand for what a log does not say, so that its runs can be sorted and chosen."""
+
+
+def known(values: Iterable[float | None]) -> list[float]:
+    """Keep the values that are neither None, NaN nor infinite."""
+    return [value for value in values if value is not None and math.isfinite(value)]
 
 
 class Series(NamedTuple):
@@ -98,6 +104,17 @@ class RunResult:
     def is_modelled(self, metric: str) -> bool:
         """A log's training time is measured."""
         return metric in METRICS and METRICS[metric].modelled and self.course.planned
+
+    @property
+    def switch(self) -> int | None:
+        """That of its course, unless the run has ended before it and so never switches."""
+        return self.course.switch if self.active or self.course.has_left_lofi else None
+
+    @property
+    def handover(self) -> range:
+        """That of its course, unless the run has ended before it began."""
+        episodes = self.course.handover
+        return episodes if self.active or self.course.record.episodes > episodes.start else range(0)
 
     @property
     def paired_penalty(self) -> float | None:
@@ -304,7 +321,7 @@ class StudyResults:
             key: fmean(rewards) > baseline.eval_reward.mean
             for key, runs in self.by_cell.items()
             if (baseline := first[key.variant])
-            and (rewards := [run.eval_reward for run in runs if run.eval_reward is not None])
+            and (rewards := known(run.eval_reward for run in runs))
         }
 
     @property

@@ -105,7 +105,7 @@ def conduct_cautions(study: StudyResults, key: CellKey) -> list[str]:
 
 def window_remark(study: StudyResults) -> str:
     """How many episodes the penalties and recoveries rest on; empty if no run has a switch."""
-    courses = {run.course for run in study.runs if run.course.switch}
+    courses = {run.course for run in study.runs if run.switch}
     paired = {run.paired.after_episodes for run in study.runs if run.paired}
     if not (sizes := sorted(paired.union(*(course.windows for course in courses)))):
         return ""

@@ -9,17 +9,12 @@ from statistics import fmean
 
 import numpy as np
 
-from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults
+from mifi.analysis.inputs import CellKey, Floats, RunResult, StudyResults, known
 from mifi.analysis.metrics import METRICS, RECOVERIES
 from mifi.analysis.models import Cell, Recovery, Spread
 
 SPREADS = ("eval_reward", "paired_penalty", "transfer_penalty", "fidelity_gap", "train_seconds")
 """Those of `METRICS` that a cell has as a `Spread`."""
-
-
-def known(values: Iterable[float | None]) -> list[float]:
-    """Keep the values that are neither None, NaN nor infinite."""
-    return [value for value in values if value is not None and math.isfinite(value)]
 
 
 def spread(values: Iterable[float | None], modelled: bool = False) -> Spread | None:

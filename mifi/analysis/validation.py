@@ -7,9 +7,8 @@ from statistics import median
 
 import numpy as np
 
-from mifi.analysis.inputs import CellKey, Floats, Integers, RunResult, StudyResults
+from mifi.analysis.inputs import CellKey, Floats, Integers, RunResult, StudyResults, known
 from mifi.analysis.models import Result
-from mifi.analysis.summary import known
 from mifi.analysis.tables import Value, to_csv
 
 COSTS = ("steps", "hifi_steps", "train_seconds")

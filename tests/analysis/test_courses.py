@@ -7,15 +7,18 @@ import pytest
 
 from mifi.analysis import CellKey, RunResult
 from mifi.analysis.course import Plan, Record, course_of
-from mifi.analysis.figures import FigureOptions
+from mifi.analysis.figures import FigureOptions, study_figure
+from mifi.analysis.figures.curves import run_curve
 from mifi.analysis.figures.transfer import aligned_views
 from mifi.analysis.figures.views import curve_views
 from mifi.analysis.milestones import extend_milestones
+from mifi.analysis.remarks import window_remark
 from mifi.analysis.validation import ValidationCurve, to_threshold
 from mifi.core.on_conflict import HANDED_OVER
 from mifi.learning.interface import SimulatorUse
 from mifi.spec import parse_spec
-from tests.analysis.studies import buckets_of, results_of
+from tests.analysis.figures import table
+from tests.analysis.studies import buckets_of, dip_of, results_of
 from tests.learning.walk import Walk
 
 LENGTH = 10
@@ -129,3 +132,45 @@ def test_episodes_that_a_cancelled_run_will_never_fly_do_not_widen_the_smoothing
     ended, begun = flown(spec, 0, (500, 500), length=100), flown(spec, 1, (100, 0), length=2)
     assert view_of(spec, [ended, replace(begun, cancelled=True)]).smoothing == 1000 / 20
     assert view_of(spec, [ended, replace(begun, active=True)]).smoothing == 200
+
+
+@pytest.mark.parametrize("cell", [ONE_CELL, UNEVEN_CELL])
+@pytest.mark.parametrize("schedule", ["switch", "interleave"])
+def test_a_run_that_ended_in_lofi_is_not_marked_with_the_change_that_it_planned(cell, schedule):
+    spec = parse_spec(cell | {"schedule": schedule, "lofi_percent": [50]})
+    plan = Plan.of(spec, 50)
+    if plan.handover:  # one that begins later than the run got
+        plan = plan._replace(handover=range(25_000, 75_000))
+    run = flown(spec, 0, (100, 0))
+    run = replace(run, course=course_of(plan, run.course.record))
+
+    def marks(run):
+        study, view = results_of([run], spec), view_of(spec, [run])
+        alone = run_curve(study, FigureOptions(), {0: buckets_of(np.zeros(100))})
+        found = [view.changes or view.handover, alone.layout.get("shapes")]
+        return found + [window_remark(study)] * (schedule == "switch")
+
+    assert all(marks(replace(run, active=True)))
+    assert not any(marks(replace(run, cancelled=True)))
+
+
+def test_a_run_that_ended_in_lofi_is_not_aligned_on_a_switch():
+    spec = parse_spec(ONE_CELL)
+    ended, stopped = flown(spec, 0, (5000, 5000)), flown(spec, 1, (4950, 0))
+    (view,) = aligned_views(results_of([ended, stopped], spec), FigureOptions()).values()
+    assert view.runs == [ended]
+
+
+def test_a_recovery_is_a_share_only_of_episodes_that_have_been_counted():
+    spec, recovered = parse_spec(UNEVEN_CELL), dip_of(1)
+    ended = replace(flown(spec, 0, (500, 500), length=100), transfer=recovered)
+    going = replace(flown(spec, 1, (5000, 400)), transfer=recovered, active=True)
+
+    def drawn(runs, relative=True):
+        options = FigureOptions(relative=relative)
+        return study_figure("recovery", results_of(runs, spec), options, {}, {})
+
+    (row,) = table(drawn([ended, going]))
+    assert [row[name] for name in ("mean", "n", "runs", "recovered")] == ["30", "1", "2", "1"]
+    assert table(drawn([ended, going], relative=False))[0]["n"] == "2"
+    assert "number of episodes" in drawn([going]).layout["meta"]["note"]

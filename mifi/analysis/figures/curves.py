@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mifi.analysis.course import Course
 from mifi.analysis.figures import series
 from mifi.analysis.figures.canvas import (
     NO_MATCH,
@@ -23,7 +22,7 @@ from mifi.analysis.figures.lines import WORST_NOTE, CurvePlot
 from mifi.analysis.figures.options import FigureOptions
 from mifi.analysis.figures.style import translucent
 from mifi.analysis.figures.views import X_UNITS, Curves, Scale, curve_views, x_axis, x_of, x_title
-from mifi.analysis.inputs import Buckets, CellKey, Diagnostics, StudyResults
+from mifi.analysis.inputs import Buckets, CellKey, Diagnostics, RunResult, StudyResults
 from mifi.analysis.wording import count
 
 HANDOVER_NOTE = "Shading marks the hand-over, in which a gradual schedule uses both simulators."
@@ -100,7 +99,7 @@ def run_curve(study: StudyResults, options: FigureOptions, curves: Curves) -> Fi
             canvas.notes.append(WORST_NOTE)
     else:
         del canvas.notes[0]
-    _mark_phases(canvas, track.course, track.scale, [""])
+    _mark_phases(canvas, track.runs[0], track.scale, [""])
     return canvas.figure(Table(plot.columns, plot.rows))
 
 
@@ -144,7 +143,7 @@ def diagnostics(study: StudyResults, options: FigureOptions, recorded: Diagnosti
                 hovertemplate=f"%{{y:.4~g}} ({part})<br>%{{x:,.0f}} steps<extra></extra>",
             )
     canvas.layout["showlegend"] = False
-    _mark_phases(canvas, run.course, scale, panels)
+    _mark_phases(canvas, run, scale, panels)
 
     def rows() -> Iterator[Row]:
         for panel, (name, own) in zip(panels, quantities.items(), strict=True):
@@ -160,9 +159,10 @@ def _why_empty(chosen: StudyResults, pending: str = NO_EPISODES) -> str:
     return pending if chosen.spec else NOT_LOGGED
 
 
-def _mark_phases(canvas: Canvas, course: Course, scale: Scale, panels: Sequence[str]) -> None:
-    if course.handover:
-        ends = scale.at(course.handover.start), scale.at(course.handover.stop)
+def _mark_phases(canvas: Canvas, run: RunResult, scale: Scale, panels: Sequence[str]) -> None:
+    course = run.course
+    if run.handover:
+        ends = scale.at(run.handover.start), scale.at(run.handover.stop)
         for panel in panels:
             canvas.shade(*ends, panel, translucent(canvas.theme.axis, 0.14))
         canvas.notes.append(HANDOVER_NOTE)
@@ -170,8 +170,8 @@ def _mark_phases(canvas: Canvas, course: Course, scale: Scale, panels: Sequence[
     labels = course.plan.simulators if course.plan else ("LoFi", "HiFi")
     names = [SIMULATOR_NAMES.get(label) or plain(label, 32) for label in labels]
     changes = list(enumerate(course.climbs))
-    if course.switch and (course.is_settled or not (course.plan and course.plan.adapts)):
-        changes.append((len(names) - 2, course.switch))
+    if run.switch and (course.is_settled or not (course.plan and course.plan.adapts)):
+        changes.append((len(names) - 2, run.switch))
     for row, (level, episode) in enumerate(changes):
         x = scale.at(episode)
         for panel in panels:

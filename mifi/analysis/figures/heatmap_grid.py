@@ -8,11 +8,10 @@ from typing import Literal
 from mifi.analysis.figures.canvas import Canvas, plain
 from mifi.analysis.figures.cell_styles import CellStyles, cell_label
 from mifi.analysis.figures.style import ink_on, on_scale
-from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults
+from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults, known
 from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.models import Recovery, Spread
 from mifi.analysis.remarks import WEAK_MARK
-from mifi.analysis.summary import known
 from mifi.analysis.wording import metric_decimals, number
 from mifi.spec import BASE_VARIANT
 

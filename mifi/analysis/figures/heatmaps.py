@@ -19,7 +19,7 @@ from mifi.analysis.figures.cell_styles import CellStyles
 from mifi.analysis.figures.framing import Row
 from mifi.analysis.figures.heatmap_grid import HeatmapCell, draw_cells
 from mifi.analysis.figures.options import FigureOptions
-from mifi.analysis.inputs import RunResult, StudyResults
+from mifi.analysis.inputs import RunResult, StudyResults, known
 from mifi.analysis.metrics import METRICS, PAIRED, RAW, RECOVERIES
 from mifi.analysis.remarks import (
     SHORT_WINDOW_NOTE,
@@ -28,7 +28,7 @@ from mifi.analysis.remarks import (
     weak_note,
     window_remark,
 )
-from mifi.analysis.summary import has_short_window, known, recovery_of, spread, spread_of
+from mifi.analysis.summary import has_short_window, recovery_of, spread, spread_of
 from mifi.analysis.tables import RECOVERY_OUTCOMES, baseline_value, spread_values
 from mifi.analysis.wording import metric_decimals, number, series_name, time_unit
 from mifi.core.metrics import Metric
@@ -101,16 +101,18 @@ def heatmap(metric: str, study: StudyResults, options: FigureOptions) -> Figure:
         title, factor = title.format(unit=unit), 1 / length
     grid = {}
     for key, runs in shown.by_cell.items():
-        values = known(run.value(metric) for run in runs)
+        values, counted = known(run.value(metric) for run in runs), runs
         if relative:
+            if quantity.relative == "of_training":  # a forecast of the episodes is no result
+                counted = [run for run in runs if run.course.is_counted]
             pure = study.by_cell.get(
                 study.pure_hifi_of(key.series) or key._replace(lofi_percent=0), []
             )
-            values = _relative(quantity, metric, runs, pure)
+            values = _relative(quantity, metric, counted, pure)
         grid[key] = HeatmapCell(
             spread((factor * value for value in values), study.measures[name].modelled),
             len(runs),
-            recovery_of(runs, metric) if metric in RECOVERIES else None,
+            recovery_of(counted, metric) if metric in RECOVERIES else None,
             study.beats_baseline.get(key) is False,
         )
 
@@ -195,6 +197,8 @@ def _why_empty(metric: str, study: StudyResults, shown: StudyResults, relative: 
     if not shown.runs:
         return NO_SWITCH if metric in (*AT_SWITCH, "fidelity_gap") else NO_MATCH
     if relative and known(run.value(metric) for run in shown.runs):
+        if metric in RECOVERIES:
+            return "A run's number of episodes is known only at its end.<br>Choose absolute values."
         pending = "Pure HiFi has no result of the same seed to compare with."
         lacking = "This study has no 0% LoFi split to compare with."
         return f"{pending if 0 in study.splits else lacking}<br>Choose absolute values."

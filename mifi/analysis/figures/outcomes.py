@@ -24,10 +24,10 @@ from mifi.analysis.figures.points import (
     weak_notes,
 )
 from mifi.analysis.figures.style import SYMBOLS, translucent
-from mifi.analysis.inputs import CellKey, StudyResults, algorithm_order, key_of
+from mifi.analysis.inputs import CellKey, StudyResults, algorithm_order, key_of, known
 from mifi.analysis.metrics import METRICS, PAIRED, Measure, averaged
 from mifi.analysis.remarks import measured_time_remark, other_tasks_remark, pairing_remark
-from mifi.analysis.summary import awaits_evaluation, known, summarise
+from mifi.analysis.summary import awaits_evaluation, summarise
 from mifi.analysis.tables import spread_values
 from mifi.analysis.wording import listed, time_unit
 from mifi.core.errors import refuse

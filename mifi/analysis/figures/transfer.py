@@ -59,7 +59,7 @@ def aligned_views(study: StudyResults, options: FigureOptions) -> dict[CellKey, 
 
 
 def _switching(study: StudyResults, options: FigureOptions) -> StudyResults:
-    return filtered(study, options).where(lambda run: run.course.switch)
+    return filtered(study, options).where(lambda run: run.switch)
 
 
 def _span(shown: StudyResults) -> tuple[float, float]:

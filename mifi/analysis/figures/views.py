@@ -66,6 +66,16 @@ class Track:
         return _furthest(self.runs)
 
     @property
+    def switch(self) -> list[int]:
+        """The episode of its switch, if one of its runs has come that far or still may."""
+        return next(([episode] for run in self.runs if (episode := run.switch)), [])
+
+    @property
+    def handover(self) -> list[int]:
+        """Likewise the ends of its hand-over."""
+        return next(([own.start, own.stop] for run in self.runs if (own := run.handover)), [])
+
+    @property
     def span(self) -> float:
         """The visible episodes, without those that were forecast for runs that have stopped."""
         is_whole = self.course.is_counted or any(run.active for run in self.runs)
@@ -125,22 +135,20 @@ class CellView:
                 for course in [track.course]
                 for episode in course.climbs + [course.hifi_start] * course.has_left_lofi
             ]
-        climbs = self._mean_places(lambda course: course.climbs)
-        return climbs + self._mean_places(lambda course: [course.switch] if course.switch else [])
+        climbs = self._mean_places(lambda track: track.course.climbs)
+        return climbs + self._mean_places(lambda track: track.switch)
 
     @property
     def handover(self) -> tuple[float, float] | None:
-        ends = self._mean_places(
-            lambda c: [c.handover.start, c.handover.stop] if c.handover else []
-        )
+        ends = self._mean_places(lambda track: track.handover)
         return (ends[0], ends[1]) if ends else None
 
-    def _mean_places(self, marks: Callable[[Course], list[int]]) -> list[float]:
+    def _mean_places(self, marks: Callable[[Track], list[int]]) -> list[float]:
         """Of each such episode, over the runs that have reached it, or else as forecast."""
         flown, forecast = defaultdict[int, list[float]](list), defaultdict[int, list[float]](list)
         for track in self.tracks:
             course = track.course
-            for mark, episode in enumerate(marks(course)):
+            for mark, episode in enumerate(marks(track)):
                 places = flown if episode <= course.record.episodes else forecast
                 places[mark] += [track.scale.at(episode)] * len(track.runs)
         return [fmean(places) for _, places in sorted((forecast | flown).items())]

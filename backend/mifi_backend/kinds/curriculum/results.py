@@ -128,9 +128,7 @@ def _listed(
     """A run that has not changed is loaded as the very same `result`."""
     algorithm, lofi_percent, _ = result.key.stated()
     course = result.course
-    # A run that was abandoned in LoFi never switches.
-    switches = course.is_settled and (result.active or course.has_left_lofi)
-    handover = course.handover if course.is_settled else None
+    handover = result.handover if course.is_settled else None
     recoveries: dict[str, Any] = {}
     for metric in RECOVERIES:
         own = result.transfer_behind(metric)
@@ -149,7 +147,7 @@ def _listed(
         total_episodes=course.episodes if course.is_counted else None,
         steps=course.record.steps,
         total_steps=course.steps,
-        switch_episode=course.switch if switches else None,
+        switch_episode=result.switch if course.is_settled else None,
         handover_episodes=(handover.start, handover.stop) if handover else None,
         fidelity_gap_error=result.fidelity_gap_error,
         short_window=has_short_window(result),
