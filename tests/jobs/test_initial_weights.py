@@ -13,8 +13,11 @@ from mifi_backend.features.evaluations.launching import launching_evaluation
 from mifi_backend.features.launch.queries import spec_from_run
 from mifi_backend.features.studies.statistics import read_statistics
 from mifi_backend.queue import control
+from mifi_backend.queue.initial_weights import read_source
+from mifi_backend.store.tables import Run, Validation
 from tests.exchange.labs import import_path, save_archive
-from tests.support.jobs import study_row
+from tests.support.generated import generate_study
+from tests.support.jobs import rows, study_row
 
 
 def upload(store, *normalizations):
@@ -52,3 +55,17 @@ def test_two_sources_with_one_model_stay_two_in_an_import(sqlite_store, tmp_path
     control.delete_study(store, study_id)
     spec = study_row(store, import_path(store, archive).id).spec
     assert (spec["init_from"], spec["variants"]["other"]["init_from"]) == (1, 2)
+
+
+@pytest.mark.parametrize("final_policy", ["last", "best"])
+def test_a_source_took_the_validations_that_chose_its_policy(sqlite_store, final_policy):
+    upload(store := sqlite_store, "none")
+    values = {"algorithms": ["PPO"], "lofi_percent": [50], "seeds": [1], "total_steps": 6000}
+    generate_study(store, values | {"eval_episodes": 1, "final_policy": final_policy})
+    with store.write() as session:
+        session.get_one(Run, 2).model_path = session.get_one(Run, 1).model_path
+    validated = sum(row.played_steps for row in rows(store, Validation))
+    chosen_with = validated * (final_policy == "best")
+    source = read_source(store, 2).row
+    assert validated
+    assert (source.steps, source.hifi_steps) == (6000 + chosen_with, 3000 + chosen_with)

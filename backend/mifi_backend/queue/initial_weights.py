@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlmodel import Session, col, select
 
+from mifi.analysis.needs import choosing_steps
 from mifi.analysis.wording import cell_name
 from mifi.core.errors import SpecError, refuse
 from mifi.formats.sb3_model import SavedModel, read_model
@@ -11,10 +12,11 @@ from mifi.formats.sources import FormatError
 from mifi.spec import BASE_VARIANT, AnySpec
 from mifi.spec.fitting import check_fit, sources_of
 from mifi_backend.artifacts import DamagedFileError
+from mifi_backend.results.loading import results_of
 from mifi_backend.results.policies import is_model_removed
+from mifi_backend.results.rows import row_of
 from mifi_backend.store import Store
 from mifi_backend.store.policy_tables import InitialWeights
-from mifi_backend.store.records import read_courses
 from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import ENDED, Run, Study
 
@@ -90,8 +92,13 @@ def _describe(session: Session, run: Run) -> InitialWeights:
         raise refuse(
             "init_from", f"run {run.id} needs normalised observations, which training lacks"
         )
-    course = read_courses(session.connection(), spec, [run])[run.id]
-    steps, hifi_steps = course.record.steps, course.hifi_steps
+    connection = session.connection()
+    results = results_of(connection, row_of(connection, Study, study.id), run.id)
+    (result,) = results.runs
+    # A `best` policy could not have been chosen without its validations.
+    choosing, flown = choosing_steps(results, result), result.course.hifi_steps
+    steps = result.course.record.steps + choosing
+    hifi_steps = None if flown is None else flown + choosing
     if own_source := sources_of(spec).get(run.variant):
         before = session.get_one(InitialWeights, (study.id, own_source))
         steps += before.steps
