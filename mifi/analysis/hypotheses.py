@@ -176,13 +176,19 @@ def rank_table(study: StudyResults) -> Ranks | None:
         RankRow(algorithm=algorithm, lofi_rank=low, hifi_rank=high)
         for algorithm, low, high in zip(algorithms, lofi, hifi, strict=True)
     ]
-    note = (
-        "With five algorithms, p < 0.05 needs identical rankings, ties aside."
-        if len(algorithms) == 5
-        else f"With {len(algorithms)} algorithms no ranking can reach p < 0.05; that takes five."
-    )
     rows.sort(key=lambda row: row.lofi_rank)
-    return Ranks(rows=rows, n=rewards.shape[2], rho=rho, p=p, note=note)
+    return Ranks(rows=rows, n=rewards.shape[2], rho=rho, p=p, note=_rank_note(len(algorithms)))
+
+
+def _rank_note(algorithms: int) -> str:
+    if algorithms < 5:
+        return f"With {algorithms} algorithms no ranking can reach p < 0.05; that takes five."
+    if algorithms == 5:
+        return "With five algorithms, p < 0.05 needs identical rankings, ties aside."
+    if algorithms <= inference.EXACT_ALGORITHMS:
+        return f"The test counts every order of the {algorithms} algorithms."
+    orders = f"{inference.SAMPLED_PERMUTATIONS:,} random orders"
+    return f"With {algorithms} algorithms, p is not exact, but estimated from {orders}."
 
 
 def _balanced(values: Floats) -> tuple[Floats, list[int]]:

@@ -15,6 +15,9 @@ ALPHA = 0.05
 MIN_SEEDS = 3
 BOOTSTRAP_MIN_SEEDS = 10
 BOOTSTRAP_RESAMPLES = 2000
+EXACT_ALGORITHMS = 9
+"""The orders of more algorithms than that are too many to list, so a seeded sample stands in."""
+SAMPLED_PERMUTATIONS = 20_000
 
 
 @remembered
@@ -54,20 +57,21 @@ def ranks(values: Floats) -> Floats:
 
 @remembered
 def spearman(first: Floats, second: Floats) -> tuple[float, float] | None:
-    """Spearman's ρ and its exact two-sided permutation p, or None if one side is all ties."""
+    """Spearman's ρ and its two-sided permutation p, or None if one side is all ties."""
     if not (np.ptp(first) and np.ptp(second)):
         return None
     # Centred ranks are multiples of a half, so equal products compare as equal. SciPy's own
     # two-sided p doubles the smaller tail, which differs from this where there are ties.
     a, b = (ranks(values) - (len(values) + 1) / 2 for values in (first, second))
-    exact = scipy.stats.permutation_test(
+    test = scipy.stats.permutation_test(
         (b,),
         lambda orders, axis: np.abs((a * orders).sum(axis)),
         permutation_type="pairings",
         alternative="greater",
-        n_resamples=math.factorial(len(b)),
+        n_resamples=math.factorial(len(b)) if len(b) <= EXACT_ALGORITHMS else SAMPLED_PERMUTATIONS,
+        rng=np.random.default_rng(0),
     )
-    return float(scipy.stats.spearmanr(first, second).statistic), float(exact.pvalue)
+    return float(scipy.stats.spearmanr(first, second).statistic), float(test.pvalue)
 
 
 @lru_cache(maxsize=256)

@@ -11,7 +11,7 @@ from scipy import optimize, stats
 from mifi.analysis import analyse, compare_studies, inference, results_csv, results_latex
 from mifi.analysis.summary import interquartile_mean
 from mifi.spec import ALGORITHMS, StudySpec
-from tests.analysis.studies import study_of
+from tests.analysis.studies import straight_flight, study_of
 
 PURE = [-10.0, -12.0, -9.0, -11.0, -13.0]
 BETTER = [-7.5, -9.0, -7.0, -8.0, -10.5]
@@ -287,3 +287,23 @@ def test_a_remembered_result_follows_an_array_that_is_changed_in_place():
     assert inference.ranks(values).tolist() == [[2, 2], [1, 1]]
     with pytest.raises(ValueError, match="read-only"):
         inference.ranks(values)[0] = 0
+
+
+@pytest.mark.parametrize("algorithms", [6, 9])
+def test_more_than_five_algorithms_can_rank_alike(algorithms):
+    rewards = {(f"Own{n}", split): [-n] * 3 for n in range(algorithms) for split in (0, 100)}
+    found = verdict(replace(study_of(rewards), spec=None), "H4")
+    assert found.outcome == "supported"
+    assert "no ranking can reach" not in found.sentence
+
+
+def test_the_orders_of_many_algorithms_are_sampled():
+    first, second = np.arange(20.0), np.random.default_rng(3).permutation(20).astype(float)
+    rho, p = inference.spearman(first, second)
+    assert (rho, p) == pytest.approx(tuple(stats.spearmanr(first, second)), abs=0.01)
+
+
+def test_a_reward_that_is_not_a_number_does_not_make_its_cell_weak():
+    study = study_of({("SAC", 0): [-5.0, -6.0, np.nan]})
+    study = replace(study, baselines={"base": {"straight": straight_flight(-26.7)}})
+    assert list(study.beats_baseline.values()) == [True]
