@@ -19,6 +19,7 @@ from mifi.spec.extension import extended
 from mifi.spec.fitting import check_fit
 from tests.learning.test_plugin_learners import OFF_POLICY, SQUEEZED, checked, network, study
 from tests.learning.training import Scripted, pooling, run, tiny, walking
+from tests.learning.walk import Walk
 from tests.support.plugins import LEARNERS, require_package
 
 ENGINES = ["engine=cohort", "engine=sb3"]
@@ -224,3 +225,19 @@ def test_a_model_from_stock_sb3_is_a_source():
     ours = opened("PPO", go_on(spec, {0: Start(saved.content)}).trained[0].model_zip)
     vectors = (model.policy.parameters_to_vector() for model in (theirs, ours))
     assert next(vectors) == pytest.approx(next(vectors), abs=1e-6)
+
+
+def test_runs_that_went_on_from_different_best_policies_stay_apart(monkeypatch):
+    """Their settings train alike, and by the third stage their best policies are of one age."""
+    rewards = {"windy": iter([1, 2, 3, 4]), "calm": iter([1, 0, 3, 4])}
+
+    def scripted(task, policies, simulator, *episodes):
+        return [{"reward": np.array([next(rewards[simulator.name], 5.0)])} for _ in policies]
+
+    monkeypatch.setattr(Walk, "evaluate_each", scripted)
+    judged = ("final_policy=best", "eval_every=200", "variants={own: {high_fidelity: calm}}")
+    spec = extended(walking("A2C", "seeds=1", "lofi_percent=100", "total_steps=400", *judged), 400)
+    before = run(spec)
+    after = go_on(extended(spec, 400), own_starts(before))
+    assert weights(before)[0] != weights(before)[1]
+    assert weights(after)[0] != weights(after)[1]

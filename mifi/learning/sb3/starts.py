@@ -1,5 +1,6 @@
 """Trained weights, put into a model that has yet to take a step."""
 
+from hashlib import sha256
 from typing import Any
 
 import torch
@@ -52,3 +53,11 @@ def age_of(start: Start | None) -> tuple[int, int]:
     part = "critic.optimizer" if "buffer_size" in saved.settings else "policy.optimizer"
     counts = (int(each["step"]) for each in read_state(saved, part)["state"].values())
     return saved.settings["num_timesteps"], next(counts, 0)
+
+
+def digest_of_weights(start: Start) -> bytes:
+    """Equal for equal weights, whatever else their files say."""
+    digest = sha256()
+    for tensor in read_weights(read_model("The model to start from", start.model_zip)).values():
+        digest.update(tensor.numpy(force=True).tobytes())
+    return digest.digest()
