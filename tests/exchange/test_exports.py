@@ -16,6 +16,7 @@ import pytest
 from sqlalchemy import event, update
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from mifi.core.metrics import Metric
 from mifi_backend.cli.app import Format
 from mifi_backend.features.exchange import sheets, to_parquet
 from mifi_backend.features.exchange.exporting import EXPORTS
@@ -28,7 +29,10 @@ from tests.api.support import ONE_RUN, rows_of, serving
 from tests.exchange.labs import export, import_path, save_archive
 from tests.formats.log_files import GYM_NAME, gym_log, monitor_log, rewards, write
 from tests.hierarchy.test_results import fill
-from tests.support.generated import generate_study
+from tests.learning.walk import Walk
+from tests.results.test_records import go_to
+from tests.results.uneven import UNEVEN
+from tests.support.generated import Feed, generate_study
 from tests.support.jobs import rows
 from tests.support.lab import environment, invoke
 from tests.support.servers import free_port, wait_for
@@ -241,3 +245,20 @@ def test_a_summary_prints_whatever_the_locale(sqlite_store):
     command.append(str(generate_study(sqlite_store, TWO_RUNS)))
     env = environment(sqlite_store.settings) | {"PYTHONIOENCODING": "ascii"}
     assert "±".encode() in subprocess.run(command, env=env, capture_output=True, check=True).stdout
+
+
+def test_a_count_keeps_the_fraction_that_a_mean_over_agents_gives_it(sqlite_store, monkeypatch):
+    counts = tuple(Metric(name, form="count") for name in ("walkers_lost", "wind"))
+    monkeypatch.setattr(Walk, "episode_metrics", lambda _: counts)
+    walks = UNEVEN | {"seeds": [1], "lofi_percent": [0], "task": {"name": "walk", "agents": 4}}
+    truth, episodes = go_to(feed := Feed(sqlite_store, walks), 1000)
+    by_agent = {"reward": [[1.0, 2.0]], "walkers_lost": [[1, 0]], "wind": [[2, 2]]}
+    with sqlite_store.write() as session:
+        session.add(Evaluation(run_id=1, scenarios=scenarios.pack(by_agent)))
+
+    table = table_of(sqlite_store, feed.study_id, "csv")
+    lost = np.array([row["walkers_lost"] for row in table], float)
+    np.testing.assert_equal(lost, truth[1].lost[: episodes[1]])
+    (scenario,) = table_of(sqlite_store, feed.study_id, "evaluations-csv")
+    assert scenario["walkers_lost"] == 0.5
+    assert (repr(table[0]["wind"]), repr(scenario["wind"])) == ("0", "2")

@@ -1,6 +1,6 @@
 """The rows that a study of policies exports."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -13,15 +13,18 @@ from mifi.analysis.course import LENGTH, Course
 from mifi.core.metrics import Metric
 from mifi.formats.logged import LOGGED_METRICS
 from mifi.spec import StudySpec
+from mifi.tasks import BUILT_IN_NAMES
 from mifi_backend.kinds.interface import RunStream
 from mifi_backend.results.paging import Block, Columns, pages_of
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios
+from mifi_backend.store.records import pages as record_pages
 from mifi_backend.store.records import read_courses, unpack_metrics
 from mifi_backend.store.specs import stored_spec
-from mifi_backend.store.tables import Episode, Run, Validation
+from mifi_backend.store.tables import Baseline, Episode, Evaluation, Run, Validation
 
 _OF_EPISODE: Columns = {"episode": int, "step": int, "simulator": str, "reward": float}
+_ByName = Mapping[str, NDArray[Any]]
 
 
 def episodes(
@@ -31,11 +34,37 @@ def episodes(
     planned = [c.plan.metrics for c in courses.values() if c.plan] or [LOGGED_METRICS]
     metrics = chain(*dict.fromkeys([*planned, *(c.record.metrics for c in courses.values())]))
     types = _types(metrics)
+    if _may_have_fractions(stored_spec(study).curriculum, types):
+        types |= _fractional(_episode_metrics(connection, runs, courses))
 
     def pages(engine: Engine, run: Row[Any]) -> Iterator[Block]:
         return episode_pages(engine, run, courses[run.id], list(_OF_EPISODE), types)
 
     return _OF_EPISODE | types | {LENGTH.name: int}, pages
+
+
+def _episode_metrics(
+    connection: Connection, runs: Sequence[Row[Any]], courses: Mapping[int, Course]
+) -> Iterator[_ByName]:
+    for run in runs:
+        names = [metric.name for metric in courses[run.id].record.metrics]
+        for _, (packed,) in record_pages(connection, run.id, range(run.episodes), Episode.metrics):
+            yield dict(zip(names, unpack_metrics(packed), strict=True))
+
+
+def _may_have_fractions(spec: StudySpec | None, types: Columns) -> bool:
+    """The lab's own counts are whole, which spares their studies a second reading."""
+    return spec is not None and spec.task.name not in BUILT_IN_NAMES and int in types.values()
+
+
+def _fractional(parts: Iterable[_ByName]) -> Columns:
+    """A count that is a mean over agents need not be whole, and a file states its types first."""
+    return {
+        name: float
+        for part in parts
+        for name, values in part.items()
+        if np.modf(values[np.isfinite(values)])[0].any()
+    }
 
 
 def episode_pages(
@@ -62,7 +91,12 @@ def _cells(values: NDArray[np.float64], kind: type) -> list[Any]:
 def evaluations(
     connection: Connection, study: Row[Any]
 ) -> tuple[Columns, Callable[[bytes], Block]]:
-    fields = _evaluated_columns(spec_of(study))
+    fields = _evaluated_columns(spec := spec_of(study))
+    if _may_have_fractions(spec, fields):
+        of_runs = select(col(Evaluation.scenarios)).join(Run).filter_by(study_id=study.id)
+        stored = of_runs.union_all(select(col(Baseline.scenarios)).filter_by(study_id=study.id))
+        found = _fractional(map(scenarios.columns_of, connection.scalars(stored)))
+        fields = {name: found.get(name, kind) for name, kind in fields.items()}
     return {"scenario": int} | fields, lambda data: _scenario_block(data, fields)
 
 
