@@ -148,7 +148,8 @@ def _read_log(reading: Reading, header: Header) -> Episodes:
     table, episodes = read_table(header, reading.notices), Episodes()
     # An older log has one step of a phase that was stopped at once.
     if table.columns["timesteps"].tolist()[:2] not in ([], [1]):
-        steps, metrics = steps_of(table, "episode", reading.notices), metrics_of(table, [])
+        steps = steps_of(table, "episode", reading.notices)
+        metrics = metrics_of(table, reading.notices)
         episodes = {"step": steps, "reward": table.columns["reward"], **metrics}
         if np.any(np.diff(table.columns["episode"]) == 0):
             episodes = _summed(table, steps, reading.notices)

@@ -46,6 +46,12 @@ class Header:
     def names(self) -> list[str]:
         return list(map(fold_name, self.titles))
 
+    @property
+    def further_titles(self) -> dict[int, str]:
+        """Of the columns that its layout does not name, by their places."""
+        own = _places(self).values()
+        return {at: title for at, title in enumerate(self.titles) if title and at not in own}
+
 
 @dataclass(frozen=True)
 class Table:
@@ -66,12 +72,19 @@ class Table:
 
 
 def find_header(file: SourceFile, layouts: Sequence[Layout]) -> Header | None:
-    """The first line that names the columns of one of these layouts, in any order and case."""
+    """The first line that names the columns of one of these layouts, in any order and case.
+
+    A logger writes its own columns before a user's, so of two layouts the leftmost is the file's.
+    """
     for number, text, delimiter, cells in _first_rows(file):
-        names = set(map(fold_name, cells))
+        names, last_places = list(map(fold_name, cells)), {}
         for layout in layouts:
-            if all(column.optional or fold_name(column.name) in names for column in layout):
-                return Header(file, layout, number, delimiter, cells, text)
+            needed = [fold_name(column.name) for column in layout if not column.optional]
+            if set(needed) <= set(names):
+                last_places[layout] = max(map(names.index, needed))
+        if last_places:
+            leftmost = min(last_places, key=last_places.__getitem__)
+            return Header(file, leftmost, number, delimiter, cells, text)
     return None
 
 
@@ -92,7 +105,7 @@ def read_table(header: Header, notices: list[str]) -> Table:
     name, places = header.file.name, _places(header)
     own = Numerals(name, header.delimiter)
     readers = {place: (column, own) for column, place in places.items()}
-    further = [at for at, title in enumerate(header.titles) if title and at not in readers]
+    further = list(header.further_titles)
     for place in further[:MAX_FURTHER_COLUMNS]:
         readers[place] = Column(header.titles[place], blanks=True), Numerals(name, header.delimiter)
     if beyond := further[MAX_FURTHER_COLUMNS:]:
@@ -194,11 +207,16 @@ def _is_cut_off(header: Header, cells: list[str]) -> bool:
 
 
 def _places(header: Header) -> dict[Column, int]:
-    present = [column for column in header.layout if fold_name(column.name) in header.names]
-    for column in present:
-        if header.names.count(fold_name(column.name)) > 1:
+    """After a monitor's own `t`, `T` is a column of the user's. Any other pair is in doubt."""
+    places, names = {}, header.names
+    for column in header.layout:
+        alike = [at for at, name in enumerate(names) if name == fold_name(column.name)]
+        exact = [at for at in alike if header.titles[at] == column.name]
+        if len(alike) > 1 and exact != alike[:1]:
             raise FormatError(header.file.name, f"has two columns {column.name}", header.line)
-    return {column: header.names.index(fold_name(column.name)) for column in present}
+        if alike:
+            places[column] = alike[0]
+    return places
 
 
 @contextmanager

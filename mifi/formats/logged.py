@@ -207,21 +207,34 @@ def steps_of(table: Table, episode_column: str, notices: list[str]) -> Floats:
 
 def metrics_of(table: Table, notices: list[str]) -> Episodes:
     """Every column of numbers that is a metric, under a name that an address can hold."""
-    known = {c.name: table.columns[c.name] for c in METRIC_COLUMNS if c.name in table.columns}
-    found: Episodes = {}
-    for title, values in (known | table.further).items():
-        name = re.sub(r"\W+", "_", title.lower()).strip("_")[:60]
-        if not name or _NO_METRIC.fullmatch(name) or np.isnan(values).all():
+    named = {c.name: table.columns[c.name] for c in METRIC_COLUMNS if c.name in table.columns}
+    known = {name: values for name, values in named.items() if not np.isnan(values).all()}
+    # Names follow from the titles alone, so that each means the same in all logs of a study.
+    titles = set(table.header.further_titles.values())
+    further = sorted(titles, key=lambda title: (title != _plain(title), title.lower(), title))
+    columns, found, taken = known | table.further, Episodes(), set[str]()
+    for title in (*known, *further):
+        if _NO_METRIC.fullmatch(name := _plain(title)):
             continue
-        if _BLUESKY_GYMS.get(name) not in (None, *found):
+        if _BLUESKY_GYMS.get(name) not in (None, *taken):
             name = _BLUESKY_GYMS[name]
-        while name in {*found, *TAKEN_NAMES, *OWN_COLUMNS} or name.startswith(EFFECT_PREFIX):
+        is_shared = name in taken
+        while name in {*taken, *TAKEN_NAMES, *OWN_COLUMNS} or name.startswith(EFFECT_PREFIX):
             name = f"log_{name}"
-        found[name] = values
+        taken.add(name)
+        if title in columns and not np.isnan(columns[title]).all():
+            found[name] = columns[title]
+            if is_shared:
+                text = f"{title:.60} is the metric {name}, as another column has its plain name"
+                notices.append(remark(table.header.file.name, text))
     if not table.header.line and "" in table.header.titles:
         text = "its further columns were left out, as no header names them"
         notices.append(remark(table.header.file.name, text))
     return found
+
+
+def _plain(title: str) -> str:
+    return re.sub(r"\W+", "_", title.lower()).strip("_")[:60] or "unnamed"
 
 
 def chained(parts: Sequence[Episodes]) -> Episodes:

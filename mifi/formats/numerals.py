@@ -21,6 +21,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’\s]\d{3})+([.,]\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FOREIGN_TO_COUNTS = re.compile(r"[^0-9\n]")
 _FOREIGN_TO_NUMBERS = re.compile(r"[^0-9\n.,eE+-]")
+_NO_VALUE = re.compile(r"|nan|none|[+-]?inf(inity)?", re.IGNORECASE)
 _MARKS = {".": "point", ",": "comma"}
 _UNGROUP = "save the file with plain numbers"
 
@@ -33,7 +34,7 @@ class Column:
     count: bool = False
     """Whole, and not negative."""
     blanks: bool = False
-    """A value may be missing, which reads as NaN, or be true or false."""
+    """A value may be missing or infinite, which reads as NaN, or be true or false."""
     optional: bool = False
     """The table may lack it."""
     word: str | None = None
@@ -96,7 +97,7 @@ class Numerals:
         text = text.strip().replace("−", "-")
         if text.lower() == column.word:
             return math.inf
-        if column.blanks and text.lower() in ("", "nan", "none"):
+        if column.blanks and _NO_VALUE.fullmatch(text):
             return math.nan
         if column.blanks and text.lower() in ("true", "false"):
             return float(text.lower() == "true")

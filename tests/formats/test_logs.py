@@ -2,6 +2,7 @@ import os
 import stat
 import zipfile
 
+import numpy as np
 import pytest
 
 from mifi.formats import delimited, logs, sources
@@ -349,3 +350,40 @@ def test_a_zip_whose_table_of_contents_is_too_long_is_refused(tmp_path):
     names = [f"{number:060000}" for number in range(600)]
     with pytest.raises(FormatError, match="table of contents over the limit of 32 MiB"):
         read(zip_of(tmp_path / "a.zip", dict.fromkeys(names, "")))
+
+
+def monitor_with(path, **columns):
+    """Two episodes, with these `info_keywords`."""
+    rows = zip([-1.5, -2.5], [10, 20], [0.5, 1.5], *columns.values(), strict=True)
+    return write(path, monitor_log(rows).replace("r,l,t", ",".join(["r,l,t", *columns])))
+
+
+def test_a_monitors_own_columns_come_before_those_of_info(tmp_path):
+    info = {"timesteps": [1, 2], "episode": [1, 2], "reward": [7, 8], "T": [300, 301]}
+    episodes, _ = read_one(monitor_with(tmp_path / "monitor.csv", **info))
+    assert (episodes["step"], episodes["reward"]) == ([10, 30], [-1.5, -2.5])
+    assert (episodes["log_reward"], episodes["t"]) == ([7, 8], [300, 301])
+    with pytest.raises(FormatError, match="two columns t"):
+        read_one(write(tmp_path / "monitor.csv", "R,L,T,t\n-1.5,10,0.5,300\n"))
+
+
+@pytest.mark.parametrize(
+    "info",
+    [
+        {"cost": [1, 2], "cost+": [3, 4], "cost-": [5, 6]},
+        {"cost-": [5, 6], "cost+": [3, 4], "cost": [1, 2]},
+        {"cost": [1, 2], "cost+": ["", ""], "cost-": [5, 6]},
+        {"cost": [1, 2], "cost+": ["n/a", 4], "cost-": [5, 6]},
+    ],
+)
+def test_columns_of_one_plain_name_are_told_apart_alike_in_every_log(tmp_path, info):
+    episodes, notices = read_one(monitor_with(tmp_path / "monitor.csv", **info))
+    assert (episodes["cost"], episodes["log_log_cost"]) == ([1, 2], [5, 6])
+    assert "cost- is the metric log_log_cost" in notices[-1]
+
+
+def test_a_metric_outlasts_an_infinity_and_a_title_of_signs(tmp_path):
+    info = {"gap": ["inf", 2.5], "low": [1, "-Infinity"], "%": [3, 4]}
+    episodes, _ = read_one(monitor_with(tmp_path / "monitor.csv", **info))
+    np.testing.assert_equal([episodes["gap"], episodes["low"]], [[np.nan, 2.5], [1, np.nan]])
+    assert episodes["unnamed"] == [3, 4]
