@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from mifi.analysis.tables import to_csv
 from mifi_backend.server import running
 from mifi_client import ApiError, Client, StudyError, UnreachableError
+from mifi_client.tables import flat, read_table
 from tests.api.support import ONE_RUN, SMALL
 from tests.formats.log_files import monitor_log, write
 from tests.support.generated import Feed, episodes_of, generate_study
@@ -285,3 +287,29 @@ def test_files_of_one_name_are_told_apart_and_a_link_is_not_followed(lab, tmp_pa
         assert study.episodes()[["seed", "reward"]].to_numpy().tolist() == [[1, -1], [2, -2]]
         assert study.status().name == "logs"
         study.delete()
+
+
+@pytest.mark.parametrize("names", [["-lidar", "+noise"], ["1e-3", "064"], ["true", "false"]])
+def test_every_table_has_a_variants_name_as_it_was_given(lab, sqlite_store, names):
+    variants = {name: {"keep_buffer": False} for name in names}
+    spec = ONE_RUN | {"total_steps": 150 * 12, "eval_episodes": 2, "variants": variants}
+    study = lab.study(generate_study(sqlite_store, spec))
+    assert set(study.table("variants")["variant"]) == set(names)
+    assert set(study.table("table")["variant"]) == set(study.results()["variant"])
+
+
+def test_a_csv_files_guard_against_formulas_is_no_part_of_a_name():
+    table = read_table(
+        [to_csv(["=sun", "n"], [["-a", -1.5], [None, 2], ["'b", 3]]).encode()], False
+    )
+    assert table.fillna("").to_dict("list") == {"=sun": ["-a", "", "'b"], "n": [-1.5, 2, 3]}
+
+
+def test_a_column_comes_from_one_field_whatever_each_row_lacks():
+    cells = [
+        {"recovery": None, "metrics": {"fuel": None}, "recovery_episodes": {"mean": 1}},
+        {"recovery": {"episodes": {"mean": 2}}, "metrics": {"fuel": {"mean": 3}}},
+    ]
+    cells[1]["recovery_episodes"] = {"mean": 4}
+    columns = flat(cells).fillna(0).to_dict("list")
+    assert columns == {"recovery_episodes_mean": [0, 2], "metrics_fuel_mean": [0, 3]}
