@@ -148,3 +148,25 @@ def test_a_search_states_the_settings_that_it_held_fixed():
     assert "policy_kwargs.activation_fn tanh" in sentence
     assert "tau" not in sentence
     assert "net_arch" not in sentence
+
+
+def flown(study, *level_steps):
+    """Its last run has taken these steps in LoFi and in HiFi."""
+    *others, run = study.runs
+    uses = zip(run.course.record.usage, level_steps, strict=True)
+    record = replace(run.course.record, usage=tuple(replace(u, steps=n) for u, n in uses))
+    return replace(study, runs=[*others, replace(run, course=replace(run.course, record=record))])
+
+
+def test_it_counts_the_runs_that_never_began():
+    study = study_with({})
+    assert "not begun" not in methods_of(study)
+    assert "environment each. That leaves out 1 run that had not begun." in methods_of(
+        flown(study, 0, 0)
+    )
+
+
+def test_it_states_the_lofi_steps_that_open_episodes_added_to_a_split():
+    study = study_with({"total_steps": 18_000})
+    assert "under way" not in methods_of(study)
+    assert "up to 900 more steps in LoFi" in methods_of(flown(study, 9900, 8100))

@@ -138,6 +138,8 @@ def _training(study: StudyResults, spec: StudySpec) -> Iterator[str]:
         steps = span([run.course.record.steps for run in begun])
         of_budget = f" of a budget of {budget}" * (steps != budget)
         yield f"Runs took {steps} steps{of_budget}, in {environments} each."
+        if waiting := len(study.runs) - len(begun):
+            yield f"That leaves out {count(waiting, 'run')} that had not begun."
     else:
         yield f"No run has begun its {budget} steps."
     if spec.extended_at:
@@ -148,6 +150,7 @@ def _training(study: StudyResults, spec: StudySpec) -> Iterator[str]:
     if spec.train_scenarios:
         yield f"They trained on the scenario set {spec.train_scenarios.name}."
     yield from _schedule(spec)
+    yield from _overrun(begun)
     yield from _extra_steps(begun)
     for algorithm in spec.algorithms:
         chosen = spec.hyperparameters.of(algorithm).model_dump(mode="json", exclude_none=True)
@@ -182,6 +185,20 @@ def _schedule(spec: StudySpec) -> Iterator[str]:
         yield f"At least {100 * share:g}% of a replay batch came from HiFi, once there was any."
     if any(map(spec.restart_round, runs)):
         yield "A falling learning rate began again at the switch."
+
+
+def _overrun(runs: Sequence[RunResult]) -> Iterator[str]:
+    """Where episodes differ in length, a split is only the least that a switch leaves to LoFi."""
+    added = [
+        sum(use.steps for use in course.record.usage[:-1]) - course.plan.lofi_steps
+        for course in (run.course for run in runs)
+        if course.plan and not course.plan.handover
+    ]
+    if (most := max(added, default=0)) > 0:
+        yield (
+            "Episodes that were under way at the switch ended in LoFi, so a run took up to "
+            f"{count(most, 'more step')} in LoFi than its share."
+        )
 
 
 def _extra_steps(runs: Sequence[RunResult]) -> Iterator[str]:
