@@ -132,3 +132,14 @@ def test_the_time_left_is_that_of_the_added_steps(sqlite_store):
             left.append(seconds_left(connection, feed.study_id))
         control.cancel_study(sqlite_store, feed.study_id)
     assert left[1] == pytest.approx(2 * left[0], rel=0.05)
+
+
+def test_a_run_that_was_cancelled_after_its_training_has_its_penalty_again(sqlite_store):
+    late = STUDY | {"algorithms": ["PPO"], "lofi_percent": [0, 90]}  # which has a short window
+    store, feed = sqlite_store, Workers(sqlite_store, late)
+    feed.advance(feed.spec.rounds)
+    control.cancel_run(store, 2)
+    before = results(store, finished(store, feed).study_id)
+    extend(feed, 24_000)
+    control.cancel_run(store, 1)
+    assert results(store, feed.study_id) == before

@@ -53,6 +53,7 @@ def rewind(connection: Connection, spec: StudySpec, courses: Mapping[int, Course
     shared = {run_id: pair.course for run_id, pair in pairs.items()}
     episodes = {run_id: pair.episodes for run_id, pair in pairs.items()}
     cut_back(connection, shared, episodes, PairedTransfer)
+    extend(connection, spec, courses)  # a smaller budget may make a window whole, or end a recovery
 
 
 def _pairs(

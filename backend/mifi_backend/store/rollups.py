@@ -19,6 +19,10 @@ def extend(connection: Connection, tails: Mapping[int, tiles.Tail]) -> None:
     """Call once the rows of these episodes, which follow on from those before, are inserted."""
     write_records(connection, {run_id: tail.course for run_id, tail in tails.items()})
     tiles.write(connection, tails)
+    _measure(connection, tails)
+
+
+def _measure(connection: Connection, tails: Mapping[int, tiles.Tail]) -> None:
     earlier = read_transfers(connection, tails)
     measured = {}
     for run_id, tail in tails.items():
@@ -38,6 +42,7 @@ def rewind(connection: Connection, tails: Mapping[int, tiles.Tail]) -> None:
     write_records(connection, courses)
     tiles.truncate(connection, tails)
     cut_back(connection, courses, {id_: t.first_episode for id_, t in tails.items()}, Transfer)
+    _measure(connection, tails)  # a smaller budget may make a window whole, or end a recovery
 
 
 def _rewards(connection: Connection, run_id: int, first: int, tail: tiles.Tail) -> tiles.Values:
