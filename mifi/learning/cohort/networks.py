@@ -50,6 +50,7 @@ class Perceptron:
         head = self._stacked(weights.master.views if precise else weights.compute)[-1]
         self._layers = [*self._stacked(weights.compute), head]
         self._activation, self._dtype = activation, self._layers[0][0].dtype
+        self._networks = len(head[0])
         self._shapes = tuple((w.shape[1], w.shape[2]) for w, _ in self._layers)
         self._routes: dict[Route, list[Layers]] = {}
         self._parameters = [optimizer.parameters[key] for key in self._names] if optimizer else []
@@ -67,8 +68,10 @@ class Perceptron:
     def _forward(self, inputs: Sequence[Tensor], kept: Pass | None) -> list[Tensor]:
         x = torch.cat([*inputs], -1) if len(inputs) > 1 else inputs[0]
         x = x if x.dtype == self._dtype else x.to(self._dtype)
-        shape, x = x.shape[:-1], x.flatten(1, -2)
-        if len(x) < len(self._layers[0][0]):
+        shape, is_nested = x.shape, x.ndim > 3
+        if is_nested:
+            x = x.flatten(1, -2)
+        if shape[0] < self._networks:
             x = x[:, None].expand(-1, self._copies, -1, -1).flatten(0, 1)
         route, outputs = best_route(x, self._shapes), []
         if kept:
@@ -78,7 +81,8 @@ class Perceptron:
             outputs.append(output)
             if kept:
                 kept.values.append(values)
-        return [torch.unflatten(_join(outputs, route), 1, shape[1:])]
+        joined = _join(outputs, route)
+        return [torch.unflatten(joined, 1, shape[1:-1]) if is_nested else joined]
 
     def _backward(
         self, kept: Pass, d_output: Tensor, wanted: Sequence[slice], places: list[list[Layer]]
@@ -91,7 +95,7 @@ class Perceptron:
             for own, features in zip(d_inputs, wanted, strict=True):
                 own.append(layers.input_gradient(d_first_layer, features))
         stacks = (_join(own, kept.route).float() for own in d_inputs)
-        given, *rows = kept.input_shape
+        given, *rows, _ = kept.input_shape
         return [stack.view(given, -1, *rows, stack.shape[-1]).sum(1) for stack in stacks]
 
     def _claim_gradients(self, route: Route) -> tuple[list[Tensor], list[list[Layer]]]:
@@ -157,4 +161,6 @@ def _deal_layers(layers: list[Layer], route: Route) -> list[list[Layer]]:
 
 
 def _join(parts: list[Tensor], route: Route) -> Tensor:
-    return torch.stack(parts) if route == "singly" else parts[0]
+    if route != "singly":
+        return parts[0]
+    return torch.stack(parts) if len(parts) > 1 else parts[0].unsqueeze(0)

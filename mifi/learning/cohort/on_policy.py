@@ -83,11 +83,11 @@ class OnPolicyLearner(Learner[Settings]):
     def _entry(self, step: int, transition: Transition) -> Inputs:
         if transition.truncated is not None and not transition.truncated.any():
             transition = transition._replace(truncated=None)
-        return np.array([(step - self._offset) % self.settings.n_steps]), transition
+        return self._transfers.place((step - self._offset) % self.settings.n_steps), transition
 
     def _store(self, *entry: Any) -> None:
         t, transition = entry
-        held, xp = self._held, library_of(t)
+        held, xp = self._held, library_of(self._actions)
         held["observations"][:, t] = self._observations[:, None]
         held["actions"][:, t] = self._actions[:, None]
         held["rewards"][:, t] = transition.rewards[:, None]
@@ -100,7 +100,7 @@ class OnPolicyLearner(Learner[Settings]):
 
     def _truncate(self, t: Array, lanes: Array, following: Array) -> None:
         """The value of what would have followed still counts."""
-        held, xp = self._held, library_of(t)
+        held, xp = self._held, library_of(lanes)
         continues = held["continues"][:, t]
         cut = lanes[:, None] & (continues > 0)
         worth = as_array(self.settings.gamma * self._values(as_tensor(following)))
@@ -128,7 +128,8 @@ class OnPolicyLearner(Learner[Settings]):
     def _policy(self, observations: Tensor) -> Gaussian | Categorical:
         if self._choices:
             return Categorical(self.actor(observations), self._choices)
-        return Gaussian(self.actor(observations), self._optimizer.parameters["log_std"][:, None])
+        log_std = self._optimizer.parameters["log_std"].unsqueeze(1)
+        return Gaussian(self.actor(observations), log_std)
 
     def _values(self, observations: Tensor) -> Tensor:
         return self.critic(observations).squeeze(-1)

@@ -25,6 +25,10 @@ _BLOCK_MOST_BYTES = 16 * 2**20
 class InPlace:
     """On a CPU, a step computes on the host's own arrays."""
 
+    def place(self, index: int) -> Array:
+        """What picks one entry of a dimension and keeps that, as one of a step's inputs."""
+        return slice(index, index + 1)
+
     def draw(self, draws: Draws, position: int) -> Array:
         """`draws[position]`, as one of a step's inputs."""
         return draws[position]
@@ -50,6 +54,9 @@ class Staged(InPlace):
         self._packets: dict[Hashable, _Packet] = {}
         self._blocks: dict[Draws, _Block] = {}
         self._actions: Tensor | None = None
+
+    def place(self, index: int) -> Array:
+        return np.array([index])
 
     def draw(self, draws: Draws, position: int) -> Array:
         return self._pick(draws, position, ())
