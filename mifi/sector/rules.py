@@ -134,17 +134,20 @@ def _describe_approach(
 def _choose_lowest(keys: Floats, limit: float, chosen: Ints) -> None:
     """Count from 1 those below `limit`, lowest first, and fill up with 0. It uses up `keys`.
 
-    A pass for each needs no branch that depends on the keys, and so beats a sort.
+    A pass for each two needs no branch that depends on the keys, and so beats a sort.
     """
-    for rank in range(len(chosen)):
-        least, found = limit, 0
+    for rank in range(0, len(chosen), 2):
+        least, second, found, runner_up = limit, limit, 0, 0
         for j in range(len(keys)):
+            if keys[j] < second:
+                second, runner_up = keys[j], j + 1
             if keys[j] < least:
-                least, found = keys[j], j + 1
-        if not found:
-            chosen[rank:] = 0
+                least, second, found, runner_up = keys[j], least, j + 1, found
+        if not runner_up or rank + 1 == len(chosen):
+            chosen[rank], chosen[rank + 1 :] = found, 0
             return
-        chosen[rank], keys[found - 1] = found, inf
+        chosen[rank], chosen[rank + 1] = found, runner_up
+        keys[found - 1] = keys[runner_up - 1] = inf
 
 
 @kernel

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
 from mifi.sector.conditions import Conditions
 from mifi.sector.flights import fly, record
+from mifi.sector.rules import _choose_lowest
 from mifi.sector.scenarios import Stream, generate
 from mifi.spec import Task
 from tests.sector.flying import dodge, one_scenario, started, trace, wandering_actions
@@ -119,3 +121,13 @@ def test_denser_traffic_leaves_a_policy_its_input_size():
 def test_a_count_that_cannot_be_seen_is_refused(given, message):
     with pytest.raises(ValidationError, match=message):
         Task(observed_aircraft=given)
+
+
+def test_the_lowest_keys_are_chosen_as_a_stable_sort_would():
+    choose, random = numba.njit(lambda *given: _choose_lowest(*given)), np.random.default_rng(0)
+    for _ in range(500):
+        keys = random.integers(8, size=random.integers(10)).astype(float)
+        limit, chosen = float(random.integers(10)), np.full(random.integers(1, 8), -1)
+        below = [j + 1 for j in np.argsort(keys, kind="stable") if keys[j] < limit]
+        choose(keys, limit, chosen)
+        assert chosen.tolist() == (below + [0] * len(chosen))[: len(chosen)]
