@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 import torch
@@ -72,13 +72,17 @@ def resolve_precision(
 @contextmanager
 def multiplying_in(precision: str) -> Iterator[None]:
     """Meanwhile, a GPU rounds the factors of float32 products only if `precision` is `tf32`."""
-    products = torch.backends.cuda.matmul
-    before = products.fp32_precision
-    products.fp32_precision = "tf32" if precision == "tf32" else "ieee"
+    cudnn: Any = torch.backends.cudnn  # which rounds by default
+    before = {
+        own: own.fp32_precision for own in (torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn)
+    }
+    for kernels in before:
+        kernels.fp32_precision = "tf32" if precision == "tf32" else "ieee"
     try:
         yield
     finally:
-        products.fp32_precision = before
+        for kernels, earlier in before.items():
+            kernels.fp32_precision = earlier
 
 
 def prepare_process(threads: int = 1) -> None:

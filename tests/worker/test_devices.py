@@ -51,12 +51,17 @@ def test_tf32_is_used_only_if_asked_for_and_at_hand(
     monkeypatch, precision, device, major, expected
 ):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (major, 0))
-    products, seen = torch.backends.cuda.matmul, []
-    monkeypatch.setitem(engines._ENGINES, "cohort", lambda *_: seen.append(products.fp32_precision))
-    spec, before = tiny("SAC", f"precision={precision}"), products.fp32_precision
+    seen = []
+    monkeypatch.setitem(engines._ENGINES, "cohort", lambda *_: seen.extend(gpu_precisions()))
+    spec, before = tiny("SAC", f"precision={precision}"), gpu_precisions()
     run(spec, device=device)
     assert devices.resolve_precision(spec, "SAC", device) == expected
-    assert (seen, products.fp32_precision) == ([expected.replace("float32", "ieee")], before)
+    assert (seen, gpu_precisions()) == ([expected.replace("float32", "ieee")] * 3, before)
+
+
+def gpu_precisions():
+    kernels = torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn
+    return [own.fp32_precision for own in kernels]
 
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90a", "sm_100", "sm_120", "compute_120"]
