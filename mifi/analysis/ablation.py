@@ -207,7 +207,8 @@ def _sentence(pair: _Pair, outcome: EffectOutcome, interval: tuple[float, float]
     subject, higher, lower = pair.words
     place, seeds = split_name(pair.key.lofi_percent), count(len(pair.paired), "seed")
     difference = float(pair.paired.mean())
-    decimals = decimals_for(max(map(abs, interval or [difference])))
+    scale = abs(float(np.nanmean(pair.base)))
+    decimals = decimals_for(max(map(abs, interval or [difference])), scale)
     size = number(difference, decimals, signed=True)
     if outcome == "same":
         return f"At {place} the variant is the very same training as base."
@@ -227,7 +228,8 @@ def _summary(subject: str, effects: Sequence[Effect]) -> str:
     undetected = [effect for effect in effects if effect.outcome == "undetected"]
     if len(undetected) > 1:
         ends = [end for e in undetected for end in (e.low, e.high) if end is not None]
-        reach = bounds(min(ends), max(ends), decimals_for(max(map(abs, ends))))
+        scale = max(abs(effect.base) for effect in undetected)
+        reach = bounds(min(ends), max(ends), decimals_for(max(map(abs, ends)), scale))
         seeds = count(min(effect.n for effect in undetected), "seed")
         sentences.append(
             f"No detectable effect on {_within(subject)} at {_places(undetected)}; "

@@ -27,6 +27,7 @@ from mifi.analysis.wording import (
     number,
     percent,
     series_name,
+    size_of,
     split_name,
 )
 
@@ -191,7 +192,7 @@ def _left_out(
 
 
 def _reward_sentence(reward: Spread) -> str:
-    decimals = decimals_for(reward.mean)
+    decimals = decimals_for(size_of(reward.mean, reward.std))
     std = "" if reward.std is None else f" ± {number(reward.std, decimals)}"
     seeds = count(reward.n, "seed")
     return f"Its evaluation reward is {number(reward.mean, decimals)}{std} over {seeds}."

@@ -66,7 +66,7 @@ H4 = _Hypothesis(
     "H4",
     "Predictive validity",
     "Algorithms rank alike after pure LoFi and pure HiFi training (ρ > 0.6).",
-    "Spearman's ρ of mean ranks, with an exact two-sided permutation test",
+    "Spearman's ρ of mean ranks, with a two-sided permutation test",
     "Spearman's ρ",
     1,
     "two or more algorithms, all evaluated at both 0% and 100% LoFi",

@@ -204,7 +204,7 @@ class Ranks(Result):
     rho: float | None
     """Null, like `p`, when one ranking is all ties."""
     p: float | None
-    """Exact and two-sided."""
+    """Two-sided. It is exact for up to nine algorithms, and estimated for more."""
     note: str
 
 

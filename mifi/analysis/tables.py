@@ -32,7 +32,14 @@ from mifi.analysis.remarks import (
     window_remark,
 )
 from mifi.analysis.summary import spread, summarise
-from mifi.analysis.wording import fine_decimals, metric_decimals, series_name, time_unit
+from mifi.analysis.wording import (
+    fine_decimals,
+    latex_number,
+    metric_decimals,
+    series_name,
+    size_of,
+    time_unit,
+)
 from mifi.core.metrics import Metric
 
 Value = str | int | float | None
@@ -300,12 +307,12 @@ def latex_column(
     least_decimals: int = 0,
 ) -> list[str]:
     """Write a column of mean ± standard deviation in LaTeX, all to the same decimals."""
-    largest = max((abs(s.mean) for s in spreads if s), default=0) / unit
+    largest = max((size_of(s.mean, s.std) for s in spreads if s), default=0) / unit
     decimals = max(metric_decimals(metric, largest), least_decimals)
 
     def text(spread: Spread) -> str:
-        std = "" if spread.std is None else rf" \pm {spread.std / unit:.{decimals}f}"
-        mean = f"{spread.mean / unit:z.{decimals}f}"
+        std = "" if spread.std is None else rf" \pm {latex_number(spread.std / unit, decimals)}"
+        mean = latex_number(spread.mean / unit, decimals)
         return rf"$\approx\mathit{{{mean}}}$" if modelled else f"${mean}{std}$"
 
     return [text(spread) if spread else "--" for spread in spreads]
@@ -320,12 +327,14 @@ def _effect(effect: Effect | None) -> str:
         return "--"
     if effect.outcome == "same":
         return "same training"
-    decimals = fine_decimals(effect.difference, effect.low, effect.high)
+    decimals = fine_decimals(effect.difference, effect.low, effect.high, scale=abs(effect.base))
     return f"{_interval(effect.difference, effect.low, effect.high, 1, decimals)} ({effect.n})"
 
 
 def _interval(
     value: float, low: float | None, high: float | None, factor: float, decimals: int
 ) -> str:
-    middle, *ends = (f"{factor * x:+z.{decimals}f}" for x in (value, low, high) if x is not None)
+    middle, *ends = (
+        latex_number(factor * x, decimals, signed=True) for x in (value, low, high) if x is not None
+    )
     return rf"${middle}\ [{', '.join(ends)}]$" if ends else f"${middle}$"

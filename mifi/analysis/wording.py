@@ -1,16 +1,39 @@
 """Numbers as they are written in sentences, figures and tables."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
 
 from mifi.analysis.inputs import UNKNOWN_ALGORITHM, UNKNOWN_SPLIT, CellKey, StudyResults
+from mifi.analysis.models import Spread
 from mifi.core.metrics import Metric
 from mifi.spec import BASE_VARIANT
+
+_ROUNDING = 1e-9
+"""The share of a number that may be left of it by rounding alone."""
+_MOST_DECIMALS = 6
+"""Beyond these, the leading zeros of a small number give way to an exponent."""
+
+
+def digits(value: float, decimals: int, flags: str = "") -> str:
+    """In ASCII, to this decimal place, as in `0.25` or `1.6e-10`. `flags` are those of `format`."""
+    if decimals <= _MOST_DECIMALS or not abs(value) < 1e-4:
+        return format(value, f"{flags}.{decimals}f")
+    units = round(Decimal(float(value)).scaleb(decimals))
+    places = max(len(str(abs(units))) - 1, 1)
+    mantissa = format(units / 10**places, f"{flags}.{places if value else 0}f")
+    return f"{mantissa}e{places - decimals}" if value else mantissa
 
 
 def number(value: float, decimals: int = 1, signed: bool = False) -> str:
     """With thousands separators and a true minus sign, and never as negative zero."""
-    return format(value, f"{'+' if signed else ''}z,.{decimals}f").replace("-", "−")
+    return digits(value, decimals, "+z," if signed else "z,").replace("-", "−")
+
+
+def latex_number(value: float, decimals: int, signed: bool = False) -> str:
+    """For LaTeX's mathematics, and never as negative zero."""
+    mantissa, _, exponent = digits(value, decimals, "+z" if signed else "z").partition("e")
+    return rf"{mantissa}{{\times}}10^{{{exponent}}}" if exponent else mantissa
 
 
 def percent(share: float, decimals: int = 1, signed: bool = False) -> str:
@@ -18,27 +41,54 @@ def percent(share: float, decimals: int = 1, signed: bool = False) -> str:
     return number(100 * share, decimals, signed) + "%"
 
 
-def decimals_for(magnitude: float) -> int:
-    """Decimals that show three digits of a value this large."""
-    return min(4, max(0, 2 - math.floor(math.log10(abs(magnitude))))) if magnitude else 1
+def size_of(mean: float, std: float | None) -> float:
+    """What the decimals of a mean ± deviation must suit: the mean, unless it is lost in that."""
+    return std if std and abs(mean) < std / 100 else abs(mean)
+
+
+def decimals_for(magnitude: float, scale: float = 1) -> int:
+    """Decimals that show three digits of a value this large, or two of one in the thousandths.
+
+    `scale` is as for `fine_decimals`.
+    """
+    if not magnitude:
+        return 1
+    decimals = max(0, 2 - math.floor(math.log10(abs(magnitude))))
+    return decimals if _ROUNDING * min(scale, 1) < abs(magnitude) < 1e-3 else min(4, decimals)
 
 
 def metric_decimals(metric: Metric | None, magnitude: float) -> int:
     """Those that a task's metric asks for, or else those that suit a value this large."""
-    return decimals_for(magnitude) if metric is None or metric.decimals is None else metric.decimals
+    if metric is None:
+        return decimals_for(magnitude)
+    return decimals_for(magnitude, scale=0) if metric.decimals is None else metric.decimals
 
 
-def fine_decimals(*values: float | None) -> int:
-    """For rewards and metrics that stand together: two, unless they are very small or large."""
+def fine_decimals(*values: float | None, scale: float = 1) -> int:
+    """For rewards and metrics that stand together: two, unless they are very small or large.
+
+    `scale` is the size of what they are compared with, beside which mere rounding is shown as
+    zero. It is 0 for a metric's own values, which may be of any size.
+    """
     size = max((abs(value) for value in values if value), default=0)
-    if 1e-9 < size < 0.1:
+    if _ROUNDING * min(scale, 1) < size < 0.1:
         return 1 - math.floor(math.log10(size))
     return 2 if size < 10_000 else 0
 
 
-def reward(value: float, signed: bool = False) -> str:
+def scale_of(spreads: Iterable[Spread | None]) -> float:
+    """The `scale` of a value that stands beside these means, as a baseline's does."""
+    return max((abs(spread.mean) for spread in spreads if spread), default=0) or 1
+
+
+def reward(value: float, signed: bool = False, scale: float = 1) -> str:
     """Write a reward with two decimals, or more or none if it is very small or large."""
-    return number(value, fine_decimals(value), signed)
+    return number(value, fine_decimals(value, scale=scale), signed)
+
+
+def effect_size(value: float) -> str:
+    """Write a test's effect with its sign and three decimals, or more if those show nothing."""
+    return number(value, max(3, fine_decimals(value)) if abs(value) < 1e-3 else 3, signed=True)
 
 
 def time_unit(seconds: float) -> tuple[str, float]:

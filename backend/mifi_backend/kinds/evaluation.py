@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row
 from mifi.analysis import analyse
 from mifi.analysis.paper.methods import evaluation_words, task_words
 from mifi.analysis.tables import spread_in
-from mifi.analysis.wording import count
+from mifi.analysis.wording import count, scale_of
 from mifi.studies.evaluation.spec import EvaluationSpec
 from mifi_backend.kinds.curriculum.baselines import baseline_jobs
 from mifi_backend.kinds.curriculum.kind import CURRICULUM
@@ -52,7 +52,8 @@ def _summary_text(summary: Summary) -> Iterator[str | TextTable]:
     def mean(pilot: Any, name: str, factor: float) -> str:
         value = spread_in(pilot, name)
         alone = value and value.model_copy(update={"std": None})
-        return plain_spread(alone, decimals.get(name), factor)
+        scale = scale_of(spread_in(cell, name) for cell in summary.cells)
+        return plain_spread(alone, decimals.get(name), factor, scale)
 
     yield TextTable(
         [

@@ -31,16 +31,18 @@ def modelled(text: str) -> str:
     )
 
 
-def plain_spread(spread: Spread | None, decimals: int | None = None, factor: float = 1) -> str:
+def plain_spread(
+    spread: Spread | None, decimals: int | None = None, factor: float = 1, scale: float = 1
+) -> str:
     if spread is None:
         return "–"
     parts = [factor * part for part in (spread.mean, spread.std) if part is not None]
-    decimals = wording.fine_decimals(*parts) if decimals is None else decimals
-    return " ± ".join(f"{part:.{decimals}f}" for part in parts)
+    decimals = wording.fine_decimals(*parts, scale=scale) if decimals is None else decimals
+    return " ± ".join(wording.digits(part, decimals) for part in parts)
 
 
 def _three_digits(value: float, unit: str) -> str:
-    return f"{wording.number(value, wording.decimals_for(value))} {unit}"
+    return f"{wording.number(value, min(4, wording.decimals_for(value)))} {unit}"
 
 
 def energy(kwh: float) -> str:

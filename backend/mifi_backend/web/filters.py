@@ -30,12 +30,21 @@ def spread(
     return scaled(value, 100, 1, "%") if kind == "percent" else scaled(value, 1, 0, "")
 
 
-def reading(value: Spread | float, metric: Metric, beside: Iterable[float] = ()) -> str:
+def reading(
+    value: Spread | float, metric: Metric, beside: Iterable[float] = (), scale: float = 0
+) -> str:
     """Of one of a task's metrics. A small one keeps two digits, unless a larger is beside it."""
-    is_share, mean = metric.form == "share", value.mean if isinstance(value, Spread) else value
+    is_share = metric.form == "share"
+    size = wording.size_of(value.mean, value.std) if isinstance(value, Spread) else value
     if (decimals := metric.decimals) is None:
-        decimals = 1 if is_share else wording.fine_decimals(mean, *beside)
+        decimals = 1 if is_share else wording.fine_decimals(size, *beside, scale=scale)
     return scaled(value, metric.factor, decimals, "%" * is_share)
+
+
+def baseline_reading(value: Spread, metric: Metric, cells: Iterable[Cell]) -> str:
+    """Its mean, which is shown as zero if it is mere rounding beside those of the cells."""
+    scale = wording.scale_of(cell.metrics.get(metric.name) for cell in cells)
+    return reading(value.mean, metric, scale=scale)
 
 
 def rough(seconds: float) -> str:
@@ -127,9 +136,11 @@ _FILTERS: dict[str, Callable[..., str]] = {
         f.__name__: f
         for f in (cell_name, cell_query, emissions, energy, interval, modelled, reading, size)
     },
+    "baseline_reading": baseline_reading,
     "count": lambda amount: wording.number(amount, 0),
     "counted": wording.count,
     "duration": wording.duration,
+    "effect_size": wording.effect_size,
     "gain": lambda share: wording.percent(share, signed=True),
     "mass": mass,
     "number": wording.number,

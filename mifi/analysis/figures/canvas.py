@@ -81,6 +81,11 @@ class Figure:
         return to_csv(self.table.columns, (row.values for row in self.table.rows()))
 
 
+def columns_around(before: Sequence[str], metric: str, after: Sequence[str]) -> list[str]:
+    """A table's columns. The metric's gives way to the lab's own, which scripts read by name."""
+    return [*before, f"metric_{metric}" if metric in (*before, *after) else metric, *after]
+
+
 def typed(values: ArrayLike, dtype: str = "f4") -> Json:
     """An array in Plotly's binary form, which unlike JSON can hold NaN for a gap in a line."""
     array = np.ascontiguousarray(values, dtype=f"<{dtype}")

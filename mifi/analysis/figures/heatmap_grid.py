@@ -12,7 +12,7 @@ from mifi.analysis.inputs import UNKNOWN_SPLIT, CellKey, Series, StudyResults, k
 from mifi.analysis.metrics import RECOVERIES
 from mifi.analysis.models import Recovery, Spread
 from mifi.analysis.remarks import WEAK_MARK
-from mifi.analysis.wording import metric_decimals, number
+from mifi.analysis.wording import metric_decimals, number, size_of
 from mifi.spec import BASE_VARIANT
 
 CLASS_GAP = 0.25
@@ -62,7 +62,9 @@ def draw_cells(
     low, high = min(means, default=0), max(means, default=0)
     scale = theme.modelled if modelled else theme.sequential
     signed = name in SIGNED or (relative and name not in RECOVERIES)
-    usual = metric_decimals(study.metrics.get(name), max(-low, high))
+    stds = known(entry.value.std for entry in grid.values() if entry.value)
+    size = size_of(max(-low, high), max(stds, default=None))
+    usual = metric_decimals(study.metrics.get(name), size)
     decimals = 0 if name in RECOVERIES and not relative else usual
     if signed and better:
         high = max(-low, high) or 1

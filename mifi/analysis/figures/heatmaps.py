@@ -28,7 +28,7 @@ from mifi.analysis.remarks import (
     weak_note,
     window_remark,
 )
-from mifi.analysis.summary import has_short_window, recovery_of, spread, spread_of
+from mifi.analysis.summary import has_short_window, recovery_of, spread, spread_of, values_of
 from mifi.analysis.tables import RECOVERY_OUTCOMES, baseline_value, spread_values
 from mifi.analysis.wording import metric_decimals, number, series_name, time_unit
 from mifi.core.metrics import Metric
@@ -183,12 +183,19 @@ def _relative(
 
 
 def _baseline_note(study: StudyResults, metric: str, factor: float) -> list[str]:
+    # A baseline that is next to nothing beside the runs is shown as zero.
+    largest = (
+        max(map(abs, known(values_of(study.runs, metric))), default=1)
+        if metric in (*study.metrics, "eval_reward")
+        else 1
+    )
+    most = max(4, metric_decimals(study.metrics.get(metric), factor * largest))
     readings = [
         f"{series_name(name, owner)} {number(factor * value, decimals)}"
         for owner in dict.fromkeys(map(study.task_owner, study.variants))
         for name, baseline in study.baselines.get(owner, {}).items()
         for value in known([baseline_value(baseline, metric)])
-        for decimals in [metric_decimals(study.metrics.get(metric), factor * value)]
+        for decimals in [min(most, metric_decimals(study.metrics.get(metric), factor * value))]
     ]
     return [f"Baselines: {', '.join(readings)}."] if readings else []
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from mifi.analysis.figures import series
-from mifi.analysis.figures.canvas import Canvas, Json, typed, uid
+from mifi.analysis.figures.canvas import Canvas, Json, columns_around, typed, uid
 from mifi.analysis.figures.cell_styles import CellStyles, cell_label, identity, series_label
 from mifi.analysis.figures.framing import Extent, Place, Row, spanned
 from mifi.analysis.figures.options import FigureOptions
@@ -106,8 +106,8 @@ class CurvePlot(Panels):
         self.curve = chosen_curve(study, options)
         # Without seeds, only its id tells one run from another.
         self._seeded = all(run.seed is not None for run in study.runs)
-        self.columns = [*self.styles.columns, "seed", x_unit, options.metric, "std", "n"]
-        self.columns += [*([] if self._seeded else ["run_id"]), "worst_episode"]
+        after = ["std", "n", *([] if self._seeded else ["run_id"]), "worst_episode"]
+        self.columns = columns_around([*self.styles.columns, "seed", x_unit], options.metric, after)
         self._worst: dict[CellKey, Line] = {}
         self._lines: dict[CellKey, Sequence[tuple[RunResult, Line]] | Line] = {}
 
@@ -195,7 +195,7 @@ class CurvePlot(Panels):
     def _hover(self, detail: str) -> str:
         x = "%{x:,.2f}" if self.x_unit == "minutes" else "%{x:,.0f}"
         return (
-            f"<b>%{{fullData.name}}</b><br>%{{y:.3~f}}{detail}<br>{x} {self.x_unit}<extra></extra>"
+            f"<b>%{{fullData.name}}</b><br>%{{y:.6~g}}{detail}<br>{x} {self.x_unit}<extra></extra>"
         )
 
     def _mean(self, key: CellKey, line: Line) -> None:

@@ -54,7 +54,7 @@ def overlay(studies: Sequence[StudyResults], options: FigureOptions, curves: Cur
             name=f"{plain(study.name, 20)} (#{study.id}): {cell_label(key)}",
             showlegend=True,
             line={"color": colour, "width": 1.6, "dash": dashes[key]},
-            hovertemplate="<b>%{fullData.name}</b><br>%{y:.3~f}<br>%{x:,.0f} steps<extra></extra>",
+            hovertemplate="<b>%{fullData.name}</b><br>%{y:.6~g}<br>%{x:,.0f} steps<extra></extra>",
         )
     if options.smoothing and options.smoothing > 1:
         canvas.notes.append(f"Averaged over {count(options.smoothing, 'episode')}.")

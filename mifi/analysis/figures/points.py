@@ -16,7 +16,7 @@ from mifi.analysis.models import Spread
 from mifi.analysis.remarks import WEAK_MARK, weak_note
 from mifi.analysis.summary import spread_of
 from mifi.analysis.tables import Value
-from mifi.analysis.wording import count, decimals_for, number
+from mifi.analysis.wording import count, decimals_for, number, size_of
 
 PARTIAL_NOTE = "Partial: some points lack seeds."
 Y_TITLES = {
@@ -202,7 +202,8 @@ def _spacing(splits: Sequence[float]) -> float:
 
 
 def _describe(point: Point) -> str:
-    decimals = decimals_for(point.value)
+    reach = None if point.high is None else point.high - point.value
+    decimals = decimals_for(size_of(point.value, reach), scale=0)
     text = f"<b>{cell_label(point.key)}</b><br>{number(point.value, decimals)}"
     if point.low is not None and point.high is not None:
         text += f" ({number(point.low, decimals)} to {number(point.high, decimals)})"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mifi.analysis.figures.canvas import Canvas, Figure, Table, plain, typed, uid
+from mifi.analysis.figures.canvas import Canvas, Figure, Table, columns_around, plain, typed, uid
 from mifi.analysis.figures.curves import NO_EPISODES
 from mifi.analysis.figures.framing import Place, Row
 from mifi.analysis.figures.lines import points_per_line
@@ -27,7 +27,7 @@ def trial_curves(
     """A trial is the runs of one `variant`."""
     canvas, views = Canvas("trials", options), curve_views(trials, options)
     x = x_of(trials, options)
-    columns = ["trial", X_UNITS[x], options.metric, "std", "n"]
+    columns = columns_around(["trial", X_UNITS[x]], options.metric, ["std", "n"])
     if not views or not any(run.episodes for run in trials.runs):
         return canvas.empty(NO_EPISODES, columns)
     whole = [0, max(view.end for view in views.values())]
@@ -47,7 +47,7 @@ def trial_curves(
             showlegend=leads,
             line={"color": canvas.theme.algorithm(key.algorithm) if leads else faint}
             | {"width": 2.4 if leads else 1},
-            hovertemplate="<b>%{fullData.name}</b><br>%{y:.3~f}<br>%{x:,.4~r}<extra></extra>",
+            hovertemplate="<b>%{fullData.name}</b><br>%{y:.6~g}<br>%{x:,.4~r}<extra></extra>",
         )
 
     def rows() -> Iterator[Row]:

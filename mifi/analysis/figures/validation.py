@@ -13,6 +13,7 @@ from mifi.analysis.figures.canvas import (
     Canvas,
     Figure,
     Table,
+    columns_around,
     filtered,
     plain,
     typed,
@@ -55,8 +56,8 @@ def validation_curves(
         options = options.model_copy(update={"panels": "split", "seeds": "single"})
     canvas, chosen = Canvas(name, options), filtered(study, options)
     plot, by_hifi, y = Panels(canvas, study, options), name == "validation", _y(study, options)
-    columns = [*plot.styles.columns, "seed", "step", "hifi_steps", options.metric]
-    columns += ["low", "high", "n"]
+    before = [*plot.styles.columns, "seed", "step", "hifi_steps"]
+    columns = columns_around(before, options.metric, ["low", "high", "n"])
     single, cells = options.seeds == "single", chosen.by_cell
     lines = [
         (key, group[0].seed if apart else None, line)
@@ -199,7 +200,7 @@ def _draw_line(
         marker={"size": 9 if len(line.step) == 1 else 5},
         cliponaxis=False,
         customdata=typed(np.transpose([line.step, line.hifi_steps, line.n]), "f8"),
-        hovertemplate=f"<b>%{{fullData.name}}</b><br>%{{y:.3~f}} ({which})<br>"
+        hovertemplate=f"<b>%{{fullData.name}}</b><br>%{{y:.6~g}} ({which})<br>"
         f"%{{customdata[0]:,.0f}} steps{in_hifi}<extra></extra>",
     )
 

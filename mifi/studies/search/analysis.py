@@ -147,7 +147,7 @@ def _marks(canvas: Canvas, spec: SearchSpec, trials: Sequence[TrialResult]) -> J
     return {
         "y": [score for _, score in scored],
         "customdata": [trial.number for trial, _ in scored],
-        "hovertemplate": "Trial %{customdata}: %{y:.2f}<extra></extra>",
+        "hovertemplate": "Trial %{customdata}: %{y:.6~g}<extra></extra>",
         "mode": "markers",
         "marker": {
             "color": canvas.theme.algorithm(spec.algorithm),

@@ -4,7 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from mifi.analysis.remarks import WEAK_MARK
 from mifi.analysis.tables import spread_in
-from mifi.analysis.wording import count, fine_decimals, listed, series_name, split_name
+from mifi.analysis.wording import (
+    count,
+    digits,
+    fine_decimals,
+    listed,
+    scale_of,
+    series_name,
+    split_name,
+)
 from mifi.spec import BASE_VARIANT, StudySpec
 from mifi_backend.results.models import Run, SeedCalibration, Summary
 from mifi_backend.results.text import TextTable, plain_spread
@@ -31,8 +39,8 @@ def run_text(run: Run) -> str:
     return f"{series_name(run.algorithm, run.variant)}, {split_name(run.lofi_percent)}"
 
 
-def _mean(value: float, decimals: int | None = None) -> str:
-    return f"{value:.{fine_decimals(value) if decimals is None else decimals}f}"
+def _mean(value: float, decimals: int | None = None, scale: float = 1) -> str:
+    return digits(value, fine_decimals(value, scale=scale) if decimals is None else decimals)
 
 
 def _fits(calibrations: Sequence[SeedCalibration]) -> TextTable:
@@ -72,7 +80,7 @@ def summary_text(summary: Summary, imported: bool = False) -> Iterator[str | Tex
             len(cell.run_ids) if imported else cell.eval_reward.n if cell.eval_reward else 0,
             *(
                 "≈ " * (name == "train_seconds" and not imported)
-                + plain_spread(value, decimals.get(name), factor)
+                + plain_spread(value, decimals.get(name), factor, 0 if name in decimals else 1)
                 if (value := spread_in(cell, name))
                 else "–"
                 for _, name, factor in columns
@@ -87,8 +95,9 @@ def summary_text(summary: Summary, imported: bool = False) -> Iterator[str | Tex
     }.items():
         for name, baseline in baselines.items():
             means = [f"evaluation reward {_mean(baseline.eval_reward.mean)}"] + [
-                f"{metric.heading} {_mean(metric.factor * value.mean, metric.decimals)}"
+                f"{metric.heading} {_mean(metric.factor * value.mean, metric.decimals, scale)}"
                 for metric in metrics
+                for scale in [scale_of(spread_in(cell, metric.name) for cell in summary.cells)]
                 if (value := baseline.metrics[metric.name])
             ]
             yield (f"Baseline `{series_name(name, variant)}`: {'; '.join(means)}.")

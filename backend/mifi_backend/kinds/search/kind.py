@@ -8,7 +8,7 @@ from typing import Any, get_args
 from sqlalchemy import Connection, Row
 
 from mifi.analysis.tables import to_csv
-from mifi.analysis.wording import count, fine_decimals
+from mifi.analysis.wording import count, digits, fine_decimals
 from mifi.spec import ALGORITHMS, RunSpec, SearchSpec
 from mifi.studies.search.analysis import trial_table
 from mifi.studies.search.methods import search_methods
@@ -53,7 +53,7 @@ def _summary_text(summary: SearchSummary) -> Iterator[str | TextTable]:
     rows = [
         (
             trial.number,
-            f"{score:.{fine_decimals(score)}f}",
+            digits(score, fine_decimals(score)),
             ", ".join(f"{path}: {value}" for path, value in (trial.hyperparameters or {}).items()),
         )
         for score, trial in scores[:_BEST_TRIALS]
