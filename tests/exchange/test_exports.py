@@ -262,3 +262,25 @@ def test_a_count_keeps_the_fraction_that_a_mean_over_agents_gives_it(sqlite_stor
     (scenario,) = table_of(sqlite_store, feed.study_id, "evaluations-csv")
     assert scenario["walkers_lost"] == 0.5
     assert (repr(table[0]["wind"]), repr(scenario["wind"])) == ("0", "2")
+
+
+def test_a_count_of_one_agent_keeps_its_fraction(sqlite_store, monkeypatch):
+    counts = tuple(Metric(name, form="count") for name in ("walkers_lost", "wind"))
+    for method in "episode_metrics", "agent_metrics":
+        monkeypatch.setattr(Walk, method, lambda _: counts)
+    walks = UNEVEN | {"seeds": [1], "lofi_percent": [0], "task": {"name": "walk", "agents": 2}}
+    feed = Feed(sqlite_store, walks)
+    by_agent = {"reward": [[1.0, 2.0]], "walkers_lost": [[1.5, 0]], "wind": [[2, 2]]}
+    with sqlite_store.write() as session:
+        session.add(Evaluation(run_id=1, scenarios=scenarios.pack(by_agent)))
+
+    first, _ = table_of(sqlite_store, feed.study_id, "flights-csv")
+    assert (first["walkers_lost"], repr(first["wind"])) == (1.5, "2")
+
+
+def test_a_metric_that_is_named_like_an_image_has_its_heatmap(sqlite_store, monkeypatch):
+    monkeypatch.setattr(Walk, "episode_metrics", lambda _: (Metric("x.png"),))
+    feed = Feed(sqlite_store, UNEVEN | {"seeds": [1], "lofi_percent": [0]})
+    with serving(sqlite_store.settings) as client:
+        response = client.get(f"/api/studies/{feed.study_id}/figures/x.png")
+    assert "layout" in response.raise_for_status().json()

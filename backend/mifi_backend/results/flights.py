@@ -4,17 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, Row, select
 from sqlmodel import col
 
 from mifi.analysis.tables import to_csv
 from mifi.core.task import TaskDescription
+from mifi_backend.results.counts import fractional, may_have_fractions
 from mifi_backend.results.paging import Block, Columns
 from mifi_backend.results.rows import row_of
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.specs import stored_spec
-from mifi_backend.store.tables import Evaluation, Run, Study
+from mifi_backend.store.tables import Baseline, Evaluation, Run, Study
 
 _PLACE: Columns = {"scenario": int, "agent": int}
 
@@ -25,7 +27,15 @@ def flights(connection: Connection, study: Row[Any]) -> tuple[Columns, Callable[
     if spec is None or not spec.description.agent_metrics:
         raise ConflictError(f"The task of study {study.id} keeps no scores for each flight.")
     task = spec.description
-    scores = {each.name: int if each.form == "count" else float for each in task.agent_metrics}
+    scores: Columns = {
+        each.name: int if each.form == "count" else float for each in task.agent_metrics
+    }
+    if may_have_fractions(spec, scores):
+        stored = select(col(Evaluation.scenarios)).join(Run).filter_by(study_id=study.id)
+        of_baselines = select(col(Baseline.scenarios)).filter_by(study_id=study.id)
+        kept = map(scenarios.agent_records, connection.scalars(stored.union_all(of_baselines)))
+        found = fractional(_by_name(records) for _, records in filter(None, kept))
+        scores = {name: found.get(name, kind) for name, kind in scores.items()}
     columns = _PLACE | {"episode_index": int, **scores, "total_reward": float}
     return columns, lambda data: _block(data, task, scores | {"reward": float})
 
@@ -40,11 +50,15 @@ def run_flights_csv(connection: Connection, run_id: int) -> str:
     return to_csv(list(columns)[len(_PLACE) :], zip(*block[len(_PLACE) :], strict=True))
 
 
+def _by_name(records: NDArray[np.void]) -> dict[str, NDArray[np.float64]]:
+    return {name: records[name].astype(float) for name in records.dtype.names or ()}
+
+
 def _block(data: bytes, task: TaskDescription, fields: Columns) -> Block:
     if (kept := scenarios.agent_records(data)) is None:
         return []
     places, records = kept
-    stored = {name: records[name].astype(float) for name in records.dtype.names or ()}
+    stored = _by_name(records)
     order = np.lexsort([stored.get(task.agents_listed_by, places[:, 1]), places[:, 0]])
     absent = np.full(len(order), np.nan)
     cells = [

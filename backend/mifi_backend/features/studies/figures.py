@@ -13,6 +13,7 @@ from mifi_backend.kinds.curriculum.figures import build_overlay
 from mifi_backend.kinds.interface import StudyKind
 from mifi_backend.kinds.registry import STUDY_KINDS, RunFigureName, kind_of
 from mifi_backend.results.rows import row_of, wrong_kind
+from mifi_backend.store.specs import stored_spec
 from mifi_backend.store.tables import ENDED, Run, State, Study
 
 _ENDINGS = {
@@ -29,6 +30,13 @@ def build_figure(
     if (draw := _kind_that_draws(study, name).figures) is None:
         raise wrong_kind(study, "curriculum")
     return concluded(draw(connection, study, name, options), study.state)
+
+
+def has_metric(connection: Connection, study_id: int, name: str) -> bool:
+    """In any variant. Its name may end as that of an image does."""
+    spec = stored_spec(row_of(connection, Study, study_id)).evaluated_as
+    tasks = [spec.variant(variant).description for variant in spec.variant_names] if spec else []
+    return any(metric.name == name for task in tasks for metric in task.metrics)
 
 
 def build_run_figure(

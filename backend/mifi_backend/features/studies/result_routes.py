@@ -9,7 +9,7 @@ from mifi.analysis import Ablation
 from mifi.analysis.figures import Figure, FigureOptions
 from mifi.analysis.tables import effects_csv, effects_latex
 from mifi_backend.features.publishing.responses import IMAGE, IMAGE_ROUTE, Format, image_response
-from mifi_backend.features.studies.figures import build_figure
+from mifi_backend.features.studies.figures import build_figure, has_metric
 from mifi_backend.features.studies.statistics import read_ablation, read_statistics
 from mifi_backend.features.studies.summary import read_summary, result_table
 from mifi_backend.kinds.registry import AnyStatistics, AnySummary
@@ -78,6 +78,8 @@ def download_figure(connection: Reader, study_id: int, name: str, options: Optio
 def download_image(
     connection: Reader, study_id: int, name: str, image_format: Format, options: Options
 ) -> Response:
+    if has_metric(connection, study_id, whole := f"{name}.{image_format}"):
+        return get_figure(connection, study_id, whole, options)
     figure = build_figure(connection, study_id, name, options.on_paper())
     return image_response(figure, f"study-{study_id}-{as_word(name)}", image_format)
 

@@ -13,8 +13,8 @@ from mifi.analysis.course import LENGTH, Course
 from mifi.core.metrics import Metric
 from mifi.formats.logged import LOGGED_METRICS
 from mifi.spec import StudySpec
-from mifi.tasks import BUILT_IN_NAMES
 from mifi_backend.kinds.interface import RunStream
+from mifi_backend.results.counts import fractional, may_have_fractions
 from mifi_backend.results.paging import Block, Columns, pages_of
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios
@@ -34,8 +34,8 @@ def episodes(
     planned = [c.plan.metrics for c in courses.values() if c.plan] or [LOGGED_METRICS]
     metrics = chain(*dict.fromkeys([*planned, *(c.record.metrics for c in courses.values())]))
     types = _types(metrics)
-    if _may_have_fractions(stored_spec(study).curriculum, types):
-        types |= _fractional(_episode_metrics(connection, runs, courses))
+    if may_have_fractions(stored_spec(study).curriculum, types):
+        types |= fractional(_episode_metrics(connection, runs, courses))
 
     def pages(engine: Engine, run: Row[Any]) -> Iterator[Block]:
         return episode_pages(engine, run, courses[run.id], list(_OF_EPISODE), types)
@@ -50,21 +50,6 @@ def _episode_metrics(
         names = [metric.name for metric in courses[run.id].record.metrics]
         for _, (packed,) in record_pages(connection, run.id, range(run.episodes), Episode.metrics):
             yield dict(zip(names, unpack_metrics(packed), strict=True))
-
-
-def _may_have_fractions(spec: StudySpec | None, types: Columns) -> bool:
-    """The lab's own counts are whole, which spares their studies a second reading."""
-    return spec is not None and spec.task.name not in BUILT_IN_NAMES and int in types.values()
-
-
-def _fractional(parts: Iterable[_ByName]) -> Columns:
-    """A count that is a mean over agents need not be whole, and a file states its types first."""
-    return {
-        name: float
-        for part in parts
-        for name, values in part.items()
-        if np.modf(values[np.isfinite(values)])[0].any()
-    }
 
 
 def episode_pages(
@@ -92,10 +77,10 @@ def evaluations(
     connection: Connection, study: Row[Any]
 ) -> tuple[Columns, Callable[[bytes], Block]]:
     fields = _evaluated_columns(spec := spec_of(study))
-    if _may_have_fractions(spec, fields):
+    if may_have_fractions(spec, fields):
         of_runs = select(col(Evaluation.scenarios)).join(Run).filter_by(study_id=study.id)
         stored = of_runs.union_all(select(col(Baseline.scenarios)).filter_by(study_id=study.id))
-        found = _fractional(map(scenarios.columns_of, connection.scalars(stored)))
+        found = fractional(map(scenarios.columns_of, connection.scalars(stored)))
         fields = {name: found.get(name, kind) for name, kind in fields.items()}
     return {"scenario": int} | fields, lambda data: _scenario_block(data, fields)
 
