@@ -168,6 +168,8 @@ def _unlike_cautions(study: StudyResults) -> list[str]:
 def _cautioned_value(spec: StudySpec, field: str) -> object:
     if field == "low_fidelity":
         return _plain_lofi(spec.rungs)
+    if field == "task":
+        return spec.task.model_dump(exclude={"metrics"})
     return getattr(spec, "budget_steps" if field == "total_steps" else field)
 
 
@@ -192,9 +194,11 @@ def _differences(settings: Sequence[Mapping[str, Any]]) -> list[Difference]:
     """Those that call for caution first."""
     lofis = {_plain_lofi(own["low_fidelity"]) for own in settings if "low_fidelity" in own}
     cautions = CAUTIONS | ({} if len(lofis) > 1 else {"low_fidelity": None})
+    cautions |= {"task.metrics": None}  # what is measured besides does not change a reward
     found = [
-        Difference(field=path, values=values, caution=cautions.get(path.partition(".")[0]))
+        Difference(field=path, values=values, caution=caution)
         for path, values in _unequal(settings)
+        for caution in [cautions.get(path, cautions.get(path.partition(".")[0]))]
     ]
     return sorted(found, key=lambda difference: difference.caution is None)
 
@@ -215,8 +219,15 @@ def _unequal(
 def _text(value: object) -> str:
     if isinstance(value, Mapping) and not value:
         return ABSENT
+    if isinstance(value, Mapping) and "name" in value:
+        details = [
+            f"{field} {_text(own)}"
+            for field, own in value.items()
+            if field != "name" and own not in (None, "", {})
+        ]
+        return str(value["name"]) + f" ({', '.join(details)})" * bool(details)
     if isinstance(value, list):
-        return ", ".join(map(_text, value))
+        return ", ".join(map(_text, value)) or "none"
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -112,9 +112,9 @@ class RunResult:
 
     @property
     def handover(self) -> range:
-        """That of its course, unless the run has ended before it began."""
-        episodes = self.course.handover
-        return episodes if self.active or self.course.record.episodes > episodes.start else range(0)
+        """That of its course, or as much of it as the run had flown when it ended."""
+        episodes, flown = self.course.handover, self.course.record.episodes
+        return episodes if self.active else range(episodes.start, min(episodes.stop, flown))
 
     @property
     def paired_penalty(self) -> float | None:
@@ -235,6 +235,15 @@ class StudyResults:
             if pure := self.pure_hifi_of(own):
                 grid[row, splits[0]] = grid[rows[pure]]
         return grid
+
+    @cached_property
+    def repeated_seeds(self) -> list[list[int]]:
+        """The indices in `runs` of those that share a cell and a seed, as only logs can."""
+        places: dict[tuple[CellKey, int], list[int]] = {}
+        for at, run in enumerate(() if self.spec else self.runs):
+            if run.seed is not None:
+                places.setdefault((run.key, run.seed), []).append(at)
+        return [own for own in places.values() if len(own) > 1]
 
     def pure_hifi_of(self, series: Series) -> CellKey | None:
         """Its own cell at 0% LoFi, or else the one of another variant that trains alike."""

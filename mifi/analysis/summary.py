@@ -57,8 +57,14 @@ def interquartile_mean(values: Sequence[float]) -> float:
 
 
 def by_seed(study: StudyResults, metric: str) -> Floats:
-    """A metric as (series, split, seed) in the study's order, NaN where it is not known."""
+    """A metric as (series, split, seed) in the study's order, NaN where it is not known.
+
+    Runs that repeat a seed in a cell are not independent, so they count once, as their mean.
+    """
     values = np.array([*values_of(study.runs, metric), None], np.float64)
+    for repeats in study.repeated_seeds:
+        if numbers := known(values[repeats].tolist()):
+            values[repeats] = math.fsum(numbers) / len(numbers)
     return np.where(np.isfinite(values), values, np.nan)[study.seed_grid]
 
 

@@ -174,3 +174,18 @@ def test_a_recovery_is_a_share_only_of_episodes_that_have_been_counted():
     assert [row[name] for name in ("mean", "n", "runs", "recovered")] == ["30", "1", "2", "1"]
     assert table(drawn([ended, going], relative=False))[0]["n"] == "2"
     assert "number of episodes" in drawn([going]).layout["meta"]["note"]
+
+
+@pytest.mark.parametrize("cell", [ONE_CELL, UNEVEN_CELL])
+def test_a_hand_over_is_shaded_only_as_far_as_a_cancelled_run_came(cell):
+    spec = parse_spec(cell | {"schedule": "interleave"})
+    stopped = replace(flown(spec, 0, (3500, 500)), cancelled=True)
+    assert 4000 in stopped.course.handover
+    assert view_of(spec, [stopped], x="steps").handover[1] == 40_000
+    curves = {0: buckets_of(np.zeros(4000))}
+    alone = run_curve(results_of([stopped], spec), FigureOptions(x="steps"), curves)
+    assert [shape["x1"] for shape in alone.layout["shapes"]] == [40_000]
+
+    going = replace(flown(spec, 1, (3000, 200)), active=True)
+    planned = going.course.plan.handover.stop
+    assert view_of(spec, [stopped, going], x="steps").handover[1] == pytest.approx(planned)

@@ -72,8 +72,9 @@ class Track:
 
     @property
     def handover(self) -> list[int]:
-        """Likewise the ends of its hand-over."""
-        return next(([own.start, own.stop] for run in self.runs if (own := run.handover)), [])
+        """Likewise the ends of its hand-over, as planned."""
+        planned = self.course.handover
+        return [planned.start, planned.stop] if any(run.handover for run in self.runs) else []
 
     @property
     def span(self) -> float:
@@ -141,7 +142,18 @@ class CellView:
     @property
     def handover(self) -> tuple[float, float] | None:
         ends = self._mean_places(lambda track: track.handover)
-        return (ends[0], ends[1]) if ends else None
+        if not ends:
+            return None
+        # Where every run has stopped short of the planned end, the furthest one ends it.
+        reached = [
+            (run.handover.stop, track)
+            for track in self.tracks
+            for run in track.runs
+            if run.handover
+        ]
+        if all(stop < track.course.handover.stop for stop, track in reached):
+            return ends[0], max(track.scale.at(stop) for stop, track in reached)
+        return ends[0], ends[1]
 
     def _mean_places(self, marks: Callable[[Track], list[int]]) -> list[float]:
         """Of each such episode, over the runs that have reached it, or else as forecast."""
