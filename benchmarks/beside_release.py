@@ -41,12 +41,14 @@ for line in sys.stdin:
 _SHARED_METHOD = getsource(Size) + getsource(_measure) + getsource(_call_times)
 _RELEASE_DASHBOARD = f"""
 from benchmarks import dashboard, dashboard_pages
+from mifi_backend.startup import collect_garbage_less_often
+collect_garbage_less_often()
 dashboard_pages._NOTE_REDRAWS = {NOTE_REDRAWS!r}
 dashboard.empty_store = dashboard._empty_store
 exec({_SHARED_METHOD!r}, vars(dashboard))
 dashboard.main()
 """
-"""0.2.0's benchmark with the present repeats, digits and rule for when an episode is on screen."""
+"""0.2.0's benchmark, by the present method."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from playwright.sync_api import Browser
 
 from benchmarks.dashboard_pages import delays_seconds, draw_seconds, get
 from benchmarks.dashboard_study import build_study, ingest_rate, writing
+from mifi_backend.startup import collect_garbage_less_often
 from mifi_backend.store import Store
 from mifi_backend.store.migrate import migrate
 from tests.support.browser import chromium
@@ -71,6 +72,7 @@ def main() -> None:
     arguments = parser.parse_args()
     size = QUICK if arguments.quick else Size()
 
+    collect_garbage_less_often()  # as a worker does, for which this process writes
     columns = {}
     with chromium() as browser, redirect_stdout(sys.stderr):  # the table alone goes to stdout
         for database in arguments.database:
