@@ -262,6 +262,13 @@ def test_a_count_keeps_the_fraction_that_a_mean_over_agents_gives_it(sqlite_stor
     (scenario,) = table_of(sqlite_store, feed.study_id, "evaluations-csv")
     assert scenario["walkers_lost"] == 0.5
     assert (repr(table[0]["wind"]), repr(scenario["wind"])) == ("0", "2")
+    with sqlite_store.write() as session:
+        session.execute(
+            update(Run).values(state="finished", eval_reward=1.5, weights_path="weights")
+        )
+    with serving(sqlite_store.settings) as client:
+        page = client.get(f"/studies/{feed.study_id}/replays?run=1").text
+    assert re.findall(r'<td class="number">(.*?)</td>', page) == ["1.50", "0.50", "2"]
 
 
 def test_a_count_of_one_agent_keeps_its_fraction(sqlite_store, monkeypatch):
