@@ -49,8 +49,8 @@ _MARKS = """({_fullData: traces, _fullLayout: layout}, upright) => traces.flatMa
 }).filter(([, value]) => Number.isFinite(value))"""
 _LEGEND = """({data, layout}) => data.filter(trace => layout.showlegend && trace.showlegend)
     .map(trace => [trace.name, trace.visible !== "legendonly"])"""
-_DERIVED = re.compile(r"(band|values|front|first|second)\b")
-"""Traces without rows of their own: bands, labels, the Pareto line and a map's tracks."""
+_DERIVED = re.compile(r"(band|values|front)\b")
+"""Traces without rows of their own: bands, labels and the Pareto line."""
 
 
 @contextmanager
