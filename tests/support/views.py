@@ -104,6 +104,7 @@ def assert_its_link_shows_the_same(page, other):
 
 def saved(page, figure, form):
     """The text of the file, or of each part of a figure that is too tall for a page."""
+    page.wait_for_timeout(100)  # Chromium drops a page's eleventh download within a second
     with page.expect_download() as started:
         figure.get_by_role("button", name=form).click()
     if not zipfile.is_zipfile(path := started.value.path()):
