@@ -10,13 +10,13 @@ from sqlmodel import col
 
 from mifi.analysis.tables import to_csv
 from mifi.core.task import TaskDescription
-from mifi_backend.results.counts import fractional, may_have_fractions
+from mifi_backend.results.counts import may_have_fractions, stored_scenarios, widened
 from mifi_backend.results.paging import Block, Columns
 from mifi_backend.results.rows import row_of
 from mifi_backend.store import scenarios
 from mifi_backend.store.errors import ConflictError
 from mifi_backend.store.specs import stored_spec
-from mifi_backend.store.tables import Baseline, Evaluation, Run, Study
+from mifi_backend.store.tables import Evaluation, Run, Study
 
 _PLACE: Columns = {"scenario": int, "agent": int}
 
@@ -31,11 +31,8 @@ def flights(connection: Connection, study: Row[Any]) -> tuple[Columns, Callable[
         each.name: int if each.form == "count" else float for each in task.agent_metrics
     }
     if may_have_fractions(spec, scores):
-        stored = select(col(Evaluation.scenarios)).join(Run).filter_by(study_id=study.id)
-        of_baselines = select(col(Baseline.scenarios)).filter_by(study_id=study.id)
-        kept = map(scenarios.agent_records, connection.scalars(stored.union_all(of_baselines)))
-        found = fractional(_by_name(records) for _, records in filter(None, kept))
-        scores = {name: found.get(name, kind) for name, kind in scores.items()}
+        kept = map(scenarios.agent_records, stored_scenarios(connection, study.id))
+        scores = widened(scores, (_by_name(records) for _, records in filter(None, kept)))
     columns = _PLACE | {"episode_index": int, **scores, "total_reward": float}
     return columns, lambda data: _block(data, task, scores | {"reward": float})
 

@@ -14,14 +14,14 @@ from mifi.core.metrics import Metric
 from mifi.formats.logged import LOGGED_METRICS
 from mifi.spec import StudySpec
 from mifi_backend.kinds.interface import RunStream
-from mifi_backend.results.counts import fractional, may_have_fractions
+from mifi_backend.results.counts import may_have_fractions, stored_scenarios, widened
 from mifi_backend.results.paging import Block, Columns, pages_of
 from mifi_backend.results.rows import row_of, spec_of
 from mifi_backend.store import scenarios
 from mifi_backend.store.records import pages as record_pages
 from mifi_backend.store.records import read_courses, unpack_metrics
 from mifi_backend.store.specs import stored_spec
-from mifi_backend.store.tables import Baseline, Episode, Evaluation, Run, Validation
+from mifi_backend.store.tables import Episode, Run, Validation
 
 _OF_EPISODE: Columns = {"episode": int, "step": int, "simulator": str, "reward": float}
 _ByName = Mapping[str, NDArray[Any]]
@@ -35,7 +35,7 @@ def episodes(
     metrics = chain(*dict.fromkeys([*planned, *(c.record.metrics for c in courses.values())]))
     types = _types(metrics)
     if may_have_fractions(stored_spec(study).curriculum, types):
-        types |= fractional(_episode_metrics(connection, runs, courses))
+        types = widened(types, _episode_metrics(connection, runs, courses))
 
     def pages(engine: Engine, run: Row[Any]) -> Iterator[Block]:
         return episode_pages(engine, run, courses[run.id], list(_OF_EPISODE), types)
@@ -78,10 +78,7 @@ def evaluations(
 ) -> tuple[Columns, Callable[[bytes], Block]]:
     fields = _evaluated_columns(spec := spec_of(study))
     if may_have_fractions(spec, fields):
-        of_runs = select(col(Evaluation.scenarios)).join(Run).filter_by(study_id=study.id)
-        stored = of_runs.union_all(select(col(Baseline.scenarios)).filter_by(study_id=study.id))
-        found = fractional(map(scenarios.columns_of, connection.scalars(stored)))
-        fields = {name: found.get(name, kind) for name, kind in fields.items()}
+        fields = widened(fields, map(scenarios.columns_of, stored_scenarios(connection, study.id)))
     return {"scenario": int} | fields, lambda data: _scenario_block(data, fields)
 
 
